@@ -1,0 +1,67 @@
+"""Machine learning on human motion that can be trusted.
+
+Does it work on a new person, what does it rely on, and is that explanation true?
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from kinetrust._version import __version__ as __version__
+
+# Public names load on first use, so that `import kinetrust` is instant.
+_HOMES = {
+    "Channel": "core.channels",
+    "Dataset": "core.dataset",
+    "Evaluation": "core.evaluation",
+    "Explanation": "core.explanation",
+    "Finding": "core.findings",
+    "InputError": "core.errors",
+    "LinearDiscriminant": "models.linear",
+    "Recording": "core.recording",
+    "Report": "reporting.page",
+    "Span": "core.recording",
+    "Verification": "core.explanation",
+    "Windows": "core.windows",
+    "describe_features": "features.extract",
+    "evaluate": "validation.evaluate",
+    "explain": "attribution.explain",
+    "extract_features": "features.extract",
+    "load": "datasets.loading",
+    "report": "reporting.page",
+    "simulate": "datasets.simulated",
+    "verify": "attribution.verify",
+    "window": "signal.windowing",
+}
+
+if TYPE_CHECKING:
+    from kinetrust.attribution.explain import explain as explain
+    from kinetrust.attribution.verify import verify as verify
+    from kinetrust.core.channels import Channel as Channel
+    from kinetrust.core.dataset import Dataset as Dataset
+    from kinetrust.core.errors import InputError as InputError
+    from kinetrust.core.evaluation import Evaluation as Evaluation
+    from kinetrust.core.explanation import Explanation as Explanation
+    from kinetrust.core.explanation import Verification as Verification
+    from kinetrust.core.findings import Finding as Finding
+    from kinetrust.core.recording import Recording as Recording
+    from kinetrust.core.recording import Span as Span
+    from kinetrust.core.windows import Windows as Windows
+    from kinetrust.datasets.loading import load as load
+    from kinetrust.datasets.simulated import simulate as simulate
+    from kinetrust.features.extract import describe_features as describe_features
+    from kinetrust.features.extract import extract_features as extract_features
+    from kinetrust.models.linear import LinearDiscriminant as LinearDiscriminant
+    from kinetrust.reporting.page import Report as Report
+    from kinetrust.reporting.page import report as report
+    from kinetrust.signal.windowing import window as window
+    from kinetrust.validation.evaluate import evaluate as evaluate
+else:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'kinetrust' has no attribute {name!r}")
+        return getattr(import_module(f"kinetrust.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return ["__version__", *_HOMES]

@@ -1,0 +1,3 @@
+from kinetrust.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""What does the model rely on, and is that explanation true?"""

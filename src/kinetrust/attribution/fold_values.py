@@ -1,0 +1,18 @@
+"""What every SHAP method returns for one fold."""
+
+from typing import NamedTuple
+
+from kinetrust.core.arrays import Floats
+
+
+class FoldValues(NamedTuple):
+    """SHAP values for the classes that the fold's model knows.
+
+    `values` and `errors` are shaped (rows, features, classes), `base` is (classes,) and `outputs`
+    is (rows, classes).
+    """
+
+    values: Floats
+    base: Floats
+    outputs: Floats
+    errors: Floats | None = None

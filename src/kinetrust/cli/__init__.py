@@ -1,0 +1,38 @@
+"""The command line. Each verb imports what it needs only when it runs, so that help is instant."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from kinetrust._version import __version__
+from kinetrust.cli.demo import demo
+from kinetrust.cli.inspect import inspect
+from kinetrust.cli.run import run
+from kinetrust.core.errors import InputError
+from kinetrust.cli.printable import printable
+
+app = App(
+    name="kinetrust",
+    help="Does a model of human motion work on a new person, what does it rely on, and is that "
+    "explanation true?",
+    version=__version__,
+    default_parameter=Parameter(negative_iterable=(), negative_none=(), show_default=False),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for verb in (demo, inspect, run):
+    app.command(verb)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake gets one message and status 2."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (InputError, CycloptsError, OSError) as error:
+        print(f"kinetrust: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("kinetrust: interrupted. An earlier run in --out is still whole.", file=sys.stderr)
+        return 130
+    return 0

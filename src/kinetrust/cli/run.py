@@ -1,0 +1,36 @@
+"""`kinetrust run`"""
+
+from pathlib import Path
+
+from kinetrust.cli.options import AnalysisOptions, CuttingOptions, ReadingOptions
+from kinetrust.core.settings import Analysis, Cutting, Reading, Settings
+
+
+def run(
+    data: str,
+    /,
+    *,
+    out: Path | None = None,
+    reading: ReadingOptions = Reading(),
+    cutting: CuttingOptions = Cutting(),
+    analysis: AnalysisOptions = Analysis(),
+) -> None:
+    """Score a model on new people, explain it, check the explanation, and write a report.
+
+    Parameters
+    ----------
+    data
+        A table, a folder, a zip, a manifest, a study's TOML file, or uci-har or hapt.
+    out
+        The folder for the results. An earlier run there is replaced. By default, a new folder.
+    """
+    from kinetrust.cli.terminal import show_run, showing_progress
+
+    with showing_progress():
+        from kinetrust.study.chain import run_study
+        from kinetrust.study.folder import unused_folder
+        from kinetrust.study.inspection import resolve
+
+        settings = resolve(Settings(data, reading, cutting, analysis))
+        finished = run_study(settings, out or unused_folder("run"))
+    show_run(finished)

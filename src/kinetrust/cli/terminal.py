@@ -1,0 +1,145 @@
+"""What the terminal shows: progress, a run's answer, and an audit."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from kinetrust.cli.printable import printable
+from kinetrust.core.progress import listening
+from kinetrust.core.text import count
+
+if TYPE_CHECKING:
+    from kinetrust.study.chain import Run
+
+_STYLES = {"critical": "bold red", "warning": "yellow", "info": "dim"}
+_MOST_COLUMNS = 40
+
+
+def _console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+@contextmanager
+def showing_progress(*, quiet: bool = False) -> Iterator[None]:
+    """Show a bar for each step on a terminal, and otherwise a line as each one starts."""
+    console = _console(stderr=True)
+    columns = TextColumn("{task.description:<32}", markup=False), BarColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    tasks = {}
+
+    def advance(step: str, done: int, total: int) -> None:
+        if step not in tasks:
+            tasks[step] = bars.add_task(step)
+            # Until the input has passed its checks, a log gets nothing but a possible error.
+            if bars.disable and not quiet and not step.startswith(("Reading", "Cleaning")):
+                console.print(f"{step}...")
+        bars.update(tasks[step], completed=done, total=total or None)
+
+    with listening(advance):
+        if bars.disable:
+            yield
+        else:
+            with bars:
+                yield
+
+
+def show_run(run: "Run") -> None:
+    from kinetrust.reporting import wording
+
+    console, result = _console(), run.result
+    console.print()
+    console.print(wording.headline(result), style="bold")
+    rows = [
+        (
+            wording.protocol_name(result, name),
+            f"{own.accuracy.value:.1%}",
+            f"95% interval {wording.interval(own.accuracy)}" if len(own.people) > 1 else "",
+        )
+        for name, own in result.scores.items()
+    ]
+    rows.append(("Always the commonest class", f"{result.baseline.accuracy.value:.1%}", ""))
+    _print_grid(console, rows)
+    if run.why:
+        console.print(printable(f"It relies most on {wording.reliance(run.why)}."))
+    if run.check:
+        console.print(
+            f"The explanation is {wording.VERDICT_NAMES[run.check.verdict].lower()}. {run.check.reason}"
+        )
+    _print_findings(console, (asdict(f) for f in result.findings if f.severity != "info"))
+    console.print(printable(f"Report: {run.report_path}"), style="bold", soft_wrap=True)
+
+
+def show_audit(audit: dict[str, Any]) -> None:
+    console, data = _console(), audit["data"]
+    facts = [
+        count(data["subjects"], "person", "people") if data["subjects"] else "no subjects",
+        count(data["recordings"], "recording"),
+        count(len(data["classes"]), "class", "classes") if data["classes"] else "no labels",
+        count(data["windows"], "window")
+        + (f" of {data['window_s']:.3g} s" if "window_s" in data else ""),
+    ]
+    console.print(printable(f"{data['name']}: {', '.join(facts)}"), style="bold")
+    if measured := data["measured_hz"]:
+        rates = "lowest {lowest:g}, median {median:g}, highest {highest:g}".format(**measured)
+        console.print(f"Rate: {data['rate_hz']:g} Hz (measured: {rates})")
+    if columns := data["columns"]:
+        # In a wide table, the columns that were not plain features matter most.
+        shown = sorted(columns.items(), key=lambda item: item[1] == "feature")[:_MOST_COLUMNS]
+        rest = len(columns) - len(shown)
+        console.print("\nColumns", style="bold")
+        _print_grid(console, [*shown, *([(f"and {rest:,} more", "see --json")] if rest else [])])
+    _print_amounts(console, data)
+    _print_findings(console, audit["findings"])
+
+
+def _print_amounts(console: Console, data: dict[str, Any]) -> None:
+    unit, layout = ("minutes", ",.1f") if "minutes_by_subject" in data else ("windows", ",.0f")
+    amounts = data[f"{unit}_by_subject"]
+    labels = [
+        label for label in [*data["classes"], ""] if any(label in own for own in amounts.values())
+    ]
+    totals = {label: sum(own.get(label, 0) for own in amounts.values()) for label in labels}
+    people = [
+        *((name or "unnamed", own) for name, own in amounts.items()),
+        *([("all", totals)] if len(amounts) > 1 else []),
+    ]
+    console.print(f"\n{unit.capitalize()} per class and person", style="bold")
+    # As many classes at a time as the terminal has room for.
+    room = console.width - max(len(name) for name, _ in people) - 4
+    at_once = max(1, room // (max(8, *map(len, labels)) + 2))
+    for first in range(0, len(labels), at_once):
+        some = labels[first : first + at_once]
+        rows = [
+            [name, *(format(own[label], layout) if label in own else "-" for label in some)]
+            for name, own in people
+        ]
+        _print_grid(
+            console, [["", *(label or "no label" for label in some)], *rows], justify="right"
+        )
+
+
+def _print_grid(console: Console, rows: Iterable[Iterable[str]], justify: Any = "left") -> None:
+    grid = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+    for row in rows:
+        grid.add_row(
+            *(
+                Text(printable(cell), justify=justify if i else "left", overflow="fold")
+                for i, cell in enumerate(row)
+            )
+        )
+    console.print(grid)
+    console.print()
+
+
+def _print_findings(console: Console, findings: Iterable[dict[str, str]]) -> None:
+    for finding in findings:
+        label = f"{finding['severity']} [{finding['code']}]"
+        console.print(
+            Text.assemble((label, _STYLES[finding["severity"]]), " ", printable(finding["message"]))
+        )

@@ -1,0 +1,23 @@
+"""Names for the kinds of array that the packages pass around."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Texts = NDArray[np.str_]
+
+
+def runs(values: NDArray[Any]) -> tuple[Ints, Ints]:
+    """Give the starts and the stops of the stretches over which `values` does not change."""
+    edges = np.flatnonzero(values[1:] != values[:-1]) + 1
+    return np.r_[0, edges][: len(values)], np.r_[edges, len(values)][: len(values)]
+
+
+def rows_by_code(codes: Ints) -> list[Ints]:
+    """Give the rows of each distinct code, in the order of the codes."""
+    order = np.argsort(codes, kind="stable")
+    return [order[start:stop] for start, stop in zip(*runs(codes[order]), strict=True)]

@@ -1,0 +1,160 @@
+"""The result of validating a model: its predictions, and the scores that follow from them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.features import FeatureTable
+from kinetrust.core.findings import Finding
+from kinetrust.core.text import count
+from kinetrust.core.windows import Windows
+
+PROTOCOLS = ("new_subject", "same_subject", "mixed", "official")
+
+# Any scikit-learn classifier. It is fitted on class codes: places in `Windows.classes`.
+Estimator = Any
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval over people. With one person, the interval is NaN."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Split(NamedTuple):
+    train: Ints
+    test: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The rows that one model learnt from and was tested on, and that model."""
+
+    train: Ints
+    test: Ints
+    estimator: Estimator
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The metrics of one protocol.
+
+    Attributes
+    ----------
+    overall
+        Each metric over all tested windows.
+    per_person
+        Each metric for each of `people`.
+    per_class
+        Precision, recall, false-positive rate and F1 for each class; NaN where undefined.
+    confusions
+        Counts shaped (people, true class, predicted class).
+    """
+
+    overall: dict[str, Estimate]
+    people: tuple[str, ...]
+    per_person: dict[str, Floats]
+    per_class: dict[str, Floats]
+    confusions: Ints
+
+    @property
+    def accuracy(self) -> Estimate:
+        return self.overall["accuracy"]
+
+    @property
+    def confusion(self) -> Ints:
+        return self.confusions.sum(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """What one protocol predicted for each window that it tested, in the windows' order.
+
+    Attributes
+    ----------
+    rows
+        The tested windows.
+    fold_codes
+        The fold that tested each.
+    predicted
+        Class codes.
+    probabilities
+        Shaped (rows, classes). They are the model's own, and not calibrated.
+    shares_people
+        Whether someone was on both sides of a split.
+    folds
+        The fitted models, where they were kept for explaining.
+    """
+
+    rows: Ints
+    fold_codes: Ints
+    predicted: Ints
+    probabilities: Floats
+    shares_people: bool
+    scores: Scores
+    folds: tuple[Fold, ...] = ()
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.fold_codes.max()) + 1
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """A model's short name, a phrase for a methods section, and its unfitted estimator."""
+
+    name: str
+    description: str
+    estimator: Estimator
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """What `kinetrust.evaluate` returns.
+
+    Attributes
+    ----------
+    predictions
+        By protocol: ``new_subject`` and those of the others that could run.
+    skipped
+        Why each of the rest could not.
+    baseline
+        The scores of always guessing the commonest class.
+    inflation
+        The accuracy of ``mixed`` minus that of ``new_subject``, paired by person.
+    findings
+        Those of the data and those of this evaluation, most severe first.
+    """
+
+    windows: Windows
+    feature_set: str
+    features: FeatureTable
+    model: ModelChoice
+    predictions: dict[str, Predictions]
+    skipped: dict[str, str]
+    baseline: Scores
+    inflation: Estimate | None
+    findings: tuple[Finding, ...]
+    seed: int
+
+    @property
+    def scores(self) -> dict[str, Scores]:
+        return {protocol: result.scores for protocol, result in self.predictions.items()}
+
+    @property
+    def accuracy(self) -> Estimate:
+        """The headline: accuracy on new people."""
+        return self.scores["new_subject"].accuracy
+
+    @property
+    def folds(self) -> tuple[Fold, ...]:
+        """The folds of ``new_subject``."""
+        return self.predictions["new_subject"].folds
+
+    def __repr__(self) -> str:
+        accuracies = ", ".join(f"{p} {s.accuracy.value:.1%}" for p, s in self.scores.items())
+        simulated = " on simulated data" if self.windows.origin.simulated else ""
+        findings = count(len(self.findings), "finding")
+        return f"Evaluation({self.model.name}{simulated}: {accuracies}; {findings})"

@@ -1,0 +1,167 @@
+"""SHAP values, their sums by group, and the result of checking them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.errors import InputError
+from kinetrust.core.evaluation import Estimate, Evaluation
+from kinetrust.core.features import Feature
+from kinetrust.core.text import listing
+
+Verdict = Literal["supported", "not-supported", "inconclusive"]
+LEVELS = ("source", "signal", "family", "group", "feature")
+
+
+class Importance(NamedTuple):
+    """Mean absolute SHAP values shaped (names, classes), the most important name first."""
+
+    names: tuple[str, ...]
+    values: Floats
+
+    @property
+    def shares(self) -> dict[str, float]:
+        totals = self.values.sum(axis=1, dtype=float)
+        return dict(zip(self.names, (totals / (totals.sum() or 1)).tolist(), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """What `kinetrust.explain` returns: SHAP values of held-out windows.
+
+    For each window and class, ``base + values.sum(axis=1)`` is ``outputs``.
+
+    Attributes
+    ----------
+    method
+        ``linear``, ``tree`` or ``sampling``.
+    unit
+        What is explained: the ``class score`` (log-odds against the average class), or the
+        ``probability``.
+    rows
+        The explained windows.
+    features
+        What the values belong to: features, or for sampling over groups, one entry a group.
+    values
+        Shaped (rows, features, classes).
+    base, outputs
+        Shaped (rows, classes): the model's average output in training, and its output here.
+    predicted, rivals
+        The class that each window was given and, for class scores, the runner-up.
+    errors
+        The standard errors of sampled values.
+    """
+
+    evaluation: Evaluation
+    protocol: str
+    method: str
+    unit: str
+    rows: Ints
+    features: tuple[Feature, ...]
+    values: Floats
+    base: Floats
+    outputs: Floats
+    predicted: Ints
+    rivals: Ints | None = None
+    errors: Floats | None = None
+
+    @cached_property
+    def max_residual(self) -> float:
+        """The largest error in the explained output."""
+        return float(np.abs(self.base + self.values.sum(axis=1, dtype=float) - self.outputs).max())
+
+    def toward_decision(self, per_class: Floats) -> Floats:
+        """Reduce the last axis of `values`, `base` or `outputs` to what made each decision.
+
+        A probability already weighs the other classes. A class score does not, and most of it
+        says why a still window is no kind of walking; so the runner-up's score is taken off.
+        """
+        places = np.arange(len(self.rows))
+        own = per_class[places, ..., self.predicted]
+        return own if self.rivals is None else own - per_class[places, ..., self.rivals]
+
+    @cached_property
+    def evidence(self) -> Floats:
+        """Each feature's push toward the predicted class, shaped (rows, features)."""
+        return self.toward_decision(self.values)
+
+    def membership(self, by: str) -> tuple[tuple[str, ...], Floats]:
+        """Give the names at one level, and each feature's share in each of them."""
+        if by not in LEVELS:
+            raise InputError(f"Importance is by {listing(LEVELS, last='or')}; got {by!r}.")
+        owners = [f.sources if by == "source" else (getattr(f, by),) for f in self.features]
+        places = {name: i for i, name in enumerate(dict.fromkeys(chain(*owners)))}
+        shares = np.zeros((len(owners), len(places)), dtype=np.float32)
+        for row, owner in enumerate(owners):
+            shares[row, [places[name] for name in owner]] = 1 / len(owner)
+        return tuple(places), shares
+
+    def evidence_for(self, code: int) -> tuple[Ints, Floats]:
+        """Give the places of the windows in which a class was in the running, and its evidence.
+
+        For class scores these are the windows where it came first or second.
+        """
+        if self.rivals is None:
+            return np.arange(len(self.rows)), self.values[..., code]
+        places = np.flatnonzero((self.predicted == code) | (self.rivals == code))
+        return places, self.evidence[places] * np.where(self.predicted[places] == code, 1, -1)[
+            :, None
+        ]
+
+    def importance(self, by: str = "source") -> Importance:
+        """Rank by ``source``, ``signal``, ``family``, ``group`` or ``feature``.
+
+        A class's column is the mean absolute `evidence` in the windows given that class. It is
+        summed within each name first, so weights that cancel do not count.
+        """
+        if by == "feature":
+            names, sums = tuple(feature.name for feature in self.features), self.evidence
+        else:
+            names, shares = self.membership(by)
+            sums = self.evidence @ shares
+        given = np.arange(self.values.shape[2])[:, None] == self.predicted
+        weights = (given / np.maximum(given.sum(axis=1, keepdims=True), 1)).astype(np.float32)
+        means = (weights @ np.abs(sums)).T
+        order = np.argsort(-means.sum(axis=1), kind="stable")
+        return Importance(tuple(names[i] for i in order), means[order])
+
+    def __repr__(self) -> str:
+        top = listing(f"{name} {share:.0%}" for name, share in self.importance().shares.items())
+        return f"Explanation({self.method}, {len(self.rows):,} windows: {top})"
+
+
+@dataclass(frozen=True, eq=False)
+class Verification:
+    """What `kinetrust.verify` returns.
+
+    Each curve is the mean change in the probability of the predicted class when 1, 2, ... groups
+    are replaced with values from training windows.
+
+    Attributes
+    ----------
+    pgi, pgu
+        Replacing the groups that most support the prediction, and those that matter least.
+    random, random_band
+        Replacing random groups: the mean, and the middle 95% of the draws, shaped (2, k).
+    advantage
+        The area under `pgi` minus that under `random`, as a mean over k.
+    """
+
+    verdict: Verdict
+    reason: str
+    pgi: Floats
+    pgu: Floats
+    random: Floats
+    random_band: Floats
+    advantage: Estimate
+    n_windows: int
+    n_people: int
+    n_groups: int
+    n_draws: int
+
+    def __repr__(self) -> str:
+        return f"Verification({self.verdict}: {self.reason})"

@@ -1,0 +1,31 @@
+"""What Kinetrust noticed, dropped or repaired on the way."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+Severity = Literal["critical", "warning", "info"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing to know about the data or the result.
+
+    Attributes
+    ----------
+    code
+        A stable name, such as ``gap``.
+    severity
+        ``critical`` when the result cannot be trusted, ``warning`` when it needs a look, and
+        ``info`` for a repair or a count.
+    message
+        What was found, and what to do about it.
+    """
+
+    code: str
+    severity: Severity
+    message: str
+
+
+def most_severe_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: get_args(Severity).index(finding.severity)))

@@ -1,0 +1,114 @@
+"""Every option of a run. The command line, `kinetrust.load` and study files all fill these."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read the data.
+
+    Parameters
+    ----------
+    pattern
+        Which files of a folder or zip to read, and what their paths say, such as
+        `{subject}/{label}_{trial}.csv`. `{}` matches a part that means nothing.
+    rate
+        Resample to this many samples a second. Files without a time column need it.
+    subject
+        The column that says whose data a row is, if it is not recognised.
+    label
+        The column of classes to predict, if it is not recognised.
+    time
+        The column of timestamps, if it is not recognised.
+    recording
+        The column that tells one person's trials apart, if it is not recognised.
+    channels
+        Use only these columns. `*` matches any text, and `acc_x=Column A` renames one.
+    ignore
+        Leave out these columns. `*` matches any text.
+    spans
+        A table of labelled stretches, with start, end and label columns.
+    kind
+        Whether a table's rows are samples of a signal or ready features, if it is misjudged.
+    time_unit
+        The unit of numeric timestamps, if it is misjudged.
+    acc_unit
+        The unit of acceleration (g, mg or m/s2), if neither the header nor gravity shows it.
+    gyro_unit
+        The unit of rotation (rad/s or deg/s), if the header does not give it.
+    """
+
+    pattern: str | None = None
+    rate: float | None = None
+    subject: str | None = None
+    label: str | None = None
+    time: str | None = None
+    recording: str | None = None
+    channels: list[str] | None = None
+    ignore: list[str] | None = None
+    spans: str | None = None
+    kind: Literal["signal", "features"] | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    acc_unit: str | None = None
+    gyro_unit: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cutting:
+    """How to cut windows.
+
+    Parameters
+    ----------
+    window
+        The length of a window in seconds; 2.56 by default.
+    overlap
+        The share of a window that the next one repeats; 0.5 by default.
+    boundaries
+        Drop a window that spans two labels (the default), or give it the label that covers most.
+    """
+
+    window: float | None = None
+    overlap: float | None = None
+    boundaries: Literal["drop", "majority"] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    """How to validate and explain.
+
+    Parameters
+    ----------
+    model
+        The model's name; `auto` by default.
+    features
+        The feature set; rich by default, or a table's own.
+    protocols
+        Which of same_subject, mixed and official to run beside new_subject; all by default.
+    folds
+        The most folds of people. By default one person is left out at a time, where affordable.
+    explain
+        Explain the model and check the explanation; on by default.
+    seed
+        Seeds every random choice; 0 by default.
+    jobs
+        Threads to use; all cores by default. The result does not depend on it.
+    """
+
+    model: str | None = None
+    features: Literal["auto", "rich", "classic", "ready"] | None = None
+    protocols: list[str] | None = None
+    folds: int | None = None
+    explain: bool | None = None
+    seed: int | None = None
+    jobs: int | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A whole run. An option that is None takes its default."""
+
+    data: str
+    reading: Reading = Reading()
+    cutting: Cutting = Cutting()
+    analysis: Analysis = Analysis()

@@ -1,0 +1,240 @@
+"""Windows: the rows that a model learns from, each with its person."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kinetrust.core.arrays import Bools, Floats, Ints, Texts
+from kinetrust.core.audit import Audit, audit_rows
+from kinetrust.core.channels import Channel, describe_channels
+from kinetrust.core.errors import InputError
+from kinetrust.core.features import FeatureTable
+from kinetrust.core.findings import Finding
+from kinetrust.core.overlap import chain_windows, find_copies
+from kinetrust.core.text import count, encode
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where data came from: its title, the authors to credit, and whether it is simulated."""
+
+    title: str = "your data"
+    credit: str = ""
+    simulated: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """The samples behind windows, held once however much the windows overlap.
+
+    Window ``i`` lies in ``arrays[parts[i]]``, shaped (channels, samples), from ``offsets[i]`` on.
+    """
+
+    arrays: tuple[Floats, ...]
+    parts: Ints
+    offsets: Ints
+    channels: tuple[Channel, ...]
+    rate_hz: float
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Labelled stretches of signal, or rows of ready features, one a row.
+
+    Make them with `kinetrust.window` or `Windows.from_arrays`.
+
+    Attributes
+    ----------
+    subjects, labels, recordings
+        Text, one for each row; empty where unknown.
+    starts, lengths
+        Each row's place in its recording, in samples.
+    copies
+        The rows that repeat others. Only a published split uses them.
+    signal
+        Absent for a table of ready features.
+    table
+        Features that came with the data, if any.
+    official_test
+        The test rows of a public set's own split, if it has one.
+    audit
+        What the files held before they were cut.
+    """
+
+    subjects: Texts
+    labels: Texts
+    recordings: Texts
+    starts: Ints
+    lengths: Ints
+    copies: Bools
+    signal: Signal | None = None
+    table: FeatureTable | None = None
+    official_test: Bools | None = None
+    findings: tuple[Finding, ...] = ()
+    origin: Origin = field(default_factory=Origin)
+    audit: Audit | None = None
+
+    @classmethod
+    def from_arrays(
+        cls,
+        x: ArrayLike,
+        *,
+        labels: ArrayLike,
+        subjects: ArrayLike,
+        rate_hz: float,
+        channels: Iterable[str | Channel] | None = None,
+    ) -> Self:
+        """Wrap windows that are already cut.
+
+        Windows that overlap or repeat are recognised from their samples, in any order.
+
+        Parameters
+        ----------
+        x
+            Shaped (windows, channels, samples), in any units.
+        labels, subjects
+            One for each window. They are kept as text.
+        rate_hz
+            Samples per second.
+        channels
+            Names such as ``acc_x``, from which sensors are recognised. Unnamed channels are
+            treated one by one.
+        """
+        values = _checked_samples(x)
+        n_windows, n_channels, n_samples = values.shape
+        names = [f"channel {i + 1}" for i in range(n_channels)] if channels is None else channels
+        table = describe_channels(names)
+        if len(table) != n_channels:
+            raise InputError(
+                f"Got {count(len(table), 'channel name')} for x shaped {values.shape}. "
+                "x must be (windows, channels, samples); swap its last two axes if needed."
+            )
+        people = _checked_texts(subjects, "subjects", n_windows)
+        copies = find_copies(values)
+        # Copies are chained apart, since a repeated start could not be placed.
+        heads, starts = chain_windows(values, 2 * encode(people)[1] + copies)
+        return cls(
+            subjects=people,
+            labels=_checked_texts(labels, "labels", n_windows),
+            recordings=np.char.add("from window ", heads.astype(str)),
+            starts=starts,
+            lengths=np.full(n_windows, n_samples),
+            copies=copies,
+            signal=Signal(
+                tuple(values),
+                np.arange(n_windows),
+                np.zeros(n_windows, dtype=int),
+                table,
+                checked_positive(rate_hz, "rate_hz"),
+            ),
+            findings=copy_findings(copies, "window"),
+        )
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def __repr__(self) -> str:
+        return (
+            f"Windows({len(self):,} from {count(len(self.people), 'person', 'people')}, "
+            f"{count(len(self.classes), 'class', 'classes')}"
+            f"{', simulated' if self.origin.simulated else ''})"
+        )
+
+    @cached_property
+    def _encoded(self) -> list[tuple[tuple[str, ...], Ints]]:
+        return [encode(self.subjects), encode(self.labels)]
+
+    @property
+    def people(self) -> tuple[str, ...]:
+        return self._encoded[0][0]
+
+    @property
+    def person_codes(self) -> Ints:
+        return self._encoded[0][1]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._encoded[1][0]
+
+    @property
+    def class_codes(self) -> Ints:
+        return self._encoded[1][1]
+
+    @cached_property
+    def recording_codes(self) -> Ints:
+        """One code a recording, in order of appearance. Two people's may share a name."""
+        names = np.unique(self.recordings, return_inverse=True)[1]
+        pairs = self.person_codes * len(self) + names
+        _, first_rows, codes = np.unique(pairs, return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(first_rows))[codes]
+
+    @property
+    def audited(self) -> Audit:
+        """The `audit`, or for windows that came without files, a count of the windows."""
+        return self.audit or audit_rows(self.subjects, self.labels, self.recording_codes, {})
+
+    @property
+    def x(self) -> Floats:
+        """All the windows as a new array shaped (windows, channels, samples)."""
+        return self.take(range(len(self)))
+
+    def take(self, rows: Iterable[Any]) -> Floats:
+        """Give some windows of one length, shaped (windows, channels, samples)."""
+        if (signal := self.signal) is None:
+            raise InputError("These rows are ready features; they have no signal.")
+        places = ((signal.parts[row], signal.offsets[row], self.lengths[row]) for row in rows)
+        return np.stack([signal.arrays[part][:, at : at + length] for part, at, length in places])
+
+
+def checked_positive(value: float, name: str) -> float:
+    if not 0 < value < np.inf:
+        raise InputError(f"{name} must be a number above zero; got {value}.")
+    return float(value)
+
+
+def copy_findings(copies: Bools, noun: str) -> tuple[Finding, ...]:
+    if not copies.any():
+        return ()
+    message = (
+        f"Found {count(int(copies.sum()), noun)} with exactly the values of an earlier one. "
+        "Copies are left out of the evaluation, so none sits on both sides of a split. "
+        "Check whether data was exported twice or oversampled."
+    )
+    return (Finding("duplicate-recording", "warning", message),)
+
+
+def _checked_samples(x: ArrayLike) -> Floats:
+    try:
+        with np.errstate(over="ignore"):
+            values = np.array(x, dtype=np.float32, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"x must be numbers shaped (windows, channels, samples): {error}"
+        ) from None
+    if values.ndim != 3 or not values.size:
+        raise InputError(f"x must be shaped (windows, channels, samples); got {values.shape}.")
+    if (broken := np.flatnonzero(~np.isfinite(values).all(axis=(1, 2)))).size:
+        raise InputError(
+            f"x has missing or infinite values in {count(len(broken), 'window')}, first in window "
+            f"{broken[0]}. Fill them, or leave those windows out."
+        )
+    return values
+
+
+def _checked_texts(values: ArrayLike, name: str, n_windows: int) -> Texts:
+    items = np.asarray(values, dtype=object)
+    if items.shape != (n_windows,):
+        raise InputError(
+            f"{name} must have one entry for each of the {n_windows:,} windows; "
+            f"got shape {items.shape}."
+        )
+    texts = items.astype(str)
+    if (missing := np.flatnonzero(np.isin(texts, ["", "None", "nan", "<NA>"]))).size:
+        for row in missing:
+            if not isinstance(items[row], str) or not items[row]:
+                raise InputError(f"{name} has no value for window {row}. Every window needs one.")
+    return texts

@@ -1,0 +1,1 @@
+"""Public data sets, their downloads, and a simulated cohort."""

@@ -1,0 +1,65 @@
+"""HAPT: whole recordings from a phone on the waist, with activities and postural transitions."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinetrust.core.channels import AXES, describe_channels
+from kinetrust.core.dataset import Dataset
+from kinetrust.core.parallel import in_threads
+from kinetrust.core.settings import Reading
+from kinetrust.core.units import STANDARD_UNITS
+from kinetrust.core.windows import Origin
+from kinetrust.datasets.matrices import damaged, read_matrix, read_names
+from kinetrust.signal.cleaning import clean
+from kinetrust.signal.raw import UNLABELLED, RawRecording, Stream, even_times
+from kinetrust.signal.tally import Tally
+
+ORIGIN = Origin("HAPT", "Reyes-Ortiz, Oneto, Samà, Parra and Anguita, 2016")
+_RATE_HZ = 50.0
+# The authors' test people, the same as in UCI HAR.
+_TEST_SUBJECTS = frozenset(["2", "4", "9", "10", "12", "13", "18", "20", "24"])
+
+
+def is_hapt(folder: Path) -> bool:
+    return (folder / "RawData" / "labels.txt").is_file()
+
+
+def read_hapt(folder: Path, options: Reading) -> Dataset:
+    raw_data = folder / "RawData"
+    activities = read_names(folder / "activity_labels.txt")
+    # Each row: experiment, user, activity, first sample and last sample, counted from 1.
+    spans = read_matrix(raw_data / "labels.txt", 5).astype(int)
+    if not set(spans[:, 2].tolist()) <= activities.keys():
+        raise damaged(folder / "activity_labels.txt", "lacks an activity")
+    named = describe_channels(f"{source}_{axis}" for source in ("acc", "gyro") for axis in AXES)
+    channels = tuple(replace(channel, unit=STANDARD_UNITS[channel.quantity]) for channel in named)
+
+    def read(experiment: tuple[int, int]) -> RawRecording:
+        name = "exp{:02}_user{:02}".format(*experiment)
+        acc, gyro = (
+            read_matrix(raw_data / f"{source}_{name}.txt", 3) for source in ("acc", "gyro")
+        )
+        if len(acc) != len(gyro):
+            raise damaged(
+                raw_data / f"gyro_{name}.txt", "is not as long as the accelerometer's file"
+            )
+        labels = np.full(len(acc), UNLABELLED)
+        for *_, activity, first, last in spans[spans[:, 0] == experiment[0]]:
+            labels[first - 1 : last] = list(activities).index(activity)
+        times = even_times(len(acc), _RATE_HZ)
+        stream = Stream(
+            channels, np.vstack([acc.T, gyro.T]), times, labels, tuple(activities.values())
+        )
+        return RawRecording(name, str(experiment[1]), (stream,))
+
+    found = (re.fullmatch(r"acc_exp(\d+)_user(\d+)\.txt", path.name) for path in raw_data.iterdir())
+    experiments = {(int(m[1]), int(m[2])) for m in found if m} | {
+        (e, u) for e, u in spans[:, :2].tolist()
+    }
+    tally = Tally()
+    tally.columns.update({c.name: f"channel: {c.source_in_words} {c.axis}" for c in channels})
+    raws = list(in_threads(read, sorted(experiments), step="Reading files", jobs=None))
+    return replace(clean(raws, options, tally, ORIGIN), test_subjects=_TEST_SUBJECTS)

@@ -1,0 +1,144 @@
+"""The one way in: from whatever names the data to a data set."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from kinetrust.core.dataset import Dataset
+from kinetrust.core.errors import InputError
+from kinetrust.core.settings import Reading
+from kinetrust.core.text import listing
+from kinetrust.core.windows import checked_positive
+from kinetrust.datasets.downloads import fetch
+from kinetrust.datasets.public import PUBLIC_SETS, read_public_folder, refuse_options
+from kinetrust.datasets.simulated import simulate
+from kinetrust.readers.files import as_folder, is_zip
+from kinetrust.readers.reading import read_file, read_folder, read_one_table
+from kinetrust.readers.study_file import is_study_file, override, read_study_file
+from kinetrust.readers.tables import table_from_frame
+from kinetrust.readers.times import NS_PER_UNIT
+
+SIMULATED = "simulated"
+
+
+def load(
+    data: str | os.PathLike[str] | Any,
+    *,
+    pattern: str | None = None,
+    rate_hz: float | None = None,
+    subject: str | None = None,
+    label: str | None = None,
+    time: str | None = None,
+    recording: str | None = None,
+    channels: Sequence[str] | None = None,
+    ignore: Sequence[str] | None = None,
+    spans: str | os.PathLike[str] | None = None,
+    kind: Literal["signal", "features"] | None = None,
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None,
+    acc_unit: str | None = None,
+    gyro_unit: str | None = None,
+) -> Dataset:
+    """Read recordings, and bring them to one rate and one set of units.
+
+    Neither subjects nor labels are needed. Whatever was repaired or dropped is counted in the
+    result's ``findings``, and its ``columns`` says what each column was taken for.
+
+    Parameters
+    ----------
+    data
+        A table (CSV, TSV, Parquet, xlsx, or a Polars or pandas frame), a folder or zip, a
+        manifest, a study's TOML file, or the name ``uci-har``, ``hapt`` or ``simulated``.
+    pattern
+        Which files of a folder to read and what their paths say, such as
+        ``{subject}/{label}_{trial}.csv``.
+    rate_hz
+        The rate to resample to; by default a typical recording's. Files without times need it.
+    subject, label, time, recording
+        The columns with these roles, where their names are not recognised.
+    channels, ignore
+        The columns to use, or to leave out. ``*`` matches any text; ``acc_x=Column A`` renames.
+    spans
+        A table of labelled stretches, with start, end and label columns.
+    kind
+        Whether a table holds samples or ready features, where that is misjudged.
+    time_unit, acc_unit, gyro_unit
+        Units, where neither the header nor the values show them.
+    """
+    options = Reading(
+        pattern=pattern,
+        rate=rate_hz,
+        subject=subject,
+        label=label,
+        time=time,
+        recording=recording,
+        channels=_names(channels),
+        ignore=_names(ignore),
+        spans=None if spans is None else os.fspath(spans),
+        kind=kind,
+        time_unit=time_unit,
+        acc_unit=acc_unit,
+        gyro_unit=gyro_unit,
+    )
+    if is_study_file(data):
+        study = read_study_file(Path(data))
+        data, options = study.data, override(study.reading, options)
+    return load_with(data, options)
+
+
+def _names(names: Sequence[str] | None) -> list[str] | None:
+    return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def load_with(data: Any, options: Reading) -> Dataset:
+    if options.rate is not None:
+        checked_positive(options.rate, "The rate")
+    if options.time_unit not in (None, *NS_PER_UNIT) or options.kind not in (
+        None,
+        "signal",
+        "features",
+    ):
+        raise InputError(
+            f"time_unit must be {listing(NS_PER_UNIT, last='or')}, and kind signal or features."
+        )
+    if isinstance(data, str | os.PathLike):
+        try:
+            return _load_path(os.fspath(data), options)
+        except OSError as error:
+            raise InputError(
+                f"{error.filename or data} cannot be read: {error.strerror or error}."
+            ) from None
+    if type(data).__name__ not in ("DataFrame", "LazyFrame"):
+        raise InputError(
+            f"load takes a path, a name or a data frame, not {type(data).__name__}. "
+            "For arrays, use kt.Windows.from_arrays."
+        )
+    return read_one_table(table_from_frame(data, "the data frame"), Path(), options)
+
+
+def names_a_set(text: str) -> bool:
+    """A set's name means the set, unless it is also the path of something other than a run."""
+    path = Path(text)
+    return text in (SIMULATED, *PUBLIC_SETS) and (
+        not path.exists() or (path / "summary.json").exists()
+    )
+
+
+def _load_path(text: str, options: Reading) -> Dataset:
+    path = Path(text).expanduser()
+    if names_a_set(text):
+        if text == SIMULATED:
+            refuse_options("The simulated cohort", options)
+            return simulate()
+        path = fetch(text, PUBLIC_SETS[text].url, PUBLIC_SETS[text].sha256)
+    if not text or not path.exists():
+        names = listing([*PUBLIC_SETS, SIMULATED], last="or")
+        raise InputError(
+            f"{text or 'An empty path'} does not exist. Check the path, or give one of the names {names}."
+        )
+    if not path.is_dir() and not is_zip(path):
+        return read_file(path, options)
+    title = path.resolve().name
+    with as_folder(path, title) as folder:
+        public = None if options.pattern else read_public_folder(folder, options)
+        return read_folder(folder, title, options) if public is None else public

@@ -1,0 +1,67 @@
+"""The public sets that are known by name, and recognised by their folders."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinetrust.core.dataset import Dataset
+from kinetrust.core.errors import InputError
+from kinetrust.core.settings import Reading
+from kinetrust.core.text import listing
+from kinetrust.datasets.hapt import is_hapt, read_hapt
+from kinetrust.datasets.uci_har import is_uci_har, read_uci_har
+from kinetrust.readers.files import as_folder
+
+
+@dataclass(frozen=True)
+class PublicSet:
+    url: str
+    sha256: str
+    recognises: Callable[[Path], bool]
+    read: Callable[[Path, Reading], Dataset]
+    options: tuple[str, ...] = ()
+
+
+_UCI = "https://archive.ics.uci.edu/static/public"
+PUBLIC_SETS = {
+    "uci-har": PublicSet(
+        f"{_UCI}/240/human+activity+recognition+using+smartphones.zip",
+        "c00b803081a5c797cd5e4b83700a9810b38d53d9d84e01917e090e1fdbc81031",
+        is_uci_har,
+        read_uci_har,
+    ),
+    "hapt": PublicSet(
+        f"{_UCI}/341/smartphone+based+recognition+of+human+activities+and+postural+transitions.zip",
+        "4ac4ae064227c07045a99551876b54d204837e995e298b6488559e209b3deb09",
+        is_hapt,
+        read_hapt,
+        options=("rate",),
+    ),
+}
+
+
+def read_public_folder(folder: Path, options: Reading) -> Dataset | None:
+    """Read a public set that lies in the folder or alone just below it, if there is one."""
+    inside = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
+    if len(folders := [path for path in inside if path.is_dir()]) > 1:
+        folders = []
+    for place in [folder, *folders]:
+        for name, public in PUBLIC_SETS.items():
+            if public.recognises(place):
+                refuse_options(name, options, allowed=public.options)
+                return public.read(place, options)
+    if (inner := folder / "UCI HAR Dataset.zip").is_file():
+        with as_folder(inner, inner.name) as unpacked:
+            return read_public_folder(unpacked, options)
+    return None
+
+
+def refuse_options(name: str, options: Reading, allowed: tuple[str, ...] = ()) -> None:
+    given = [
+        key for key, value in vars(options).items() if value is not None and key not in allowed
+    ]
+    if given:
+        flags = listing(f"--{key.replace('_', '-')}" for key in given)
+        raise InputError(
+            f"{name} has a fixed layout, to which {flags} does not apply. Leave it out."
+        )

@@ -1,0 +1,117 @@
+"""UCI HAR: windows of 2.56 s from a phone on the waist, with the authors' split."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinetrust.core.arrays import Floats, rows_by_code
+from kinetrust.core.channels import AXES, describe_channel
+from kinetrust.core.dataset import Dataset
+from kinetrust.core.features import Feature, FeatureTable
+from kinetrust.core.parallel import in_threads
+from kinetrust.core.recording import Recording, Span
+from kinetrust.core.settings import Reading
+from kinetrust.core.text import words
+from kinetrust.core.units import STANDARD_UNITS
+from kinetrust.core.windows import Origin, Windows
+from kinetrust.datasets.matrices import damaged, read_matrix, read_names
+
+ORIGIN = Origin("UCI HAR", "Anguita, Ghio, Oneto, Parra and Reyes-Ortiz, 2013")
+_RATE_HZ = 50.0
+_PARTS = ("train", "test")
+_SOURCES = {"total_acc": "acc", "body_gyro": "gyro", "body_acc": "body_acc"}
+
+
+def is_uci_har(folder: Path) -> bool:
+    return (folder / "train" / "Inertial Signals").is_dir()
+
+
+def read_uci_har(folder: Path, options: Reading) -> Dataset:
+    stems = [f"{stem}_{axis}" for stem in _SOURCES for axis in AXES]
+    paths = [
+        folder / part / "Inertial Signals" / f"{stem}_{part}.txt"
+        for stem in stems
+        for part in _PARTS
+    ]
+    matrices = list(in_threads(read_matrix, paths, step="Reading files", jobs=None))
+    sizes = [len(matrix) for matrix in matrices[:2]]
+    for index, matrix in enumerate(matrices):
+        if matrix.shape != (sizes[index % 2], matrices[0].shape[1]):
+            raise damaged(paths[index], "does not have the shape of the other signals")
+    x = np.stack([np.vstack(matrices[i : i + 2]) for i in range(0, len(paths), 2)], axis=1)
+    del matrices
+    activities = read_names(folder / "activity_labels.txt")
+    subjects, numbers = (
+        _both_parts(folder, stem, sizes)[:, 0].astype(int) for stem in ("subject", "y")
+    )
+    if not set(numbers.tolist()) <= activities.keys():
+        raise damaged(folder / "activity_labels.txt", "lacks an activity")
+    named = (describe_channel(f"{source}_{axis}") for source in _SOURCES.values() for axis in AXES)
+    channels = [replace(channel, unit=STANDARD_UNITS[channel.quantity]) for channel in named]
+    labels = [activities[number] for number in numbers.tolist()]
+    windows = Windows.from_arrays(
+        x, labels=labels, subjects=subjects, channels=channels, rate_hz=_RATE_HZ
+    )
+    windows = replace(
+        windows, official_test=np.repeat([False, True], sizes), table=_ready_features(folder, sizes)
+    )
+    return Dataset(
+        recordings=_stitch(windows),
+        ready=windows,
+        columns={
+            stem: f"channel: {c.source_in_words} {c.axis}"
+            for stem, c in zip(stems, channels, strict=True)
+        },
+        test_subjects=frozenset(windows.subjects[sizes[0] :].tolist()),
+        origin=ORIGIN,
+    )
+
+
+def _both_parts(folder: Path, stem: str, sizes: list[int], n_columns: int = 1) -> Floats:
+    paths = [folder / part / f"{stem}_{part}.txt" for part in _PARTS]
+    matrices = [read_matrix(path, n_columns) for path in paths]
+    for path, matrix, size in zip(paths, matrices, sizes, strict=True):
+        if len(matrix) != size:
+            raise damaged(path, f"has {len(matrix):,} rows for {size:,} windows")
+    return np.vstack(matrices)
+
+
+def _ready_features(folder: Path, sizes: list[int]) -> FeatureTable | None:
+    if not all((folder / part / f"X_{part}.txt").exists() for part in _PARTS):
+        return None
+    features = tuple(
+        _describe(number, name) for number, name in read_names(folder / "features.txt").items()
+    )
+    return FeatureTable(_both_parts(folder, "X", sizes, len(features)), features)
+
+
+def _describe(number: int, name: str) -> Feature:
+    """Read a name such as `fBodyAccJerk-mean()-X`. Some names repeat, so each gets its number."""
+    source = "gyro" if "Gyro" in name else "acc"
+    if name.startswith("angle"):
+        return Feature(f"{number} {name}", name, (source,), f"{source} angle to gravity", "angle")
+    stem, statistic = re.match(r"[tf]?(\w*)-?([A-Za-z]*)", name).groups()  # type: ignore[union-attr]
+    signal = " ".join(dict.fromkeys(words(stem)))
+    family = "spectrum" if name.startswith("f") else " ".join(words(statistic))
+    return Feature(f"{number} {name}", name, (source,), signal, family)
+
+
+def _stitch(windows: Windows) -> tuple[Recording, ...]:
+    """Put overlapping windows together again, so that they can be cut to another length."""
+    assert windows.signal
+    channels, recordings = windows.signal.channels, []
+    for rows in rows_by_code(windows.recording_codes):
+        samples = np.empty(
+            (len(channels), (windows.starts + windows.lengths)[rows].max()), np.float32
+        )
+        for row in rows:
+            start = windows.starts[row]
+            samples[:, start : start + windows.lengths[row]] = windows.signal.arrays[row]
+        name, subject, label = (
+            str(texts[rows[0]]) for texts in (windows.recordings, windows.subjects, windows.labels)
+        )
+        spans = (Span(0, samples.shape[1], label),)
+        recordings.append(Recording(name, subject, samples, channels, _RATE_HZ, spans))
+    return tuple(recordings)

@@ -1,0 +1,1 @@
+"""Features of windows, written against the Array API standard."""

@@ -1,0 +1,1 @@
+"""Estimators, and the names that choose them."""

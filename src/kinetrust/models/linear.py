@@ -1,0 +1,138 @@
+"""Shrunk linear discriminant analysis, with all folds solved from sums."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import cho_factor, cho_solve
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.errors import InputError
+from kinetrust.core.parallel import in_threads
+from kinetrust.models.scatter import Scatter, centre_classes, weighted_mean
+
+_FLOATS = [np.float64, np.float32]
+
+
+class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Standardised features into linear discriminant analysis with shrinkage.
+
+    It predicts what scikit-learn's ``StandardScaler`` followed by
+    ``LinearDiscriminantAnalysis(solver="lsqr", shrinkage=shrinkage)`` does.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        One row and one value for each of `classes_`, on the features' own scale.
+    """
+
+    def __init__(self, shrinkage: float = 0.05) -> None:
+        self.shrinkage = shrinkage
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        x, labels = validate_data(self, X, y, dtype=_FLOATS)
+        check_classification_targets(labels)
+        classes, codes = np.unique(labels, return_inverse=True)
+        if len(x) >= x.shape[1]:
+            return self._fit_scatter(Scatter.of(x, codes, np.arange(len(x)), len(classes)), classes)
+        counts, means, residuals = centre_classes(x, codes, len(classes))
+
+        def solve_by_rows(weight: float, ridge: Floats, targets: Floats) -> Floats:
+            # With fewer rows than features, Woodbury's identity leaves a smaller system.
+            scaled = residuals * np.sqrt(weight / ridge)
+            targets = targets / np.sqrt(ridge)
+            inner = _solve(scaled @ scaled.T, np.ones(len(x)), targets @ scaled.T)
+            return (targets - inner @ scaled) / np.sqrt(ridge)
+
+        squares = np.einsum("ij,ij->j", residuals, residuals)
+        return self._finish(classes, counts, means, squares, solve_by_rows)
+
+    def fit_folds(
+        self, x: Floats, codes: Ints, parts: Sequence[Ints], *, step: str, jobs: int | None
+    ) -> list[Self]:
+        """Fit one model for each part, on the rows of all the other parts.
+
+        The rows are summed twice, whatever the number of folds. Sums are only ever added, so a
+        held-out part cannot reach its model even through rounding.
+        """
+        classes = np.arange(codes.max() + 1)
+        teams = np.array_split(np.arange(len(parts)), math.isqrt(len(parts) - 1) + 1)
+
+        def scatter_of(members: Sequence[int] | Ints) -> Scatter:
+            return Scatter.of(x, codes, np.concatenate([parts[i] for i in members]), len(classes))
+
+        def fit_team(index: int) -> list[Self]:
+            outside = Scatter.merge(_without(team_sums, index))
+            own = [scatter_of([member]) for member in teams[index]]
+            folds = (Scatter.merge([outside, *_without(own, i)]) for i in range(len(own)))
+            return [clone(self)._fit_scatter(scatter, classes) for scatter in folds]
+
+        team_sums = list(in_threads(scatter_of, teams, step=step, jobs=jobs))
+        fitted = in_threads(fit_team, range(len(teams)), step=step, jobs=jobs)
+        return [model for team in fitted for model in team]
+
+    def class_scores(self, X: ArrayLike) -> Floats:
+        """Give one log-odds score for each class, also when there are two."""
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=_FLOATS, reset=False) @ self.coef_.T + self.intercept_
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        scores = self.class_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        return softmax(self.class_scores(X), axis=1)
+
+    def predict(self, X: ArrayLike) -> Ints:
+        best = self.class_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _fit_scatter(self, scatter: Scatter, classes: Ints) -> Self:
+        """Solve from sums, which are overwritten."""
+
+        def solve(weight: float, ridge: Floats, targets: Floats) -> Floats:
+            return _solve(scatter.within, ridge / weight, targets / weight)
+
+        present = scatter.counts > 0
+        counts, means = scatter.counts[present], scatter.means[present]
+        return self._finish(classes[present], counts, means, np.diag(scatter.within).copy(), solve)
+
+    def _finish(
+        self,
+        classes: Ints,
+        counts: Floats,
+        means: Floats,
+        squares: Floats,
+        solve: Callable[[float, Floats, Floats], Floats],
+    ) -> Self:
+        """Set the weights. `solve` divides targets by ``weight * within + diag(ridge)``."""
+        if not 0 < self.shrinkage < 1:
+            raise InputError(f"shrinkage must lie between 0 and 1; got {self.shrinkage}.")
+        n_rows = counts.sum()
+        centre = weighted_mean(means, counts)
+        offsets = means - centre
+        variances = (squares + counts @ offsets**2) / n_rows
+        variances[variances == 0] = 1
+        # Shrinking standardised features toward the identity, written on their own scale.
+        ridge = self.shrinkage * (np.mean(squares / n_rows / variances) or 1) * variances
+        self.classes_, self.n_features_in_ = classes, len(centre)
+        self.coef_ = solve((1 - self.shrinkage) / n_rows, ridge, offsets)
+        self.intercept_ = np.log(counts / n_rows) - np.vecdot(self.coef_, centre + offsets / 2)
+        return self
+
+
+def _solve(matrix: Floats, ridge: Floats, targets: Floats) -> Floats:
+    matrix[np.diag_indices_from(matrix)] += ridge
+    # The transpose is the same matrix in the order that LAPACK factors in place.
+    factor = cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+    return cho_solve(factor, targets.T, check_finite=False).T
+
+
+def _without(parts: Sequence[Scatter], index: int) -> list[Scatter]:
+    return [*parts[:index], *parts[index + 1 :]]

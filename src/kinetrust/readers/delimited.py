@@ -1,0 +1,120 @@
+"""CSV and its dialects: any usual separator, decimal commas, titles and blank rows."""
+
+import csv
+import re
+from collections import Counter
+
+import polars as pl
+
+from kinetrust.core.channels import describe_channel
+from kinetrust.core.errors import InputError
+from kinetrust.readers.header import find_header, tidy_table
+from kinetrust.readers.table import EmptyTableError, Table, decimal_mark
+
+# A comma comes late, since it also marks decimals; spaces come last, since they occur anywhere.
+_SEPARATORS = "\t;|, "
+# The dialect shows within this many lines after the first one that starts like data.
+_SAMPLE_LINES = 12
+_MOST_TITLE_LINES = 200
+_DATA_LINE = re.compile(r"(?:\d[^\d]{1,4}){3}|\d{6}")
+
+
+def read_delimited(data: bytes, name: str) -> Table:
+    if b"\n" not in data[:-1]:
+        data = data.replace(b"\r", b"\n")
+    lines = _first_lines(data)
+    separator = _find_separator(lines)
+    if separator == " ":
+        data = squeeze_spaces(data)
+        lines = _first_lines(data)
+    rows = _split(lines, separator)
+    header = find_header(rows, name)
+    sample = rows[header.first_row :]
+    if not any(sample):
+        raise EmptyTableError(name)
+    mark = decimal_mark(cell for row in sample[:4] for cell in row)
+    mark = mark or decimal_mark(cell for row in sample for cell in row)
+    if not mark and separator == ";" and any("," in cell for row in sample for cell in row):
+        mark = ","
+    width = len(header.names) or max(map(len, sample))
+    body = data[sum(len(line.encode()) + 1 for line in lines[: header.first_row]) :]
+    try:
+        frame = _parse(body, separator, header.names, width, typed=mark != ",")
+    except pl.exceptions.PolarsError:
+        frame = _parse_slowly(body, separator, width, name, header.first_row)
+    return tidy_table(name, frame, header.names, header.first_row + 1, mark)
+
+
+def squeeze_spaces(data: bytes) -> bytes:
+    """Leave one space between values, and none at the ends of a line."""
+    data = data.replace(b"\r", b"")
+    while b"  " in data:
+        data = data.replace(b"  ", b" ")
+    return data.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
+
+
+def _first_lines(data: bytes) -> list[str]:
+    lines: list[str] = []
+    start, n_data = 0, 0
+    while start < len(data) and n_data < _SAMPLE_LINES and len(lines) < _MOST_TITLE_LINES:
+        stop = data.find(b"\n", start) % (len(data) + 1)
+        lines.append(data[start:stop].decode())
+        # Notes such as `Start date, 2024-05-01` have numbers too, but few separators.
+        like_data = _DATA_LINE.search(lines[-1]) and not re.search(r"^#|[A-Za-z]\s*[:=]", lines[-1])
+        start, n_data = stop + 1, n_data + 1 if like_data else n_data * (not lines[-1].strip())
+    return lines
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    """Split each line apart, so that a stray quote in a title cannot swallow the header."""
+    plain = (line.replace("\r", "") for line in lines)
+    return [
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if '"' in line and len(line) < csv.field_size_limit()
+        else line.split(separator)
+        for line in plain
+    ]
+
+
+def _find_separator(lines: list[str]) -> str:
+    last = [line for line in lines if line.strip("\r\t;|, ") and line[0] != "#"][-_SAMPLE_LINES:]
+    for separator in _SEPARATORS:
+        if 2 * sum(separator in line for line in last) <= len(last):
+            continue
+        rows = _split(last, separator)
+        # A lone separator at the end of the line separates nothing.
+        widths = Counter(len(row) > 2 or (len(row) == 2 and bool(row[1].strip())) for row in rows)
+        if widths[True] > widths[False]:
+            return separator
+    return ","
+
+
+def _parse(
+    body: bytes, separator: str, names: list[str], width: int, *, typed: bool
+) -> pl.DataFrame:
+    """Read a sensor's axes as numbers at once. The rest stays text, so that `007` is not 7."""
+    numeric = {place for place, name in enumerate(names) if typed and describe_channel(name).axis}
+    schema = {str(place): pl.Float32 if place in numeric else pl.String for place in range(width)}
+    return pl.read_csv(body, has_header=False, separator=separator, schema=schema)
+
+
+def _parse_slowly(body: bytes, separator: str, width: int, name: str, skipped: int) -> pl.DataFrame:
+    """Read a file with ragged rows, odd quotes or words among its numbers, all as text."""
+    lines = body.decode().splitlines(keepends=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=False)
+    rows = []
+    try:
+        for row in reader:
+            if row and row[0].startswith("#") and len(row) != width:
+                row = []
+            if any(cell.strip() for cell in row[width:]):
+                raise csv.Error(f"it has {len(row)} values, and the header has {width}")
+            rows.append(row[:width] + [""] * (width - len(row)))
+            if reader.line_num > len(rows) + 100:
+                raise csv.Error("a quote is opened and never closed")
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, line {skipped + len(rows) + 1}: {error}. Check for a stray separator or "
+            "quote, or for decimal commas in a comma-separated file."
+        ) from None
+    return pl.DataFrame(rows, {str(place): pl.String for place in range(width)}, orient="row")

@@ -1,0 +1,140 @@
+"""A table of ready features, with one row a window."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from kinetrust.core.arrays import Bools, Floats, Ints, rows_by_code
+from kinetrust.core.channels import describe_channel, describe_channels, vector_rows
+from kinetrust.core.dataset import Dataset
+from kinetrust.core.errors import InputError
+from kinetrust.core.features import Feature, FeatureTable
+from kinetrust.core.settings import Reading
+from kinetrust.core.text import listing, words
+from kinetrust.core.windows import Origin, Windows, copy_findings
+from kinetrust.readers.long_table import group_rows
+from kinetrust.readers.roles import Roles
+from kinetrust.readers.table import NO_VALUE, Table
+from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
+from kinetrust.signal.tally import Tally
+
+_STATISTIC = re.compile(
+    r"mean|avg|average|median|std|stdev|sd|var|variance|min|max|range|iqr|mad|rms|sma|energy|"
+    r"entropy|skew(?:ness)?|kurt(?:osis)?|peak|corr(?:elation)?|centroid|zcr|feat(?:ure)?"
+)
+# Rows that agree in fewer values than this may do so by chance.
+_TELLING_VALUES = 8
+
+
+def holds_features(roles: Roles, options: Reading) -> bool:
+    """Whether the rows are summaries of windows, rather than samples."""
+    if options.kind:
+        return options.kind == "features"
+    names = list(roles.values.values())
+    summaries = sum(any(map(_STATISTIC.fullmatch, words(name))) for name in names)
+    if 2 * summaries > len(names):
+        return True
+    axes = [channel for channel in map(describe_channel, names) if channel.axis]
+    sensors = axes and len(axes) < 500 and vector_rows(describe_channels(axes))
+    has_sensor = bool(sensors) and any(c.quantity or c.source == "sensor" for c in axes)
+    return bool(names) and not (roles.time or options.rate or has_sensor)
+
+
+def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tally) -> Dataset:
+    labels = np.full(len(table), "")
+    if roles.label:
+        classes, codes = table.codes(roles.label, empty=NO_VALUE)
+        if not classes:
+            raise InputError(f"{table.name}: the label column `{roles.label}` is empty.")
+        tally.add("rows-dropped", table.name, int((codes < 0).sum()))
+        table, codes = table.rows(codes >= 0), codes[codes >= 0]
+        merged = merge_spellings(
+            Counter(dict(zip(classes, np.bincount(codes).tolist(), strict=True))), tally
+        )
+        labels = np.array([merged[name] for name in classes])[codes]
+    groups = list(group_rows(table, roles.subject, roles.recording))
+    group, starts = np.empty((2, len(table)), dtype=int)
+    for index, (*_, rows) in enumerate(groups):
+        group[rows], starts[rows] = index, np.arange(len(rows))
+    note_similar_subjects({subject for subject, *_ in groups}, tally)
+    class_codes = np.unique(labels, return_inverse=True)[1]
+    if roles.time:
+        tally.ignore_column(roles.time, "a clock")
+    kept = {}
+    for column, values in zip(roles.values, table.floats(list(roles.values)), strict=True):
+        if not options.channels and (
+            reason := _why_no_feature(table, column, values, group, class_codes)
+        ):
+            tally.ignore_column(column, reason)
+        else:
+            tally.columns[column], kept[roles.values[column]] = "feature", values
+    if not kept:
+        columns = listing(table.frame.columns, most=12)
+        raise InputError(
+            f"{table.name} has no column of sensor values or features among {columns}."
+        )
+    names = sorted(kept)
+    values = np.stack([kept[name] for name in names], axis=1)
+    tally.add("empty-cells", table.name, int(np.isnan(values).sum()))
+    copies = _copied_rows(values)
+    windows = Windows(
+        subjects=np.array([subject for subject, *_ in groups])[group],
+        labels=labels,
+        recordings=np.array([trial or table.name for _, trial, _ in groups])[group],
+        starts=starts,
+        # Neighbouring rows may come from overlapping windows, so they are taken to overlap.
+        lengths=np.full(len(table), 2),
+        copies=copies,
+        table=FeatureTable(values, describe_ready_features(names)),
+        findings=copy_findings(copies, "row"),
+    )
+    findings = tuple(tally.findings())
+    return Dataset(
+        ready=windows, findings=findings, columns=tally.columns, origin=Origin(table.name)
+    )
+
+
+def describe_ready_features(names: Sequence[str]) -> tuple[Feature, ...]:
+    """Read `gyro_x_mean` or `android.sensor.gyroscope#mean` as a signal and a statistic."""
+    features = []
+    for name in names:
+        statistic = next((word for word in reversed(words(name)) if _STATISTIC.fullmatch(word)), "")
+        rest = re.sub(rf"(?i)(.*){statistic}(?:\(\))?", r"\1 ", name) if statistic else name
+        signal = re.sub(r"[\W_]*\s[\W_]*", " ", rest).strip(" _#.-")
+        if not re.search(r"[^\W\d_]", signal):
+            signal, statistic = name, ""
+        channel = describe_channel(signal)
+        source = channel.source if channel.quantity else signal
+        features.append(Feature(name, name, (source,), signal, statistic or signal))
+    return tuple(features)
+
+
+def _why_no_feature(
+    table: Table, column: str, values: Floats, group: Ints, class_codes: Ints
+) -> str:
+    if np.isnan(values).all():
+        return "it is empty"
+    exact = table.numbers(column).to_numpy().astype(float)
+    in_order = [np.diff(exact[rows]) for rows in rows_by_code(group)]
+    steps = np.concatenate(in_order)
+    if len(steps) >= 20 and np.mean(steps > 0) > 0.9:
+        return "it only counts up, like a row number or a clock"
+    if len(exact) >= 20 and np.all(np.diff(np.sort(exact)) == 1):
+        return "a row number"
+    by_class = [exact[rows] for rows in rows_by_code(class_codes)]
+    if 1 < len(by_class) < len(exact) / 4 and all((own == own[0]).all() for own in by_class):
+        return "it never changes within a label"
+    return ""
+
+
+def _copied_rows(values: Floats) -> Bools:
+    firsts = np.unique(
+        np.ascontiguousarray(values).view(f"V{values.shape[1] * 4}"), return_index=True
+    )[1]
+    copies = np.ones(len(values), dtype=bool)
+    copies[firsts] = False
+    for row in np.flatnonzero(copies):
+        copies[row] = len(np.unique(values[row][~np.isnan(values[row])])) >= _TELLING_VALUES
+    return copies

@@ -1,0 +1,108 @@
+"""Files, folders and zips, within stated limits."""
+
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from charset_normalizer import from_bytes
+
+from kinetrust.core.errors import InputError
+from kinetrust.core.text import natural_key
+
+MAX_FILE_BYTES = 8 * 2**30
+MAX_UNPACKED_BYTES = 32 * 2**30
+MAX_FILES = 500_000
+# Sensor data packs to a third or a tenth of its size, and a dead sensor's to a hundredth.
+MAX_PACKING_RATIO = 500
+_ALWAYS_UNPACKED_BYTES = 2**26
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".arff", ".parquet", ".xlsx")
+
+
+def check_file(path: Path, name: str) -> None:
+    if not path.is_file():
+        raise InputError(f"{name} does not exist, or is not a file. Check the path.")
+    if (size := path.stat().st_size) > MAX_FILE_BYTES:
+        raise InputError(
+            f"{name} is {size / 2**30:.1f} GB, and the limit for one file is "
+            f"{MAX_FILE_BYTES // 2**30} GB. Split it, for instance by subject."
+        )
+
+
+def read_utf8(path: Path, name: str) -> bytes:
+    """Give a text file in UTF-8, from the encodings in which editors and spreadsheets save."""
+    check_file(path, name)
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = from_bytes(path.read_bytes(), 1, 32, 10, encodings, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError(f"{name} is not readable as text. Save it as CSV in UTF-8.")
+    return str(match).encode()
+
+
+def list_files(folder: Path) -> list[str]:
+    """Give the paths inside a folder, in natural order, without hidden and system files."""
+    found: list[str] = []
+    seen = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        inside = Path(parent).relative_to(folder).as_posix()
+        prefix = "" if inside == "." else f"{inside}/"
+        found += [prefix + name for name in files if not name.startswith((".", "~$"))]
+        if len(found) > MAX_FILES:
+            raise InputError(
+                f"{folder} holds over {MAX_FILES:,} files. Give the data's own folder."
+            )
+    return sorted(found, key=natural_key)
+
+
+@contextmanager
+def open_zip(path: Path, name: str) -> Iterator[zipfile.ZipFile]:
+    """Open a zip, refusing one that would unpack to an unreasonable size."""
+    try:
+        archive = zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, NotImplementedError) as error:
+        raise InputError(f"{name} is damaged, or is not what its name says: {error}.") from None
+    with archive:
+        size = sum(member.file_size for member in archive.infolist())
+        believable = max(_ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * path.stat().st_size)
+        if size > min(MAX_UNPACKED_BYTES, believable) or len(archive.infolist()) > MAX_FILES:
+            raise InputError(
+                f"{name} unpacks to {size / 2**30:.2g} GB in {len(archive.infolist()):,} files. The "
+                f"limits are {MAX_UNPACKED_BYTES // 2**30} GB, {MAX_PACKING_RATIO} times the zip's "
+                f"size and {MAX_FILES:,} files. If you trust it, unpack it yourself."
+            )
+        yield archive
+
+
+def unzip(path: Path, name: str, folder: Path) -> None:
+    with open_zip(path, name) as archive:
+        try:
+            archive.extractall(folder)
+        # Each compression method, and a password, raises its own kind of error.
+        except Exception as error:
+            raise InputError(f"{name} cannot be unpacked: {error}.") from None
+
+
+@contextmanager
+def as_folder(path: Path, name: str) -> Iterator[Path]:
+    """Give a folder as it is, or a zip's content in a temporary one."""
+    if path.is_dir():
+        yield path
+        return
+    with TemporaryDirectory(prefix="kinetrust-") as folder:
+        unzip(path, name, Path(folder))
+        yield Path(folder)
+
+
+def is_zip(path: Path) -> bool:
+    return path.suffix.casefold() == ".zip"
+
+
+def is_table(name: str) -> bool:
+    return name.casefold().endswith(TABLE_SUFFIXES)

@@ -1,0 +1,148 @@
+"""File patterns such as `{subject}/{label}_{trial}.csv`: matching one, and suggesting one."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from kinetrust.core.channels import describe_channel
+from kinetrust.core.errors import InputError
+from kinetrust.readers.columns import recognise
+from kinetrust.readers.formats import Entry
+
+MAX_FIELDS = 12
+_FIELD = re.compile(r"(\{[^{}]*\}|\*\*/|\*)")
+_ACTIVITY = re.compile(
+    r"walk|run|jog|sit|stand|l[ay]ing|lie|stair|fall|jump|bik|cycl|rest|still", re.I
+)
+
+
+class Pattern:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.roles: list[str] = []
+        parts = _FIELD.split(text.strip().replace("\\", "/").removeprefix("./").rstrip("/"))
+        if (
+            any("{" in part or "}" in part for part in parts[::2])
+            or len(parts) > 2 * MAX_FIELDS + 1
+        ):
+            raise InputError(
+                f"The pattern {text!r} has an unmatched brace, or over {MAX_FIELDS} fields. "
+                "It should look like {subject}/{label}_{trial}.csv."
+            )
+        pieces = [self._field(part) if i % 2 else re.escape(part) for i, part in enumerate(parts)]
+        self._regex = re.compile("".join(pieces), re.I)
+
+    def _field(self, part: str) -> str:
+        if part == "**/":
+            return "(?:.*/)?"
+        name = part.strip("{}* ")
+        role = recognise(name)[0] if name else ""
+        role = role if role in ("subject", "label", "sensor") else name.casefold()
+        if role and role in self.roles:
+            return f"(?:\\{self.roles.index(role) + 1})"
+        self.roles.append(role)
+        # A label takes all that it can, so that `sit_down_1` is `sit_down` in trial 1.
+        return {"label": "([^/]+)", "": "([^/]*?)"}.get(role, "([^/]+?)")
+
+    def match(self, name: str) -> list[tuple[str, str]] | None:
+        found = self._regex.fullmatch(name)
+        return list(zip(self.roles, found.groups(), strict=True)) if found else None
+
+
+def match_files(folder: Path, files: Sequence[str], pattern: Pattern) -> list[Entry]:
+    """Give the files that fit, or if none does, the folders: an app's exports."""
+    parents = dict.fromkeys(
+        parent.as_posix() for file in files for parent in Path(file).parents[:-1]
+    )
+    for names in (files, parents):
+        entries = []
+        for name in names:
+            if (fields := pattern.match(name)) is not None:
+                known = {
+                    role: text for role, text in fields if role in ("subject", "label", "sensor")
+                }
+                trial = [text for role, text in fields if role and role != "sensor"]
+                unnamed = [text for role, text in fields if not role and "sensor" in known]
+                named = [text for role, text in fields if role and role not in known]
+                known |= {"recording": " ".join(named)} if named else {}
+                entries.append(Entry(folder / name, name, known, (*trial, *unnamed)))
+        if entries:
+            return entries
+    return []
+
+
+def suggest_pattern(files: Sequence[str]) -> str:
+    """Suggest a pattern that fits most of the files."""
+
+    def outline(file: str) -> tuple[int, str]:
+        return file.count("/"), file.rpartition(".")[2].casefold()
+
+    usual = Counter(map(outline, files)).most_common(1)[0][0]
+    paths = [file.rpartition(".")[0].split("/") for file in files if outline(file) == usual]
+    layout: list[str | list[str]] = []
+    for level, names in enumerate(zip(*paths, strict=True)):
+        layout += _split_names(names) if level == usual[0] else [list(names)]
+        layout.append("/" if level < usual[0] else f".{usual[1]}")
+    varying = [part for part in layout if isinstance(part, list) and len(set(part)) > 1]
+    fields = iter(_name_fields(varying))
+    return "".join(
+        part if isinstance(part, str) else f"{{{next(fields)}}}" if part in varying else part[0]
+        for part in layout
+    )
+
+
+def _split_names(names: Sequence[str]) -> list[str | list[str]]:
+    """Cut file names into columns and the separators between them."""
+    separator = max("_- .", key=lambda mark: sum(mark in name for name in names))
+    rows = [name.split(separator) for name in names]
+    width = min(map(len, rows))
+    # Names with more parts are taken to have a longer label, where the letters first vary.
+    shortest = [row for row in rows if len(row) == width]
+    wordy = next(
+        (
+            i
+            for i in range(width)
+            if all(row[i].isalpha() for row in shortest)
+            and len({row[i].casefold() for row in rows}) > 1
+        ),
+        0,
+    )
+    columns = []
+    for row in rows:
+        stop = wordy + len(row) - width + 1
+        columns.append([*row[:wordy], separator.join(row[wordy:stop]), *row[stop:]])
+    return [piece for column in zip(*columns, strict=True) for piece in (separator, list(column))][
+        1:
+    ]
+
+
+def _name_fields(columns: list[list[str]]) -> list[str]:
+    fields: list[str | None] = []
+    for index, values in enumerate(columns):
+        if values in columns[:index]:
+            fields.append("")
+        elif "sensor" not in fields and all(
+            describe_channel(f"{v} x").quantity and len(v) > 2 for v in set(values)
+        ):
+            fields.append("sensor")
+        elif "label" not in fields and any(map(_ACTIVITY.search, set(values))):
+            fields.append("label")
+        else:
+            fields.append(None)
+    numbered = [any(char.isdigit() for char in "".join(set(values))) for values in columns]
+    for role, wants_number in [
+        ("subject", True),
+        ("subject", False),
+        ("label", False),
+        ("trial", True),
+    ]:
+        open_places = [
+            i for i, field in enumerate(fields) if field is None and numbered[i] == wants_number
+        ]
+        # Beside names, plain numbers at the end are trials.
+        if role == "subject" and wants_number and None in fields[: min(open_places, default=0)]:
+            open_places = [i for i in open_places if not columns[i][0].isdigit()]
+        if open_places and role not in fields:
+            fields[open_places[0]] = role
+    return [field or "" for field in fields]

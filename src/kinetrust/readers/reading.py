@@ -1,0 +1,181 @@
+"""Reads users' own data: a table, a manifest, or a folder or zip of files."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from kinetrust.core.dataset import Dataset
+from kinetrust.core.errors import InputError
+from kinetrust.core.settings import Reading
+from kinetrust.core.text import count, listing
+from kinetrust.core.windows import Origin
+from kinetrust.readers.apps import is_app_export
+from kinetrust.readers.feature_table import holds_features, read_feature_table
+from kinetrust.readers.files import is_table, is_zip, list_files
+from kinetrust.readers.formats import Entry, open_file, read_entries
+from kinetrust.readers.long_table import read_long_table
+from kinetrust.readers.manifest import is_manifest, read_manifest
+from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern
+from kinetrust.readers.roles import assign_roles, matches
+from kinetrust.readers.spans import apply_spans
+from kinetrust.readers.table import Table
+from kinetrust.readers.tables import read_table
+from kinetrust.signal.cleaning import clean
+from kinetrust.signal.raw import RawRecording
+from kinetrust.signal.tally import Tally
+
+
+def read_file(path: Path, options: Reading) -> Dataset:
+    tally, entry = Tally(), Entry(path, path.name, {})
+    if options.pattern:
+        if not (entries := match_files(path.parent, [path.name], Pattern(options.pattern))):
+            raise InputError(
+                f"{path.name} does not fit the pattern {options.pattern!r}, which is meant for a folder."
+            )
+        return _finish(read_entries(entries, options, tally), options, tally, path.name)
+    content = open_file(entry, options, tally)
+    if isinstance(content, Table):
+        return read_one_table(content, path.parent, options)
+    return _finish(content, options, tally, path.name)
+
+
+def read_one_table(table: Table, folder: Path, options: Reading) -> Dataset:
+    tally = Tally()
+    if is_manifest(table, options):
+        raws, attributes = read_manifest(table, folder, options, tally)
+        return replace(_finish(raws, options, tally, table.name), attributes=attributes)
+    roles = assign_roles(table, options, tally)
+    if holds_features(roles, options):
+        _check_options_used(options, list(table.frame.columns), table.name)
+        return read_feature_table(table, roles, options, tally)
+    return _finish(read_long_table(table, options, tally, {}, roles), options, tally, table.name)
+
+
+def read_folder(folder: Path, title: str, options: Reading) -> Dataset:
+    tally, files = Tally(), list_files(folder)
+    spans = Path(options.spans).resolve() if options.spans else None
+    files = [
+        file
+        for file in files
+        if not spans or file.rpartition("/")[2] != spans.name or (folder / file).resolve() != spans
+    ]
+    if options.pattern:
+        entries = _matching(folder, files, title, Pattern(options.pattern), tally)
+        return _finish(read_entries(entries, options, tally), options, tally, title)
+    # A zip often wraps its content in one more folder.
+    if (inner := _only_folder(files)) and not is_app_export(folder):
+        folder, files = folder / inner, [file.partition("/")[2] for file in files]
+        return _read_without_pattern(folder, files, title, options, prefix=f"{inner}/")
+    return _read_without_pattern(folder, files, title, options, prefix="")
+
+
+def _read_without_pattern(
+    folder: Path, files: list[str], title: str, options: Reading, prefix: str
+) -> Dataset:
+    tally = Tally()
+    if is_app_export(folder):
+        return _finish(
+            read_entries([Entry(folder, title, {})], options, tally), options, tally, title
+        )
+    tables = [
+        file for file in files if (is_table(file) or is_zip(Path(file))) and not _is_note(file)
+    ]
+    manifests = [
+        file for file in tables if Path(file).stem.casefold() == "manifest" and "/" not in file
+    ]
+    if len(chosen := manifests or tables) == 1 and is_table(chosen[0]):
+        return read_file(folder / chosen[0], options)
+    if not tables:
+        raise InputError(f"{title} holds no table (CSV, TSV, Parquet or xlsx). Check the path.")
+    raw_wisdm = [file for file in tables if file.casefold().endswith("_raw.txt")]
+    entries = [Entry(folder / file, file, {}) for file in raw_wisdm or tables]
+    if _name_their_subjects(entries, options):
+        return _finish(read_entries(entries, options, tally), options, tally, title)
+    exports = {file.rpartition("/")[0] for file in tables}
+    exports = {name for name in exports if name and is_app_export(folder / name)}
+    suggestion = prefix + (
+        suggest_pattern([f"{name}.csv" for name in sorted(exports)]).removesuffix(".csv")
+        if exports
+        else suggest_pattern(tables)
+    )
+    raise InputError(
+        f"{title} holds {count(len(tables), 'table')}, such as {prefix}{tables[0]}. Say what "
+        f"their paths mean with a pattern; this one fits them: --pattern {_quoted(suggestion)}"
+    )
+
+
+def _quoted(pattern: str) -> str:
+    return shlex.quote(pattern) if any(char in pattern for char in '"$`\\!') else f'"{pattern}"'
+
+
+def _only_folder(files: list[str]) -> str:
+    tops = {file.partition("/")[0] if "/" in file else "" for file in files}
+    return tops.pop() if len(tops) == 1 else ""
+
+
+def _is_note(file: str) -> bool:
+    stem = Path(file).stem.casefold()
+    return file.casefold().endswith(".txt") and any(
+        word in stem for word in ("readme", "licen", "about", "notes")
+    )
+
+
+def _name_their_subjects(entries: list[Entry], options: Reading) -> bool:
+    """Whether the first and last files say whose they are, so that no pattern is needed."""
+    try:
+        return all(
+            raw.subject
+            for entry in (entries[0], entries[-1])
+            for raw in read_entries([entry], options, Tally())
+        )
+    except InputError:
+        return False
+
+
+def _matching(
+    folder: Path, files: list[str], title: str, pattern: Pattern, tally: Tally
+) -> list[Entry]:
+    inside, names = folder, files
+    while not (entries := match_files(inside, names, pattern)) and (inner := _only_folder(names)):
+        inside, names = inside / inner, [name.partition("/")[2] for name in names]
+    if not entries:
+        tables = [file for file in files if is_table(file) or is_zip(Path(file))]
+        hint = (
+            f" Its files look like {tables[0]}; try --pattern {_quoted(suggest_pattern(tables))}"
+            if tables
+            else ""
+        )
+        raise InputError(f"No file in {title} fits the pattern {pattern.text!r}.{hint}")
+    matched = {entry.name for entry in entries}
+    for name in names:
+        if (
+            is_table(name)
+            and not _is_note(name)
+            and name not in matched
+            and not matched & {p.as_posix() for p in Path(name).parents}
+        ):
+            tally.add("file-not-read", name)
+    return entries
+
+
+def _finish(raws: list[RawRecording], options: Reading, tally: Tally, title: str) -> Dataset:
+    if not raws:
+        raise InputError(f"{title} has no row with both a time and a value.")
+    channels = [c.name for raw in raws for stream in raw.streams for c in stream.channels]
+    _check_options_used(options, [*tally.columns, *dict.fromkeys(channels)], title)
+    if options.spans:
+        raws = apply_spans(raws, read_table(Path(options.spans), Path(options.spans).name), tally)
+    return clean(raws, options, tally, Origin(title))
+
+
+def _check_options_used(options: Reading, columns: list[str], title: str) -> None:
+    """A misspelt name would otherwise leave a column in, or out, unnoticed."""
+    for option, entries in [("channels", options.channels), ("ignore", options.ignore)]:
+        for entry in entries or []:
+            if not any(
+                matches(name, part) for name in columns for part in (entry, *entry.split("="))
+            ):
+                raise InputError(
+                    f"--{option} {entry!r} fits no column of {title}. "
+                    f"Its columns are {listing(dict.fromkeys(columns), most=12)}."
+                )

@@ -1,0 +1,126 @@
+"""Gives each column of a table its role, by the user's options first and then by its name."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+from kinetrust.core.channels import describe_channel
+from kinetrust.core.errors import InputError
+from kinetrust.core.settings import Reading
+from kinetrust.core.text import listing
+from kinetrust.readers.columns import column_key, columns_for, recognise
+from kinetrust.readers.table import Table
+from kinetrust.signal.tally import Tally
+
+_UNUSED = {
+    "subject": "another column names the subject",
+    "label": "another column holds the label",
+    "time": "a clock",
+    "date": "a clock",
+    "start": "a clock",
+    "end": "a clock",
+    "offset": "a clock",
+    "rate": "a sampling rate",
+    "row number": "a row number",
+    "location": "a location, which identifies people and places",
+}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """`values` maps each column of numbers to the name under which it is used."""
+
+    subject: str | None
+    label: str | None
+    time: str | None
+    date: str | None
+    recording: list[str]
+    sensor: list[str]
+    values: dict[str, str]
+
+
+def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[str] = ()) -> Roles:
+    """Assign roles. Those in `known` come from a pattern or manifest, and need no column."""
+    names = table.frame.columns
+    wanted = dict(_wanted_columns(names, options.channels or []))
+    ignored = [name for name in names if any(matches(name, glob) for glob in options.ignore or [])]
+    chosen = {
+        role: find_column(table, option, role)
+        for role in ("subject", "label", "time", "recording")
+        if role not in known and (option := getattr(options, role))
+    }
+    free = [name for name in names if name not in (*ignored, *wanted, *chosen.values())]
+    for role in ("subject", "label", "time", "date"):
+        if role not in (*chosen, *known) and (found := columns_for(role, free)):
+            chosen[role] = _finest(table, found) if role == "time" else found[0]
+    recording = columns_for("recording", free) + columns_for("file", free)
+    recording = [chosen["recording"]] if "recording" in chosen else recording
+    sensor = [name for name in columns_for("sensor", free) if table.frame[name].n_unique() <= 64]
+    uses = {name: role for role, name in chosen.items()}
+    uses |= dict.fromkeys(recording, "recording") | dict.fromkeys(sensor, "sensor")
+    values = {}
+    for name in names:
+        if name in uses:
+            tally.columns.setdefault(name, uses[name])
+        elif name in ignored:
+            tally.columns[name] = "left out by option"
+        elif options.channels and name not in wanted:
+            tally.columns[name] = "left out by option"
+        elif name not in wanted and (reason := _why_unused(table, name, known)):
+            tally.ignore_column(name, reason)
+        else:
+            values[name] = wanted.get(name, name)
+    return Roles(
+        *(chosen.get(role) for role in ("subject", "label", "time", "date")),
+        recording,
+        sensor,
+        values,
+    )
+
+
+def _why_unused(table: Table, name: str, known: Iterable[str]) -> str:
+    role = recognise(name)[0]
+    if role in known:
+        return f"the pattern or manifest gives the {role}"
+    if role in _UNUSED and not (describe_channel(name).axis and role == "location"):
+        return _UNUSED[role]
+    if describe_channel(name).axis and describe_channel(name).quantity:
+        return ""
+    return "" if table.is_numeric(name) else "it holds no numbers"
+
+
+def _finest(table: Table, clocks: list[str]) -> str:
+    """Prefer the clock that tells most rows apart."""
+    if len(clocks) == 1:
+        return clocks[0]
+    return max(clocks, key=lambda name: table.frame[name].head(1000).n_unique())
+
+
+def find_column(table: Table, wanted: str, option: str) -> str:
+    names = table.frame.columns
+    if wanted in names:
+        return wanted
+    if found := [name for name in names if column_key(name) == column_key(wanted)]:
+        return found[0]
+    near = get_close_matches(wanted, names, n=1)
+    hint = f"Did you mean `{near[0]}`?" if near else f"Its columns are {listing(names, most=12)}."
+    raise InputError(f"{table.name} has no column `{wanted}` for --{option}. {hint}")
+
+
+def matches(name: str, glob: str) -> bool:
+    """Whether a column is the one named, or fits a name with `*`. Brackets are plain text."""
+    glob = glob.strip().casefold()
+    if "*" in glob:
+        return fnmatchcase(name.casefold(), glob.replace("[", "[[]"))
+    return glob == name.casefold() or (
+        bool(column_key(glob)) and column_key(glob) == column_key(name)
+    )
+
+
+def _wanted_columns(names: Sequence[str], channels: Sequence[str]) -> Iterable[tuple[str, str]]:
+    for entry in channels:
+        new_name, _, glob = ("", "", entry) if entry in names else entry.rpartition("=")
+        for name in names:
+            if matches(name, glob):
+                yield name, new_name.strip() or name

@@ -1,0 +1,142 @@
+// The figures of the second question: importance, the beeswarm, and one decision with its signal.
+"use strict";
+
+const views = payload.explanation;
+const pushUnit = views?.unit === "probability" ? "probability" : "log-odds";
+
+figure("importance", ({ by, class: chosen }, width) => {
+  const { names, values } = views.bars[by];
+  const codes = chosen === "" ? places(classes) : [Number(chosen)];
+  const part = (row, code) => values[row][code] / codes.length;
+  const total = (row) => sum(codes.map((code) => part(row, code)));
+  const ranked = places(names).sort((a, b) => total(b) - total(a)), rows = ranked.slice(0, 12);
+  const layout = namedRows(rows.map((row) => names[row]), width, 42);
+  const showlegend = codes.length <= 12;
+  const legendLines = Math.ceil((codes.length * (50 + 7.5 * Math.min(20, Math.max(...classes.map((name) => name.length))))) / width);
+  return {
+    traces: codes.map((code) => ({
+      type: "bar", orientation: "h", name: plain(shorten(classes[code], 20)), width: 0.38,
+      y: places(rows), x: rows.map((row) => part(row, code)),
+      marker: { color: colours[code], line: { color: "#fff", width: 0.5 } },
+      hovertext: rows.map((row) => `${plain(classes[code])}: ${brief(values[row][code])}`), hoverinfo: "text",
+    })),
+    layout: {
+      ...layout, height: layout.height + showlegend * 24 * legendLines, barmode: "stack", showlegend, legend: legendOnTop,
+      xaxis: axis(`Mean |SHAP| (${pushUnit})${codes.length > 1 ? ", averaged over classes" : ""}`, { rangemode: "nonnegative" }),
+    },
+    table: [[by, ...classes], ...ranked.map((row) => [names[row], ...values[row]])],
+  };
+});
+
+// Dots that would cover each other step up and down in turn.
+function swarmOffsets(values, binWidth) {
+  const stacks = new Map();
+  const levels = values.map((value) => {
+    const bin = Math.round(value / binWidth), height = stacks.get(bin) ?? 0;
+    stacks.set(bin, height + 1);
+    return Math.ceil(height / 2) * (height % 2 ? 1 : -1);
+  });
+  const step = Math.min(0.05, 0.22 / Math.max(1, ...levels));
+  return levels.map((level) => 0.08 + level * step);
+}
+
+figure("beeswarm", ({ class: chosen }, width) => {
+  const rows = views.swarms[chosen];
+  const all = rows.flatMap((row) => row.values);
+  const binWidth = (Math.max(...all) - Math.min(...all) || 1) / (width / 6);
+  const scale = {
+    cmin: 0, cmax: 100, colorscale: [[0, AGAINST], [0.5, "#c9c4d0"], [1, TOWARD]],
+    colorbar: {
+      orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", len: 220, lenmode: "pixels", thickness: 8, outlinewidth: 0,
+      tickvals: [20, 80], ticktext: ["low value", "high value"], ticks: "",
+    },
+  };
+  const names = rows.length ? rows.map((row) => row.name) : ["The model never came close to choosing this class."];
+  const layout = namedRows(names, width, 58);
+  return {
+    traces: rows.map(({ values, ranks }, row) => ({
+      mode: "markers", x: values, y: swarmOffsets(values, binWidth).map((offset) => row + offset),
+      marker: { size: 4.5, opacity: 0.85, ...(ranks ? { color: ranks, coloraxis: "coloraxis" } : { color: colours[chosen] }) },
+      hovertext: values.map((value) => `${plain(names[row])}: ${brief(value)}`), hoverinfo: "text",
+    })),
+    layout: {
+      ...layout, height: layout.height + 40, coloraxis: scale,
+      xaxis: axis(`Push toward ${plain(shorten(classes[chosen], 24))} (SHAP, ${pushUnit})`, { zeroline: true, zerolinecolor: "#c3ccd4" }),
+    },
+    table: [
+      ["feature", "shap", "percentile of the feature's value"],
+      ...rows.flatMap(({ name, values, ranks }) => values.map((value, dot) => [name, value, ranks?.[dot]])),
+    ],
+  };
+});
+
+const exampleSelect = document.getElementById("example");
+views?.examples.forEach(({ subject, where, label, predicted }, place) => {
+  const outcome = label === predicted ? `✓ ${classes[label]}` : `✗ ${classes[label]} taken for ${classes[predicted]}`;
+  exampleSelect.add(new Option(`${outcome} · person ${subject}, ${where}`, place));
+});
+
+function arrow(from, to, row, tip, text) {
+  const point = Math.sign(to - from) * Math.min(tip, Math.abs(to - from)), half = 0.17;
+  return {
+    mode: "lines", fill: "toself", fillcolor: to > from ? TOWARD : AGAINST, line: { color: "#fff", width: 0.6 },
+    x: [from, to - point, to, to - point, from, from], y: [-half, -half, 0, half, half, -half].map((y) => row + y),
+    text: plain(text), hoveron: "fills", hoverinfo: "text",
+  };
+}
+
+const drawForce = figure("force", (_, width) => {
+  const { base, names, pushes, predicted, rival } = views.examples[exampleSelect.value];
+  const output = base + sum(pushes);
+  const labels = names.map((name, row) => `${pushes[row] < 0 ? "" : "+"}${brief(pushes[row])}  ${name}`);
+  // In the first row the two sides meet at the output; the rows below take them one at a time.
+  const reach = { toward: output, against: output };
+  const meeting = pushes.map((push) => {
+    const side = push > 0 ? "toward" : "against";
+    reach[side] -= push;
+    return [reach[side], reach[side] + push];
+  });
+  const steps = pushes.map((push, row) => [0, push].map((end) => base + sum(pushes.slice(0, row)) + end));
+  const ends = [...meeting, ...steps].flat(), tip = (Math.max(...ends) - Math.min(...ends)) * (6 / width);
+  const rule = (x, dash) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, layer: "below", line: { color: "#aab4bd", width: 1, dash } });
+  const chosen = plain(shorten(classes[predicted], 18));
+  return {
+    traces: [
+      ...meeting.map(([from, to], row) => arrow(from, to, 0, tip, labels[row])),
+      ...steps.map(([from, to], row) => arrow(from, to, row + 1, tip, labels[row])),
+    ],
+    layout: {
+      ...namedRows([`All forces: from ${brief(base)} on average to ${brief(output)} here`, ...labels], width, 42),
+      shapes: [rule(base, "dot"), rule(output, "solid")],
+      xaxis: axis(rival === null ? `Probability of ${chosen}` : `Log-odds of ${chosen} against ${plain(shorten(classes[rival], 18))}`, { showgrid: false }),
+    },
+    table: [["part", "value"], ["average training window", base], ...names.map((name, row) => [name, pushes[row]]), ["this window", output]],
+  };
+});
+
+const drawSignal = figure("signal", () => {
+  const sources = views.examples[exampleSelect.value].traces;
+  const looks = { x: { color: INK }, y: { color: "#7a8ea0" }, z: { color: "#7d5ba6" }, "": { color: INK } };
+  const layout = { height: 442, showlegend: true, legend: legendOnTop, xaxis: axis("Time (s)", { anchor: `y${sources.length > 1 ? sources.length : ""}` }) };
+  const traces = [], table = [["source", "axis", "time_s", "value"]];
+  sources.forEach(({ name, unit, step_s, axes }, panel) => {
+    const suffix = panel ? panel + 1 : "", share = 1 / sources.length;
+    const title = plain(shorten(sentenceCase(name), 20) + (unit ? `${sources.length > 2 ? "\n" : " "}(${unit})` : "")).replace("\n", "<br>");
+    layout[`yaxis${suffix}`] = axis(title, { domain: [1 - (panel + 1) * share + (panel + 1 < sources.length ? 0.06 : 0), 1 - panel * share].map((edge) => Math.max(0, edge)) });
+    for (const [direction, y] of Object.entries(axes)) {
+      traces.push({ mode: "lines", name: direction, y, x0: 0, dx: step_s, yaxis: `y${suffix}`, line: { ...looks[direction], width: 1.5 }, showlegend: !panel && !!direction, hoverinfo: "x+y" });
+      y.forEach((value, sample) => table.push([name, direction, Number((sample * step_s).toFixed(6)), value]));
+    }
+  });
+  return { traces, layout, table };
+});
+
+function showExample(shift) {
+  const { length, selectedIndex } = exampleSelect;
+  exampleSelect.selectedIndex = (selectedIndex + shift + length) % length;
+  drawForce();
+  drawSignal();
+}
+exampleSelect?.addEventListener("change", () => showExample(0));
+document.getElementById("previous")?.addEventListener("click", () => showExample(-1));
+document.getElementById("next")?.addEventListener("click", () => showExample(1));

@@ -1,0 +1,131 @@
+"""Picks what the explanation's figures show, so that the page stays small."""
+
+import numpy as np
+
+from kinetrust.core.arrays import Floats, Ints, rows_by_code
+from kinetrust.core.channels import rows_by_source
+from kinetrust.core.explanation import Explanation
+from kinetrust.core.windows import Windows
+from kinetrust.readers.columns import recognise
+from kinetrust.reporting.summary import Json
+from kinetrust.reporting.wording import source_names
+
+_BARS = 40
+_SWARM_FEATURES, _SWARM_DOTS = 10, 240
+_EXAMPLES, _PUSHES = 48, 7
+_TRACE_POINTS, _TRACE_SOURCES = 512, 3
+
+
+def explanation_views(why: Explanation) -> Json:
+    names = source_names(why.evaluation.windows)
+    bars = {}
+    for by in ("source", "signal", "family", "group"):
+        importance = why.importance(by)
+        # The leaders overall, and those of each class.
+        leaders = np.argsort(-importance.values, axis=0)[:12].ravel()
+        shown = np.union1d(np.arange(min(_BARS, len(importance.names))), leaders)
+        labels = [importance.names[i] for i in shown]
+        bars[by] = {
+            "names": [names.get(label, label) for label in labels] if by == "source" else labels,
+            "values": rounded(importance.values[shown]),
+        }
+    return {
+        "unit": why.unit,
+        "bars": bars,
+        "swarms": [_swarm(why, code) for code in range(why.values.shape[2])],
+        "examples": _examples(why),
+    }
+
+
+def rounded(values: Floats) -> list[float]:
+    """Keep four significant digits of the largest value, which is all that a figure shows."""
+    digits = 3 - int(np.floor(np.log10(np.abs(values).max(initial=0) or 1)))
+    return values.astype(float).round(digits).tolist()
+
+
+def _swarm(why: Explanation, code: int) -> list[Json]:
+    places, evidence = why.evidence_for(code)
+    if not places.size:
+        return []
+    top = np.argsort(-np.abs(evidence).mean(axis=0), kind="stable")[:_SWARM_FEATURES]
+    dots = np.unique(np.linspace(0, len(places) - 1, _SWARM_DOTS).astype(int))
+    table = why.evaluation.features
+    rows = []
+    for column in top:
+        ranks = None
+        if why.features == table.features:
+            # Only ranks reach the page, never a feature's own values.
+            own = table.values[why.rows[places[dots]], column]
+            order = np.sort(own[~np.isnan(own)])
+            middle = (np.searchsorted(order, own) + np.searchsorted(order, own, "right")) / 2
+            ranks = np.where(np.isnan(own), 50, 100 * middle / max(len(order), 1)).round().tolist()
+        name = why.features[column].description
+        rows.append({"name": name, "values": rounded(evidence[dots, column]), "ranks": ranks})
+    return rows
+
+
+def _examples(why: Explanation) -> list[Json]:
+    windows = why.evaluation.windows
+    groups, shares = why.membership("group")
+    bases = why.toward_decision(why.base)
+    leading = why.importance("source").names
+    examples = []
+    for place in _choose_examples(why).tolist():
+        row, pushes = why.rows[place], why.evidence[place] @ shares
+        top = np.argsort(-np.abs(pushes), kind="stable")[:_PUSHES]
+        names, values = [groups[i] for i in top], pushes[top]
+        if len(groups) > len(top):
+            names.append(f"{len(groups) - len(top)} other groups together")
+            values = np.append(values, pushes.sum() - values.sum())
+        signal = windows.signal
+        examples.append(
+            {
+                "subject": str(windows.subjects[row]),
+                "where": f"{windows.starts[row] / signal.rate_hz:.1f} s"
+                if signal
+                else f"row {row + 1}",
+                "recording": str(windows.recordings[row]),
+                "label": int(windows.class_codes[row]),
+                "predicted": int(why.predicted[place]),
+                "rival": None if why.rivals is None else int(why.rivals[place]),
+                "base": float(bases[place]),
+                "names": names,
+                "pushes": rounded(values),
+                "traces": _traces(windows, row, leading),
+            }
+        )
+    return examples
+
+
+def _choose_examples(why: Explanation) -> Ints:
+    """Take right and wrong windows of each class in turn."""
+    truth = why.evaluation.windows.class_codes[why.rows]
+    kinds = (truth != why.predicted) * (truth.max() + 1) + truth
+    rng, turns = np.random.default_rng(0), np.empty(len(kinds), dtype=int)
+    for members in rows_by_code(kinds):
+        turns[members] = rng.permutation(len(members))
+    chosen = np.argsort(turns, kind="stable")[:_EXAMPLES]
+    return chosen[np.argsort(kinds[chosen], kind="stable")]
+
+
+def _traces(windows: Windows, row: int, leading: tuple[str, ...]) -> list[Json]:
+    if not windows.signal:
+        return []
+    channels = windows.signal.channels
+    stride = -(-int(windows.lengths[row]) // _TRACE_POINTS)
+    samples = windows.take([row])[0, :, ::stride]
+    sources = {
+        source: rows
+        for source, rows in rows_by_source(channels).items()
+        if recognise(channels[rows[0]].name)[0] != "location"
+    }
+    ranked = [source for source in leading if source in sources]
+    return [
+        {
+            "name": channels[sources[source][0]].source_in_words,
+            "unit": channels[sources[source][0]].unit,
+            "step_s": stride / windows.signal.rate_hz,
+            "axes": {channels[i].axis: rounded(samples[i]) for i in sources[source]},
+        }
+        for source in ranked[:_TRACE_SOURCES]
+    ]

@@ -1,0 +1,131 @@
+"""The summary of a run as plain data, for `summary.json` and `inspect --json`."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from kinetrust._version import __version__
+from kinetrust.core.audit import Audit
+from kinetrust.core.evaluation import Estimate, Evaluation, Predictions, Scores
+from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.findings import Finding, most_severe_first
+from kinetrust.core.windows import Origin, Windows
+from kinetrust.signal.windowing import usual_hop
+
+FORMAT = 1
+Json = dict[str, Any]
+
+
+def summarise(result: Evaluation, why: Explanation | None, check: Verification | None) -> Json:
+    windows = result.windows
+    summary = {
+        "format": FORMAT,
+        "kinetrust": __version__,
+        "data": summarise_data(windows.audited, windows.origin, windows),
+        "model": {
+            "name": result.model.name,
+            "description": result.model.description,
+            "classes": list(windows.classes),
+            "feature_set": result.feature_set,
+            "features": len(result.features.features),
+            "seed": result.seed,
+        },
+        "scores": {name: _protocol(name, own) for name, own in result.predictions.items()},
+        "skipped": result.skipped,
+        "baseline": _scores(result.baseline),
+        "inflation": result.inflation and _estimate(result.inflation),
+        "findings": summarise_findings(result.findings),
+    }
+    if why:
+        summary["explanation"] = {
+            "method": why.method,
+            "unit": why.unit,
+            "windows": len(why.rows),
+            "max_residual": why.max_residual,
+            **{f"by_{by}": why.importance(by).shares for by in ("source", "signal", "family")},
+            **(_verification(check) if check else {}),
+        }
+    return summary
+
+
+def summarise_data(
+    audit: Audit, origin: Origin, windows: Windows | None, rate_hz: float | None = None
+) -> Json:
+    signal = windows.signal if windows else None
+    cut = {"rate_hz": rate_hz}
+    if windows and signal:
+        length = int(windows.lengths[0])
+        cut = {
+            "rate_hz": signal.rate_hz,
+            "window_s": round(length / signal.rate_hz, 4),
+            "overlap": round(max(0, 1 - usual_hop(windows) / length), 2),
+        }
+    labels = [*audit.classes, ""]
+    return {
+        "name": origin.title,
+        "simulated": origin.simulated,
+        "subjects": sum(map(bool, audit.people)),
+        "recordings": audit.n_recordings,
+        "windows": len(windows) if windows else 0,
+        **cut,
+        "measured_hz": dict(zip(("lowest", "median", "highest"), audit.measured_hz, strict=False)),
+        "classes": list(audit.classes),
+        "columns": dict(audit.columns),
+        f"{audit.unit}_by_subject": {
+            person: {
+                label: round(amount, 3) for label, amount in zip(labels, row, strict=True) if amount
+            }
+            for person, row in zip(audit.people, audit.amounts.tolist(), strict=True)
+        },
+    }
+
+
+def summarise_findings(findings: Iterable[Finding]) -> list[Json]:
+    return [asdict(finding) for finding in most_severe_first(findings)]
+
+
+def _protocol(name: str, predictions: Predictions) -> Json:
+    scores = predictions.scores
+    return {
+        **_scores(scores),
+        "folds": predictions.n_folds,
+        "windows": len(predictions.rows),
+        "shares_people": predictions.shares_people,
+        "inflated": name == "mixed",
+        "confusion": scores.confusion.tolist(),
+        "per_class": {metric: numbers(values) for metric, values in scores.per_class.items()},
+        "per_subject": {
+            person: {metric: float(values[i]) for metric, values in scores.per_person.items()}
+            for i, person in enumerate(scores.people)
+        },
+    }
+
+
+def _scores(scores: Scores) -> Json:
+    return {
+        **{metric: estimate.value for metric, estimate in scores.overall.items()},
+        "interval": numbers(scores.accuracy[1:]),
+        "intervals": {metric: numbers(estimate[1:]) for metric, estimate in scores.overall.items()},
+    }
+
+
+def _verification(check: Verification) -> Json:
+    return {
+        "verdict": check.verdict,
+        "reason": check.reason,
+        "advantage": _estimate(check.advantage),
+        **{
+            curve: getattr(check, curve).tolist()
+            for curve in ("pgi", "pgu", "random", "random_band")
+        },
+    }
+
+
+def _estimate(estimate: Estimate) -> Json:
+    return {"value": estimate.value, "interval": numbers(estimate[1:])}
+
+
+def numbers(values: Iterable[float]) -> list[float | None]:
+    """JSON has no NaN, so what is undefined becomes null."""
+    return [None if math.isnan(value) else float(value) for value in values]

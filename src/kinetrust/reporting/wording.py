@@ -1,0 +1,145 @@
+"""The sentences of a report: its answers, and a methods paragraph for a paper."""
+
+from kinetrust._version import __version__
+from kinetrust.core.evaluation import Estimate, Evaluation
+from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.text import count, listing
+from kinetrust.core.windows import Windows
+from kinetrust.scoring.intervals import RESAMPLES
+from kinetrust.scoring.splits import BLOCKS
+from kinetrust.signal.windowing import usual_hop
+
+PROTOCOL_NAMES = {
+    "new_subject": "New person",
+    "same_subject": "Own model, new data",
+    "mixed": "Shuffled folds (inflated)",
+    "official": "Official split",
+}
+METRIC_NAMES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy (mean recall)",
+    "macro_precision": "Precision",
+    "macro_false_positive_rate": "False-positive rate",
+    "macro_f1": "F1",
+    "kappa": "Cohen’s kappa",
+}
+VERDICT_NAMES = {
+    "supported": "Supported",
+    "not-supported": "Not supported",
+    "inconclusive": "Inconclusive",
+}
+_FEATURE_SETS = {
+    "rich": "time, frequency and between-axis features",
+    "classic": "classic time and frequency features",
+    "ready": "ready features",
+}
+_METHODS = {
+    "linear": "exact linear SHAP values of the class scores, against the fold’s training mean",
+    "sampling": "Shapley values of the class probabilities, estimated over groups of features by "
+    "permutation sampling against training windows of the fold",
+}
+
+
+def headline(result: Evaluation) -> str:
+    """The answer in one sentence, led by what most limits it."""
+    accuracy, baseline = result.accuracy.value, result.baseline.accuracy.value
+    people = "simulated people" if result.windows.origin.simulated else "people"
+    score = f"On {people} it has never seen, the model is right {accuracy:.1%} of the time"
+    codes = {finding.code for finding in result.findings}
+    if "identity-shortcut" in codes:
+        return f"The model recognises people rather than the label. {score}; guessing gets {baseline:.1%}."
+    if "no-better-than-baseline" in codes:
+        return f"{score}, which is not reliably better than guessing ({baseline:.1%})."
+    return f"{score}."
+
+
+def interval(estimate: Estimate) -> str:
+    return f"{estimate.low:.1%} to {estimate.high:.1%}"
+
+
+def protocol_name(result: Evaluation, protocol: str) -> str:
+    shared = protocol == "official" and result.predictions[protocol].shares_people
+    return PROTOCOL_NAMES[protocol] + (" (shares people)" if shared else "")
+
+
+def source_names(windows: Windows) -> dict[str, str]:
+    channels = windows.signal.channels if windows.signal else ()
+    return {channel.source: channel.source_in_words for channel in channels}
+
+
+def reliance(why: Explanation) -> str:
+    names = source_names(why.evaluation.windows)
+    shares = list(why.importance("source").shares.items())
+    return listing(f"{names.get(source, source)} ({share:.0%})" for source, share in shares[:3])
+
+
+def methods_paragraph(
+    result: Evaluation, why: Explanation | None, check: Verification | None
+) -> str:
+    sentences = [_data(result), _validation(result)]
+    if why:
+        sentences.append(
+            f"We explained {count(len(why.rows), 'held-out window')}, each with its own fold’s model, "
+            f"by {_METHODS[why.method]} (largest additivity error {why.max_residual:.1e})."
+        )
+    if check:
+        low, high = check.advantage[1:]
+        sentences.append(
+            f"To check the explanation, in {count(check.n_windows, 'window')} we replaced the 1 to "
+            f"{len(check.pgi)} highest-ranked of {check.n_groups} feature groups (signal by feature "
+            "family) with values from a random training window, and compared the change in the "
+            f"predicted class’s probability with that for {check.n_draws} random rankings. The mean "
+            f"difference was {check.advantage.value:.3f} (95% interval over people {low:.3f} to "
+            f"{high:.3f}): {VERDICT_NAMES[check.verdict].lower()}."
+        )
+    return " ".join([*sentences, f"Analyses used Kinetrust {__version__} with seed {result.seed}."])
+
+
+def _data(result: Evaluation) -> str:
+    windows, origin = result.windows, result.windows.origin
+    source = f" of {origin.title} ({origin.credit})" if origin.credit else ""
+    cohort = (
+        f"{count(len(windows), 'window')} of {len(windows.classes)} classes from {len(windows.people)} "
+        f"{'simulated ' if origin.simulated else ''}people{source}"
+    )
+    if signal := windows.signal:
+        length = int(windows.lengths[0])
+        overlap = max(0, 1 - usual_hop(windows) / length)
+        cohort += (
+            f", each {length / signal.rate_hz:.3g} s long with {overlap:.0%} overlap, from "
+            f"{count(len(signal.channels), 'channel')} at {signal.rate_hz:g} Hz"
+        )
+    left_out = int(windows.copies.sum())
+    return (
+        f"We analysed {cohort}{f', leaving out {left_out:,} that were copies' if left_out else ''}. "
+        f"Each window was described by {len(result.features.features):,} "
+        f"{_FEATURE_SETS[result.feature_set]} and classified by {result.model.description}."
+    )
+
+
+def _validation(result: Evaluation) -> str:
+    new = result.predictions["new_subject"]
+    design = f"{new.n_folds}-fold cross-validation with whole people held out"
+    if new.n_folds == len(new.scores.people):
+        design = "leave-one-subject-out cross-validation"
+    overall = new.scores.overall
+    text = (
+        f"Performance on new people was estimated by {design}, with every fitted step seeing only "
+        f"the training people. Accuracy was {result.accuracy.value:.1%} (95% interval "
+        f"{interval(result.accuracy)}; expanded percentile bootstrap, {RESAMPLES:,} resamples of "
+        f"people), balanced accuracy {overall['balanced_accuracy'].value:.1%} and macro F1 "
+        f"{overall['macro_f1'].value:.1%}, against {result.baseline.accuracy.value:.1%} for always "
+        "predicting the commonest class."
+    )
+    designs = {
+        "same_subject": f"for personal models tested on {BLOCKS} contiguous blocks",
+        "mixed": "in shuffled folds, which share people and so overstate it",
+        "official": "on the published split",
+    }
+    others = [
+        f"{own.scores.accuracy.value:.1%} {designs[name]}"
+        + (", which shares people" if name == "official" and own.shares_people else "")
+        for name, own in result.predictions.items()
+        if name in designs
+    ]
+    return f"{text} For comparison, accuracy was {'; '.join(others)}." if others else text

@@ -1,0 +1,1 @@
+"""Splits, metrics and intervals, with the person as the unit."""

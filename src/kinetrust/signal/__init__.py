@@ -1,0 +1,1 @@
+"""From raw samples to windows: clocks, units, resampling and quality checks."""

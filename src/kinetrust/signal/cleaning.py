@@ -1,0 +1,192 @@
+"""The one path from logged rows to recordings at a uniform rate, shared by all readers."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from kinetrust.core.dataset import Dataset
+from kinetrust.core.errors import InputError
+from kinetrust.core.progress import track
+from kinetrust.core.recording import Recording
+from kinetrust.core.settings import Reading
+from kinetrust.core.text import natural_key
+from kinetrust.core.windows import Origin
+from kinetrust.signal.clock import Track, follow_clock, split_missing
+from kinetrust.signal.labelling import Stretch, count_label_uses, labelled_stretches, spans_on_grid
+from kinetrust.signal.ordering import put_in_order
+from kinetrust.signal.quality import check_sensors, find_copied
+from kinetrust.signal.raw import RawRecording, channel_key
+from kinetrust.signal.resampling import on_grid, resample
+from kinetrust.signal.scaling import unify_units
+from kinetrust.signal.selection import Key, select_channels
+from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
+from kinetrust.signal.tally import Tally
+
+MAX_RATE_HZ = 20_000
+MAX_VALUES = 2**31
+# Resampling may multiply a recording's samples by no more than this.
+MAX_UPSAMPLING = 50
+_Extent = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class _Timed:
+    """A recording whose clocks are understood. `extents` are the seconds that all tracks cover."""
+
+    name: str
+    subject: str
+    tracks: list[Track]
+    extents: list[_Extent]
+    labels: list[Stretch]
+
+    @property
+    def rate_hz(self) -> float:
+        """The rate of the accelerometer, or else of the fastest sensor."""
+        moving = [t for t in self.tracks if any("acc" in c.quantity for c in t.stream.channels)]
+        return max(own.rate_hz for own in moving or self.tracks)
+
+
+def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: Origin) -> Dataset:
+    """Order, join, resample, convert and label."""
+    takes = [_without_holes(take, tally) for raw in raws for take in put_in_order(raw, tally)]
+    takes, order = select_channels(takes, tally, named_by_user=bool(options.channels))
+    timed = [own for raw in takes if (own := _follow_clocks(raw, tally))]
+    if not timed:
+        raise InputError(
+            f"{origin.title} has no stretch in which time advances and every sensor has samples. "
+            "Check the time column (--time), and that the sensors share a clock."
+        )
+    rate_hz = options.rate or _usual_rate([own.rate_hz for own in timed])
+    _check_size(timed, rate_hz, len(order))
+    labels = merge_spellings(count_label_uses(own.labels for own in timed), tally)
+    subjects = merge_spellings(Counter(own.subject for own in timed), tally)
+    note_similar_subjects(set(subjects.values()), tally)
+    timed = [replace(own, subject=subjects[own.subject]) for own in timed]
+    timed.sort(key=lambda own: (natural_key(own.subject), natural_key(own.name)))
+    recordings = [
+        part
+        for own in track(_named_apart(timed), "Cleaning recordings", len(timed))
+        for part in _at_rate(own, order, rate_hz, labels, tally)
+    ]
+    copies = find_copied(recordings, tally)
+    recordings = unify_units(recordings, options, tally)
+    for recording in recordings if labels else []:
+        labelled = sum(span.stop - span.start for span in recording.spans)
+        tally.add("unlabelled", recording.name, (len(recording) - labelled) / rate_hz)
+    findings = tuple(tally.findings())
+    return Dataset(
+        tuple(recordings), findings=findings, columns=tally.columns, copies=copies, origin=origin
+    )
+
+
+def _without_holes(raw: RawRecording, tally: Tally) -> RawRecording:
+    streams = tuple(
+        part for stream in raw.streams for part in split_missing(stream, raw.name, tally)
+    )
+    return replace(raw, streams=streams)
+
+
+def _follow_clocks(raw: RawRecording, tally: Tally) -> _Timed | None:
+    # From the middle, one wild timestamp costs the others no precision.
+    origin_ns = int(raw.streams[0].times[len(raw.streams[0]) // 2])
+    tracks = [follow_clock(stream, origin_ns, raw.name, tally) for stream in raw.streams]
+    each = [
+        [(t.seconds[start], t.seconds[stop - 1]) for start, stop in t.stretches] for t in tracks
+    ]
+    if not (extents := reduce(_overlap, each)):
+        tally.add("recording-skipped", raw.name)
+        return None
+    tally.add("gap", raw.name, max(len(extents) - 1, *(own.n_gaps for own in tracks)))
+    apart = max(map(_duration, each)) - _duration(extents)
+    tally.add("sensors-apart", raw.name, apart if apart >= 1 else 0)
+    for own in tracks:
+        check_sensors(own, raw.name, tally)
+    return _Timed(
+        raw.name, raw.subject, tracks, extents, labelled_stretches(raw, tracks, origin_ns)
+    )
+
+
+def _overlap(first: list[_Extent], second: list[_Extent]) -> list[_Extent]:
+    shared, i, j = [], 0, 0
+    while i < len(first) and j < len(second):
+        start, stop = max(first[i][0], second[j][0]), min(first[i][1], second[j][1])
+        if start < stop:
+            shared.append((start, stop))
+        i, j = (i + 1, j) if first[i][1] < second[j][1] else (i, j + 1)
+    return shared
+
+
+def _duration(extents: list[_Extent]) -> float:
+    return sum(stop - start for start, stop in extents)
+
+
+def _usual_rate(rates: list[float]) -> float:
+    """Give a middle recording's rate: as it is for exact clocks such as 51.2 Hz, else rounded."""
+    middle = sorted(rates)[(len(rates) - 1) // 2]
+    tenths = round(middle, 1)
+    if tenths and sum(abs(rate / tenths - 1) < 1e-4 for rate in rates) > len(rates) / 2:
+        return float(tenths)
+    return float(round(middle) if middle >= 10 else f"{middle:.2g}")
+
+
+def _check_size(timed: list[_Timed], rate_hz: float, n_channels: int) -> None:
+    if rate_hz > MAX_RATE_HZ:
+        raise InputError(
+            f"A rate of {rate_hz:,.0f} Hz is above the limit of {MAX_RATE_HZ:,}. "
+            "Check --rate and --time-unit."
+        )
+    for own in timed:
+        if not own.rate_hz / 1000 <= rate_hz <= own.rate_hz * MAX_UPSAMPLING:
+            raise InputError(
+                f"{own.name} has {own.rate_hz:.3g} samples a second, too far from {rate_hz:g} Hz to "
+                "resample. Check its timestamps, --time-unit and --rate."
+            )
+    if (
+        n_values := sum(_duration(own.extents) for own in timed) * rate_hz * n_channels
+    ) > MAX_VALUES:
+        raise InputError(
+            f"At {rate_hz:g} Hz the recordings would hold {n_values:,.0f} values, and the limit is "
+            f"{MAX_VALUES:,}. Choose a lower --rate or fewer --channels."
+        )
+
+
+def _named_apart(timed: list[_Timed]) -> Iterator[_Timed]:
+    uses: Counter[tuple[str, str]] = Counter()
+    for own in timed:
+        uses[own.subject, own.name] += 1
+        number = uses[own.subject, own.name]
+        yield own if number == 1 else replace(own, name=f"{own.name} [{number}]")
+
+
+def _at_rate(
+    timed: _Timed, order: list[Key], rate_hz: float, labels: Mapping[str, str], tally: Tally
+) -> Iterator[Recording]:
+    channels = {channel_key(c): c for own in timed.tracks for c in own.stream.channels}
+    table = tuple(channels[key] for key in order)
+    places = [[order.index(channel_key(c)) for c in own.stream.channels] for own in timed.tracks]
+    openings = [own.seconds[[start for start, _ in own.stretches]] for own in timed.tracks]
+    resampled = False
+    for start, stop in timed.extents:
+        # A last timestamp that was rounded down still belongs to the grid.
+        grid = start + np.arange(int((stop - start) * rate_hz + 0.1) + 1) / rate_hz
+        samples = np.empty((len(order), len(grid)), dtype=np.float32)
+        for own, rows, opens in zip(timed.tracks, places, openings, strict=True):
+            stretch = slice(*own.stretches[np.searchsorted(opens, start, side="right") - 1])
+            values, seconds = own.stream.values[:, stretch], own.seconds[stretch]
+            exact = on_grid(seconds, grid, rate_hz)
+            samples[rows] = values[:, exact] if exact else resample(values, seconds, grid, rate_hz)
+            resampled |= not exact
+        yield Recording(
+            name=timed.name,
+            subject=timed.subject,
+            samples=samples,
+            channels=table,
+            rate_hz=rate_hz,
+            spans=spans_on_grid(timed.labels, grid, labels),
+            start=round((start - timed.extents[0][0]) * rate_hz),
+            measured_hz=float(timed.rate_hz),
+        )
+    tally.add("resampled", f"{rate_hz:g} Hz", resampled)

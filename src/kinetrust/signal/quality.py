@@ -1,0 +1,65 @@
+"""Signs of a faulty sensor, and of recordings that appear twice."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kinetrust.core.arrays import Bools, runs
+from kinetrust.core.channels import rows_by_source
+from kinetrust.core.recording import Recording
+from kinetrust.signal.clock import Track
+from kinetrust.signal.tally import Tally
+
+_FLAT_S = 2.0
+# A channel counts as clipped when this share of its samples is held at its highest or lowest value.
+_CLIPPED_SHARE = 0.002
+_FEWEST_CLIPPED = 5
+
+
+def check_sensors(track: Track, name: str, tally: Tally) -> None:
+    values, channels = track.stream.values, track.stream.channels
+    held = values[:, 1:] == values[:, :-1]
+    n_held = np.count_nonzero(held, axis=1)
+    for source, rows in rows_by_source(channels).items():
+        if not channels[rows[0]].axis:
+            continue
+        if n_held[rows].min() >= _FLAT_S * track.rate_hz:
+            tally.add("flat", f"{name} ({source})", _seconds_flat(held[rows].all(axis=0), track))
+        for row in rows:
+            # A channel that mostly stands still is coarse or flat, not clipped.
+            if _FEWEST_CLIPPED <= n_held[row] < 0.8 * held.shape[1]:
+                size = np.abs(values[row, 1:])
+                stuck = np.count_nonzero(held[row] & (size == size.max()))
+                enough = max(_FEWEST_CLIPPED, _CLIPPED_SHARE * len(size))
+                # At rest, gravity's axis sits near its largest value too, but hardly moves.
+                if stuck >= enough and np.ptp(values[row]) > 0.25 * size.max():
+                    tally.add("clipped", f"{name} ({source})", stuck)
+
+
+def _seconds_flat(held: Bools, track: Track) -> float:
+    starts, stops = runs(held)
+    durations = (stops - starts)[held[starts]] / track.rate_hz
+    return float(durations[durations >= _FLAT_S].sum())
+
+
+def find_copied(recordings: Sequence[Recording], tally: Tally) -> frozenset[int]:
+    """Give the places of the recordings that repeat an earlier one, sample for sample."""
+    alike: dict[tuple[int, bytes], list[Recording]] = {}
+    copies = set()
+    for place, recording in enumerate(recordings):
+        samples = recording.samples
+        earlier = alike.setdefault(
+            (len(recording), samples[:, :: len(recording) // 16 + 1].tobytes()), []
+        )
+        original = next((r for r in earlier if np.array_equal(r.samples, samples)), None)
+        if original is None:
+            earlier.append(recording)
+        elif (samples != samples[:, :1]).any():
+            copies.add(place)
+            tally.add("duplicate-recording", f"{_whose(recording)} repeats {_whose(original)}")
+    return frozenset(copies)
+
+
+def _whose(recording: Recording) -> str:
+    named = recording.subject in recording.name
+    return recording.name if named else f"{recording.name} of {recording.subject}"

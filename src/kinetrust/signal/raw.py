@@ -1,0 +1,86 @@
+"""What readers hand over: samples as they were logged, with their timestamps."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from kinetrust.core.arrays import Bools, Floats, Ints
+from kinetrust.core.channels import Channel
+
+NS_PER_S = 1_000_000_000
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """Rows that share one clock.
+
+    Attributes
+    ----------
+    values
+        Shaped (channels, rows), with NaN where a value is missing.
+    times
+        Whole nanoseconds, in the order of the file.
+    labels
+        Each row's place in `classes`, or `UNLABELLED`.
+    ns_per_tick
+        The unit in which the file wrote its times, if they were numbers.
+    """
+
+    channels: tuple[Channel, ...]
+    values: Floats
+    times: Ints
+    labels: Ints | None = None
+    classes: tuple[str, ...] = ()
+    ns_per_tick: float = NS_PER_S
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def rows(self, which: Ints | Bools | slice) -> Self:
+        labels = None if self.labels is None else self.labels[which]
+        return replace(self, values=self.values[:, which], times=self.times[which], labels=labels)
+
+    def only(self, places: list[int]) -> Self:
+        if len(places) == len(self.channels):
+            return self
+        channels = tuple(self.channels[place] for place in places)
+        return replace(self, channels=channels, values=self.values[places])
+
+
+@dataclass(frozen=True, eq=False)
+class TimedLabels:
+    """Labelled stretches on a recording's clock, each from its start up to its stop."""
+
+    starts: Ints
+    stops: Ints
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class RawRecording:
+    """One person's streams from one trial.
+
+    Its labels are `spans` if given, else `label` throughout if given, else those of the rows.
+    """
+
+    name: str
+    subject: str
+    streams: tuple[Stream, ...]
+    label: str = ""
+    spans: TimedLabels | None = None
+    fields: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def channel_keys(self) -> list[tuple[str, str]]:
+        return [channel_key(channel) for stream in self.streams for channel in stream.channels]
+
+
+def channel_key(channel: Channel) -> tuple[str, str]:
+    """What makes two files' columns the same channel, however each spells it."""
+    return channel.source.casefold(), channel.axis
+
+
+def even_times(n_rows: int, rate_hz: float) -> Ints:
+    return np.rint(np.arange(n_rows) * (NS_PER_S / rate_hz)).astype(np.int64)

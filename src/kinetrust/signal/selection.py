@@ -1,0 +1,77 @@
+"""Chooses the channels that all recordings will share."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kinetrust.core.channels import Channel, describe_channels
+from kinetrust.core.errors import InputError
+from kinetrust.core.text import listing, natural_key
+from kinetrust.signal.raw import RawRecording, channel_key
+from kinetrust.signal.tally import Tally
+
+Key = tuple[str, str]
+# A channel is kept, and the recordings without it are skipped, when this share has it.
+_COMMON_SHARE = 0.8
+
+
+def select_channels(
+    raws: Sequence[RawRecording], tally: Tally, *, named_by_user: bool
+) -> tuple[list[RawRecording], list[Key]]:
+    """Give the recordings with only the shared channels, and the order of those channels."""
+    channels: dict[Key, Channel] = {}
+    for stream in (stream for raw in raws for stream in raw.streams):
+        for channel in stream.channels:
+            channels.setdefault(channel_key(channel), channel)
+    if not named_by_user:
+        for key, reason in _non_signals(raws).items():
+            tally.ignore_column(channels.pop(key).name, reason)
+    uses = Counter(key for raw in raws for key in raw.channel_keys)
+    common = {key for key in channels if uses[key] >= _COMMON_SHARE * len(raws)}
+    kept = [raw for raw in raws if common <= set(raw.channel_keys)]
+    if not common or not kept:
+        found = listing(channel.name for channel in channels.values()) or "none"
+        raise InputError(
+            f"{listing(dict.fromkeys(raw.name for raw in raws), most=2)}: no channel of signal is "
+            f"common to the recordings (found: {found}). If each sensor has its own file, put "
+            "{sensor} in --pattern; to choose columns yourself, use --channels."
+        )
+    for key in channels.keys() - common:
+        tally.add("channel-dropped", channels[key].name)
+    for raw in raws:
+        if not common <= set(raw.channel_keys):
+            tally.add("recording-skipped", raw.name)
+    describe_channels(channels[key] for key in common)
+    # A fixed order makes the result independent of how files arrange their columns.
+    order = sorted(common, key=lambda key: (not key[1], natural_key(key[0]), key[1]))
+    return [_only(raw, common) for raw in kept], order
+
+
+def _only(raw: RawRecording, keys: set[Key]) -> RawRecording:
+    places = ([i for i, c in enumerate(s.channels) if channel_key(c) in keys] for s in raw.streams)
+    streams = tuple(s.only(own) for s, own in zip(raw.streams, places, strict=True) if own)
+    return replace(raw, streams=streams)
+
+
+def _non_signals(raws: Sequence[RawRecording]) -> dict[Key, str]:
+    """Find lone columns that only count, or that hold a fact about the person or the label.
+
+    As channels, these would hand the model the answer or the order of the protocol.
+    """
+    behaviours: dict[Key, set[str]] = {}
+    for stream in (stream for raw in raws for stream in raw.streams):
+        for channel, values in zip(stream.channels, stream.values, strict=True):
+            if not channel.axis:
+                steps = np.diff(values)
+                if stream.labels is not None:
+                    steps = steps[stream.labels[1:] == stream.labels[:-1]]
+                moves = {"rises": (steps > 0).any(), "falls": (steps < 0).any()}
+                seen = behaviours.setdefault(channel_key(channel), set())
+                seen.update(move for move, happens in moves.items() if happens)
+    return {
+        key: "it only counts up or down" if seen else "it never changes within a label"
+        for key, seen in behaviours.items()
+        if len(seen) < 2
+    }

@@ -1,0 +1,142 @@
+"""Counts what was repaired or dropped across files, and words one finding for each kind."""
+
+from collections.abc import Iterator
+from threading import Lock
+
+from kinetrust.core.findings import Finding, Severity
+from kinetrust.core.text import count, listing, natural_key
+
+# For each code: its severity, what is counted, and its message.
+_KINDS: dict[str, tuple[Severity, str, str]] = {
+    "gap": (
+        "warning",
+        "gap",
+        "Found {n} in the timestamps of {where}. Recordings are split there; nothing is filled in "
+        "or windowed across one. If they are not pauses, check that the device kept recording.",
+    ),
+    "clock-restart": (
+        "warning",
+        "restart",
+        "Found {n} of the clock in {where}, and took each as a new recording. To be sure of "
+        "that, add a `recording` column.",
+    ),
+    "clipped": (
+        "warning",
+        "sample",
+        "Found {n} stuck at the limit of the sensor's range in {where}. Peaks are cut off; "
+        "record with a wider range.",
+    ),
+    "flat": (
+        "warning",
+        "second",
+        "A sensor does not change at all for {n} in {where}. Check whether it was asleep or dead, "
+        "since a model can learn that in place of movement.",
+    ),
+    "duplicate-recording": (
+        "warning",
+        "recording",
+        "Found {n} with exactly the samples of another: {where}. Copies are left out of the "
+        "evaluation, so none sits on both sides of a split. Check whose they are, and remove them.",
+    ),
+    "recording-skipped": (
+        "warning",
+        "recording",
+        "Skipped {n} with too few samples, or without a channel that the others have: {where}.",
+    ),
+    "channel-dropped": (
+        "warning",
+        "channel",
+        "Left out {n} that many recordings lack: {where}.",
+    ),
+    "empty-file": ("warning", "file", "Skipped {n} without data: {where}."),
+    "spans-unused": (
+        "warning",
+        "labelled span",
+        "Found {n} in {where} that no recording covers. Check their subjects, files and times.",
+    ),
+    "file-not-read": ("info", "file", "Did not read {n} that the options do not cover: {where}."),
+    "column-ignored": (
+        "info",
+        "column",
+        "Did not use {n}: {where}. To use one, name it with --channels.",
+    ),
+    "rows-reordered": ("info", "row", "Put {n} back in the order of time in {where}."),
+    "rows-repeated": ("info", "row", "Merged {n} that repeated another exactly in {where}."),
+    "rows-dropped": ("info", "row", "Dropped {n} without a time or a label to go by in {where}."),
+    "shared-timestamps": (
+        "info",
+        "sample",
+        "Kept {n} that share a timestamp in {where}, and spread them evenly up to the next one.",
+    ),
+    "missing-values": (
+        "info",
+        "reading",
+        "Passed over {n} with an empty value in {where}. Short holes are interpolated, and long "
+        "ones count as gaps.",
+    ),
+    "sensors-apart": (
+        "info",
+        "second",
+        "Dropped {n} in which only some of the sensors were recording, in {where}.",
+    ),
+    "units-converted": (
+        "info",
+        "recording",
+        "Converted the units of {n}, as the header or the size of the values showed: {where}.",
+    ),
+    "units-unknown": (
+        "info",
+        "sensor",
+        "Left the values of {n} as they are, since neither a header nor gravity shows their unit: "
+        "{where}. If you know it, give --acc-unit.",
+    ),
+    "resampled": ("info", "recording", "Resampled {n} to one even rate: {where}."),
+    "spellings-merged": ("info", "spelling", "Merged {n} into the commonest one: {where}."),
+    "similar-subjects": (
+        "warning",
+        "pair",
+        "Kept {n} of subjects apart that differ only in leading zeros: {where}. If they are one "
+        "person, spell them alike, or that person sits on both sides of a split.",
+    ),
+    "unlabelled": ("info", "second", "Found {n} without a label in {where}; no window uses them."),
+    "empty-cells": (
+        "info",
+        "empty cell",
+        "Found {n} in {where}. They are filled inside each fold from its training people, unless "
+        "the model takes them as they are.",
+    ),
+}
+
+
+class Tally:
+    """Gathers counts and column roles while files are read, from any thread."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, dict[str, float]] = {}
+        self._clocks: dict[str, set[str]] = {}
+        self._lock = Lock()
+        self.columns: dict[str, str] = {}
+
+    def add(self, code: str, where: str, amount: float = 1) -> None:
+        if amount > 0:
+            with self._lock:
+                places = self._counts.setdefault(code, {})
+                places[where] = places.get(where, 0) + amount
+
+    def ignore_column(self, name: str, reason: str) -> None:
+        self.columns[name] = f"not used: {reason}"
+
+    def describe_clock(self, column: str, meaning: str) -> None:
+        """Show every unit that a time column was found in, since files may differ."""
+        with self._lock:
+            meanings = self._clocks.setdefault(column, set())
+            meanings.add(meaning)
+            self.columns[column] = f"time, as {listing(sorted(meanings), last='or')}"
+
+    def findings(self) -> Iterator[Finding]:
+        unused = {name: 1.0 for name, use in self.columns.items() if use.startswith("not used")}
+        counts = self._counts | {"column-ignored": unused}
+        for code, (severity, noun, message) in _KINDS.items():
+            if total := round(sum(counts.get(code, {}).values())):
+                where = listing(sorted(counts[code], key=natural_key), most=3)
+                yield Finding(code, severity, message.format(n=count(total, noun), where=where))

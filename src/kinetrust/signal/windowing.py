@@ -1,0 +1,193 @@
+"""Cuts recordings into windows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from kinetrust.core.arrays import Ints
+from kinetrust.core.dataset import Dataset
+from kinetrust.core.errors import InputError
+from kinetrust.core.findings import Finding
+from kinetrust.core.recording import Recording
+from kinetrust.core.text import count, listing
+from kinetrust.core.windows import Signal, Windows, checked_positive
+
+DEFAULT_LENGTH_S = 2.56
+DEFAULT_OVERLAP = 0.5
+MAX_WINDOWS = 5_000_000
+_UNLABELLED, _MIXED = -1, -2
+
+
+class NoWindowsError(InputError):
+    """The data is readable, but no window of this length fits in it."""
+
+
+def window(
+    recordings: Dataset | Iterable[Recording],
+    *,
+    length_s: float | None = None,
+    overlap: float | None = None,
+    boundaries: Literal["drop", "majority"] = "drop",
+) -> Windows:
+    """Cut sliding windows. None crosses a recording, a person or a gap.
+
+    Windows step evenly from each recording's start, as they would on a device, and take no hint
+    from where a label begins. Data that came as windows or as ready features is returned as it
+    came, unless a length or overlap is given.
+
+    Parameters
+    ----------
+    length_s
+        2.56 seconds by default.
+    overlap
+        The share of a window that the next one repeats; 0.5 by default.
+    boundaries
+        A window that spans two labels is dropped and counted, or takes the label that covers
+        most of it.
+    """
+    data = _as_dataset(recordings)
+    if data.ready and length_s is None and overlap is None:
+        return _ready(data.ready, data)
+    if not data.recordings:
+        raise InputError(
+            f"{data.origin.title} has no signal to cut. For a table of ready features, leave out "
+            "the window length and overlap."
+        )
+    if boundaries not in ("drop", "majority"):
+        raise InputError(f"boundaries must be 'drop' or 'majority'; got {boundaries!r}.")
+    length, hop = _measure(data, length_s, overlap)
+    if data.ready and length == data.ready.lengths[0] and hop == usual_hop(data.ready):
+        return _ready(data.ready, data)
+    classes = sorted({span.label for recording in data for span in recording.spans})
+    offsets = [np.arange(0, len(recording) - length + 1, hop) for recording in data]
+    parts = np.repeat(np.arange(len(data)), [len(own) for own in offsets])
+    codes = np.zeros(len(parts), dtype=int)
+    if classes:
+        each = zip(data, offsets, strict=True)
+        codes = np.concatenate([_label(r, own, length, classes, boundaries) for r, own in each])
+    kept = codes >= 0
+    findings = tuple(_count_losses(data, codes, classes, length, hop))
+    if not kept.any():
+        longest = max(span.stop - span.start for recording in data for span in recording.spans)
+        raise NoWindowsError(
+            f"No window of {length / data[0].rate_hz:.3g} s fits inside one label in "
+            f"{data.origin.title}: the longest labelled stretch is {longest / data[0].rate_hz:.3g} s. "
+            "Choose a shorter window (--window)."
+        )
+    parts, starts = parts[kept], np.concatenate(offsets)[kept]
+    subjects = np.array([recording.subject for recording in data])[parts]
+    arrays = tuple(recording.samples for recording in data)
+    return Windows(
+        subjects=subjects,
+        labels=np.array(classes or [""])[codes[kept]],
+        recordings=np.array([recording.name for recording in data])[parts],
+        starts=np.array([recording.start for recording in data])[parts] + starts,
+        lengths=np.full(len(parts), length),
+        copies=np.isin(parts, list(data.copies)),
+        signal=Signal(arrays, parts, starts, data[0].channels, data[0].rate_hz),
+        official_test=np.isin(subjects, list(data.test_subjects)) if data.test_subjects else None,
+        findings=(*data.findings, *findings),
+        origin=data.origin,
+        audit=data.audit,
+    )
+
+
+def _ready(windows: Windows, data: Dataset) -> Windows:
+    findings = (*data.findings, *windows.findings)
+    return replace(windows, findings=findings, origin=data.origin, audit=data.audit)
+
+
+def usual_hop(windows: Windows) -> int:
+    """Give the commonest step between the windows of a recording, in samples."""
+    order = np.lexsort((windows.starts, windows.recording_codes))
+    steps = np.diff(windows.starts[order])[np.diff(windows.recording_codes[order]) == 0]
+    return Counter(steps.tolist()).most_common(1)[0][0] if steps.size else int(windows.lengths[0])
+
+
+def _as_dataset(recordings: Dataset | Iterable[Recording]) -> Dataset:
+    if isinstance(recordings, Dataset):
+        return recordings
+    items = tuple(recordings) if isinstance(recordings, Iterable) else ()
+    if not items or not all(isinstance(item, Recording) for item in items):
+        raise InputError("window takes the result of kt.load, or a list of its recordings.")
+    if len({(item.channels, item.rate_hz) for item in items}) > 1:
+        raise InputError("The recordings differ in channels or rate. Load them in one call.")
+    return Dataset(items)
+
+
+def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tuple[int, int]:
+    """Give the window's length and hop in samples."""
+    length_s = checked_positive(DEFAULT_LENGTH_S if length_s is None else length_s, "The window")
+    overlap = DEFAULT_OVERLAP if overlap is None else overlap
+    if not 0 <= overlap < 1:
+        raise InputError(f"The overlap is a share from 0 to below 1, such as 0.5; got {overlap}.")
+    rate_hz, longest = data[0].rate_hz, max(len(recording) for recording in data)
+    if length_s * rate_hz >= longest + 0.5:
+        raise NoWindowsError(
+            f"A window of {length_s:g} s is longer than every recording in {data.origin.title}: "
+            f"the longest runs {longest / rate_hz:.3g} s without a gap. Choose a shorter window "
+            "(--window, in seconds)."
+        )
+    length = max(1, round(length_s * rate_hz))
+    hop = max(1, round(length * (1 - overlap)))
+    if (n_windows := sum(len(recording) for recording in data) // hop) > MAX_WINDOWS:
+        raise InputError(
+            f"That would make about {n_windows:,} windows, and the limit is {MAX_WINDOWS:,}. "
+            "Choose a longer window or less overlap."
+        )
+    return length, hop
+
+
+def _label(
+    recording: Recording, offsets: Ints, length: int, classes: list[str], boundaries: str
+) -> Ints:
+    """Give each window's class code, or the reason why it has none."""
+    covered = np.zeros((len(offsets), len(classes)), dtype=np.int32)
+    for start, stop, label in recording.spans:
+        touched = slice(*np.searchsorted(offsets, [start - length + 1, stop]))
+        inside = np.minimum(offsets[touched] + length, stop) - np.maximum(offsets[touched], start)
+        covered[touched, classes.index(label)] += inside
+    most, unlabelled = covered.max(axis=1), length - covered.sum(axis=1)
+    enough = most == length if boundaries == "drop" else most > unlabelled
+    return np.where(enough, covered.argmax(axis=1), np.where(most > 0, _MIXED, _UNLABELLED))
+
+
+def _count_losses(
+    data: Dataset, codes: Ints, classes: list[str], length: int, hop: int
+) -> Iterator[Finding]:
+    rate_hz = data[0].rate_hz
+    if short := [recording for recording in data if len(recording) < length]:
+        names = listing(dict.fromkeys(recording.name for recording in short), most=3)
+        yield Finding(
+            "short-recording",
+            "info",
+            f"Skipped {count(len(short), 'stretch', 'stretches')} shorter than one window of "
+            f"{length / rate_hz:.3g} s, in {names}.",
+        )
+    if mixed := int((codes == _MIXED).sum()):
+        yield Finding(
+            "label-boundary",
+            "info",
+            f"Dropped {count(mixed, 'window')} in which a label begins or ends. To keep them "
+            "under their main label, use --boundaries majority.",
+        )
+    durations: dict[str, list[int]] = {label: [] for label in classes}
+    for span in (span for recording in data for span in recording.spans):
+        durations[span.label].append(span.stop - span.start)
+    kept = np.bincount(codes[codes >= 0], minlength=len(classes))
+    # With no loss, a class would get one window for each hop of its time.
+    lost = [c for c, n in zip(classes, kept, strict=True) if n * hop < sum(durations[c]) / 2]
+    if lost := [label for label in lost if np.median(durations[label]) < 4 * length]:
+        typical_s = min(float(np.median(durations[label])) for label in lost) / rate_hz
+        gone = [f"“{label}”" for label in lost if not kept[classes.index(label)]]
+        yield Finding(
+            "class-lost-to-windows",
+            "warning",
+            f"Windows of {length / rate_hz:.3g} s lose most of "
+            f"{listing(f'“{label}”' for label in lost)}: the briefest of these typically lasts "
+            f"{typical_s:.2g} s. {f'No window is left of {listing(gone)}. ' if gone else ''}"
+            f"Try --window {typical_s / 2.5:.2g}.",
+        )

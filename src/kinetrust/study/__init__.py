@@ -1,0 +1,1 @@
+"""The whole chain, from settings to a run folder."""

@@ -1,0 +1,109 @@
+"""The run folder. It replaces an earlier run whole or not at all, and nothing else."""
+
+import json
+import os
+import signal
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kinetrust.core.errors import InputError
+from kinetrust.core.text import listing
+from kinetrust.reporting.summary import FORMAT, Json
+
+SUMMARY = "summary.json"
+
+
+def unused_folder(stem: str) -> Path:
+    """Give `run`, or `run-2` and so on where that is taken."""
+    names = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def check_folder(out: Path) -> list[str]:
+    """Refuse a place that cannot take a run. Give the files of the earlier run there, if any."""
+    nearest = next(path for path in [out, *out.absolute().parents] if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(
+            f"Cannot write a run to {out}: {nearest} is not a writable folder. Choose another --out."
+        )
+    present = [path.name for path in out.iterdir() if path.name[0] != "."] if out.is_dir() else []
+    if not present:
+        return []
+    try:
+        summary = json.loads((out / SUMMARY).read_bytes())
+        newer, files = (
+            summary["format"] > FORMAT,
+            [name for name in present if name in summary["files"]],
+        )
+        summary["kinetrust"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{out} holds files that are not a Kinetrust run's ({listing(sorted(present), most=3)}). "
+            "Choose a new or empty folder for --out."
+        ) from None
+    if newer:
+        raise InputError(f"{out} holds a run of a newer Kinetrust. Choose another --out.")
+    return files
+
+
+def write_folder(out: Path, files: Mapping[str, str], summary: Json) -> None:
+    names = [*files, SUMMARY]
+    texts = {
+        **files,
+        SUMMARY: json.dumps({**summary, "files": names}, indent=1, allow_nan=False) + "\n",
+    }
+    earlier = check_folder(out)
+    if foreign := [name for name in names if name not in earlier and os.path.lexists(out / name)]:
+        raise InputError(
+            f"{out} holds {listing(foreign)}, which no run wrote. Choose another --out."
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=out, prefix=".partial-") as folder:
+        new, old = Path(folder) / "new", Path(folder) / "old"
+        new.mkdir()
+        old.mkdir()
+        for name, text in texts.items():
+            with (new / name).open("w", encoding="utf-8", newline="") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+        with _signals_held():
+            _move_all(
+                [*((out / n, old / n) for n in earlier), *((new / n, out / n) for n in names)]
+            )
+
+
+def _move_all(moves: Iterable[tuple[Path, Path]]) -> None:
+    done = []
+    try:
+        for source, target in moves:
+            source.replace(target)
+            done.append((source, target))
+    except BaseException:
+        for source, target in reversed(done):
+            target.replace(source)
+        raise
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Let Ctrl-C or a request to stop take effect only after the block."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    stops = (signal.SIGINT, signal.SIGTERM)
+    handlers = {
+        stop: signal.signal(stop, lambda number, _: received.append(number)) for stop in stops
+    }
+    try:
+        yield
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
+        for number in received:
+            signal.raise_signal(number)

@@ -1,0 +1,1 @@
+"""Does the model work on a new person?"""

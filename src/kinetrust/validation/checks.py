@@ -1,0 +1,89 @@
+"""Findings about an evaluation: the reasons to distrust its numbers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kinetrust.core.evaluation import Estimate, Predictions
+from kinetrust.core.findings import Finding
+from kinetrust.core.text import count, listing
+from kinetrust.core.windows import Windows
+from kinetrust.scoring.intervals import mean_over_people
+
+_NOTABLE_INFLATION = 0.03
+_IDENTITY_INFLATION = 0.10
+_FEW_PEOPLE = 5
+_POOR_RECALL = 0.5
+
+
+def check_evaluation(
+    windows: Windows, predictions: dict[str, Predictions], inflation: Estimate | None, seed: int
+) -> Iterator[Finding]:
+    new = predictions["new_subject"]
+    accuracy = new.scores.accuracy.value
+    # Which people have which classes.
+    performed = new.scores.confusions.sum(axis=2) > 0
+    if inflation:
+        contrast = (
+            f"{accuracy + inflation.value:.1%} in shuffled folds and {accuracy:.1%} on new people"
+        )
+        if (performed.sum(axis=1) == 1).all() and inflation.value >= _IDENTITY_INFLATION:
+            yield Finding(
+                "identity-shortcut",
+                "critical",
+                "The model recognises people rather than the label. Each person has one label, "
+                f"and accuracy is {contrast}. Report only the new-person score; more people "
+                "help, more windows do not.",
+            )
+        if inflation.value >= _NOTABLE_INFLATION:
+            yield Finding(
+                "inflated-by-mixing",
+                "warning",
+                f"Shuffled cross-validation overstates accuracy by {100 * inflation.value:.1f} "
+                f"points: {contrast}. Report the new-person score.",
+            )
+    yield from _check_baseline(windows, new, seed)
+    yield from _check_classes(windows, new)
+    if len(performed) < _FEW_PEOPLE:
+        yield Finding(
+            "few-people",
+            "warning",
+            f"With {len(performed)} people, the intervals only span the people seen, and the next "
+            f"person may fall outside them. Record at least {_FEW_PEOPLE}.",
+        )
+
+
+def _check_baseline(windows: Windows, new: Predictions, seed: int) -> Iterator[Finding]:
+    truth = windows.class_codes[new.rows]
+    commonest = int(np.bincount(truth).argmax())
+    gains = (new.predicted == truth).astype(float) - (truth == commonest)
+    if mean_over_people(gains, windows.person_codes[new.rows], seed).low <= 0:
+        yield Finding(
+            "no-better-than-baseline",
+            "critical",
+            f"On new people the model ({new.scores.accuracy.value:.1%}) is not reliably more "
+            f"accurate than always guessing “{windows.classes[commonest]}” "
+            f"({np.mean(truth == commonest):.1%}). Check the labels, and record more people.",
+        )
+
+
+def _check_classes(windows: Windows, new: Predictions) -> Iterator[Finding]:
+    n_people = (new.scores.confusions.sum(axis=2) > 0).sum(axis=0)
+    if lone := [f"“{windows.classes[code]}”" for code in np.flatnonzero(n_people == 1)]:
+        yield Finding(
+            "class-in-one-subject",
+            "warning",
+            f"Only one person has {listing(lone)}. When that person is held out, the model has "
+            "never seen the class and must miss it. Record it from more people, or merge it.",
+        )
+    recall = new.scores.per_class["recall"]
+    missed = np.flatnonzero((recall < _POOR_RECALL) & (n_people > 1))
+    if missed.size:
+        rates = [f"“{windows.classes[code]}” ({recall[code]:.0%} found)" for code in missed]
+        yield Finding(
+            "class-mostly-missed",
+            "warning",
+            f"On new people the model misses most windows of "
+            f"{count(len(missed), 'class', 'classes')}: {listing(rates)}. Accuracy hides this; "
+            "read the balanced accuracy and the confusion matrix.",
+        )
