@@ -8,9 +8,9 @@ from cyclopts import App, CycloptsError, Parameter
 from kinetrust._version import __version__
 from kinetrust.cli.demo import demo
 from kinetrust.cli.inspect import inspect
+from kinetrust.cli.printable import printable
 from kinetrust.cli.run import run
 from kinetrust.core.errors import InputError
-from kinetrust.cli.printable import printable
 
 app = App(
     name="kinetrust",

@@ -69,7 +69,8 @@ def show_run(run: "Run") -> None:
         console.print(printable(f"It relies most on {wording.reliance(run.why)}."))
     if run.check:
         console.print(
-            f"The explanation is {wording.VERDICT_NAMES[run.check.verdict].lower()}. {run.check.reason}"
+            f"The explanation is {wording.VERDICT_NAMES[run.check.verdict].lower()}. "
+            f"{run.check.reason}"
         )
     _print_findings(console, (asdict(f) for f in result.findings if f.severity != "info"))
     console.print(printable(f"Report: {run.report_path}"), style="bold", soft_wrap=True)

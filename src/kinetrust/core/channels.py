@@ -11,6 +11,8 @@ from kinetrust.core.text import listing, words
 
 AXES = ("x", "y", "z")
 MAX_CHANNELS = 512
+# The source of columns named only x, y and z.
+BARE_SOURCE = "sensor"
 
 # The short name of each quantity, with its name in plain words.
 QUANTITIES = {
@@ -90,7 +92,7 @@ def describe_channel(name: str) -> Channel:
     if not rest and unit in _INITIALS and not _BRACKETED_UNIT.search(name):
         rest, unit = unit, ""
     quantity, device = _split_quantity(rest)
-    source = "_".join([*device.split(), quantity]).strip("_") or "sensor"
+    source = "_".join([*device.split(), quantity]).strip("_") or BARE_SOURCE
     return Channel(name, source, axes[0], unit, quantity)
 
 

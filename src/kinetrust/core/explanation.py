@@ -25,8 +25,14 @@ class Importance(NamedTuple):
 
     @property
     def shares(self) -> dict[str, float]:
-        totals = self.values.sum(axis=1, dtype=float)
-        return dict(zip(self.names, (totals / (totals.sum() or 1)).tolist(), strict=True))
+        """Each name's share of the evidence. The shares add up to 1."""
+        return dict(zip(self.names, self.parts.sum(axis=1).tolist(), strict=True))
+
+    @property
+    def parts(self) -> Floats:
+        """`values` scaled so that every class counts alike, however wide its margins are."""
+        totals = self.values.sum(axis=0, dtype=float)
+        return self.values / np.where(totals > 0, totals * np.count_nonzero(totals), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +132,7 @@ class Explanation:
         given = np.arange(self.values.shape[2])[:, None] == self.predicted
         weights = (given / np.maximum(given.sum(axis=1, keepdims=True), 1)).astype(np.float32)
         means = (weights @ np.abs(sums)).T
-        order = np.argsort(-means.sum(axis=1), kind="stable")
+        order = np.argsort(-Importance(names, means).parts.sum(axis=1), kind="stable")
         return Importance(tuple(names[i] for i in order), means[order])
 
     def __repr__(self) -> str:

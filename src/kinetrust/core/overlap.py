@@ -11,7 +11,7 @@ def find_copies(x: Floats) -> Bools:
     """Mark the windows that equal an earlier one. Flat windows are alike by nature."""
     first_row: dict[int, int] = {}
     copies = np.zeros(len(x), dtype=bool)
-    for row in np.flatnonzero((x != x[..., :1]).any(axis=(1, 2))):
+    for row in np.flatnonzero((x != x[..., :1]).any(axis=(1, 2))).tolist():
         earlier = first_row.setdefault(hash(x[row].tobytes()), row)
         copies[row] = earlier != row and np.array_equal(x[earlier], x[row])
     return copies

@@ -18,7 +18,7 @@ def natural_key(name: str) -> tuple[list[str | tuple[int, str]], str]:
 def encode(values: Texts) -> tuple[tuple[str, ...], Ints]:
     """Give the distinct values in natural order, and each value's place among them."""
     distinct, codes = np.unique(values, return_inverse=True)
-    order = sorted(range(len(distinct)), key=lambda i: natural_key(distinct[i]))
+    order = sorted(range(len(distinct)), key=lambda i: natural_key(str(distinct[i])))
     return tuple(distinct[order].tolist()), np.argsort(order)[codes]
 
 

@@ -134,7 +134,8 @@ def _load_path(text: str, options: Reading) -> Dataset:
     if not text or not path.exists():
         names = listing([*PUBLIC_SETS, SIMULATED], last="or")
         raise InputError(
-            f"{text or 'An empty path'} does not exist. Check the path, or give one of the names {names}."
+            f"{text or 'An empty path'} does not exist. Check the path, or give one of the names "
+            f"{names}."
         )
     if not path.is_dir() and not is_zip(path):
         return read_file(path, options)

@@ -86,8 +86,9 @@ def compute_features(
         if not np.isfinite(chunk).all():
             row = first + int(np.isfinite(chunk).all(axis=1).argmin())
             raise InputError(
-                f"{windows.recordings[row]} has values up to {np.abs(windows.take([row])).max():.3g}, "
-                "too large for a sensor. Leave out that column, or rescale it."
+                f"{windows.recordings[row]} has values up to "
+                f"{np.abs(windows.take([row])).max():.3g}, too large for a sensor. Leave out that "
+                "column, or rescale it."
             )
 
     list(in_threads(fill, range(0, n_rows, size), step="Computing features", jobs=jobs))

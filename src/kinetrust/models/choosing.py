@@ -14,7 +14,8 @@ from kinetrust.models.linear import LinearDiscriminant
 MODELS = {
     "linear": ModelChoice(
         "linear",
-        "linear discriminant analysis on standardised features, with shrinkage 0.05",
+        "linear discriminant analysis on standardised features, with shrinkage 0.05 (up to 0.4 "
+        "with under four training windows a feature)",
         LinearDiscriminant(),
     ),
 }

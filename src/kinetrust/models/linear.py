@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.errors import InputError
+from kinetrust.core.evaluation import Estimator
 from kinetrust.core.parallel import in_threads
 from kinetrust.models.scatter import Scatter, centre_classes, weighted_mean
 
@@ -26,13 +27,19 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     It predicts what scikit-learn's ``StandardScaler`` followed by
     ``LinearDiscriminantAnalysis(solver="lsqr", shrinkage=shrinkage)`` does.
 
+    Parameters
+    ----------
+    shrinkage
+        By default 0.05, rising as ``0.2 * features / rows`` to at most 0.4 when there are under
+        four rows a feature.
+
     Attributes
     ----------
     coef_, intercept_
         One row and one value for each of `classes_`, on the features' own scale.
     """
 
-    def __init__(self, shrinkage: float = 0.05) -> None:
+    def __init__(self, shrinkage: float | None = None) -> None:
         self.shrinkage = shrinkage
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -67,14 +74,14 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         def scatter_of(members: Sequence[int] | Ints) -> Scatter:
             return Scatter.of(x, codes, np.concatenate([parts[i] for i in members]), len(classes))
 
-        def fit_team(index: int) -> list[Self]:
+        def fit_team(index: int) -> list[Estimator]:
             outside = Scatter.merge(_without(team_sums, index))
             own = [scatter_of([member]) for member in teams[index]]
             folds = (Scatter.merge([outside, *_without(own, i)]) for i in range(len(own)))
             return [clone(self)._fit_scatter(scatter, classes) for scatter in folds]
 
         team_sums = list(in_threads(scatter_of, teams, step=step, jobs=jobs))
-        fitted = in_threads(fit_team, range(len(teams)), step=step, jobs=jobs)
+        fitted = in_threads(fit_team, list(range(len(teams))), step=step, jobs=jobs)
         return [model for team in fitted for model in team]
 
     def class_scores(self, X: ArrayLike) -> Floats:
@@ -112,17 +119,18 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         solve: Callable[[float, Floats, Floats], Floats],
     ) -> Self:
         """Set the weights. `solve` divides targets by ``weight * within + diag(ridge)``."""
-        if not 0 < self.shrinkage < 1:
+        if self.shrinkage is not None and not 0 < self.shrinkage < 1:
             raise InputError(f"shrinkage must lie between 0 and 1; got {self.shrinkage}.")
         n_rows = counts.sum()
+        self.shrinkage_ = self.shrinkage or float(np.clip(0.2 * len(squares) / n_rows, 0.05, 0.4))
         centre = weighted_mean(means, counts)
         offsets = means - centre
         variances = (squares + counts @ offsets**2) / n_rows
         variances[variances == 0] = 1
         # Shrinking standardised features toward the identity, written on their own scale.
-        ridge = self.shrinkage * (np.mean(squares / n_rows / variances) or 1) * variances
+        ridge = self.shrinkage_ * (np.mean(squares / n_rows / variances) or 1) * variances
         self.classes_, self.n_features_in_ = classes, len(centre)
-        self.coef_ = solve((1 - self.shrinkage) / n_rows, ridge, offsets)
+        self.coef_ = solve((1 - self.shrinkage_) / n_rows, ridge, offsets)
         self.intercept_ = np.log(counts / n_rows) - np.vecdot(self.coef_, centre + offsets / 2)
         return self
 

@@ -38,7 +38,8 @@ def read_actigraph(
 
     if (epoch := fact(r"epoch period\D*(\d+:\d+:\d+)", "its epoch period")).strip("0:"):
         raise InputError(
-            f"{name} holds ActiGraph counts for epochs of {epoch}, not raw acceleration. {_HOW_TO_EXPORT}"
+            f"{name} holds ActiGraph counts for epochs of {epoch}, not raw acceleration. "
+            f"{_HOW_TO_EXPORT}"
         )
     rate_hz = float(fact(r"at ([1-9]\d*) Hz", "its rate"))
     layout = re.sub(

@@ -48,6 +48,7 @@ def read_app_export(
     export = _Export(folder, name, files, options, tally)
     is_logger = any(_is_logger_file(folder / files[key]) for key in files.keys() & _LOGGER_SENSORS)
     streams = export.sensor_logger() if is_logger else export.phyphox()
+    streams = [stream.only(rows) for stream in streams if (rows := _wanted(stream, options))]
     if not streams:
         raise InputError(f"{name} has no samples of an accelerometer, gyroscope or magnetometer.")
     for key, file in files.items():
@@ -57,6 +58,15 @@ def read_app_export(
     return RawRecording(
         name, known.get("subject", ""), tuple(streams), known.get("label", ""), fields=fields
     )
+
+
+def _wanted(stream: Stream, options: Reading) -> list[int]:
+    return [
+        row
+        for row, channel in enumerate(stream.channels)
+        if any(matches(channel.name, glob) for glob in options.channels or ["*"])
+        and not any(matches(channel.name, glob) for glob in options.ignore or [])
+    ]
 
 
 class _Export:
@@ -80,9 +90,6 @@ class _Export:
     def stream(
         self, table: Table, channels: list[str], time_unit: Literal["s", "ns"]
     ) -> list[Stream]:
-        if self.options.channels:
-            wanted = self.options.channels
-            channels = [c for c in channels if any(matches(c.split("=")[0], w) for w in wanted)]
         if not channels:
             return []
         options = Reading(channels=channels, time_unit=time_unit)

@@ -22,8 +22,9 @@ _ROLES = {
     ],
     "time": [
         rf"(?:time ?(?:stamps?)?|date ?time|t|ts)(?: (?:in )?(?:{_TIME_UNIT}|utc|local|unix))*",
-        rf"(?:(?:unix|epoch|elapsed|sensor|system|log(?:ging)?|creation|arrival|event|utc|local|sample|relative|header)"
-        rf" ?(?:time ?(?:stamp)?)|epoch|elapsed|time elapsed|seconds elapsed|clock)(?: (?:{_TIME_UNIT}))?",
+        r"(?:(?:unix|epoch|elapsed|sensor|system|log(?:ging)?|creation|arrival|event|utc|local|"
+        r"sample|relative|header) ?time ?(?:stamp)?|epoch|(?:time |seconds )?elapsed|clock)"
+        rf"(?: (?:{_TIME_UNIT}))?",
         r"(?:nano|micro|milli)?seconds|nanos|micros|millis|ms|ns|secs?",
     ],
     "date": [r"date"],
@@ -69,6 +70,7 @@ def columns_for(role: str, names: list[str]) -> list[str]:
     return sorted(found, key=lambda name: (recognise(name)[1], column_key(name)))
 
 
+@lru_cache(maxsize=4096)
 def is_known(name: str) -> bool:
     """Whether a cell reads like a column's name, which tells a header from a title."""
     return bool(words(name)) and bool(recognise(name)[0] or describe_channel(name).axis)

@@ -1,43 +1,46 @@
 """CSV and its dialects: any usual separator, decimal commas, titles and blank rows."""
 
 import csv
-import re
 from collections import Counter
+from io import BytesIO
+from itertools import islice
 
 import polars as pl
 
 from kinetrust.core.channels import describe_channel
 from kinetrust.core.errors import InputError
+from kinetrust.readers.columns import is_known
 from kinetrust.readers.header import find_header, tidy_table
 from kinetrust.readers.table import EmptyTableError, Table, decimal_mark
 
 # A comma comes late, since it also marks decimals; spaces come last, since they occur anywhere.
 _SEPARATORS = "\t;|, "
-# The dialect shows within this many lines after the first one that starts like data.
+# The separator is judged on this many lines, the last of those looked at.
 _SAMPLE_LINES = 12
 _MOST_TITLE_LINES = 200
-_DATA_LINE = re.compile(r"(?:\d[^\d]{1,4}){3}|\d{6}")
 
 
 def read_delimited(data: bytes, name: str) -> Table:
     if b"\n" not in data[:-1]:
         data = data.replace(b"\r", b"\n")
-    lines = _first_lines(data)
-    separator = _find_separator(lines)
-    if separator == " ":
-        data = squeeze_spaces(data)
-        lines = _first_lines(data)
-    rows = _split(lines, separator)
+    for n_lines in (_SAMPLE_LINES + 2, _MOST_TITLE_LINES):
+        separator = _find_separator(_first_lines(data, n_lines))
+        text = squeeze_spaces(data) if separator == " " else data
+        lines = _first_lines(text, n_lines)
+        rows = _split(lines, separator)
+        # Most files start with their header, and need no second, longer look.
+        if sum(map(is_known, rows[0])) > max(1, len(rows[0]) / 2) and lines[-1].strip():
+            break
     header = find_header(rows, name)
     sample = rows[header.first_row :]
-    if not any(sample):
+    if not any(cell.strip() for row in sample for cell in row):
         raise EmptyTableError(name)
     mark = decimal_mark(cell for row in sample[:4] for cell in row)
     mark = mark or decimal_mark(cell for row in sample for cell in row)
     if not mark and separator == ";" and any("," in cell for row in sample for cell in row):
         mark = ","
     width = len(header.names) or max(map(len, sample))
-    body = data[sum(len(line.encode()) + 1 for line in lines[: header.first_row]) :]
+    body = text[sum(len(line.encode()) + 1 for line in lines[: header.first_row]) :]
     try:
         frame = _parse(body, separator, header.names, width, typed=mark != ",")
     except pl.exceptions.PolarsError:
@@ -53,16 +56,8 @@ def squeeze_spaces(data: bytes) -> bytes:
     return data.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
 
 
-def _first_lines(data: bytes) -> list[str]:
-    lines: list[str] = []
-    start, n_data = 0, 0
-    while start < len(data) and n_data < _SAMPLE_LINES and len(lines) < _MOST_TITLE_LINES:
-        stop = data.find(b"\n", start) % (len(data) + 1)
-        lines.append(data[start:stop].decode())
-        # Notes such as `Start date, 2024-05-01` have numbers too, but few separators.
-        like_data = _DATA_LINE.search(lines[-1]) and not re.search(r"^#|[A-Za-z]\s*[:=]", lines[-1])
-        start, n_data = stop + 1, n_data + 1 if like_data else n_data * (not lines[-1].strip())
-    return lines
+def _first_lines(data: bytes, n_lines: int) -> list[str]:
+    return [line.decode().removesuffix("\n") for line in islice(BytesIO(data), n_lines)] or [""]
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kinetrust.core.arrays import Bools, Floats, Ints, rows_by_code
-from kinetrust.core.channels import describe_channel, describe_channels, vector_rows
+from kinetrust.core.channels import BARE_SOURCE, describe_channel, vector_rows
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import Feature, FeatureTable
@@ -33,13 +33,14 @@ def holds_features(roles: Roles, options: Reading) -> bool:
     if options.kind:
         return options.kind == "features"
     names = list(roles.values.values())
-    summaries = sum(any(map(_STATISTIC.fullmatch, words(name))) for name in names)
-    if 2 * summaries > len(names):
+    plain = [name for name in names if not any(map(_STATISTIC.fullmatch, words(name)))]
+    if len(plain) < len(names) / 2:
         return True
-    axes = [channel for channel in map(describe_channel, names) if channel.axis]
-    sensors = axes and len(axes) < 500 and vector_rows(describe_channels(axes))
-    has_sensor = bool(sensors) and any(c.quantity or c.source == "sensor" for c in axes)
-    return bool(names) and not (roles.time or options.rate or has_sensor)
+    channels = [describe_channel(name) for name in plain]
+    triples = [channels[rows[0]] for rows in vector_rows(channels).values()]
+    if not names or any(c.quantity or c.source == BARE_SOURCE for c in triples):
+        return False
+    return len(plain) < 0.7 * len(names) or not (roles.time or options.rate)
 
 
 def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tally) -> Dataset:

@@ -73,9 +73,9 @@ def open_zip(path: Path, name: str) -> Iterator[zipfile.ZipFile]:
         believable = max(_ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * path.stat().st_size)
         if size > min(MAX_UNPACKED_BYTES, believable) or len(archive.infolist()) > MAX_FILES:
             raise InputError(
-                f"{name} unpacks to {size / 2**30:.2g} GB in {len(archive.infolist()):,} files. The "
-                f"limits are {MAX_UNPACKED_BYTES // 2**30} GB, {MAX_PACKING_RATIO} times the zip's "
-                f"size and {MAX_FILES:,} files. If you trust it, unpack it yourself."
+                f"{name} unpacks to {size / 2**30:.2g} GB in {len(archive.infolist()):,} files. "
+                f"The limits are {MAX_UNPACKED_BYTES // 2**30} GB, {MAX_PACKING_RATIO} times the "
+                f"zip's size and {MAX_FILES:,} files. If you trust it, unpack it yourself."
             )
         yield archive
 

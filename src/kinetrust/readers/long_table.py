@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kinetrust.core.arrays import Ints, rows_by_code
-from kinetrust.core.channels import Channel, describe_channel, describe_channels
+from kinetrust.core.channels import BARE_SOURCE, Channel, describe_channel, describe_channels
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing
@@ -16,8 +16,6 @@ from kinetrust.readers.times import Times, read_times
 from kinetrust.signal.raw import RawRecording, Stream, even_times
 from kinetrust.signal.spelling import spelling_key
 from kinetrust.signal.tally import Tally
-
-_BARE_SOURCE = describe_channel("x").source
 
 
 def read_long_table(
@@ -39,7 +37,7 @@ def read_long_table(
             f"Its columns are {listing(table.frame.columns, most=12)}."
         )
     values = table.floats(list(roles.values))
-    if (blank := np.isnan(values).all(axis=0)).any():
+    if (blank := np.asarray(np.isnan(values).all(axis=0))).any():
         if blank.all():
             raise InputError(f"{table.name} has no values in {listing(roles.values)}.")
         tally.add("missing-values", table.name, int(blank.sum()))
@@ -115,19 +113,17 @@ def _channels(table: Table, roles: Roles, sensor: str, tally: Tally) -> tuple[Ch
         raise InputError(f"{table.name}: {error}") from None
     if not sensor and (hinted := describe_channel(f"{_stem(table.name)} x").quantity):
         # Plain x, y and z in `gyro.csv` are the gyroscope's.
-        channels = tuple(
-            with_sensor(c, hinted) if c.source == _BARE_SOURCE else c for c in channels
-        )
+        channels = tuple(with_sensor(c, hinted) if c.source == BARE_SOURCE else c for c in channels)
     channels = tuple(with_sensor(channel, sensor) for channel in channels) if sensor else channels
     for column, channel in zip(roles.values, channels, strict=True):
         meaning = f"{channel.source_in_words} {channel.axis}" if channel.axis else "a signal"
-        shown = column if channel.name == roles.values[column] else f"{column} ({channel.source})"
+        shown = f"{column} ({channel.source})" if column != channel.name else column
         tally.columns[shown] = f"channel: {meaning}"
     return channels
 
 
 def _stem(name: str) -> str:
-    """Give a file's name without its folder, its ending, and lone letters, which could pass for an axis."""
+    """Give a file's bare name without lone letters, which could pass for an axis."""
     stem = name.rpartition("/")[2].rpartition(".")[0]
     return " ".join(word for word in stem.replace("-", "_").split("_") if len(word) > 1)
 
@@ -135,7 +131,7 @@ def _stem(name: str) -> str:
 def with_sensor(channel: Channel, sensor: str) -> Channel:
     """Make a channel that of a named sensor or device, such as `gyro` or `left wrist`."""
     named = describe_channel(f"{sensor} x")
-    device = "" if channel.source == _BARE_SOURCE else channel.device
+    device = "" if channel.source == BARE_SOURCE else channel.device
     if not named.axis or (
         named.quantity and not named.device and (channel.quantity or not channel.axis)
     ):

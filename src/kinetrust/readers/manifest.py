@@ -58,7 +58,7 @@ def read_manifest(
         source = next((r for r in ("spans", "label") if is_table(facts.get(r, ""))), "spans")
         if source in facts:
             span_files[name] = _existing(table, columns[source], row, folder, facts.pop(source))[0]
-        known = {
+        known: dict[str, str] = {
             role: facts[role]
             for role in ("subject", "label", "sensor", "recording")
             if role in facts

@@ -30,7 +30,8 @@ def read_file(path: Path, options: Reading) -> Dataset:
     if options.pattern:
         if not (entries := match_files(path.parent, [path.name], Pattern(options.pattern))):
             raise InputError(
-                f"{path.name} does not fit the pattern {options.pattern!r}, which is meant for a folder."
+                f"{path.name} does not fit the pattern {options.pattern!r}, which is meant for a "
+                "folder."
             )
         return _finish(read_entries(entries, options, tally), options, tally, path.name)
     content = open_file(entry, options, tally)

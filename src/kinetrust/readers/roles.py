@@ -63,20 +63,14 @@ def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[s
     for name in names:
         if name in uses:
             tally.columns.setdefault(name, uses[name])
-        elif name in ignored:
-            tally.columns[name] = "left out by option"
-        elif options.channels and name not in wanted:
+        elif name in ignored or (options.channels and name not in wanted):
             tally.columns[name] = "left out by option"
         elif name not in wanted and (reason := _why_unused(table, name, known)):
             tally.ignore_column(name, reason)
         else:
             values[name] = wanted.get(name, name)
-    return Roles(
-        *(chosen.get(role) for role in ("subject", "label", "time", "date")),
-        recording,
-        sensor,
-        values,
-    )
+    subject, label, time, date = map(chosen.get, ("subject", "label", "time", "date"))
+    return Roles(subject, label, time, date, recording, sensor, values)
 
 
 def _why_unused(table: Table, name: str, known: Iterable[str]) -> str:

@@ -107,8 +107,11 @@ def _on_clock(table: Table, start: str, end: str, raw: RawRecording) -> tuple[In
         blank = ~(columns[0].is_finite() & columns[1].is_finite()).fill_null(False).to_numpy()
         ticks = np.stack([column.fill_null(0).to_numpy() for column in columns])
         unit = stated_unit(start)
-        scales = [NS_PER_UNIT[unit]] if unit else [raw.streams[0].ns_per_tick, NS_PER_S]
-        scales += [] if unit or ticks.max() < 1e9 else NS_PER_UNIT.values()
+        scales: list[float] = (
+            [NS_PER_UNIT[unit]] if unit else [raw.streams[0].ns_per_tick, NS_PER_S]
+        )
+        if not unit and ticks.max() >= 1e9:
+            scales += NS_PER_UNIT.values()
         largest = np.abs(ticks.astype(float)).max()
         scaled = [ticks_as_ns(ticks, scale) for scale in scales if largest * scale < 2**62]
         readings = [*scaled, *(edges + first for edges in scaled)]

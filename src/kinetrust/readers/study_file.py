@@ -29,8 +29,8 @@ def read_study_file(path: Path) -> Settings:
         written = tomllib.loads(read_utf8(path, str(path)).decode())
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"{path.name} is not valid TOML: {error}. Text needs straight quotes, numbers a decimal "
-            "point, and a Windows path single quotes."
+            f"{path.name} is not valid TOML: {error}. Text needs straight quotes, numbers a "
+            "decimal point, and a Windows path single quotes."
         ) from None
     entries = _flatten(written, path.name)
     if entries.pop("format", FORMAT) != FORMAT:

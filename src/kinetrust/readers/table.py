@@ -120,7 +120,8 @@ class Table:
             raise self.fault(
                 column,
                 int(unclear.arg_max() or 0),
-                "where the comma may mark decimals or thousands. Save numbers with a decimal point.",
+                "where the comma may mark decimals or thousands. Save numbers with a decimal "
+                "point.",
             )
         group = "." if mark == "," else ","
         grouped = text.str.contains(_GROUPED.format(group, mark or ".")).fill_null(False)

@@ -73,7 +73,7 @@ def read_times(
     rate_hz: float | None = None,
     typical_rows: Ints | None = None,
 ) -> Times:
-    """Read a time column. A unit that nothing states is judged on `typical_rows`: one recording's."""
+    """Read a time column. An unstated unit is judged on `typical_rows`: one recording's."""
     if is_clock_text(table, column):
         return read_clock_times(table, column, date_column)
     series = table.numbers(column)
@@ -170,9 +170,11 @@ def _parse_stamps(table: Table, column: str, date_column: str | None) -> pl.Seri
         return parts[name].cast(pl.Int64, strict=False).fill_null(0)
 
     half = parts["half"].str.to_lowercase()
-    hours = (number("hour") % 12 + 12 * (half == "pm")).zip_with(half.is_not_null(), number("hour"))
+    hours = (number("hour") % 12 + 12 * (half == "pm").cast(pl.Int64)).zip_with(
+        half.is_not_null(), number("hour")
+    )
     zone = (number("zone_hour") * 60 + number("zone_minute")) * (
-        1 - 2 * (parts["sign"] == "-").fill_null(False)
+        1 - 2 * (parts["sign"] == "-").fill_null(False).cast(pl.Int64)
     )
     fraction = (
         parts["fraction"].str.pad_end(9, "0").str.head(9).cast(pl.Int64, strict=False).fill_null(0)

@@ -24,7 +24,7 @@ def is_wisdm(data: bytes) -> bool:
 def read_wisdm(
     data: bytes, name: str, options: Reading, tally: Tally, known: Mapping[str, str]
 ) -> list[RawRecording]:
-    """A record ends at a semicolon, not at the end of its line. One that lacks a value is a hole."""
+    """A record ends at a semicolon, not at the end of its line."""
     records = (
         pl.DataFrame({"record": data.decode().split("\n")})
         .with_row_index("line", offset=1)

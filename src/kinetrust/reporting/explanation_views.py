@@ -28,6 +28,7 @@ def explanation_views(why: Explanation) -> Json:
         bars[by] = {
             "names": [names.get(label, label) for label in labels] if by == "source" else labels,
             "values": rounded(importance.values[shown]),
+            "parts": rounded(100 * importance.parts[shown]),
         }
     return {
         "unit": why.unit,

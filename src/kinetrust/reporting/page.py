@@ -104,5 +104,5 @@ def _verbatim(path: Path) -> Markup:
 def _plotly_js() -> Path:
     # Found without importing plotly, of which only this file is needed.
     spec = find_spec("plotly")
-    assert spec and spec.origin
-    return Path(spec.origin).with_name("package_data") / "plotly.min.js"
+    assert spec
+    return Path(str(spec.origin)).with_name("package_data") / "plotly.min.js"

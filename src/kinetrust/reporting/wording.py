@@ -47,7 +47,8 @@ def headline(result: Evaluation) -> str:
     score = f"On {people} it has never seen, the model is right {accuracy:.1%} of the time"
     codes = {finding.code for finding in result.findings}
     if "identity-shortcut" in codes:
-        return f"The model recognises people rather than the label. {score}; guessing gets {baseline:.1%}."
+        shortcut = "The model recognises people rather than the label."
+        return f"{shortcut} {score}; guessing gets {baseline:.1%}."
     if "no-better-than-baseline" in codes:
         return f"{score}, which is not reliably better than guessing ({baseline:.1%})."
     return f"{score}."
@@ -79,18 +80,18 @@ def methods_paragraph(
     sentences = [_data(result), _validation(result)]
     if why:
         sentences.append(
-            f"We explained {count(len(why.rows), 'held-out window')}, each with its own fold’s model, "
-            f"by {_METHODS[why.method]} (largest additivity error {why.max_residual:.1e})."
+            f"We explained {count(len(why.rows), 'held-out window')}, each with its own fold’s "
+            f"model, by {_METHODS[why.method]} (largest additivity error {why.max_residual:.1e})."
         )
     if check:
         low, high = check.advantage[1:]
         sentences.append(
-            f"To check the explanation, in {count(check.n_windows, 'window')} we replaced the 1 to "
-            f"{len(check.pgi)} highest-ranked of {check.n_groups} feature groups (signal by feature "
-            "family) with values from a random training window, and compared the change in the "
-            f"predicted class’s probability with that for {check.n_draws} random rankings. The mean "
-            f"difference was {check.advantage.value:.3f} (95% interval over people {low:.3f} to "
-            f"{high:.3f}): {VERDICT_NAMES[check.verdict].lower()}."
+            f"To check the explanation, in {count(check.n_windows, 'window')} we replaced the 1 "
+            f"to {len(check.pgi)} highest-ranked of {check.n_groups} feature groups (signal by "
+            "feature family) with values from a random training window, and compared the change "
+            f"in the predicted class’s probability with that for {check.n_draws} random rankings. "
+            f"The mean difference was {check.advantage.value:.3f} (95% interval over people "
+            f"{low:.3f} to {high:.3f}): {VERDICT_NAMES[check.verdict].lower()}."
         )
     return " ".join([*sentences, f"Analyses used Kinetrust {__version__} with seed {result.seed}."])
 
@@ -99,8 +100,8 @@ def _data(result: Evaluation) -> str:
     windows, origin = result.windows, result.windows.origin
     source = f" of {origin.title} ({origin.credit})" if origin.credit else ""
     cohort = (
-        f"{count(len(windows), 'window')} of {len(windows.classes)} classes from {len(windows.people)} "
-        f"{'simulated ' if origin.simulated else ''}people{source}"
+        f"{count(len(windows), 'window')} of {len(windows.classes)} classes from "
+        f"{len(windows.people)} {'simulated ' if origin.simulated else ''}people{source}"
     )
     if signal := windows.signal:
         length = int(windows.lengths[0])
@@ -111,8 +112,9 @@ def _data(result: Evaluation) -> str:
         )
     left_out = int(windows.copies.sum())
     return (
-        f"We analysed {cohort}{f', leaving out {left_out:,} that were copies' if left_out else ''}. "
-        f"Each window was described by {len(result.features.features):,} "
+        "We analysed "
+        f"{cohort}{f', leaving out {left_out:,} that were copies' if left_out else ''}. Each "
+        f"window was described by {len(result.features.features):,} "
         f"{_FEATURE_SETS[result.feature_set]} and classified by {result.model.description}."
     )
 

@@ -43,10 +43,10 @@ class _Timed:
     labels: list[Stretch]
 
     @property
-    def rate_hz(self) -> float:
-        """The rate of the accelerometer, or else of the fastest sensor."""
+    def lead(self) -> Track:
+        """The track that sets the rate: the accelerometer's, or else the fastest."""
         moving = [t for t in self.tracks if any("acc" in c.quantity for c in t.stream.channels)]
-        return max(own.rate_hz for own in moving or self.tracks)
+        return max(moving or self.tracks, key=lambda own: own.rate_hz)
 
 
 def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: Origin) -> Dataset:
@@ -59,7 +59,7 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
             f"{origin.title} has no stretch in which time advances and every sensor has samples. "
             "Check the time column (--time), and that the sensors share a clock."
         )
-    rate_hz = options.rate or _usual_rate([own.rate_hz for own in timed])
+    rate_hz = options.rate or _usual_rate([own.lead for own in timed])
     _check_size(timed, rate_hz, len(order))
     labels = merge_spellings(count_label_uses(own.labels for own in timed), tally)
     subjects = merge_spellings(Counter(own.subject for own in timed), tally)
@@ -123,13 +123,13 @@ def _duration(extents: list[_Extent]) -> float:
     return sum(stop - start for start, stop in extents)
 
 
-def _usual_rate(rates: list[float]) -> float:
-    """Give a middle recording's rate: as it is for exact clocks such as 51.2 Hz, else rounded."""
-    middle = sorted(rates)[(len(rates) - 1) // 2]
-    tenths = round(middle, 1)
-    if tenths and sum(abs(rate / tenths - 1) < 1e-4 for rate in rates) > len(rates) / 2:
-        return float(tenths)
-    return float(round(middle) if middle >= 10 else f"{middle:.2g}")
+def _usual_rate(tracks: list[Track]) -> float:
+    """Give a middle recording's rate: to a tenth for an even clock such as 51.2 Hz, else whole."""
+    middle = sorted(tracks, key=lambda own: own.rate_hz)[(len(tracks) - 1) // 2]
+    steps = np.diff(middle.seconds[slice(*middle.stretches[0])])
+    if middle.rate_hz < 10:
+        return float(f"{middle.rate_hz:.2g}")
+    return float(round(middle.rate_hz, 1 if np.ptp(steps) * middle.rate_hz < 0.25 else 0))
 
 
 def _check_size(timed: list[_Timed], rate_hz: float, n_channels: int) -> None:
@@ -139,10 +139,10 @@ def _check_size(timed: list[_Timed], rate_hz: float, n_channels: int) -> None:
             "Check --rate and --time-unit."
         )
     for own in timed:
-        if not own.rate_hz / 1000 <= rate_hz <= own.rate_hz * MAX_UPSAMPLING:
+        if not own.lead.rate_hz / 1000 <= rate_hz <= own.lead.rate_hz * MAX_UPSAMPLING:
             raise InputError(
-                f"{own.name} has {own.rate_hz:.3g} samples a second, too far from {rate_hz:g} Hz to "
-                "resample. Check its timestamps, --time-unit and --rate."
+                f"{own.name} has {own.lead.rate_hz:.3g} samples a second, too far from "
+                f"{rate_hz:g} Hz to resample. Check its timestamps, --time-unit and --rate."
             )
     if (
         n_values := sum(_duration(own.extents) for own in timed) * rate_hz * n_channels
@@ -187,6 +187,6 @@ def _at_rate(
             rate_hz=rate_hz,
             spans=spans_on_grid(timed.labels, grid, labels),
             start=round((start - timed.extents[0][0]) * rate_hz),
-            measured_hz=float(timed.rate_hz),
+            measured_hz=float(timed.lead.rate_hz),
         )
     tally.add("resampled", f"{rate_hz:g} Hz", resampled)

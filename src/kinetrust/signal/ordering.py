@@ -66,7 +66,7 @@ def _repeated_rows(stream: Stream) -> Ints:
 
 def _restarts(times: Ints) -> list[int]:
     """Give the rows from which the clock runs again over time that it has already covered."""
-    longest = longest_step_ns(np.diff(np.sort(times)))
+    longest = longest_step_ns(np.ediff1d(np.sort(times)))
     steps = np.diff(times)
     edges = np.r_[0, np.flatnonzero(np.abs(steps) > longest) + 1, len(times)]
     restarts: list[int] = []

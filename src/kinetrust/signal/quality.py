@@ -29,7 +29,7 @@ def check_sensors(track: Track, name: str, tally: Tally) -> None:
             # A channel that mostly stands still is coarse or flat, not clipped.
             if _FEWEST_CLIPPED <= n_held[row] < 0.8 * held.shape[1]:
                 size = np.abs(values[row, 1:])
-                stuck = np.count_nonzero(held[row] & (size == size.max()))
+                stuck = int(np.count_nonzero(held[row] & (size == size.max())))
                 enough = max(_FEWEST_CLIPPED, _CLIPPED_SHARE * len(size))
                 # At rest, gravity's axis sits near its largest value too, but hardly moves.
                 if stuck >= enough and np.ptp(values[row]) > 0.25 * size.max():

@@ -159,8 +159,8 @@ def _judge_rotation(sensors: list[_Sensor], stated: list[str]) -> list[str]:
     if slow := [subject for subject, peak in peaks.items() if 0 < peak < _LIKELY_DEGREES]:
         raise InputError(
             f"The unit of {sensors[0].channel.source} is ambiguous: some subjects reach "
-            f"{max(peaks.values()):.0f}, as in deg/s, but {slow[0]} only {peaks[slow[0]]:.2g}, as in "
-            "rad/s. Put the unit in the headers, as in `gyro_x (deg/s)`, or give --gyro-unit."
+            f"{max(peaks.values()):.0f}, as in deg/s, but {slow[0]} only {peaks[slow[0]]:.2g}, as "
+            "in rad/s. Put the unit in the headers, as in `gyro_x (deg/s)`, or give --gyro-unit."
         )
     return [unit or "deg/s" for unit in stated]
 
@@ -181,8 +181,9 @@ def _check_alike(sensors: list[_Sensor]) -> None:
         if 0 < _SUSPECT_RATIO * peers[low] < peers[high]:
             raise InputError(
                 f"The unit of {sensors[0].channel.source} is ambiguous: nothing shows it, and the "
-                f"values of {high} are {peers[high] / peers[low]:.0f} times those of {low}. Put the "
-                "unit in the headers, as in `acc_x (g)`, or give --acc-unit if they share one."
+                f"values of {high} are {peers[high] / peers[low]:.0f} times those of {low}. Put "
+                "the unit in the headers, as in `acc_x (g)`, or give --acc-unit if they share "
+                "one."
             )
 
 

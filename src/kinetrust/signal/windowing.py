@@ -74,8 +74,8 @@ def window(
         longest = max(span.stop - span.start for recording in data for span in recording.spans)
         raise NoWindowsError(
             f"No window of {length / data[0].rate_hz:.3g} s fits inside one label in "
-            f"{data.origin.title}: the longest labelled stretch is {longest / data[0].rate_hz:.3g} s. "
-            "Choose a shorter window (--window)."
+            f"{data.origin.title}: the longest labelled stretch is "
+            f"{longest / data[0].rate_hz:.3g} s. Choose a shorter window (--window)."
         )
     parts, starts = parts[kept], np.concatenate(offsets)[kept]
     subjects = np.array([recording.subject for recording in data])[parts]
@@ -177,7 +177,7 @@ def _count_losses(
     durations: dict[str, list[int]] = {label: [] for label in classes}
     for span in (span for recording in data for span in recording.spans):
         durations[span.label].append(span.stop - span.start)
-    kept = np.bincount(codes[codes >= 0], minlength=len(classes))
+    kept = np.bincount(codes[codes >= 0], minlength=len(classes))[: len(classes)]
     # With no loss, a class would get one window for each hop of its time.
     lost = [c for c, n in zip(classes, kept, strict=True) if n * hop < sum(durations[c]) / 2]
     if lost := [label for label in lost if np.median(durations[label]) < 4 * length]:

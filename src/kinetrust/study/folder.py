@@ -2,19 +2,21 @@
 
 import json
 import os
+import shutil
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.text import listing
 from kinetrust.reporting.summary import FORMAT, Json
 
 SUMMARY = "summary.json"
+_DRAFT, _JOURNAL = ".kinetrust-draft-", "moves.json"
 
 
 def unused_folder(stem: str) -> Path:
@@ -28,8 +30,11 @@ def check_folder(out: Path) -> list[str]:
     nearest = next(path for path in [out, *out.absolute().parents] if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(
-            f"Cannot write a run to {out}: {nearest} is not a writable folder. Choose another --out."
+            f"Cannot write a run to {out}: {nearest} is not a writable folder. Choose another "
+            "--out."
         )
+    for journal in list(out.glob(f"{_DRAFT}*/{_JOURNAL}")):
+        _discard(journal.parent)
     present = [path.name for path in out.iterdir() if path.name[0] != "."] if out.is_dir() else []
     if not present:
         return []
@@ -42,8 +47,8 @@ def check_folder(out: Path) -> list[str]:
         summary["kinetrust"]
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(
-            f"{out} holds files that are not a Kinetrust run's ({listing(sorted(present), most=3)}). "
-            "Choose a new or empty folder for --out."
+            f"{out} holds files that are not a Kinetrust run's "
+            f"({listing(sorted(present), most=3)}). Choose a new or empty folder for --out."
         ) from None
     if newer:
         raise InputError(f"{out} holds a run of a newer Kinetrust. Choose another --out.")
@@ -62,31 +67,38 @@ def write_folder(out: Path, files: Mapping[str, str], summary: Json) -> None:
             f"{out} holds {listing(foreign)}, which no run wrote. Choose another --out."
         )
     out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=out, prefix=".partial-") as folder:
-        new, old = Path(folder) / "new", Path(folder) / "old"
-        new.mkdir()
-        old.mkdir()
-        for name, text in texts.items():
-            with (new / name).open("w", encoding="utf-8", newline="") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-        with _signals_held():
-            _move_all(
-                [*((out / n, old / n) for n in earlier), *((new / n, out / n) for n in names)]
-            )
-
-
-def _move_all(moves: Iterable[tuple[Path, Path]]) -> None:
-    done = []
+    draft = Path(mkdtemp(dir=out, prefix=_DRAFT))
+    moves = [(name, f"{draft.name}/old {name}") for name in earlier]
+    moves += [(f"{draft.name}/{name}", name) for name in names]
     try:
-        for source, target in moves:
-            source.replace(target)
-            done.append((source, target))
-    except BaseException:
-        for source, target in reversed(done):
-            target.replace(source)
-        raise
+        for name, text in texts.items():
+            _write_through(draft / name, text)
+        with _signals_held():
+            _write_through(draft / _JOURNAL, json.dumps(moves))
+            for source, target in moves:
+                (out / source).replace(out / target)
+            (draft / _JOURNAL).unlink()
+    finally:
+        _discard(draft)
+
+
+def _write_through(path: Path, text: str) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _discard(draft: Path) -> None:
+    """Remove a draft. If its swap began and did not end, first put the earlier run back."""
+    out, journal = draft.parent, draft / _JOURNAL
+    if journal.exists():
+        for source, target in reversed(json.loads(journal.read_bytes() or "[]")):
+            source, target = out / source, out / target
+            inside = {source.parent, target.parent} == {out, draft}
+            if inside and target.exists() and not source.exists():
+                target.replace(source)
+    shutil.rmtree(draft)
 
 
 @contextmanager

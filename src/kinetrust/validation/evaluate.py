@@ -66,7 +66,7 @@ def evaluate(
         Threads to use; all cores by default. The result does not depend on it.
     """
     wanted = {"new_subject", *([protocols] if isinstance(protocols, str) else protocols)}
-    _check_arguments(windows, wanted, folds)
+    _check_arguments(windows, wanted, folds, seed)
     check_model(model)
     feature_set = resolve_feature_set(windows, features)
     table = compute_features(windows, feature_set, jobs)
@@ -133,7 +133,7 @@ def _inflation(windows: Windows, predictions: dict[str, Predictions], seed: int)
     return mean_over_people(gains, windows.person_codes[new.rows], seed)
 
 
-def _check_arguments(windows: Windows, protocols: set[str], folds: int | None) -> None:
+def _check_arguments(windows: Windows, protocols: set[str], folds: int | None, seed: int) -> None:
     if not isinstance(windows, Windows):
         raise InputError(
             f"evaluate takes Windows, not {type(windows).__name__}. "
@@ -145,6 +145,8 @@ def _check_arguments(windows: Windows, protocols: set[str], folds: int | None) -
         )
     if folds is not None and folds < 2:
         raise InputError(f"folds must be 2 or more; got {folds}.")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1:,}; got {seed}.")
     title = windows.origin.title
     n_people = len(np.unique(windows.person_codes[original_rows(windows)]))
     if "" in windows.people or n_people < 2:

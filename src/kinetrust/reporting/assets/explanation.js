@@ -5,26 +5,29 @@ const views = payload.explanation;
 const pushUnit = views?.unit === "probability" ? "probability" : "log-odds";
 
 figure("importance", ({ by, class: chosen }, width) => {
-  const { names, values } = views.bars[by];
+  const { names, values, parts } = views.bars[by];
   const codes = chosen === "" ? places(classes) : [Number(chosen)];
-  const part = (row, code) => values[row][code] / codes.length;
+  const part = (row, code) => (chosen === "" ? parts : values)[row][code];
   const total = (row) => sum(codes.map((code) => part(row, code)));
   const ranked = places(names).sort((a, b) => total(b) - total(a)), rows = ranked.slice(0, 12);
   const layout = namedRows(rows.map((row) => names[row]), width, 42);
   const showlegend = codes.length <= 12;
-  const legendLines = Math.ceil((codes.length * (50 + 7.5 * Math.min(20, Math.max(...classes.map((name) => name.length))))) / width);
+  const labels = classes.map((name) => shorten(name, width < 420 ? 13 : 20));
+  const entryWidth = 48 + 8 * Math.max(...labels.map((label) => label.length));
+  const legendHeight = 12 + 20 * Math.ceil(codes.length / Math.max(1, Math.floor(width / entryWidth)));
   return {
     traces: codes.map((code) => ({
-      type: "bar", orientation: "h", name: plain(shorten(classes[code], 20)), width: 0.38,
+      type: "bar", orientation: "h", name: plain(labels[code]), width: 0.38,
       y: places(rows), x: rows.map((row) => part(row, code)),
       marker: { color: colours[code], line: { color: "#fff", width: 0.5 } },
-      hovertext: rows.map((row) => `${plain(classes[code])}: ${brief(values[row][code])}`), hoverinfo: "text",
+      hovertext: rows.map((row) => `${plain(classes[code])}: mean |SHAP| ${brief(values[row][code])}`), hoverinfo: "text",
     })),
     layout: {
-      ...layout, height: layout.height + showlegend * 24 * legendLines, barmode: "stack", showlegend, legend: legendOnTop,
-      xaxis: axis(`Mean |SHAP| (${pushUnit})${codes.length > 1 ? ", averaged over classes" : ""}`, { rangemode: "nonnegative" }),
+      ...layout, height: layout.height + showlegend * legendHeight, barmode: "stack", showlegend,
+      legend: { ...legendOnTop, font: { size: 11.5 }, maxheight: 400 },
+      xaxis: axis(chosen === "" ? "Share of the evidence (%)" : `Mean |SHAP| (${pushUnit})`, { rangemode: "nonnegative" }),
     },
-    table: [[by, ...classes], ...ranked.map((row) => [names[row], ...values[row]])],
+    table: [[by, "share (%)", ...classes], ...ranked.map((row) => [names[row], Number(sum(parts[row]).toFixed(2)), ...values[row]])],
   };
 });
 
@@ -116,7 +119,7 @@ const drawForce = figure("force", (_, width) => {
 
 const drawSignal = figure("signal", () => {
   const sources = views.examples[exampleSelect.value].traces;
-  const looks = { x: { color: INK }, y: { color: "#7a8ea0" }, z: { color: "#7d5ba6" }, "": { color: INK } };
+  const looks = { x: { color: INK }, y: { color: "#a3b1bd" }, z: { color: "#8e5fc4" }, "": { color: INK } };
   const layout = { height: 442, showlegend: true, legend: legendOnTop, xaxis: axis("Time (s)", { anchor: `y${sources.length > 1 ? sources.length : ""}` }) };
   const traces = [], table = [["source", "axis", "time_s", "value"]];
   sources.forEach(({ name, unit, step_s, axes }, panel) => {

@@ -29,7 +29,7 @@ function namedRows(names, width, rowHeight = 44) {
     annotations: names.map((name, row) => ({
       text: plain(shorten(name, Math.floor(width / 6.9))),
       xref: "paper", x: 0, xanchor: "left", y: row - 0.2, yanchor: "bottom",
-      showarrow: false, borderpad: 0, font: { color: INK },
+      showarrow: false, borderpad: 0, bgcolor: "rgba(255,255,255,.85)", font: { color: INK },
     })),
   };
 }

@@ -13,14 +13,15 @@ function intervalPlot(rows, metric, width) {
     return `${name}: ${shown(metric, scores[metric])}${low === high || width < 480 ? "" : ` (${low} to ${high})`}`;
   });
   const traces = rows.flatMap(({ scores, colour }, row) => [
-    { mode: "lines", x: bounds[row].map((bound) => scaled(metric, bound)), y: [row, row], line: { color: colour, width: 5 }, opacity: 0.4 },
-    { mode: "markers", x: [scaled(metric, scores[metric])], y: [row], marker: { color: colour, size: 12 } },
+    { type: "bar", orientation: "h", x: [scaled(metric, scores[metric])], y: [row], width: 0.34, marker: { color: colour }, opacity: 0.16 },
+    { mode: "lines", x: bounds[row].map((bound) => scaled(metric, bound)), y: [row, row], line: { color: colour, width: 2.5 } },
+    { mode: "markers", x: [scaled(metric, scores[metric])], y: [row], marker: { color: colour, size: 10 } },
   ]);
   const lowest = Math.min(0, ...bounds.flat()), full = scaled(metric, 1);
   const top = metric === "macro_false_positive_rate" ? Math.max(0.01, ...bounds.flat()) * 1.1 : 1.015;
   return {
     traces: traces.map((trace) => ({ ...trace, hoverinfo: "skip", cliponaxis: false })),
-    layout: { ...namedRows(names, width, 46), xaxis: axis(metricTitle(metric), { range: [lowest * full, top * full] }) },
+    layout: { ...namedRows(names, width, 46), barmode: "overlay", xaxis: axis(metricTitle(metric), { range: [lowest * full, top * full] }) },
     table: [["test", metric, "low", "high"], ...rows.map(({ name, scores }) => [name, scores[metric], ...scores.intervals[metric]])],
   };
 }
@@ -48,7 +49,7 @@ figure("people", ({ metric }, width) => {
     text: people.map((person) => `${plain(person)}: ${shown(metric, score(protocol, person))}`),
     hoverinfo: "text", cliponaxis: false,
   }));
-  const named = width / people.length >= 11;
+  const named = width / people.length >= 16;
   const ticks = named ? { tickvals: places(people), ticktext: people.map((person) => plain(shorten(person, 14))) } : { showticklabels: false };
   const metrics = Object.keys(payload.metrics);
   return {
@@ -69,12 +70,12 @@ figure("people", ({ metric }, width) => {
 figure("confusion", ({ protocol, show }, width) => {
   const counts = summary.scores[protocol].confusion;
   const shares = counts.map((row) => row.map((count) => (100 * count) / (sum(row) || 1)));
-  const names = classes.map((name) => shorten(name, width < 500 ? 11 : 22));
+  const names = classes.map((name) => shorten(name, width < 420 ? 12 : 20));
   const margin = 52 + 7.5 * Math.max(...names.map((name) => name.length));
   const side = Math.min(width - margin - 12, Math.max(300, 62 * classes.length), 780);
   const cell = side / classes.length;
   const ticks = {
-    tickvals: places(classes), showgrid: false, automargin: false, tickfont: { size: Math.min(12.5, Math.max(6, cell)) },
+    tickvals: places(classes), showgrid: false, automargin: false, ticks: "", tickfont: { size: Math.min(12.5, Math.max(6, cell)) },
     ticktext: names.map((name, code) => `${plain(name)} <span style="color:${colours[code]}">●</span>`),
   };
   const percent = (share) => (share < 1 ? "&lt;1" : share > 99 && share < 100 ? "&gt;99" : share.toFixed(0));

@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from samples import feature_windows
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
+import kinetrust as kt
+from kinetrust.datasets.simulated import PLANTED_SOURCES
+
+
+def test_values_add_up_to_each_folds_own_scores(why, result):
+    assert (why.method, len(why.rows)) == ("linear", len(result.windows))
+    for fold in result.folds:
+        scores = fold.estimator.decision_function(result.features.values[fold.test])
+        totals = (why.base + why.values.sum(axis=1, dtype=float))[fold.test]
+        np.testing.assert_allclose(totals, scores - scores.mean(axis=1, keepdims=True), atol=1e-3)
+    assert 0 < why.max_residual < 1e-3
+    assert replace(why, values=why.values * 1.01).max_residual > 1
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_linear_values_agree_with_shap():
+    import shap
+
+    result = kt.evaluate(feature_windows(), LogisticRegression(), protocols=[])
+    why, x = kt.explain(result), result.features.values
+    for fold in result.folds:
+        masker = shap.maskers.Independent(x[fold.train], max_samples=len(x))
+        expected = shap.LinearExplainer(fold.estimator, masker).shap_values(x[fold.test])
+        np.testing.assert_allclose(why.values[fold.test], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [
+        (make_pipeline(StandardScaler(), PCA(3), RidgeClassifier()), "linear"),
+        (make_pipeline(PolynomialFeatures(), StandardScaler(), LogisticRegression()), "sampling"),
+        (GaussianNB(), "sampling"),
+    ],
+)
+def test_the_method_suits_the_model(model, method, n_classes):
+    windows = feature_windows(n_classes=n_classes)
+    why = kt.explain(kt.evaluate(windows, model, protocols=[]))
+    assert why.method == method
+    assert why.max_residual < 1e-4
+    assert why.importance("feature").names[0] in ("f0", "f1")
+
+
+def test_an_empty_cell_contributes_nothing():
+    windows = feature_windows()
+    windows.table.values[::3, 0] = np.nan
+    why = kt.explain(kt.evaluate(windows, "linear", protocols=[]))
+    assert why.method == "linear"
+    assert why.max_residual < 1e-4
+    assert not why.values[::3, 0].any()
+
+
+def test_the_planted_source_of_each_class_ranks_first(why, cohort):
+    importance = why.importance("source")
+    leaders = [importance.names[i] for i in importance.values.argmax(axis=0)]
+    planted = {label: source for label, source in PLANTED_SOURCES.items() if source}
+    assert dict(zip(cohort.classes, leaders, strict=True)).items() >= planted.items()
+
+
+@pytest.mark.parametrize("label", ["sitting", "walking", "turning", "tremor"])
+def test_the_planted_source_ranks_first_overall(label):
+    windows = kt.window(kt.simulate(people=8, classes=["standing", label], seed=1))
+    shares = kt.explain(kt.evaluate(windows, protocols=[])).importance("source").shares
+    assert max(shares, key=shares.get) == PLANTED_SOURCES[label]
+    assert sum(shares.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("by", ["source", "signal", "family", "group"])
+def test_grouping_keeps_the_total(why, by):
+    grouped = why.evidence @ why.membership(by)[1]
+    margins = why.toward_decision(why.outputs)
+    np.testing.assert_allclose(
+        grouped.sum(axis=1) + why.toward_decision(why.base), margins, atol=1e-2
+    )
+    assert (margins >= 0).all()
+
+
+def test_the_background_is_the_training_people_alone(result, why):
+    fold = result.folds[0]
+    mean = result.features.values[fold.train].mean(axis=0, dtype=float)
+    scores = fold.estimator.decision_function(mean[None])[0]
+    np.testing.assert_allclose(why.base[fold.test[0]], scores - scores.mean(), atol=1e-6)
+
+
+def test_a_sample_takes_from_every_person(result):
+    why = kt.explain(result, max_windows=40)
+    assert np.bincount(result.windows.person_codes[why.rows]).tolist() == [5] * 8

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from kinetrust import LinearDiscriminant
+
+
+def problem(n_rows, n_features, n_classes):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.arange(n_rows) % (n_classes + 1)).clip(max=n_classes - 1)
+    x = rng.normal(size=(n_rows, n_features)) + 0.4 * rng.normal(size=(n_classes, n_features))[y]
+    x = x @ rng.normal(size=(n_features, n_features)) * rng.lognormal(0, 3, n_features) + 100
+    x[:, 0] = 0.1
+    return x, y
+
+
+def reference(x, y, shrinkage=0.05):
+    model = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=shrinkage)
+    return make_pipeline(StandardScaler(), model).fit(x, y)
+
+
+@pytest.mark.parametrize(
+    ("shape", "shrinkage"),
+    [((300, 12, 4), 0.05), ((5000, 6, 2), 0.05), ((80, 80, 3), 0.2), ((30, 80, 3), 0.4)],
+)
+def test_agrees_with_scikit_learn(shape, shrinkage):
+    x, y = problem(*shape)
+    new = (x + x[::-1]) / 2
+    ours = LinearDiscriminant().fit(x, y)
+    np.testing.assert_allclose(
+        ours.predict_proba(new), reference(x, y, shrinkage).predict_proba(new), atol=1e-7
+    )
+
+
+@pytest.mark.parametrize("n_parts", [2, 3, 11])
+def test_folds_from_sums_equal_refitting(n_parts):
+    x, y = problem(330, 10, 3)
+    y[:4] = 3  # a class that only the first part has
+    parts = np.array_split(np.arange(330), n_parts)
+    models = LinearDiscriminant().fit_folds(x, y, parts, step="", jobs=2)
+    for part, model in zip(parts, models, strict=True):
+        refitted = reference(np.delete(x, part, axis=0), np.delete(y, part))
+        assert model.classes_.tolist() == refitted.classes_.tolist()
+        np.testing.assert_allclose(model.predict_proba(x), refitted.predict_proba(x), atol=1e-7)
+
+
+@parametrize_with_checks([LinearDiscriminant()])
+@pytest.mark.filterwarnings("ignore")
+def test_is_a_scikit_learn_estimator(estimator, check):
+    check(estimator)

@@ -1,0 +1,69 @@
+import numpy as np
+import polars as pl
+import pytest
+from samples import codes, message
+
+import kinetrust as kt
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    label = rng.integers(2, size=60)
+    return pl.DataFrame(
+        {
+            "": rng.permutation(60),
+            "counter2": np.arange(60),
+            "time": rng.integers(500, size=60),
+            "elapsed_in_lab": np.tile(np.cumsum(rng.random(20)), 3),
+            "acc_x_mean": label + rng.normal(size=60),
+            "acc_x_std": pl.Series(rng.random(60)).scatter([3, 4], None),
+            "sensor.gyroscope#max": rng.random(60),
+            "stride_time_mean": rng.random(60),
+            "latitude_mean": rng.random(60),
+            "is_walking": label,
+            "target": np.array(["Still", "Walk"])[label],
+            "user": np.repeat(["U1", "U2", "U10"], 20),
+        }
+    )
+
+
+def test_only_features_are_features(frame, write):
+    windows = kt.window(kt.load(write("a.csv", frame)))
+    described = [(f.name, f.sources, f.family) for f in windows.table.features]
+    assert described == [
+        ("acc_x_mean", ("acc",), "mean"),
+        ("acc_x_std", ("acc",), "std"),
+        ("sensor.gyroscope#max", ("sensor.gyroscope",), "max"),
+        ("stride_time_mean", ("stride_time",), "mean"),
+    ]
+    assert (windows.people, windows.classes, windows.signal) == (
+        ("U1", "U2", "U10"),
+        ("Still", "Walk"),
+        None,
+    )
+    np.testing.assert_allclose(windows.table.values[:, 1], frame["acc_x_std"].to_numpy(), rtol=1e-6)
+    assert "2 empty cells" in message(windows, "empty-cells")
+
+
+def test_a_repeated_row_is_a_copy():
+    values = np.random.default_rng(0).random((30, 9))
+    frame = pl.DataFrame(values[[*range(30), 4]]).with_columns(subject=pl.int_range(31) % 3)
+    windows = kt.window(kt.load(frame))
+    assert (np.flatnonzero(windows.copies).tolist(), codes(windows)) == (
+        [30],
+        {"duplicate-recording"},
+    )
+
+
+def test_ready_features_cannot_be_cut(frame):
+    with pytest.raises(kt.InputError, match="no signal to cut"):
+        kt.window(kt.load(frame), length_s=2)
+
+
+def test_arff(write):
+    text = "% a comment\n@relation r\n@attribute 'user' \n@ATTRIBUTE f1 numeric\n"
+    text += "@attribute class {a,b}\n@data\n1,0.5,a\n2,?,b\n"
+    windows = kt.window(kt.load(write("a.arff", text)))
+    np.testing.assert_array_equal(windows.table.values, [[0.5], [np.nan]])
+    assert (windows.people, windows.classes) == (("1", "2"), ("a", "b"))

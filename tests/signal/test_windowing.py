@@ -1,0 +1,52 @@
+import numpy as np
+import polars as pl
+import pytest
+from samples import codes, message, study, trial
+
+import kinetrust as kt
+
+
+def test_windows_stay_inside_one_label_and_one_person():
+    data = kt.load(study())
+    windows = kt.window(data)
+    assert windows.starts.tolist() == [0, 64, 128, 320, 384, 448] * 2
+    assert windows.labels.tolist() == (["sit"] * 3 + ["walk"] * 3) * 2
+    assert windows.subjects.tolist() == ["s1"] * 6 + ["s2"] * 6
+    np.testing.assert_array_equal(windows.x[9], data[1].samples[:, 320:448])
+    assert "Dropped 4 windows" in message(windows, "label-boundary")
+
+
+def test_the_majority_label_on_request():
+    windows = kt.window(kt.load(study(["s1"])), boundaries="majority")
+    assert windows.labels.tolist() == ["sit"] * 4 + ["walk"] * 4
+    assert not codes(windows)
+
+
+def test_windows_are_in_seconds():
+    windows = kt.window(kt.load(trial(20)), length_s=2, overlap=0.25)
+    assert (windows.x.shape, windows.starts.tolist()) == ((5, 3, 40), [0, 30, 60, 90, 120])
+
+
+def test_a_brief_class_gets_a_length_that_keeps_it():
+    brief = pl.when(pl.col("time") % 10 < 1.5).then(pl.lit("fall")).otherwise(pl.lit("walk"))
+    data = kt.load(trial(duration_s=60).with_columns(label=brief))
+    advice = message(kt.window(data), "class-lost-to-windows")
+    assert "No window is left of “fall”" in advice
+    shorter = kt.window(data, length_s=float(advice.rpartition("--window ")[2].rstrip(".")))
+    assert "class-lost-to-windows" not in codes(shorter)
+    assert shorter.classes == ("fall", "walk")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"length_s": 20}, "20 s is longer than every recording.*runs 12 s"),
+        ({"length_s": 7}, "No window of 7 s.*stretch is 6 s"),
+        ({"length_s": -1}, "above zero"),
+        ({"overlap": 50}, "share from 0"),
+        ({"boundaries": "keep"}, "'drop' or 'majority'"),
+    ],
+)
+def test_refusals(options, cause):
+    with pytest.raises(kt.InputError, match=cause):
+        kt.window(kt.load(study()), **options)
