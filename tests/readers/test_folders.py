@@ -153,7 +153,7 @@ def test_spans_belong_to_their_subject(write):
 
 def test_a_study_file(folder, write):
     path = write(
-        "s.toml", f'\ufeffData = "study"\n[reading]\npattern = "{PATTERN}"\nrate-hz = 25\n'
+        "s.toml", f'\ufeffData = "study"\n[reading]\npattern = "{PATTERN}"\nrate-hz = "25"\n'
     )
     assert_same(kt.load(path), kt.load(folder, pattern=PATTERN, rate_hz=25))
     assert kt.load(path, rate_hz=40)[0].rate_hz == 40
@@ -173,3 +173,26 @@ def test_a_study_file(folder, write):
 def test_study_file_faults(write, text, cause):
     with pytest.raises(kt.InputError, match=cause):
         kt.load(write("s.toml", text))
+
+
+@pytest.mark.parametrize(
+    "unusual",
+    [
+        lambda f: f.write_csv().rstrip(),
+        lambda f: f.write_csv().replace("\n", "\n\n", 9),
+        lambda f: f.write_csv().replace("\n", "\ns,g,g,g\n", 1),
+        lambda f: f.write_csv(quote_style="always"),
+        lambda f: f.with_columns(time=1_700_000_000_123_456_789 + np.arange(400) * 20_000_000),
+    ],
+)
+@pytest.mark.parametrize("place", [0, 3])
+def test_a_file_reads_the_same_among_others(folder, write, unusual, place):
+    expected = kt.load(folder, pattern=PATTERN)
+    write("study/{}/{}_{}.csv".format(*FILES[place]), unusual(trial(phase=place)))
+    assert_same(kt.load(folder, pattern=PATTERN), expected, atol=0)
+
+
+def test_a_fault_among_many_files_names_its_file_and_line(folder, write):
+    write("study/s2/walk_1.csv", trial().write_csv() + "8,broken,0,1\n")
+    with pytest.raises(kt.InputError, match=r"s2/walk_1\.csv, line 402"):
+        kt.load(folder, pattern=PATTERN)

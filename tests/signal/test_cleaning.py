@@ -294,7 +294,7 @@ def test_identifiers_stay_text_and_labels_merge(write):
     frame = study(["007", "7"], ["Walking", "sit"])
     frame = frame.with_columns(
         label=pl.when(pl.col("subject") == "7")
-        .then(pl.col("label").replace("Walking", "walking "))
+        .then(pl.col("label").replace("Walking", "walking. "))
         .otherwise("label")
     )
     data = kt.load(write("a.csv", frame))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -27,6 +28,8 @@ for verb in (demo, inspect, run):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake gets one message and status 2."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (InputError, CycloptsError, OSError) as error:

@@ -14,7 +14,8 @@ Texts = NDArray[np.str_]
 def runs(values: NDArray[Any]) -> tuple[Ints, Ints]:
     """Give the starts and the stops of the stretches over which `values` does not change."""
     edges = np.flatnonzero(values[1:] != values[:-1]) + 1
-    return np.r_[0, edges][: len(values)], np.r_[edges, len(values)][: len(values)]
+    bounds = np.concatenate([[0], edges, [len(values)]]) if len(values) else edges
+    return bounds[:-1], bounds[1:]
 
 
 def rows_by_code(codes: Ints) -> list[Ints]:

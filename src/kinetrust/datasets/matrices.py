@@ -1,5 +1,6 @@
 """The plain text files of the UCI sets: numbers between spaces, and numbered names."""
 
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ def damaged(path: Path, problem: str) -> InputError:
 def read_matrix(path: Path, n_columns: int | None = None) -> Floats:
     check_file(path, str(path))
     data = squeeze_spaces(path.read_bytes()).strip()
-    width = data.partition(b"\n")[0].count(b" ") + 1
+    width = BytesIO(data).readline().count(b" ") + 1
     schema = {str(place): pl.Float32 for place in range(n_columns or width)}
     try:
         values = pl.read_csv(data, has_header=False, separator=" ", schema=schema).to_numpy()

@@ -54,9 +54,13 @@ def read_app_export(
     for key, file in files.items():
         if key not in export.opened:
             tally.add("file-not-read", file)
-    fields = {"file": name, "recording": known.get("recording", "")}
     return RawRecording(
-        name, known.get("subject", ""), tuple(streams), known.get("label", ""), fields=fields
+        name,
+        known.get("subject", ""),
+        tuple(streams),
+        known.get("label", ""),
+        files=(name,),
+        trial=known.get("recording", ""),
     )
 
 

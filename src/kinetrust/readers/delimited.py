@@ -2,14 +2,16 @@
 
 import csv
 from collections import Counter
+from contextlib import suppress
 from io import BytesIO
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from kinetrust.core.channels import describe_channel
 from kinetrust.core.errors import InputError
-from kinetrust.readers.columns import is_known
+from kinetrust.readers.columns import is_known, recognise
 from kinetrust.readers.header import find_header, tidy_table
 from kinetrust.readers.table import EmptyTableError, Table, decimal_mark
 
@@ -41,19 +43,23 @@ def read_delimited(data: bytes, name: str) -> Table:
         mark = ","
     width = len(header.names) or max(map(len, sample))
     body = text[sum(len(line.encode()) + 1 for line in lines[: header.first_row]) :]
-    try:
-        frame = _parse(body, separator, header.names, width, typed=mark != ",")
-    except pl.exceptions.PolarsError:
+    frame = _parse(
+        body, separator, {} if mark == "," else _number_types(header.names, sample[0]), width
+    )
+    if frame is None:
         frame = _parse_slowly(body, separator, width, name, header.first_row)
     return tidy_table(name, frame, header.names, header.first_row + 1, mark)
 
 
 def squeeze_spaces(data: bytes) -> bytes:
     """Leave one space between values, and none at the ends of a line."""
-    data = data.replace(b"\r", b"")
-    while b"  " in data:
-        data = data.replace(b"  ", b" ")
-    return data.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
+    text = np.frombuffer(data, np.uint8)
+    # First the spaces after a space or a line break, then the one left before a line break.
+    for own, neighbour in [(slice(1, None), slice(-1)), (slice(-1), slice(1, None))]:
+        spare = text == ord(" ")
+        spare[own] &= text[neighbour] <= ord(" ")
+        text = text[~spare] if spare.any() else text
+    return text.tobytes()
 
 
 def _first_lines(data: bytes, n_lines: int) -> list[str]:
@@ -84,17 +90,29 @@ def _find_separator(lines: list[str]) -> str:
     return ","
 
 
+def _number_types(names: list[str], row: list[str]) -> dict[int, pl.DataType]:
+    """Axes and whole timestamps are parsed at once. The rest stays text: `007` is not 7."""
+    types: dict[int, pl.DataType] = {}
+    for place, (name, cell) in enumerate(zip(names, row, strict=False)):
+        if describe_channel(name).axis:
+            types[place] = pl.Float32()
+        elif recognise(name)[0] == "time" and cell.isdecimal() and len(cell) > 6:
+            types[place] = pl.Int64()
+    return types
+
+
 def _parse(
-    body: bytes, separator: str, names: list[str], width: int, *, typed: bool
-) -> pl.DataFrame:
-    """Read a sensor's axes as numbers at once. The rest stays text, so that `007` is not 7."""
-    numeric = {place for place, name in enumerate(names) if typed and describe_channel(name).axis}
-    schema = {str(place): pl.Float32 if place in numeric else pl.String for place in range(width)}
-    return pl.read_csv(body, has_header=False, separator=separator, schema=schema)
+    body: bytes, separator: str, types: dict[int, pl.DataType], width: int
+) -> pl.DataFrame | None:
+    for attempt in [types, {}] if types else [types]:
+        schema = {str(place): attempt.get(place, pl.String()) for place in range(width)}
+        with suppress(pl.exceptions.PolarsError):
+            return pl.read_csv(body, has_header=False, separator=separator, schema=schema)
+    return None
 
 
 def _parse_slowly(body: bytes, separator: str, width: int, name: str, skipped: int) -> pl.DataFrame:
-    """Read a file with ragged rows, odd quotes or words among its numbers, all as text."""
+    """Read a file with ragged rows or odd quotes, all as text."""
     lines = body.decode().splitlines(keepends=True)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=False)
     rows = []

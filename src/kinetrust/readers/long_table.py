@@ -9,9 +9,9 @@ from kinetrust.core.arrays import Ints, rows_by_code
 from kinetrust.core.channels import BARE_SOURCE, Channel, describe_channel, describe_channels
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
-from kinetrust.core.text import listing
+from kinetrust.core.text import listing, words
 from kinetrust.readers.roles import Roles, assign_roles
-from kinetrust.readers.table import NO_VALUE, Table
+from kinetrust.readers.table import NO_VALUE, EmptyTableError, Table
 from kinetrust.readers.times import Times, read_times
 from kinetrust.signal.raw import RawRecording, Stream, even_times
 from kinetrust.signal.spelling import spelling_key
@@ -19,58 +19,101 @@ from kinetrust.signal.tally import Tally
 
 
 def read_long_table(
-    table: Table,
-    options: Reading,
-    tally: Tally,
-    known: Mapping[str, str],
-    roles: Roles | None = None,
+    table: Table, options: Reading, tally: Tally, known: Mapping[str, str]
 ) -> list[RawRecording]:
     """Give one recording for each subject and trial.
 
     `known` holds what a pattern or manifest says of the whole file: its subject, label or sensor.
     """
-    roles = roles or assign_roles(table, options, tally, known.keys() - {"sensor"})
-    if not roles.values:
-        raise InputError(
-            f"{table.name} has no column of sensor values"
-            f"{' that --channels names' if options.channels else ''}. "
-            f"Its columns are {listing(table.frame.columns, most=12)}."
-        )
-    values = table.floats(list(roles.values))
-    if (blank := np.asarray(np.isnan(values).all(axis=0))).any():
-        if blank.all():
-            raise InputError(f"{table.name} has no values in {listing(roles.values)}.")
-        tally.add("missing-values", table.name, int(blank.sum()))
-        if roles.time:
-            table, values = table.rows(~blank), values[:, ~blank]
-    channels = _channels(table, roles, known.get("sensor", ""), tally)
-    groups = list(group_rows(table, roles.subject, roles.recording))
-    times = _times(table, roles, options, tally, max((rows for *_, rows in groups), key=len))
-    classes, labels = table.codes(roles.label, empty=NO_VALUE) if roles.label else ((), None)
-    whole = Stream(channels, values, times.ns, labels, classes, times.ns_per_tick)
-    sensors, sensor_codes = combine_columns(table, roles.sensor)
-    recordings = []
-    for subject, trial, rows in groups:
-        tally.add("rows-dropped", table.name, len(rows) - int(times.known[rows].sum()))
-        if not (rows := rows[times.known[rows]]).size:
-            continue
-        stream = whole if len(rows) == len(whole) else whole.rows(rows)
-        streams = (
-            _split_sensors(stream, sensors, sensor_codes[rows]) if len(sensors) > 1 else [stream]
-        )
-        if not roles.time:
-            assert options.rate
-            streams = [replace(own, times=even_times(len(own), options.rate)) for own in streams]
-        recordings.append(
-            RawRecording(
-                name=f"{table.name}: {trial}" if trial and known else trial or table.name,
-                subject=known.get("subject", subject),
-                streams=tuple(streams),
-                label=known.get("label", ""),
-                fields={"file": table.name, "recording": trial or known.get("recording", "")},
+    roles = assign_roles(table, options, tally, known)
+    return LongTable(table, roles, options, tally).recordings(table.name, known)
+
+
+class LongTable:
+    """The columns of one file, or of several laid end to end, converted once."""
+
+    def __init__(self, table: Table, roles: Roles, options: Reading, tally: Tally) -> None:
+        if not roles.values:
+            raise InputError(
+                f"{table.name} has no column of sensor values"
+                f"{' that --channels names' if options.channels else ''}. "
+                f"Its columns are {listing(table.frame.columns, most=12)}."
             )
+        self.table, self.roles, self.options, self.tally = table, roles, options, tally
+        try:
+            self.channels = describe_channels(roles.values.values())
+        except InputError as error:
+            raise InputError(f"{table.name}: {error}") from None
+        self.values = table.floats(list(roles.values))
+        self.blank = np.asarray(np.isnan(self.values).all(axis=0))
+        self.classes: tuple[str, ...]
+        self.labels: Ints | None
+        self.classes, self.labels = (
+            table.codes(roles.label, empty=NO_VALUE) if roles.label else ((), None)
         )
-    return recordings
+
+    def recordings(
+        self, name: str, known: Mapping[str, str], rows: slice = slice(None)
+    ) -> list[RawRecording]:
+        """Give the recordings of the file that lies in `rows`."""
+        roles, table, blank = (
+            self.roles,
+            replace(self.table.rows(rows), name=name),
+            self.blank[rows],
+        )
+        channels = self._channels(name, known.get("sensor", ""))
+        labels = None if self.labels is None else self.labels[rows]
+        whole = Stream(channels, self.values[:, rows], np.arange(len(table)), labels, self.classes)
+        if blank.all():
+            raise EmptyTableError(name)
+        if roles.time and blank.any():
+            self.tally.add("missing-values", name, int(blank.sum()))
+            table, whole = table.rows(~blank), whole.rows(~blank)
+        groups = list(group_rows(table, roles.subject, roles.recording))
+        times = _times(
+            table, roles, self.options, self.tally, max((own for *_, own in groups), key=len)
+        )
+        whole = replace(whole, times=times.ns, ns_per_tick=times.ns_per_tick)
+        sensors, sensor_codes = combine_columns(table, roles.sensor)
+        recordings = []
+        for subject, trial, members in groups:
+            timed = members[times.known[members]]
+            self.tally.add("rows-dropped", name, len(members) - len(timed))
+            if not timed.size:
+                continue
+            streams = [whole if len(timed) == len(whole) else whole.rows(timed)]
+            if len(sensors) > 1:
+                streams = _split_sensors(streams[0], sensors, sensor_codes[timed])
+            if not roles.time and (rate_hz := self.options.rate):
+                streams = [replace(own, times=even_times(len(own), rate_hz)) for own in streams]
+            recordings.append(
+                RawRecording(
+                    name=f"{name}: {trial}" if trial and known else trial or name,
+                    subject=known.get("subject", subject),
+                    streams=tuple(streams),
+                    label=known.get("label", ""),
+                    files=(name,),
+                    trial=trial or known.get("recording", ""),
+                )
+            )
+        return recordings
+
+    def _channels(self, name: str, sensor: str) -> tuple[Channel, ...]:
+        channels = self.channels
+        if sensor:
+            channels = tuple(with_sensor(channel, sensor) for channel in channels)
+        elif any(c.source == BARE_SOURCE for c in channels) and (hint := _sensor_in(name)):
+            channels = tuple(
+                with_sensor(c, hint) if c.source == BARE_SOURCE else c for c in channels
+            )
+        for column, channel in zip(self.roles.values, channels, strict=True):
+            shown = f"{column} ({channel.source})" if column != channel.name else column
+            if shown not in self.tally.columns:
+                meaning = (
+                    f"{channel.source_in_words} {channel.axis}" if channel.axis else "a signal"
+                )
+                self.tally.columns[shown] = f"channel: {meaning}"
+        return channels
 
 
 def group_rows(
@@ -106,46 +149,26 @@ def combine_columns(table: Table, columns: Sequence[str]) -> tuple[list[str], In
     return names, combined
 
 
-def _channels(table: Table, roles: Roles, sensor: str, tally: Tally) -> tuple[Channel, ...]:
-    try:
-        channels = describe_channels(roles.values.values())
-    except InputError as error:
-        raise InputError(f"{table.name}: {error}") from None
-    if not sensor and (hinted := describe_channel(f"{_stem(table.name)} x").quantity):
-        # Plain x, y and z in `gyro.csv` are the gyroscope's.
-        channels = tuple(with_sensor(c, hinted) if c.source == BARE_SOURCE else c for c in channels)
-    channels = tuple(with_sensor(channel, sensor) for channel in channels) if sensor else channels
-    for column, channel in zip(roles.values, channels, strict=True):
-        meaning = f"{channel.source_in_words} {channel.axis}" if channel.axis else "a signal"
-        shown = f"{column} ({channel.source})" if column != channel.name else column
-        tally.columns[shown] = f"channel: {meaning}"
-    return channels
-
-
-def _stem(name: str) -> str:
-    """Give a file's bare name without lone letters, which could pass for an axis."""
+def _sensor_in(name: str) -> str:
+    """Plain x, y and z in `gyro.csv` are the gyroscope's."""
     stem = name.rpartition("/")[2].rpartition(".")[0]
-    return " ".join(word for word in stem.replace("-", "_").split("_") if len(word) > 1)
+    return describe_channel(
+        " ".join([*(word for word in words(stem) if len(word) > 2), "x"])
+    ).quantity
 
 
 def with_sensor(channel: Channel, sensor: str) -> Channel:
     """Make a channel that of a named sensor or device, such as `gyro` or `left wrist`."""
     named = describe_channel(f"{sensor} x")
-    device = "" if channel.source == BARE_SOURCE else channel.device
-    if not named.axis or (
-        named.quantity and not named.device and (channel.quantity or not channel.axis)
-    ):
-        return (
-            channel
-            if named.axis
-            else replace(
-                channel, name=f"{sensor} {channel.name}", source=f"{sensor}_{channel.source}"
-            )
-        )
+    if named.quantity and not named.device and (channel.quantity or not channel.axis):
+        return channel
     quantity = channel.quantity or (named.quantity if channel.axis else "")
-    source = "_".join(filter(None, dict.fromkeys([named.device, device, quantity])))
-    name = f"{source}_{channel.axis}".rstrip("_")
-    return replace(channel, name=name, source=source, quantity=quantity)
+    devices = [named.device if named.axis else sensor, channel.device]
+    parts = [*(device for device in dict.fromkeys(devices) if device != BARE_SOURCE), quantity]
+    source = "_".join(filter(None, parts)) or sensor
+    return replace(
+        channel, name=f"{source}_{channel.axis}".rstrip("_"), source=source, quantity=quantity
+    )
 
 
 def _times(table: Table, roles: Roles, options: Reading, tally: Tally, typical: Ints) -> Times:

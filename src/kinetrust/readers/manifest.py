@@ -10,7 +10,8 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
 from kinetrust.readers.columns import columns_for
 from kinetrust.readers.files import is_table
-from kinetrust.readers.formats import Entry, read_entries
+from kinetrust.readers.formats import Entry
+from kinetrust.readers.many_files import read_entries
 from kinetrust.readers.roles import find_column
 from kinetrust.readers.spans import apply_spans
 from kinetrust.readers.table import Table
@@ -66,7 +67,7 @@ def read_manifest(
         if timed:
             known.pop("label", None)
         if not abs(offsets[row] * ns_per_offset) < _LONGEST_OFFSET_S * 1e9:
-            raise table.fault(columns["offset"], row, "which is too long for a clock offset.")
+            raise table.fault(columns["offset"], row, "which is not a clock offset.")
         if not 0 <= rates[row] < np.inf:
             raise table.fault(columns["rate"], row, "which is not a rate in Hz.")
         trial = tuple(
@@ -140,7 +141,7 @@ def _with_span_files(
 ) -> list[RawRecording]:
     by_table: dict[Path | None, list[RawRecording]] = {}
     for raw in raws:
-        paths = (span_files.get(file) for file in raw.fields["file"].split("\n"))
+        paths = (span_files.get(file) for file in raw.files)
         by_table.setdefault(next(filter(None, paths), None), []).append(raw)
     labelled = by_table.pop(None, [])
     for path, own in by_table.items():

@@ -12,9 +12,10 @@ from kinetrust.core.windows import Origin
 from kinetrust.readers.apps import is_app_export
 from kinetrust.readers.feature_table import holds_features, read_feature_table
 from kinetrust.readers.files import is_table, is_zip, list_files
-from kinetrust.readers.formats import Entry, open_file, read_entries
-from kinetrust.readers.long_table import read_long_table
+from kinetrust.readers.formats import Entry, open_file
+from kinetrust.readers.long_table import LongTable
 from kinetrust.readers.manifest import is_manifest, read_manifest
+from kinetrust.readers.many_files import read_entries
 from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern
 from kinetrust.readers.roles import assign_roles, matches
 from kinetrust.readers.spans import apply_spans
@@ -49,7 +50,12 @@ def read_one_table(table: Table, folder: Path, options: Reading) -> Dataset:
     if holds_features(roles, options):
         _check_options_used(options, list(table.frame.columns), table.name)
         return read_feature_table(table, roles, options, tally)
-    return _finish(read_long_table(table, options, tally, {}, roles), options, tally, table.name)
+    return _finish(
+        LongTable(table, roles, options, tally).recordings(table.name, {}),
+        options,
+        tally,
+        table.name,
+    )
 
 
 def read_folder(folder: Path, title: str, options: Reading) -> Dataset:

@@ -75,7 +75,7 @@ def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[s
 
 def _why_unused(table: Table, name: str, known: Iterable[str]) -> str:
     role = recognise(name)[0]
-    if role in known:
+    if role in known and role != "sensor":
         return f"the pattern or manifest gives the {role}"
     if role in _UNUSED and not (describe_channel(name).axis and role == "location"):
         return _UNUSED[role]

@@ -74,12 +74,12 @@ def _key(role: str, text: str) -> str:
 
 
 def _rows_about(raw: RawRecording, owners: dict[str, Texts], n_rows: int) -> Bools:
-    files = [PurePosixPath(name) for name in raw.fields["file"].split("\n")]
+    files = [PurePosixPath(name) for name in raw.files]
     known = {
         "subject": [raw.subject] if raw.subject else [],
         "file": [text for file in files for text in (str(file), file.name, file.stem)],
     }
-    known["recording"] = [raw.fields["recording"], raw.name, *known["file"]]
+    known["recording"] = [raw.trial, raw.name, *known["file"]]
     own = np.ones(n_rows, dtype=bool)
     for role, keys in owners.items():
         if known[role]:

@@ -1,5 +1,6 @@
 """A study's TOML file, which holds every option of a run."""
 
+import re
 import tomllib
 from dataclasses import fields, replace
 from difflib import get_close_matches
@@ -16,6 +17,7 @@ Options = TypeVar("Options", Reading, Cutting, Analysis)
 _GROUPS = (Reading, Cutting, Analysis)
 # The Python functions' names for the same options.
 _ALIASES = {"rate_hz": "rate", "length_s": "window", "window_s": "window"}
+_NUMBER = re.compile(r"\s*\d+(\.\d+)?\s*")
 _KINDS = {float: "a number", int: "a whole number", bool: "true or false", str: "text in quotes"}
 
 
@@ -101,6 +103,8 @@ def _typed(value: Any, kind: Any, place: str) -> Any:
         if str(value).strip().casefold() in get_args(kind):
             return str(value).strip().casefold()
         raise InputError(f"{place} must be {listing(get_args(kind), last='or')}; got {value!r}.")
+    if kind in (int, float) and isinstance(value, str) and _NUMBER.fullmatch(value):
+        value = float(value)
     if type(value) is kind or (kind is float and type(value) is int):
         return value.strip() if kind is str else kind(value)
     if kind is int and type(value) is float and value.is_integer():

@@ -45,8 +45,9 @@ class Table:
     def __len__(self) -> int:
         return self.frame.height
 
-    def rows(self, kept: Bools) -> Self:
-        return replace(self, frame=self.frame.filter(kept), lines=self.lines[kept])
+    def rows(self, kept: Bools | slice) -> Self:
+        frame = self.frame[kept] if isinstance(kept, slice) else self.frame.filter(kept)
+        return replace(self, frame=frame, lines=self.lines[kept])
 
     def fault(self, column: str, row: int, problem: str) -> InputError:
         value = self.frame[column][row]

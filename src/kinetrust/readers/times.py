@@ -27,6 +27,7 @@ _DAY_NS = 86_400 * NS_PER_S
 _LARGEST_NS = 2**62
 # Units are a thousand times apart, so exactly one of them gives a rate in this range.
 _PLAUSIBLE_HZ = (1.8, 1800)
+_JUDGED_ROWS = 2500
 _UNIX_S = (1.0e9, 2.5e9)
 _SPREADSHEET_DAYS = (36_000, 55_000)
 _STAMP = (
@@ -77,18 +78,17 @@ def read_times(
     if is_clock_text(table, column):
         return read_clock_times(table, column, date_column)
     series = table.numbers(column)
-    known = (
-        series.is_finite().fill_null(False).to_numpy()
-        if series.has_nulls() or series.dtype.is_float()
-        else np.ones(len(series), dtype=bool)
-    )
     ticks = series.fill_null(0).to_numpy() if series.has_nulls() else series.to_numpy()
+    sizes = np.abs(ticks.astype(float))
+    known = (sizes < _LARGEST_NS) & (
+        series.is_not_null().to_numpy() if series.has_nulls() else True
+    )
     if unit := unit or stated_unit(column):
         ns_per_tick, meaning = float(NS_PER_UNIT[unit]), _UNIT_NAMES[unit]
     else:
         sample = ticks[known] if typical_rows is None else ticks[typical_rows[known[typical_rows]]]
         ns_per_tick, meaning = _judge_unit(sample, rate_hz, f"{table.name}: `{column}`")
-    known = known & (np.abs(ticks.astype(float)) < _LARGEST_NS / ns_per_tick)
+    known &= sizes < _LARGEST_NS / ns_per_tick
     if not known.any():
         raise table.fault(
             column, 0, f"which is no time in {meaning}. Check --time and --time-unit."
@@ -109,7 +109,8 @@ def ticks_as_ns(ticks: Floats | Ints, ns_per_tick: float) -> Ints:
 
 
 def _judge_unit(ticks: Floats | Ints, rate_hz: float | None, place: str) -> tuple[float, str]:
-    ordered = np.sort(ticks)
+    middle = len(ticks) // 2
+    ordered = np.sort(ticks)[max(0, middle - _JUDGED_ROWS) : middle + _JUDGED_ROWS]
     steps = np.diff(ordered).astype(float)
     forward = np.sort(steps[steps > 0])
     if not forward.size:

@@ -46,7 +46,7 @@ def spans_on_grid(
 ) -> tuple[Span, ...]:
     """A sample that two different labels claim gets neither."""
     # A nudge keeps a sample that lies exactly on an edge from falling to either side by rounding.
-    bounds = np.searchsorted(grid + 1e-7, [stretch[:2] for stretch in stretches]).tolist()
+    bounds = np.searchsorted(grid, np.array([stretch[:2] for stretch in stretches]) - 1e-7).tolist()
     classes: dict[str, int] = {}
     codes = np.full(len(grid), UNLABELLED, dtype=np.int32)
     for (start, stop), (*_, label) in zip(bounds, stretches, strict=True):

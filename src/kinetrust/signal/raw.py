@@ -1,6 +1,6 @@
 """What readers hand over: samples as they were logged, with their timestamps."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -63,6 +63,7 @@ class RawRecording:
     """One person's streams from one trial.
 
     Its labels are `spans` if given, else `label` throughout if given, else those of the rows.
+    `files` and `trial` are how a table of spans may refer to it.
     """
 
     name: str
@@ -70,7 +71,8 @@ class RawRecording:
     streams: tuple[Stream, ...]
     label: str = ""
     spans: TimedLabels | None = None
-    fields: dict[str, str] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
+    trial: str = ""
 
     @property
     def channel_keys(self) -> list[tuple[str, str]]:

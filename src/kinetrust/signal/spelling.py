@@ -8,8 +8,11 @@ from kinetrust.signal.tally import Tally
 
 
 def spelling_key(name: str) -> str:
-    """Ignore letter case, spaces against underscores, and how accents are stored."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+    """Ignore letter case, spaces against underscores, a full stop, and how accents are stored."""
+    return (
+        re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip(" .")
+        or name.strip()
+    )
 
 
 def merge_spellings(uses: Counter[str], tally: Tally) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """Counts what was repaired or dropped across files, and words one finding for each kind."""
 
 from collections.abc import Iterator
-from threading import Lock
 
 from kinetrust.core.findings import Finding, Severity
 from kinetrust.core.text import count, listing, natural_key
@@ -109,29 +108,38 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
 
 
 class Tally:
-    """Gathers counts and column roles while files are read, from any thread."""
+    """Gathers counts, and what each column was taken for, while files are read."""
 
     def __init__(self) -> None:
         self._counts: dict[str, dict[str, float]] = {}
         self._clocks: dict[str, set[str]] = {}
-        self._lock = Lock()
         self.columns: dict[str, str] = {}
 
     def add(self, code: str, where: str, amount: float = 1) -> None:
         if amount > 0:
-            with self._lock:
-                places = self._counts.setdefault(code, {})
-                places[where] = places.get(where, 0) + amount
+            places = self._counts.setdefault(code, {})
+            places[where] = places.get(where, 0) + amount
 
     def ignore_column(self, name: str, reason: str) -> None:
         self.columns[name] = f"not used: {reason}"
 
     def describe_clock(self, column: str, meaning: str) -> None:
         """Show every unit that a time column was found in, since files may differ."""
-        with self._lock:
-            meanings = self._clocks.setdefault(column, set())
+        if meaning not in (meanings := self._clocks.setdefault(column, set())):
             meanings.add(meaning)
             self.columns[column] = f"time, as {listing(sorted(meanings), last='or')}"
+
+    def absorb(self, other: "Tally") -> None:
+        for code, places in other._counts.items():
+            for where, amount in places.items():
+                self.add(code, where, amount)
+        for name, use in other.columns.items():
+            # A column that is empty in one file is still used in the others.
+            if self.columns.get(name, "not used").startswith("not used"):
+                self.columns[name] = use
+        for column, meanings in other._clocks.items():
+            for meaning in meanings:
+                self.describe_clock(column, meaning)
 
     def findings(self) -> Iterator[Finding]:
         unused = {name: 1.0 for name, use in self.columns.items() if use.startswith("not used")}

@@ -1,0 +1,1 @@
+"""Kinetrust beside its peers, measured in one run."""

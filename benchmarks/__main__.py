@@ -1,0 +1,16 @@
+"""Run every benchmark, or those named: python -m benchmarks features folds."""
+
+import os
+import platform
+import sys
+from importlib import import_module
+from importlib.metadata import version
+
+NAMES = ["features", "folds", "loading", "whole_run"]
+
+packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn", "polars"))
+print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}")
+for name in sys.argv[1:] or NAMES:
+    module = import_module(f"benchmarks.{name}")
+    print(f"\n{name}: {module.__doc__.splitlines()[0]}", flush=True)
+    module.main()

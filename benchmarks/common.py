@@ -1,0 +1,49 @@
+"""Timing, and where the data is."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+UCI_HAR = "uci-har/UCI HAR Dataset"
+
+
+def data(name):
+    if not (folder := os.environ.get("KINETRUST_DATA")):
+        sys.exit("Set KINETRUST_DATA to the folder of public data sets; see docs/performance.md.")
+    return Path(folder) / name
+
+
+def timed(work, repeats=3):
+    """Give the shortest time of some runs, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def timed_process(*arguments):
+    """Give the seconds, the peak memory in GB and the output of a fresh Python process."""
+    # A child starts with its parent's peak, so a small process stands in between.
+    launcher = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    *output, last = done.stdout.splitlines()
+    seconds, kilobytes = map(float, last.split())
+    return seconds, kilobytes * 1024 / 1e9, "\n".join(output).strip()
+
+
+def compare(what, ours, peer, theirs, unit="s"):
+    print(
+        f"  {what}: {ours:.3g} {unit}; {peer}: {theirs:.3g} {unit}; ratio {theirs / ours:.1f}",
+        flush=True,
+    )
