@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from samples import UCI_STEMS, UCI_WINDOWS, fixed_width
 
 import kinetrust as kt
 
@@ -56,3 +57,32 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def uci(write, tmp_path):
+    root = "UCI HAR Dataset"
+    write(f"{root}/activity_labels.txt", "1 WALKING\n2 SITTING\n")
+    for part, rows in {"train": range(12), "test": range(12, 18)}.items():
+        write(f"{root}/{part}/subject_{part}.txt", "".join(f"{row // 6 + 1}\n" for row in rows))
+        write(f"{root}/{part}/y_{part}.txt", "".join(f"{row // 3 % 2 + 1}\n" for row in rows))
+        for channel, stem in enumerate(UCI_STEMS):
+            write(
+                f"{root}/{part}/Inertial Signals/{stem}_{part}.txt",
+                fixed_width(UCI_WINDOWS[rows, channel]),
+            )
+    return tmp_path / root
+
+
+@pytest.fixture
+def uci_with_features(uci, write):
+    names = [
+        "tBodyAcc-mean()-X",
+        "fBodyGyro-bandsEnergy()-1,8",
+        "fBodyGyro-bandsEnergy()-1,8",
+        "angle(X,gravityMean)",
+    ]
+    write(uci / "features.txt", "".join(f"{n} {name}\n" for n, name in enumerate(names, 1)))
+    write(uci / "train/X_train.txt", fixed_width(UCI_WINDOWS[:12, 0, :4]))
+    write(uci / "test/X_test.txt", fixed_width(UCI_WINDOWS[12:, 0, :4]))
+    return uci

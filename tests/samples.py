@@ -1,5 +1,8 @@
 """Small data whose right answers are known."""
 
+from itertools import combinations
+from math import comb
+
 import numpy as np
 import polars as pl
 
@@ -81,3 +84,43 @@ def feature_windows(n_people=6, n_rows=30, n_features=5, n_classes=3, seed=0):
         subject=np.repeat(np.arange(n_people), n_rows), label=labels
     )
     return kt.window(kt.load(frame))
+
+
+def brute_force_shapley(worth, n_players):
+    """Shapley values from the definition; `worth` takes the set of players that are present."""
+    values = []
+    for player in range(n_players):
+        others = [other for other in range(n_players) if other != player]
+        values.append(
+            sum(
+                (worth({*present, player}) - worth(set(present)))
+                / (n_players * comb(n_players - 1, size))
+                for size in range(n_players)
+                for present in combinations(others, size)
+            )
+        )
+    return np.array(values)
+
+
+UCI_STEMS = [f"{stem}_{axis}" for stem in ("total_acc", "body_gyro", "body_acc") for axis in "xyz"]
+UCI_SIGNALS = np.random.default_rng(0).normal(size=(6, 9, 256)).astype(np.float32)
+UCI_WINDOWS = np.array(
+    [signal[:, start : start + 128] for signal in UCI_SIGNALS for start in (0, 64, 128)]
+)
+
+
+def fixed_width(rows):
+    return "".join("".join(f"{value:17.8e}" for value in row) + "\r\n" for row in rows)
+
+
+def shoaib_file(labels, phase, label_header=""):
+    places = ["Left_pocket", "Right_pocket", "Wrist", "Upper_arm", "Belt"]
+    names = ["time_stamp", *(sensor + axis for sensor in "ALGM" for axis in "xyz"), ""] * 5
+    rows = [",".join(place + "," * 13 for place in places), ",".join([*names[:-1], label_header])]
+    for row, label in enumerate(labels):
+        blocks = [
+            ["1.39E+12", *(9.80665 * motion(row / 50, phase + n)), *[*motion(row / 50, n)] * 3, ""]
+            for n in range(5)
+        ]
+        rows.append(",".join([*[str(cell) for block in blocks for cell in block][:-1], label]))
+    return "\n".join(rows)

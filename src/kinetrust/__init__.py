@@ -19,22 +19,26 @@ _HOMES = {
     "LinearDiscriminant": "models.linear",
     "Recording": "core.recording",
     "Report": "reporting.page",
+    "Shift": "core.shift",
     "Span": "core.recording",
     "Verification": "core.explanation",
     "Windows": "core.windows",
     "describe_features": "features.extract",
     "evaluate": "validation.evaluate",
     "explain": "attribution.explain",
+    "explanation_shift": "study.shift",
     "extract_features": "features.extract",
     "load": "datasets.loading",
     "report": "reporting.page",
     "simulate": "datasets.simulated",
+    "tree_shap": "attribution.trees",
     "verify": "attribution.verify",
     "window": "signal.windowing",
 }
 
 if TYPE_CHECKING:
     from kinetrust.attribution.explain import explain as explain
+    from kinetrust.attribution.trees import tree_shap as tree_shap
     from kinetrust.attribution.verify import verify as verify
     from kinetrust.core.channels import Channel as Channel
     from kinetrust.core.dataset import Dataset as Dataset
@@ -45,6 +49,7 @@ if TYPE_CHECKING:
     from kinetrust.core.findings import Finding as Finding
     from kinetrust.core.recording import Recording as Recording
     from kinetrust.core.recording import Span as Span
+    from kinetrust.core.shift import Shift as Shift
     from kinetrust.core.windows import Windows as Windows
     from kinetrust.datasets.loading import load as load
     from kinetrust.datasets.simulated import simulate as simulate
@@ -54,6 +59,7 @@ if TYPE_CHECKING:
     from kinetrust.reporting.page import Report as Report
     from kinetrust.reporting.page import report as report
     from kinetrust.signal.windowing import window as window
+    from kinetrust.study.shift import explanation_shift as explanation_shift
     from kinetrust.validation.evaluate import evaluate as evaluate
 else:
     __all__ = list(_HOMES)

@@ -9,59 +9,28 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
-from samples import motion
+from samples import UCI_SIGNALS, UCI_WINDOWS, fixed_width, motion
 
 import kinetrust as kt
 from kinetrust.core.progress import listening
 from kinetrust.datasets.public import PUBLIC_SETS
 
-STEMS = [f"{stem}_{axis}" for stem in ("total_acc", "body_gyro", "body_acc") for axis in "xyz"]
-SIGNALS = np.random.default_rng(0).normal(size=(6, 9, 256)).astype(np.float32)
-X = np.array([signal[:, start : start + 128] for signal in SIGNALS for start in (0, 64, 128)])
-
-
-def fixed_width(rows):
-    return "".join("".join(f"{value:17.8e}" for value in row) + "\r\n" for row in rows)
-
-
-@pytest.fixture
-def uci(write, tmp_path):
-    root = "UCI HAR Dataset"
-    write(f"{root}/activity_labels.txt", "1 WALKING\n2 SITTING\n")
-    for part, rows in {"train": range(12), "test": range(12, 18)}.items():
-        write(f"{root}/{part}/subject_{part}.txt", "".join(f"{row // 6 + 1}\n" for row in rows))
-        write(f"{root}/{part}/y_{part}.txt", "".join(f"{row // 3 % 2 + 1}\n" for row in rows))
-        for channel, stem in enumerate(STEMS):
-            write(
-                f"{root}/{part}/Inertial Signals/{stem}_{part}.txt", fixed_width(X[rows, channel])
-            )
-    return tmp_path / root
-
 
 def test_uci_har(uci):
     data = kt.load(uci)
     windows = kt.window(data)
-    np.testing.assert_array_equal(windows.x, X)
+    np.testing.assert_array_equal(windows.x, UCI_WINDOWS)
     assert windows.starts.tolist() == [0, 64, 128] * 6
     assert windows.subjects[windows.official_test].tolist() == ["3"] * 6
     assert windows.labels[:4].tolist() == ["WALKING"] * 3 + ["SITTING"]
     longer = kt.window(kt.load(uci.parent), length_s=5.12)
-    np.testing.assert_array_equal(longer.x, SIGNALS)
+    np.testing.assert_array_equal(longer.x, UCI_SIGNALS)
     assert longer.official_test.tolist() == [False] * 4 + [True] * 2
 
 
-def test_uci_hars_own_features(uci, write):
-    names = [
-        "tBodyAcc-mean()-X",
-        "fBodyGyro-bandsEnergy()-1,8",
-        "fBodyGyro-bandsEnergy()-1,8",
-        "angle(X,gravityMean)",
-    ]
-    write(uci / "features.txt", "".join(f"{n} {name}\n" for n, name in enumerate(names, 1)))
-    write(uci / "train/X_train.txt", fixed_width(X[:12, 0, :4]))
-    write(uci / "test/X_test.txt", fixed_width(X[12:, 0, :4]))
-    result = kt.evaluate(kt.window(kt.load(uci)), "linear", features="ready")
-    np.testing.assert_array_equal(result.features.values, X[:, 0, :4])
+def test_uci_hars_own_features(uci_with_features):
+    result = kt.evaluate(kt.window(kt.load(uci_with_features)), "linear", features="ready")
+    np.testing.assert_array_equal(result.features.values, UCI_WINDOWS[:, 0, :4])
     assert [f.sources for f in result.features.features] == [
         ("acc",),
         ("gyro",),
@@ -123,7 +92,7 @@ def test_a_download_shows_progress_and_happens_once(served, tmp_path):
     served()
     steps = []
     with listening(lambda *step: steps.append(step)):
-        np.testing.assert_array_equal(kt.window(kt.load("uci-har")).x, X)
+        np.testing.assert_array_equal(kt.window(kt.load("uci-har")).x, UCI_WINDOWS)
     size = (tmp_path / "www/set.zip").stat().st_size
     assert ("Downloading uci-har", size, size) in steps
     assert len(kt.load(tmp_path / "www/set.zip")) == 6

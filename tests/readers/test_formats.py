@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
-from samples import ACC, GYRO, assert_same, codes, message, motion, trial
+from samples import ACC, GYRO, assert_same, codes, message, motion, shoaib_file, trial
 
 import kinetrust as kt
 
@@ -152,23 +152,9 @@ def test_wisdm_loses_no_record(write):
 
 @pytest.mark.parametrize("label_header", ["", "activity"])
 def test_shoaib(write, tmp_path, label_header):
-    places = ["Left_pocket", "Right_pocket", "Wrist", "Upper_arm", "Belt"]
-    names = ["time_stamp", *(s + a for s in "ALGM" for a in "xyz"), ""] * 5
+    labels = np.repeat(["upstairs", "upsatirs", "sitting"], [100, 100, 200])
     for person in (1, 2):
-        rows = [
-            ",".join(place + "," * 13 for place in places),
-            ",".join([*names[:-1], label_header]),
-        ]
-        for i, second in enumerate(SECONDS):
-            blocks = [
-                ["1.39E+12", *(G * motion(second, person + b)), *[*motion(second, b)] * 3, ""]
-                for b in range(5)
-            ]
-            cells = [str(cell) for block in blocks for cell in block][:-1]
-            rows.append(
-                ",".join([*cells, "upstairs" if i < 100 else "upsatirs" if i < 200 else "sitting"])
-            )
-        write(f"Participant_{person}.csv", "\n".join(rows))
+        write(f"Participant_{person}.csv", shoaib_file(labels, person, label_header))
     data = kt.load(tmp_path)
     assert [(r.subject, len(r.channels), r.spans) for r in data] == [
         (person, 60, ((0, 200, "upstairs"), (200, 400, "sitting"))) for person in "12"

@@ -144,3 +144,22 @@ def test_raw_locations_never_appear(channels):
 def test_an_explanation_of_another_evaluation_is_refused(why):
     with pytest.raises(kt.InputError, match="its own explanation"):
         kt.report(kt.evaluate(feature_windows(), "linear"), why)
+
+
+def test_ranking_learning_curve_and_shift(show, cohort):
+    result = kt.evaluate(cohort, ["linear", "naive-bayes"], learning_curve=True)
+    shift = kt.explanation_shift(result)
+    page = show(kt.report(result, shift=shift), 375)
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert [row[0] for row in table(page, "ranking")[1:]] == [
+        model.name for model in result.ranking
+    ]
+    assert [int(row[0]) for row in table(page, "learning")[1:]] == list(result.learning_curve)
+    assert "Overlapping windows" in page.inner_text("#new-person")
+    assert f"{shift.between_protocols.correlation:.3f}" in page.inner_text("#shift")
+    page.select_option("#shift-importance select", index=2)
+    assert float(table(page, "shift-importance")[1][1]) <= shift.importance[0, :, 1].max() * 1.01
+    page.select_option("#pair", index=1)
+    for side, figure in enumerate(["first-force", "second-force"]):
+        output = shift.bases[side, 1] + shift.evidence[side, 1].sum()
+        assert float(table(page, figure)[-1][1]) == pytest.approx(output, abs=0.3)

@@ -35,7 +35,7 @@ def linear_weights(fold: Fold, x: Floats, mean: Floats) -> Floats | None:
     estimator = fold.estimator
     if isinstance(estimator, LinearDiscriminant):
         return estimator.coef_ - estimator.coef_.mean(axis=0)
-    if not hasattr(estimator, "decision_function") or not hasattr(last_step(estimator), "coef_"):
+    if not hasattr(estimator, "decision_function"):
         return None
     trial = x[fold.train[:: max(1, len(fold.train) // _TRIAL_ROWS)]].astype(float)
     distances = np.nan_to_num(trial - mean)
@@ -56,10 +56,3 @@ def linear_shap(estimator: Estimator, x: Floats, weights: Floats, mean: Floats) 
     return FoldValues(
         values, class_scores(estimator, mean[None])[0], class_scores(estimator, precise)
     )
-
-
-def last_step(estimator: Estimator) -> Estimator:
-    """Look through pipelines and parameter searches for the classifier itself."""
-    if hasattr(estimator, "best_estimator_"):
-        return last_step(estimator.best_estimator_)
-    return last_step(estimator[-1]) if hasattr(estimator, "steps") else estimator

@@ -11,6 +11,7 @@ from kinetrust.core.explanation import Explanation, Verdict, Verification
 from kinetrust.core.features import group_features
 from kinetrust.core.parallel import in_threads
 from kinetrust.core.text import count
+from kinetrust.models.anatomy import affordable_predictions
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.predicting import for_all_classes, probabilities
 from kinetrust.scoring.intervals import mean_over_people
@@ -41,8 +42,8 @@ def verify(
     max_k
         The most groups to replace; never more than half of them.
     max_windows
-        By default 2,000 for the default linear model and 300 for any other, taken evenly from
-        all people.
+        By default 2,000 for the default linear model and at most 300 for any other, taken
+        evenly from all people.
     seed
         By default, the evaluation's.
     """
@@ -55,11 +56,11 @@ def verify(
     predictions, x = result.predictions[why.protocol], result.features.values
     groups, group_codes = group_features(result.features.features)
     n_steps = max(1, min(max_k, len(groups) // 2))
-    cheap = isinstance(result.model.estimator, LinearDiscriminant)
+    affordable = affordable_predictions(predictions.folds[0].estimator) // ((2 + draws) * n_steps)
+    is_linear = isinstance(result.model.estimator, LinearDiscriminant)
+    limit = max_windows or (2000 if is_linear else min(300, max(60, affordable)))
     people = result.windows.person_codes[why.rows]
-    chosen = sample_evenly(
-        people, max_windows or (2000 if cheap else 300), np.random.default_rng(seed)
-    )
+    chosen = sample_evenly(people, limit, np.random.default_rng(seed))
     fold_codes = predictions.fold_codes[np.searchsorted(predictions.rows, why.rows[chosen])]
     support = why.evidence[chosen] @ why.membership("group")[1]
     # For each window: the top groups, the bottom groups, then the random draws.

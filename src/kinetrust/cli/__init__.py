@@ -10,6 +10,7 @@ from kinetrust._version import __version__
 from kinetrust.cli.demo import demo
 from kinetrust.cli.inspect import inspect
 from kinetrust.cli.printable import printable
+from kinetrust.cli.reproduce import reproduce
 from kinetrust.cli.run import run
 from kinetrust.core.errors import InputError
 
@@ -22,7 +23,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for verb in (demo, inspect, run):
+for verb in (demo, inspect, run, reproduce):
     app.command(verb)
 
 

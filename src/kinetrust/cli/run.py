@@ -32,5 +32,6 @@ def run(
         from kinetrust.study.inspection import resolve
 
         settings = resolve(Settings(data, reading, cutting, analysis))
-        finished = run_study(settings, out or unused_folder("run"))
-    show_run(finished)
+        out = out or unused_folder("run")
+        finished = run_study(settings, out)
+    show_run(finished, out)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -49,8 +50,9 @@ def showing_progress(*, quiet: bool = False) -> Iterator[None]:
                 yield
 
 
-def show_run(run: "Run") -> None:
+def show_run(run: "Run", out: Path) -> None:
     from kinetrust.reporting import wording
+    from kinetrust.study.folder import REPORT
 
     console, result = _console(), run.result
     console.print()
@@ -65,6 +67,25 @@ def show_run(run: "Run") -> None:
     ]
     rows.append(("Always the commonest class", f"{result.baseline.accuracy.value:.1%}", ""))
     _print_grid(console, rows)
+    if result.ranking:
+        console.print("On new people:")
+        _print_grid(
+            console,
+            [
+                (own.name, f"{own.accuracy.value:.1%}", wording.behind(own, result))
+                for own in result.ranking
+            ],
+        )
+    if run.appendix:
+        table = run.appendix.tables[0].frame
+        cells = (
+            [
+                "-" if cell is None else f"{cell:.4g}" if isinstance(cell, float) else cell
+                for cell in row
+            ]
+            for row in table.rows()
+        )
+        _print_grid(console, [table.columns, *cells])
     if run.why:
         console.print(printable(f"It relies most on {wording.reliance(run.why)}."))
     if run.check:
@@ -73,7 +94,7 @@ def show_run(run: "Run") -> None:
             f"{run.check.reason}"
         )
     _print_findings(console, (asdict(f) for f in result.findings if f.severity != "info"))
-    console.print(printable(f"Report: {run.report_path}"), style="bold", soft_wrap=True)
+    console.print(printable(f"Report: {out / REPORT}"), style="bold", soft_wrap=True)
 
 
 def show_audit(audit: dict[str, Any]) -> None:

@@ -1,8 +1,9 @@
 """A data set: what `kinetrust.load` returns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 from kinetrust.core.audit import Audit, audit_recordings, audit_rows
 from kinetrust.core.findings import Finding
@@ -44,6 +45,17 @@ class Dataset:
             rows = self.ready
             return audit_rows(rows.subjects, rows.labels, rows.recording_codes, self.columns)
         return audit_recordings(self.recordings, self.columns)
+
+    def only_channels(self, rows: list[int]) -> Self:
+        channels = tuple(self.recordings[0].channels[row] for row in rows)
+        recordings = tuple(replace(r, samples=r.samples[rows], channels=channels) for r in self)
+        ready = self.ready
+        if ready and ready.signal:
+            arrays = tuple(array[rows] for array in ready.signal.arrays)
+            ready = replace(ready, signal=replace(ready.signal, arrays=arrays, channels=channels))
+        left_out = {c.name for c in self.recordings[0].channels} - {c.name for c in channels}
+        columns = self.columns | dict.fromkeys(left_out & self.columns.keys(), "left out by option")
+        return replace(self, recordings=recordings, ready=ready, columns=columns)
 
     def __len__(self) -> int:
         return len(self.recordings)

@@ -1,6 +1,6 @@
 """The result of validating a model: its predictions, and the scores that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kinetrust.core.arrays import Floats, Ints
@@ -10,6 +10,8 @@ from kinetrust.core.text import count
 from kinetrust.core.windows import Windows
 
 PROTOCOLS = ("new_subject", "same_subject", "mixed", "official")
+# On request: each person's own windows in shuffled folds, which is inflated like `mixed`.
+OPTIONAL_PROTOCOLS = ("same_subject_mixed",)
 
 # Any scikit-learn classifier. It is fitted on class codes: places in `Windows.classes`.
 Estimator = Any
@@ -101,6 +103,26 @@ class Predictions:
         return int(self.fold_codes.max()) + 1
 
 
+class Ranked(NamedTuple):
+    """One of several models on new people, and how far its accuracy is behind the best one's."""
+
+    name: str
+    predictions: Predictions
+    behind: Estimate
+
+    @property
+    def accuracy(self) -> Estimate:
+        return self.predictions.scores.accuracy
+
+
+class InflationParts(NamedTuple):
+    """The inflation of ``mixed`` by cause, from shuffled folds in which no windows overlap."""
+
+    overlap: Estimate
+    person: Estimate
+    without_overlap: Predictions
+
+
 @dataclass(frozen=True)
 class ModelChoice:
     """A model's short name, a phrase for a methods section, and its unfitted estimator."""
@@ -126,6 +148,10 @@ class Evaluation:
         The accuracy of ``mixed`` minus that of ``new_subject``, paired by person.
     findings
         Those of the data and those of this evaluation, most severe first.
+    ranking
+        With several models, all of them, the best first.
+    learning_curve
+        On request, the predictions for new people by the number of training people.
     """
 
     windows: Windows
@@ -138,6 +164,9 @@ class Evaluation:
     inflation: Estimate | None
     findings: tuple[Finding, ...]
     seed: int
+    inflation_parts: InflationParts | None = None
+    ranking: tuple[Ranked, ...] = ()
+    learning_curve: dict[int, Predictions] = field(default_factory=dict)
 
     @property
     def scores(self) -> dict[str, Scores]:

@@ -118,21 +118,33 @@ class Explanation:
             :, None
         ]
 
-    def importance(self, by: str = "source") -> Importance:
+    def importance(self, by: str = "source", *, of: str = "decision") -> Importance:
         """Rank by ``source``, ``signal``, ``family``, ``group`` or ``feature``.
 
         A class's column is the mean absolute `evidence` in the windows given that class. It is
-        summed within each name first, so weights that cancel do not count.
+        summed within each name first, so weights that cancel do not count. With
+        ``of="outputs"`` it is the customary mean absolute value for that class over all windows.
         """
-        if by == "feature":
-            names, sums = tuple(feature.name for feature in self.features), self.evidence
+        if of not in ("decision", "outputs"):
+            raise InputError(f"Importance is of the 'decision' or of the 'outputs'; got {of!r}.")
+        names, shares = (
+            (tuple(f.name for f in self.features), None) if by == "feature" else self.membership(by)
+        )
+
+        def sizes(values: Floats) -> Floats:
+            return np.abs(values if shares is None else values @ shares)
+
+        classes = np.arange(self.values.shape[2])
+        if of == "outputs":
+            means = totals = np.column_stack(
+                [sizes(self.values[..., c]).mean(axis=0) for c in classes]
+            )
         else:
-            names, shares = self.membership(by)
-            sums = self.evidence @ shares
-        given = np.arange(self.values.shape[2])[:, None] == self.predicted
-        weights = (given / np.maximum(given.sum(axis=1, keepdims=True), 1)).astype(np.float32)
-        means = (weights @ np.abs(sums)).T
-        order = np.argsort(-Importance(names, means).parts.sum(axis=1), kind="stable")
+            given = classes[:, None] == self.predicted
+            weights = (given / np.maximum(given.sum(axis=1, keepdims=True), 1)).astype(np.float32)
+            means = (weights @ sizes(self.evidence)).T
+            totals = Importance(names, means).parts
+        order = np.argsort(-totals.sum(axis=1), kind="stable")
         return Importance(tuple(names[i] for i in order), means[order])
 
     def __repr__(self) -> str:

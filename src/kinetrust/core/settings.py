@@ -80,13 +80,22 @@ class Analysis:
     Parameters
     ----------
     model
-        The model's name; `auto` by default.
+        auto (the default), linear, forest, extra-trees, gradient-boosting, decision-tree,
+        naive-bayes, knn, logistic or svm. Give several to rank them; the first is reported in full.
     features
         The feature set; rich by default, or a table's own.
     protocols
         Which of same_subject, mixed and official to run beside new_subject; all by default.
     folds
         The most folds of people. By default one person is left out at a time, where affordable.
+    balance
+        Even out the classes of each fold's training windows.
+    tune
+        Choose the model's settings in inner folds of the training people.
+    learning_curve
+        Also score models that learnt from fewer people.
+    shift
+        Compare the explanation with that of shuffled folds; by default only for the linear model.
     explain
         Explain the model and check the explanation; on by default.
     seed
@@ -95,10 +104,14 @@ class Analysis:
         Threads to use; all cores by default. The result does not depend on it.
     """
 
-    model: str | None = None
+    model: list[str] | None = None
     features: Literal["auto", "rich", "classic", "ready"] | None = None
     protocols: list[str] | None = None
     folds: int | None = None
+    balance: Literal["smote", "over", "under"] | None = None
+    tune: bool | None = None
+    learning_curve: bool | None = None
+    shift: bool | None = None
     explain: bool | None = None
     seed: int | None = None
     jobs: int | None = None

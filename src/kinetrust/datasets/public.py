@@ -11,6 +11,7 @@ from kinetrust.core.text import listing
 from kinetrust.datasets.hapt import is_hapt, read_hapt
 from kinetrust.datasets.uci_har import is_uci_har, read_uci_har
 from kinetrust.readers.files import as_folder
+from kinetrust.readers.roles import check_options_used, wanted_rows
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,22 @@ def read_public_folder(folder: Path, options: Reading) -> Dataset | None:
     for place in [folder, *folders]:
         for name, public in PUBLIC_SETS.items():
             if public.recognises(place):
-                refuse_options(name, options, allowed=public.options)
-                return public.read(place, options)
+                refuse_options(name, options, allowed=(*public.options, "channels", "ignore"))
+                return _chosen_channels(public.read(place, options), options)
     if (inner := folder / "UCI HAR Dataset.zip").is_file():
         with as_folder(inner, inner.name) as unpacked:
             return read_public_folder(unpacked, options)
     return None
+
+
+def _chosen_channels(data: Dataset, options: Reading) -> Dataset:
+    if not options.channels and not options.ignore:
+        return data
+    names = [channel.name for channel in data[0].channels]
+    check_options_used(options, names, data.origin.title)
+    if not (rows := wanted_rows(names, options)):
+        raise InputError(f"--channels and --ignore leave none of {listing(names, most=9)}.")
+    return data.only_channels(rows)
 
 
 def refuse_options(name: str, options: Reading, allowed: tuple[str, ...] = ()) -> None:

@@ -60,10 +60,7 @@ def read_uci_har(folder: Path, options: Reading) -> Dataset:
     return Dataset(
         recordings=_stitch(windows),
         ready=windows,
-        columns={
-            stem: f"channel: {c.source_in_words} {c.axis}"
-            for stem, c in zip(stems, channels, strict=True)
-        },
+        columns={c.name: f"channel: {c.source_in_words} {c.axis}" for c in channels},
         test_subjects=frozenset(windows.subjects[sizes[0] :].tolist()),
         origin=ORIGIN,
     )

@@ -1,31 +1,20 @@
 """From what the user asked for to an estimator that is ready for the folds."""
 
-from dataclasses import replace
-
-import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator, ModelChoice
-from kinetrust.core.features import FeatureTable
 from kinetrust.core.text import listing
-from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.models.named import MODELS, model_name
 
-MODELS = {
-    "linear": ModelChoice(
-        "linear",
-        "linear discriminant analysis on standardised features, with shrinkage 0.05 (up to 0.4 "
-        "with under four training windows a feature)",
-        LinearDiscriminant(),
-    ),
-}
+BALANCING = {"smote": "SMOTE", "over": "random oversampling", "under": "random undersampling"}
 
 
 def check_model(model: str | Estimator) -> None:
     if isinstance(model, str):
-        if model not in ("auto", *MODELS):
-            names = listing(["auto", *MODELS], most=99, last="or")
-            raise InputError(f"There is no model named {model!r}. Choose {names}.")
+        model_name(model)
     elif isinstance(model, type) or not hasattr(model, "get_params") or not is_classifier(model):
         raise InputError(
             "model must be a name or a scikit-learn classifier, such as "
@@ -34,22 +23,66 @@ def check_model(model: str | Estimator) -> None:
 
 
 def choose_model(
-    model: str | Estimator, table: FeatureTable, classes: tuple[str, ...], seed: int
+    model: str | Estimator,
+    *,
+    ready_features: bool,
+    empty_cells: bool,
+    classes: tuple[str, ...],
+    balance: str | None,
+    tune: bool,
+    seed: int,
 ) -> ModelChoice:
+    """Put together imputing, balancing, scaling and tuning, so that all are fitted in the fold."""
+    named = None
     if isinstance(model, str):
-        choice = MODELS["linear" if model == "auto" else model]
+        name = model_name(model)
+        name = name if name != "auto" else "forest" if ready_features else "linear"
+        named = MODELS[name]
+        estimator, description = named.build(), named.description
     else:
         name = type(model[-1] if hasattr(model, "steps") else model).__name__
-        choice = ModelChoice(name, f"scikit-learn's {' '.join(repr(model).split())}", model)
-    estimator = _prepared(choice.estimator, classes, seed)
-    if np.isnan(table.values).any() and not estimator.__sklearn_tags__().input_tags.allow_nan:
+        estimator, description = model, f"scikit-learn's {' '.join(repr(model).split())}"
+    steps, pipeline = [], type(estimator) if hasattr(estimator, "steps") else Pipeline
+    if empty_cells and (balance or not _takes_empty_cells(estimator)):
         from sklearn.impute import SimpleImputer
-        from sklearn.pipeline import Pipeline
 
-        steps = [("fill_empty_cells", SimpleImputer(keep_empty_features=True))]
-        estimator = Pipeline([*steps, *getattr(estimator, "steps", [("model", estimator)])])
-        choice = replace(choice, description=f"{choice.description}, after mean imputation")
-    return replace(choice, estimator=estimator)
+        steps.append(("fill_empty_cells", SimpleImputer(keep_empty_features=True)))
+        description += ", after mean imputation"
+    if balance:
+        from imblearn.pipeline import Pipeline as pipeline  # type: ignore[no-redef]
+
+        from kinetrust.models.balancing import sampler
+
+        steps.append(("balance_classes", sampler(balance, seed)))
+        description += f", with the training classes balanced by {BALANCING[balance]}"
+    if named and named.scaled:
+        steps.append(("scale", StandardScaler()))
+    if steps:
+        estimator = pipeline([*steps, *getattr(estimator, "steps", [("model", estimator)])])
+    if tune:
+        if not named:
+            raise InputError(
+                "tune is for named models. Wrap your own in GridSearchCV; its folds will keep "
+                "people apart."
+            )
+        from sklearn.model_selection import GridSearchCV
+
+        grid = {f"model__{key}" if steps else key: list(own) for key, own in named.grid.items()}
+        estimator = GridSearchCV(estimator, grid, cv=3)
+        description += (
+            f", with {listing(named.grid)} then tuned in inner folds of the training people"
+        )
+    return ModelChoice(name, description, _prepared(estimator, classes, seed))
+
+
+def _takes_empty_cells(estimator: Estimator) -> bool:
+    """Whether the first step that a row meets lets NaN in, and an imputer or the model ends it."""
+    for step in [step for _, step in getattr(estimator, "steps", [("", estimator)])]:
+        if hasattr(step, "__sklearn_tags__") and not step.__sklearn_tags__().input_tags.allow_nan:
+            return False
+        if "Imputer" in type(step).__name__:
+            break
+    return True
 
 
 def _prepared(estimator: Estimator, classes: tuple[str, ...], seed: int) -> Estimator:
@@ -66,3 +99,14 @@ def _prepared(estimator: Estimator, classes: tuple[str, ...], seed: int) -> Esti
                     raise InputError(f"class_weight names {listing(unknown)}, which is no class.")
                 changes[key] = {classes.index(str(label)): w for label, w in value.items()}
     return clone(estimator).set_params(**changes)
+
+
+def reseeded(estimator: Estimator, seed: int) -> Estimator | None:
+    """Give a copy with another seed, or None if nothing in the estimator is random."""
+    changes: dict[str, object] = {}
+    for key in estimator.get_params():
+        if key.endswith("random_state"):
+            changes[key] = seed
+        elif key.endswith("balance_classes__kw_args"):
+            changes[key] = {"seed": seed}
+    return clone(estimator).set_params(**changes) if changes else None

@@ -18,6 +18,13 @@ def probabilities(estimator: Estimator, x: Floats, n_classes: int) -> Floats:
     return for_all_classes(known, estimator.classes_, n_classes)
 
 
+def predict_with_probabilities(
+    estimator: Estimator, x: Floats, n_classes: int
+) -> tuple[Ints, Floats]:
+    # Some models do not predict their likeliest class, so both are asked for.
+    return estimator.predict(x), probabilities(estimator, x, n_classes)
+
+
 def class_scores(estimator: Estimator, x: Floats) -> Floats:
     """Give each of the estimator's own classes its score less the average score.
 

@@ -12,7 +12,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
 from kinetrust.readers.files import list_files
 from kinetrust.readers.long_table import read_long_table
-from kinetrust.readers.roles import matches
+from kinetrust.readers.roles import wanted_rows
 from kinetrust.readers.table import EmptyTableError, Table
 from kinetrust.readers.tables import read_table
 from kinetrust.signal.raw import RawRecording, Stream
@@ -48,7 +48,11 @@ def read_app_export(
     export = _Export(folder, name, files, options, tally)
     is_logger = any(_is_logger_file(folder / files[key]) for key in files.keys() & _LOGGER_SENSORS)
     streams = export.sensor_logger() if is_logger else export.phyphox()
-    streams = [stream.only(rows) for stream in streams if (rows := _wanted(stream, options))]
+    streams = [
+        stream.only(rows)
+        for stream in streams
+        if (rows := wanted_rows([c.name for c in stream.channels], options))
+    ]
     if not streams:
         raise InputError(f"{name} has no samples of an accelerometer, gyroscope or magnetometer.")
     for key, file in files.items():
@@ -62,15 +66,6 @@ def read_app_export(
         files=(name,),
         trial=known.get("recording", ""),
     )
-
-
-def _wanted(stream: Stream, options: Reading) -> list[int]:
-    return [
-        row
-        for row, channel in enumerate(stream.channels)
-        if any(matches(channel.name, glob) for glob in options.channels or ["*"])
-        and not any(matches(channel.name, glob) for glob in options.ignore or [])
-    ]
 
 
 class _Export:

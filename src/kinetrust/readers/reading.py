@@ -7,7 +7,7 @@ from pathlib import Path
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
-from kinetrust.core.text import count, listing
+from kinetrust.core.text import count
 from kinetrust.core.windows import Origin
 from kinetrust.readers.apps import is_app_export
 from kinetrust.readers.feature_table import holds_features, read_feature_table
@@ -17,7 +17,7 @@ from kinetrust.readers.long_table import LongTable
 from kinetrust.readers.manifest import is_manifest, read_manifest
 from kinetrust.readers.many_files import read_entries
 from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern
-from kinetrust.readers.roles import assign_roles, matches
+from kinetrust.readers.roles import assign_roles, check_options_used
 from kinetrust.readers.spans import apply_spans
 from kinetrust.readers.table import Table
 from kinetrust.readers.tables import read_table
@@ -48,7 +48,7 @@ def read_one_table(table: Table, folder: Path, options: Reading) -> Dataset:
         return replace(_finish(raws, options, tally, table.name), attributes=attributes)
     roles = assign_roles(table, options, tally)
     if holds_features(roles, options):
-        _check_options_used(options, list(table.frame.columns), table.name)
+        check_options_used(options, list(table.frame.columns), table.name)
         return read_feature_table(table, roles, options, tally)
     return _finish(
         LongTable(table, roles, options, tally).recordings(table.name, {}),
@@ -169,20 +169,7 @@ def _finish(raws: list[RawRecording], options: Reading, tally: Tally, title: str
     if not raws:
         raise InputError(f"{title} has no row with both a time and a value.")
     channels = [c.name for raw in raws for stream in raw.streams for c in stream.channels]
-    _check_options_used(options, [*tally.columns, *dict.fromkeys(channels)], title)
+    check_options_used(options, [*tally.columns, *dict.fromkeys(channels)], title)
     if options.spans:
         raws = apply_spans(raws, read_table(Path(options.spans), Path(options.spans).name), tally)
     return clean(raws, options, tally, Origin(title))
-
-
-def _check_options_used(options: Reading, columns: list[str], title: str) -> None:
-    """A misspelt name would otherwise leave a column in, or out, unnoticed."""
-    for option, entries in [("channels", options.channels), ("ignore", options.ignore)]:
-        for entry in entries or []:
-            if not any(
-                matches(name, part) for name in columns for part in (entry, *entry.split("="))
-            ):
-                raise InputError(
-                    f"--{option} {entry!r} fits no column of {title}. "
-                    f"Its columns are {listing(dict.fromkeys(columns), most=12)}."
-                )

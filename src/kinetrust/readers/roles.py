@@ -118,3 +118,26 @@ def _wanted_columns(names: Sequence[str], channels: Sequence[str]) -> Iterable[t
         for name in names:
             if matches(name, glob):
                 yield name, new_name.strip() or name
+
+
+def check_options_used(options: Reading, columns: list[str], title: str) -> None:
+    """A misspelt name would otherwise leave a column in, or out, unnoticed."""
+    for option, entries in [("channels", options.channels), ("ignore", options.ignore)]:
+        for entry in entries or []:
+            if not any(
+                matches(name, part) for name in columns for part in (entry, *entry.split("="))
+            ):
+                raise InputError(
+                    f"--{option} {entry!r} fits no column of {title}. "
+                    f"Its columns are {listing(dict.fromkeys(columns), most=12)}."
+                )
+
+
+def wanted_rows(names: Sequence[str], options: Reading) -> list[int]:
+    """Apply --channels and --ignore to the channels of a format that names its own."""
+    return [
+        row
+        for row, name in enumerate(names)
+        if any(matches(name, glob) for glob in options.channels or ["*"])
+        and not any(matches(name, glob) for glob in options.ignore or [])
+    ]

@@ -39,6 +39,10 @@ def read_study_file(path: Path) -> Settings:
         raise InputError(
             f"{path.name} is not of format {FORMAT}. A newer Kinetrust may have written it."
         )
+    if recipe := entries.get("recipe"):
+        raise InputError(
+            f"{path.name} records a recipe's run. Repeat it with: kinetrust reproduce {recipe} DATA"
+        )
     data = entries.pop("data", None)
     if not isinstance(data, str) or not data.strip() or is_study_file(data):
         raise InputError(f'{path.name} must name its data, as in: data = "recordings.csv"')

@@ -1,14 +1,17 @@
 """Picks what the explanation's figures show, so that the page stays small."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.channels import rows_by_source
 from kinetrust.core.explanation import Explanation
+from kinetrust.core.shift import Shift
 from kinetrust.core.windows import Windows
 from kinetrust.readers.columns import recognise
 from kinetrust.reporting.summary import Json
-from kinetrust.reporting.wording import source_names
+from kinetrust.reporting.wording import protocol_name, source_names
 
 _BARS = 40
 _SWARM_FEATURES, _SWARM_DOTS = 10, 240
@@ -73,11 +76,7 @@ def _examples(why: Explanation) -> list[Json]:
     examples = []
     for place in _choose_examples(why).tolist():
         row, pushes = why.rows[place], why.evidence[place] @ shares
-        top = np.argsort(-np.abs(pushes), kind="stable")[:_PUSHES]
-        names, values = [groups[i] for i in top], pushes[top]
-        if len(groups) > len(top):
-            names.append(f"{len(groups) - len(top)} other groups together")
-            values = np.append(values, pushes.sum() - values.sum())
+        names, (values,) = _strongest(groups, pushes[None], "groups")
         signal = windows.signal
         examples.append(
             {
@@ -96,6 +95,46 @@ def _examples(why: Explanation) -> list[Json]:
             }
         )
     return examples
+
+
+def _strongest(names: Sequence[str], pushes: Floats, noun: str) -> tuple[list[str], Floats]:
+    """Keep the names that push hardest in any row, and add up the rest."""
+    top = np.argsort(-np.abs(pushes).max(axis=0), kind="stable")[:_PUSHES]
+    if len(names) == len(top):
+        return [names[i] for i in top], pushes[:, top]
+    rest = pushes.sum(axis=1) - pushes[:, top].sum(axis=1)
+    shown = [*(names[i] for i in top), f"{len(names) - len(top)} other {noun} together"]
+    return shown, np.column_stack([pushes[:, top], rest])
+
+
+def shift_views(shift: Shift) -> Json:
+    result, names = shift.evaluation, [feature.description for feature in shift.features]
+    weights = np.concatenate(
+        [shift.importance, shift.importance.sum(axis=2, keepdims=True)], axis=2
+    )
+    shown = np.unique(np.argsort(-weights.max(axis=0), axis=0)[: max(shift.top, 10)])
+    tested = [result.predictions[protocol] for protocol in shift.protocols]
+    pairs = []
+    for place, row in enumerate(shift.rows):
+        strongest, pushes = _strongest(names, shift.evidence[:, place], "features")
+        sides = zip(shift.bases[:, place].tolist(), rounded(pushes), strict=True)
+        pairs.append(
+            {
+                "label": int(result.windows.class_codes[row]),
+                "given": [int(own.predicted[np.searchsorted(own.rows, row)]) for own in tested],
+                "predicted": int(shift.predicted[place]),
+                "rival": None if shift.rivals is None else int(shift.rivals[place]),
+                "names": strongest,
+                "sides": [{"base": base, "pushes": own} for base, own in sides],
+            }
+        )
+    return {
+        "protocols": [protocol_name(result, protocol) for protocol in shift.protocols],
+        "classes": result.windows.classes,
+        "names": [names[i] for i in shown],
+        "importance": rounded(shift.importance[:, shown]),
+        "pairs": pairs,
+    }
 
 
 def _choose_examples(why: Explanation) -> Ints:

@@ -13,13 +13,15 @@ from markupsafe import Markup
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Evaluation
 from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.shift import Shift
 from kinetrust.core.text import count
 from kinetrust.reporting import wording
-from kinetrust.reporting.explanation_views import explanation_views
+from kinetrust.reporting.appendix import Appendix
+from kinetrust.reporting.explanation_views import explanation_views, shift_views
 from kinetrust.reporting.summary import Json, summarise
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("figure.js", "validation.js", "explanation.js", "verification.js")
+_SCRIPTS = ("figure.js", "validation.js", "explanation.js", "verification.js", "shift.js")
 # Okabe and Ito's colours, then Paul Tol's: both are told apart by colour-blind readers.
 _PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
@@ -48,16 +50,21 @@ class Report:
 
 
 def report(
-    result: Evaluation, why: Explanation | None = None, check: Verification | None = None
+    result: Evaluation,
+    why: Explanation | None = None,
+    check: Verification | None = None,
+    *,
+    shift: Shift | None = None,
+    appendix: Appendix | None = None,
 ) -> Report:
-    """Draw an evaluation, and its explanation and check where given, as one offline page."""
+    """Draw an evaluation, and any explanation, check and shift, as one offline page."""
     if not isinstance(result, Evaluation):
         raise InputError(f"report takes the result of kt.evaluate, not {type(result).__name__}.")
     if (why and why.evaluation is not result) or (check and not why):
         raise InputError(
             "report takes an evaluation, its own explanation, and then that one's check."
         )
-    summary = summarise(result, why, check)
+    summary = summarise(result, why, check, shift)
     classes = result.windows.audited.classes
     colours = {name: _PALETTE[i % len(_PALETTE)] for i, name in enumerate(classes)}
     protocols = {name: wording.protocol_name(result, name) for name in result.predictions}
@@ -74,6 +81,8 @@ def report(
         result=result,
         why=why,
         check=check,
+        shift=shift,
+        appendix=appendix,
         summary=summary,
         audit=result.windows.audited,
         wording=wording,
@@ -86,6 +95,7 @@ def report(
             "people": result.windows.people,
             "colours": [colours[name] for name in result.windows.classes],
             "explanation": why and explanation_views(why),
+            "shift": shift and shift_views(shift),
         },
         style=_verbatim(_ASSETS / "report.css"),
         scripts=[_verbatim(_plotly_js()), *(_verbatim(_ASSETS / name) for name in _SCRIPTS)],

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from kinetrust.core.evaluation import Evaluation
+from kinetrust.core.evaluation import Evaluation, Predictions
 
 # A spreadsheet runs a cell that starts like this as a formula, unless it is a plain number.
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -22,7 +22,7 @@ def predictions_csv(result: Evaluation) -> str:
             "label": windows.labels,
         }
     ).with_row_index("window")
-    for protocol, own in result.predictions.items():
+    for protocol, own in _tests(result).items():
         frames.append(
             rows[own.rows].select(
                 pl.lit(protocol).alias("protocol"),
@@ -33,6 +33,16 @@ def predictions_csv(result: Evaluation) -> str:
             )
         )
     return safe_csv(pl.concat(frames))
+
+
+def _tests(result: Evaluation) -> dict[str, Predictions]:
+    tests = dict(result.predictions)
+    if (parts := result.inflation_parts) and parts.without_overlap is not tests["mixed"]:
+        tests["mixed without overlap"] = parts.without_overlap
+    extras = {own.name: own.predictions for own in result.ranking}
+    extras |= {f"{n} training people": own for n, own in result.learning_curve.items()}
+    main = tests["new_subject"]
+    return tests | {f"new_subject: {name}": own for name, own in extras.items() if own is not main}
 
 
 def safe_csv(frame: pl.DataFrame) -> str:

@@ -10,6 +10,7 @@ from kinetrust.core.audit import Audit
 from kinetrust.core.evaluation import Estimate, Evaluation, Predictions, Scores
 from kinetrust.core.explanation import Explanation, Verification
 from kinetrust.core.findings import Finding, most_severe_first
+from kinetrust.core.shift import Shift
 from kinetrust.core.windows import Origin, Windows
 from kinetrust.signal.windowing import usual_hop
 
@@ -17,7 +18,9 @@ FORMAT = 1
 Json = dict[str, Any]
 
 
-def summarise(result: Evaluation, why: Explanation | None, check: Verification | None) -> Json:
+def summarise(
+    result: Evaluation, why: Explanation | None, check: Verification | None, shift: Shift | None
+) -> Json:
     windows = result.windows
     summary = {
         "format": FORMAT,
@@ -37,6 +40,31 @@ def summarise(result: Evaluation, why: Explanation | None, check: Verification |
         "inflation": result.inflation and _estimate(result.inflation),
         "findings": summarise_findings(result.findings),
     }
+    if parts := result.inflation_parts:
+        summary["inflation_parts"] = {
+            "overlap": _estimate(parts.overlap),
+            "person": _estimate(parts.person),
+        }
+    if result.ranking:
+        summary["ranking"] = [
+            {
+                "model": own.name,
+                **_scores(own.predictions.scores),
+                "behind_best": _estimate(own.behind),
+            }
+            for own in result.ranking
+        ]
+    if result.learning_curve:
+        curve = result.learning_curve.items()
+        summary["learning_curve"] = [{"people": n, **_scores(own.scores)} for n, own in curve]
+    if shift:
+        summary["shift"] = {
+            "protocols": list(shift.protocols),
+            "top": shift.top,
+            "between_protocols": shift.between_protocols._asdict(),
+            "between_seeds": {name: own._asdict() for name, own in shift.between_seeds.items()},
+            "beyond_noise": shift.beyond_noise,
+        }
     if why:
         summary["explanation"] = {
             "method": why.method,
@@ -92,7 +120,7 @@ def _protocol(name: str, predictions: Predictions) -> Json:
         "folds": predictions.n_folds,
         "windows": len(predictions.rows),
         "shares_people": predictions.shares_people,
-        "inflated": name == "mixed",
+        "inflated": name.endswith("mixed"),
         "confusion": scores.confusion.tolist(),
         "per_class": {metric: numbers(values) for metric, values in scores.per_class.items()},
         "per_subject": {

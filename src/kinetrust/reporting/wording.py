@@ -1,7 +1,7 @@
 """The sentences of a report: its answers, and a methods paragraph for a paper."""
 
 from kinetrust._version import __version__
-from kinetrust.core.evaluation import Estimate, Evaluation
+from kinetrust.core.evaluation import Estimate, Evaluation, Ranked
 from kinetrust.core.explanation import Explanation, Verification
 from kinetrust.core.text import count, listing
 from kinetrust.core.windows import Windows
@@ -14,6 +14,7 @@ PROTOCOL_NAMES = {
     "same_subject": "Own model, new data",
     "mixed": "Shuffled folds (inflated)",
     "official": "Official split",
+    "same_subject_mixed": "Own model, shuffled (inflated)",
 }
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -35,7 +36,8 @@ _FEATURE_SETS = {
 }
 _METHODS = {
     "linear": "exact linear SHAP values of the class scores, against the fold’s training mean",
-    "sampling": "Shapley values of the class probabilities, estimated over groups of features by "
+    "tree": "exact path-dependent Tree SHAP values",
+    "sampling": "Shapley values of the class probabilities, estimated by "
     "permutation sampling against training windows of the fold",
 }
 
@@ -56,6 +58,19 @@ def headline(result: Evaluation) -> str:
 
 def interval(estimate: Estimate) -> str:
     return f"{estimate.low:.1%} to {estimate.high:.1%}"
+
+
+def points(estimate: Estimate) -> str:
+    value, low, high = (f"{round(100 * own, 1) + 0:.1f}".replace("-", "−") for own in estimate)
+    return f"{value} points (95% interval {low} to {high})"
+
+
+def behind(model: Ranked, result: Evaluation) -> str:
+    if model is result.ranking[0]:
+        return "the best"
+    return (
+        f"{'behind' if model.behind.low > 0 else 'not reliably behind,'} by {points(model.behind)}"
+    )
 
 
 def protocol_name(result: Evaluation, protocol: str) -> str:

@@ -1,4 +1,6 @@
-"""The splits behind the four protocols. Only a published split uses copied windows."""
+"""The splits behind the protocols. Only a published split uses copied windows."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -17,14 +19,26 @@ def original_rows(windows: Windows) -> Ints:
 def split_by_person(windows: Windows, n_folds: int, seed: int) -> list[Split]:
     """Hold out whole people: one at a time, or in `n_folds` groups when there are more."""
     rows = original_rows(windows)
-    people, person = np.unique(windows.person_codes[rows], return_inverse=True)
-    if len(people) <= n_folds:
-        return _partition(rows, person)
-    # Dealing people out by their commonest class spreads a person-level label over the folds.
-    usual = np.array(
-        [np.bincount(windows.class_codes[rows[r]]).argmax() for r in rows_by_code(person)]
+    return _partition(
+        rows, _person_folds(windows.class_codes[rows], windows.person_codes[rows], n_folds, seed)
     )
-    return _partition(rows, _deal(usual, n_folds, seed)[person])
+
+
+def split_inside(class_codes: Ints, person_codes: Ints, n_folds: int, seed: int) -> list[Split]:
+    """Split a fold's training rows again: by person, or for one person, into blocks of time."""
+    folds = _person_folds(class_codes, person_codes, n_folds, seed)
+    return _partition(
+        np.arange(len(folds)), folds if folds.any() else _blocks(class_codes, n_folds)
+    )
+
+
+def _person_folds(class_codes: Ints, person_codes: Ints, n_folds: int, seed: int) -> Ints:
+    people, person = np.unique(person_codes, return_inverse=True)
+    if len(people) <= n_folds:
+        return person
+    # Dealing people out by their commonest class spreads a person-level label over the folds.
+    usual = np.array([np.bincount(class_codes[r]).argmax() for r in rows_by_code(person)])
+    return _deal(usual, n_folds, seed)[person]
 
 
 def split_shuffled(windows: Windows, seed: int) -> list[Split]:
@@ -35,21 +49,39 @@ def split_shuffled(windows: Windows, seed: int) -> list[Split]:
 
 def split_within_people(windows: Windows) -> list[Split]:
     """Test each person's own model on blocks of their time, with no sample on both sides."""
+    splits = (
+        Split(train[~shares_samples(windows, train, test)], test)
+        for own in _rows_by_person(windows)
+        for train, test in _partition(own, _blocks(windows.class_codes[own], BLOCKS))
+    )
+    return _with_two_classes(windows, splits)
+
+
+def split_shuffled_within_people(windows: Windows, seed: int) -> list[Split]:
+    """Shuffle each person's own windows into stratified folds."""
+    splits = (
+        split
+        for own in _rows_by_person(windows)
+        for split in _partition(own, _deal(windows.class_codes[own], SHUFFLED_FOLDS, seed))
+    )
+    return _with_two_classes(windows, splits)
+
+
+def _rows_by_person(windows: Windows) -> list[Ints]:
     rows = original_rows(windows)
     rows = rows[np.lexsort((windows.starts[rows], windows.recording_codes[rows]))]
-    splits = []
-    for own in (rows[r] for r in rows_by_code(windows.person_codes[rows])):
-        by_class = rows_by_code(windows.class_codes[own])
-        if len(by_class) < 2:
-            continue
-        blocks = np.empty(len(own), dtype=int)
-        for members in by_class:
-            blocks[members] = np.arange(len(members)) * BLOCKS // len(members)
-        for train, test in _partition(own, blocks):
-            train = train[~shares_samples(windows, train, test)]
-            if len(np.unique(windows.class_codes[train])) > 1:
-                splits.append(Split(train, test))
-    return splits
+    return [rows[own] for own in rows_by_code(windows.person_codes[rows])]
+
+
+def _blocks(class_codes: Ints, n_blocks: int) -> Ints:
+    blocks = np.empty(len(class_codes), dtype=int)
+    for members in rows_by_code(class_codes):
+        blocks[members] = np.arange(len(members)) * n_blocks // len(members)
+    return blocks
+
+
+def _with_two_classes(windows: Windows, splits: Iterable[Split]) -> list[Split]:
+    return [split for split in splits if len(np.unique(windows.class_codes[split.train])) > 1]
 
 
 def split_official(windows: Windows) -> list[Split]:

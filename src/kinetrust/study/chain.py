@@ -1,5 +1,6 @@
 """The whole chain: read, cut, validate, explain, check, and write a run folder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,77 +8,107 @@ import tomli_w
 
 from kinetrust.attribution.explain import explain
 from kinetrust.attribution.verify import verify
+from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import PROTOCOLS, Evaluation
 from kinetrust.core.explanation import Explanation, Verification
 from kinetrust.core.progress import announce
 from kinetrust.core.settings import Analysis, Cutting, Settings
+from kinetrust.core.shift import Shift
 from kinetrust.datasets.loading import load_with, names_a_set
-from kinetrust.models.choosing import check_model
+from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.models.named import model_name
 from kinetrust.readers.study_file import FORMAT, override
+from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.page import report
-from kinetrust.reporting.predictions_table import predictions_csv
+from kinetrust.reporting.predictions_table import predictions_csv, safe_csv
 from kinetrust.signal.windowing import DEFAULT_LENGTH_S, DEFAULT_OVERLAP
-from kinetrust.study.folder import check_folder, write_folder
+from kinetrust.study.folder import REPORT, check_folder, write_folder
 from kinetrust.study.inspection import cut
+from kinetrust.study.shift import explanation_shift
 from kinetrust.validation.evaluate import evaluate
 
-REPORT = "report.html"
-_DEFAULTS = Analysis(model="auto", features="auto", protocols=list(PROTOCOLS), explain=True, seed=0)
+_ANALYSIS = Analysis(
+    model=["auto"], features="auto", protocols=list(PROTOCOLS), explain=True, seed=0
+)
+_CUTTING = Cutting(window=DEFAULT_LENGTH_S, overlap=DEFAULT_OVERLAP, boundaries="drop")
 
 
 @dataclass(frozen=True)
 class Run:
     result: Evaluation
-    why: Explanation | None
-    check: Verification | None
-    report_path: Path
+    why: Explanation | None = None
+    check: Verification | None = None
+    shift: Shift | None = None
+    appendix: Appendix | None = None
 
 
 def run_study(settings: Settings, out: Path) -> Run:
-    analysis = override(_DEFAULTS, settings.analysis)
-    check_model(analysis.model)
+    analysis = override(_ANALYSIS, settings.analysis)
+    models, jobs = [model_name(name) for name in analysis.model or []], analysis.jobs
+    if analysis.shift and "mixed" not in (analysis.protocols or []):
+        raise InputError(
+            "--shift compares new_subject with mixed, so --protocols must include mixed."
+        )
     check_folder(out)
     data = load_with(settings.data, settings.reading)
-    windows = cut(data, settings.cutting)
     result = evaluate(
-        windows,
-        analysis.model,
+        cut(data, settings.cutting),
+        models,
         features=analysis.features or "auto",
         protocols=analysis.protocols or (),
         folds=analysis.folds,
+        balance=analysis.balance,
+        tune=bool(analysis.tune),
+        learning_curve=bool(analysis.learning_curve),
         seed=analysis.seed or 0,
-        jobs=analysis.jobs,
+        jobs=jobs,
     )
-    why = explain(result, jobs=analysis.jobs) if analysis.explain else None
-    check = verify(why, jobs=analysis.jobs) if why else None
-    announce("Writing the report", 0, 1)
-    page = report(result, why, check)
-    cutting = settings.cutting
-    if not data.ready:
-        cutting = override(
-            Cutting(window=DEFAULT_LENGTH_S, overlap=DEFAULT_OVERLAP, boundaries="drop"), cutting
-        )
+    why = explain(result, jobs=jobs) if analysis.explain else None
+    check = verify(why, jobs=jobs) if why else None
+    # The shift fits every fold again, which only the linear model does in no time.
+    cheap = (
+        why and "mixed" in result.scores and isinstance(result.model.estimator, LinearDiscriminant)
+    )
+    shift = (
+        explanation_shift(result, jobs=jobs)
+        if (cheap if analysis.shift is None else analysis.shift)
+        else None
+    )
+    cutting = settings.cutting if data.ready else override(_CUTTING, settings.cutting)
     resolved = replace(settings, cutting=cutting, analysis=replace(analysis, jobs=None))
+    return save_run(Run(result, why, check, shift), out, settings_toml(resolved))
+
+
+def save_run(run: Run, out: Path, settings: str) -> Run:
+    announce("Writing the report", 0, 1)
+    page = report(run.result, run.why, run.check, shift=run.shift, appendix=run.appendix)
+    tables = run.appendix.tables if run.appendix else ()
     files = {
         REPORT: page.html,
-        "predictions.csv": predictions_csv(result),
-        "settings.toml": settings_toml(resolved),
+        "predictions.csv": predictions_csv(run.result),
+        "settings.toml": settings,
+        **{f"{table.name}.csv": safe_csv(table.frame) for table in tables},
     }
     write_folder(out, files, page.summary)
     announce("Writing the report", 1, 1)
-    return Run(result, why, check, out / REPORT)
+    return run
 
 
 def settings_toml(settings: Settings) -> str:
     """Write a study file that repeats the run from any working folder."""
     reading = settings.reading
     if reading.spans:
-        reading = replace(reading, spans=str(Path(reading.spans).resolve()))
+        reading = replace(reading, spans=_absolute(reading.spans))
     options = vars(reading) | vars(settings.cutting) | vars(settings.analysis)
-    data = (
-        settings.data
-        if names_a_set(settings.data)
-        else str(Path(settings.data).expanduser().resolve())
-    )
     given = {key: value for key, value in options.items() if value is not None}
-    return tomli_w.dumps({"format": FORMAT, "data": data, **given})
+    return tomli_w.dumps({"format": FORMAT, "data": _absolute(settings.data), **given})
+
+
+def recipe_toml(recipe: str, data: Sequence[str], seed: int) -> str:
+    return tomli_w.dumps(
+        {"format": FORMAT, "recipe": recipe, "data": [*map(_absolute, data)], "seed": seed}
+    )
+
+
+def _absolute(data: str) -> str:
+    return data if names_a_set(data) else str(Path(data).expanduser().resolve())

@@ -15,7 +15,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.text import listing
 from kinetrust.reporting.summary import FORMAT, Json
 
-SUMMARY = "summary.json"
+REPORT, SUMMARY = "report.html", "summary.json"
 _DRAFT, _JOURNAL = ".kinetrust-draft-", "moves.json"
 
 

@@ -88,8 +88,7 @@ function arrow(from, to, row, tip, text) {
   };
 }
 
-const drawForce = figure("force", (_, width) => {
-  const { base, names, pushes, predicted, rival } = views.examples[exampleSelect.value];
+function forcePlot({ base, names, pushes, predicted, rival }, classes, width) {
   const output = base + sum(pushes);
   const labels = names.map((name, row) => `${pushes[row] < 0 ? "" : "+"}${brief(pushes[row])}  ${name}`);
   // In the first row the two sides meet at the output; the rows below take them one at a time.
@@ -115,7 +114,9 @@ const drawForce = figure("force", (_, width) => {
     },
     table: [["part", "value"], ["average training window", base], ...names.map((name, row) => [name, pushes[row]]), ["this window", output]],
   };
-});
+}
+
+const drawForce = figure("force", (_, width) => forcePlot(views.examples[exampleSelect.value], classes, width));
 
 const drawSignal = figure("signal", () => {
   const sources = views.examples[exampleSelect.value].traces;
@@ -134,9 +135,9 @@ const drawSignal = figure("signal", () => {
   return { traces, layout, table };
 });
 
-function showExample(shift) {
+function showExample(step) {
   const { length, selectedIndex } = exampleSelect;
-  exampleSelect.selectedIndex = (selectedIndex + shift + length) % length;
+  exampleSelect.selectedIndex = (selectedIndex + step + length) % length;
   drawForce();
   drawSignal();
 }

@@ -34,6 +34,11 @@ function namedRows(names, width, rowHeight = 44) {
   };
 }
 
+function band(x, low, high, fillcolor) {
+  const edge = { x, mode: "lines", line: { width: 0 }, showlegend: false, hoverinfo: "skip" };
+  return [{ ...edge, y: low }, { ...edge, y: high, fill: "tonexty", fillcolor }];
+}
+
 const legendOnTop = { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal", itemclick: false, itemdoubleclick: false };
 
 function download(name, type, content) {

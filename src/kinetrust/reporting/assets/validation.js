@@ -96,3 +96,22 @@ figure("confusion", ({ protocol, show }, width) => {
     table: [["true class", ...classes], ...counts.map((row, code) => [classes[code], ...row])],
   };
 });
+
+figure("ranking", ({ metric }, width) => {
+  const rows = summary.ranking.map((scores) => ({ name: scores.model, scores, colour: scores.model === summary.model.name ? ACCENT : SOFT }));
+  return intervalPlot(rows, metric, width);
+});
+
+figure("learning", () => {
+  const x = summary.learning_curve.map(({ people }) => people);
+  const [value, low, high] = [(point) => point.accuracy, (point) => point.interval[0], (point) => point.interval[1]]
+    .map((pick) => summary.learning_curve.map((point) => 100 * pick(point)));
+  return {
+    traces: [
+      ...band(x, low, high, "rgba(11,93,138,.14)"),
+      { x, y: value, mode: "lines+markers", line: { color: ACCENT, width: 3 }, hovertemplate: "%{x} people: %{y:.1f}%<extra></extra>" },
+    ],
+    layout: { height: 320, xaxis: axis("People in the training data", { type: "log", tickvals: x }), yaxis: axis("Accuracy on new people (%)") },
+    table: [["training people", "accuracy (%)", "low", "high"], ...x.map((people, i) => [people, value[i], low[i], high[i]])],
+  };
+});

@@ -7,11 +7,9 @@ figure("verification", (_, width) => {
   const curve = (name, values, line, mode = "lines+markers") => ({
     name, x, y: [0, ...values], mode, line, cliponaxis: false, hovertemplate: "%{y:.3f}<extra></extra>",
   });
-  const edge = (values, more) => ({ x, y: [0, ...values], mode: "lines", line: { width: 0 }, showlegend: false, hoverinfo: "skip", ...more });
   return {
     traces: [
-      edge(low),
-      edge(high, { fill: "tonexty", fillcolor: "rgba(137,150,161,.3)" }),
+      ...band(x, [0, ...low], [0, ...high], "rgba(137,150,161,.3)"),
       curve("Most important (PGI)", pgi, { color: ACCENT, width: 3 }),
       curve("Random, with the middle 95% of draws", random, { color: GREY, width: 2 }, "lines"),
       curve("Least important (PGU)", pgu, { color: INFLATED, width: 2, dash: "dot" }),

@@ -1,0 +1,109 @@
+"""Tree SHAP of 100-tree forests on UCI HAR's classic accelerometer features, for all 6 classes.
+
+Every time includes setting up the explainer. A peer that is too slow for all the rows is timed on
+as many as fit in its budget, and its time for the rest is extrapolated and marked.
+"""
+
+import time
+import warnings
+from importlib.metadata import version
+
+import numpy as np
+import pandas as pd
+import shap
+import shapiq
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+from woodelf import WoodelfExplainer
+
+import kinetrust as kt
+from benchmarks.common import UCI_HAR, compare, data, timed
+
+BUDGET_S = 20
+
+
+def by_shap(forest, x):
+    return shap.TreeExplainer(forest).shap_values(x, check_additivity=False)
+
+
+def by_shapiq(forest, x):
+    columns = []
+    for code in range(forest.n_classes_):
+        found = shapiq.TreeExplainer(forest, class_index=code, min_order=1).explain_X(x)
+        columns.append([row.get_n_order_values(1) for row in found])
+    return np.stack(columns, axis=2)
+
+
+def by_woodelf(forest, x):
+    found = WoodelfExplainer(forest).shap_values(pd.DataFrame(x).add_prefix("f"), verbose=False)
+    return np.asarray(found)
+
+
+def main():
+    warnings.simplefilter("ignore")
+    print(
+        "  "
+        + ", ".join(
+            f"{name} {version(name)}" for name in ("shap", "shapiq", "woodelf_explainer", "numba")
+        )
+    )
+    windows = kt.window(kt.load(data(UCI_HAR), channels=["acc_*"]))
+    x, y = kt.extract_features(windows, features="classic").to_numpy(), windows.class_codes
+    train = ~windows.official_test
+    rows = x[np.random.default_rng(0).permutation(len(x))].astype(float)
+    warm_up = DecisionTreeClassifier(max_depth=2).fit(x, y)
+    print(
+        "  first call, which compiles or loads the kernel: "
+        f"{timed(lambda: kt.tree_shap(warm_up, rows[:1]), 1)[0]:.2f} s"
+    )
+    for depth in (None, 6):
+        forest = RandomForestClassifier(100, max_depth=depth, random_state=0, n_jobs=-1).fit(
+            x[train], y[train]
+        )
+        print(f"  forest of depth {max(tree.get_depth() for tree in forest)}")
+        for n_rows in (1, 10_000):
+            with threadpool_limits(1):
+                side_by_side(forest, rows[:n_rows])
+        print(
+            "    10,000 rows on two threads: "
+            f"{timed(lambda: kt.tree_shap(forest, rows[:10_000], jobs=2))[0]:.3g} s"
+        )
+
+
+def side_by_side(forest, x):
+    ours, values = timed(lambda: kt.tree_shap(forest, x, jobs=1))
+    for name, peer in {"shap": by_shap, "shapiq": by_shapiq, "woodelf": by_woodelf}.items():
+        seconds, n_rows, theirs = time_peer(peer, forest, x)
+        # woodelf explains one output of a classifier, so its time is for one class alone.
+        ours_alike = values[:n_rows] if theirs.ndim == 3 else values[:n_rows].transpose(2, 0, 1)
+        error = (
+            np.abs(ours_alike - theirs).max()
+            if theirs.ndim == 3
+            else np.abs(ours_alike - theirs).max(axis=(1, 2)).min()
+        )
+        notes = [f"differs by {error:.0e}"] + ["one class"] * (theirs.ndim == 2)
+        notes += [f"extrapolated from {n_rows} rows"] * (n_rows < len(x))
+        compare(f"  {len(x):,} rows", ours, f"{name} ({', '.join(notes)})", seconds)
+
+
+def time_peer(peer, forest, x):
+    """Grow the rows fourfold within the budget, and extend the last two times in a line."""
+    points = []
+    while True:
+        n_rows = min(len(x), 40 * 4 ** len(points))
+        start = time.perf_counter()
+        values = peer(forest, x[:n_rows])
+        points.append((n_rows, time.perf_counter() - start))
+        if n_rows == len(x):
+            seconds = points[-1][1]
+            return (
+                min(seconds, timed(lambda: peer(forest, x))[0]) if seconds < 1 else seconds,
+                n_rows,
+                values,
+            )
+        if len(points) > 1:
+            (few, short), (many, long) = points[-2:]
+            whole = long + max(0, long - short) / (many - few) * (len(x) - many)
+            if long > BUDGET_S / 2 and whole > 3 * BUDGET_S:
+                return whole, n_rows, values

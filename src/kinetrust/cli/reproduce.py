@@ -1,0 +1,38 @@
+"""`kinetrust reproduce`"""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Literal
+
+
+def reproduce(
+    study: Literal["validation-bias"],
+    /,
+    *data: str,
+    out: Path | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> None:
+    """Repeat a published study, and show its figures beside the measured ones.
+
+    Parameters
+    ----------
+    study
+        The study's name.
+    data
+        One or more of its data sets: UCI HAR (downloaded by default), raw WISDM or SHOAIB.
+    out
+        The folder for the results. An earlier run there is replaced. By default, a new folder.
+    seed
+        Seeds every random choice.
+    jobs
+        Threads to use; all cores by default.
+    """
+    from kinetrust.cli.terminal import show_run, showing_progress
+    from kinetrust.study.folder import unused_folder
+
+    out = out or unused_folder(study)
+    with showing_progress():
+        recipe = import_module(f"kinetrust.recipes.{study.replace('-', '_')}")
+        finished = recipe.reproduce(data, out, seed=seed, jobs=jobs)
+    show_run(finished, out)

@@ -1,0 +1,45 @@
+"""Looks inside fitted pipelines and searches."""
+
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+
+from kinetrust.core.evaluation import Estimator
+
+_SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
+
+
+def _steps(estimator: Estimator) -> list[Estimator]:
+    if hasattr(estimator, "best_estimator_"):
+        return _steps(estimator.best_estimator_)
+    if hasattr(estimator, "steps"):
+        return [inner for _, step in estimator.steps for inner in _steps(step)]
+    return [estimator]
+
+
+def last_step(estimator: Estimator) -> Estimator:
+    return _steps(estimator)[-1]
+
+
+def column_steps(estimator: Estimator) -> list[Estimator] | None:
+    """Give what precedes the classifier in a prediction, if it leaves each column in its place."""
+    steps = [
+        step
+        for step in _steps(estimator)[:-1]
+        if step not in (None, "passthrough") and not hasattr(step, "fit_resample")
+    ]
+    for step in steps:
+        fills = type(step).__name__ == "SimpleImputer" and not step.add_indicator
+        if (
+            not (fills or isinstance(step, _SCALERS))
+            or len(step.get_feature_names_out()) != step.n_features_in_
+        ):
+            return None
+    return steps
+
+
+def affordable_predictions(estimator: Estimator) -> int:
+    """Give a budget of predictions, which is smaller for a model that scans its training rows."""
+    model = last_step(estimator)
+    # A support vector costs about ten times as much as a neighbour, which BLAS compares.
+    scanned = getattr(model, "n_samples_fit_", 0) + 10 * len(getattr(model, "support_", ()))
+    work = scanned * getattr(model, "n_features_in_", 1)
+    return min(500_000, int(5e11 / max(work, 1)))

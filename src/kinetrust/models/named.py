@@ -1,0 +1,110 @@
+"""The models that have names. Each imports its part of scikit-learn only when it is chosen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from kinetrust.core.errors import InputError
+from kinetrust.core.evaluation import Estimator
+from kinetrust.core.text import listing, words
+
+
+@dataclass(frozen=True)
+class NamedModel:
+    """`grid` holds the settings that tuning tries; `scaled` models get standardised features."""
+
+    description: str
+    home: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    scaled: bool = False
+    aliases: tuple[str, ...] = ()
+
+    def build(self) -> Estimator:
+        module, _, name = self.home.rpartition(".")
+        return getattr(import_module(module), name)(**self.settings)
+
+
+_FOREST_GRID: dict[str, Sequence[Any]] = {
+    "min_samples_leaf": [1, 5],
+    "max_features": ["sqrt", "log2"],
+}
+MODELS = {
+    "linear": NamedModel(
+        "linear discriminant analysis on standardised features, with shrinkage 0.05 (up to 0.4 "
+        "with under four training windows a feature)",
+        "kinetrust.models.linear.LinearDiscriminant",
+        grid={"shrinkage": [0.01, 0.05, 0.2, 0.5]},
+        aliases=("lda",),
+    ),
+    "forest": NamedModel(
+        "a random forest of 100 trees",
+        "sklearn.ensemble.RandomForestClassifier",
+        grid=_FOREST_GRID,
+        aliases=("randomforest", "rf"),
+    ),
+    "extra-trees": NamedModel(
+        "100 extremely randomised trees", "sklearn.ensemble.ExtraTreesClassifier", grid=_FOREST_GRID
+    ),
+    "gradient-boosting": NamedModel(
+        "histogram-based gradient boosting with 100 rounds",
+        "sklearn.ensemble.HistGradientBoostingClassifier",
+        # Early stopping would validate on random windows of the training people.
+        {
+            "early_stopping": False,
+            "max_leaf_nodes": 15,
+            "max_bins": 63,
+            "max_features": 0.3,
+            "l2_regularization": 1.0,
+        },
+        grid={"max_leaf_nodes": [7, 15, 31]},
+        aliases=("boosting", "gb", "gbm"),
+    ),
+    "decision-tree": NamedModel(
+        "a decision tree",
+        "sklearn.tree.DecisionTreeClassifier",
+        grid={"max_depth": [4, 8, None], "min_samples_leaf": [1, 10]},
+        aliases=("tree",),
+    ),
+    "naive-bayes": NamedModel(
+        "Gaussian naive Bayes on standardised features",
+        "sklearn.naive_bayes.GaussianNB",
+        grid={"var_smoothing": [1e-9, 1e-3, 1e-1]},
+        scaled=True,
+        aliases=("nb", "bayes"),
+    ),
+    "knn": NamedModel(
+        "the 5 nearest neighbours on standardised features",
+        "sklearn.neighbors.KNeighborsClassifier",
+        grid={"n_neighbors": [1, 5, 15]},
+        scaled=True,
+    ),
+    "logistic": NamedModel(
+        "logistic regression on standardised features",
+        "sklearn.linear_model.LogisticRegression",
+        {"max_iter": 2000},
+        grid={"C": [0.01, 0.1, 1, 10]},
+        scaled=True,
+        aliases=("logisticregression", "lr"),
+    ),
+    "svm": NamedModel(
+        "a support vector machine with an RBF kernel on standardised features",
+        "sklearn.svm.SVC",
+        grid={"C": [0.3, 1, 10, 100]},
+        scaled=True,
+        aliases=("svc",),
+    ),
+}
+
+
+def model_name(spelled: str) -> str:
+    """Give a model's name from any of its spellings, or `auto`."""
+    key = "".join(words(spelled))
+    for name, model in MODELS.items():
+        if key in (name.replace("-", ""), *model.aliases):
+            return name
+    if key != "auto":
+        names = listing(["auto", *MODELS], most=99, last="or")
+        raise InputError(f"There is no model named {spelled!r}. Choose {names}.")
+    return key

@@ -1,0 +1,1 @@
+"""Published studies, each a short recipe over the shared path."""

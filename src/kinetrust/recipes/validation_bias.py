@@ -1,0 +1,85 @@
+"""“How Validation Methodology Influences Human Activity Recognition Mobile Systems”.
+
+Four classifiers under three protocols on classic accelerometer features, and how a forest's SHAP
+values differ between a hold-out and cross-validation.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+
+from kinetrust.attribution.explain import explain
+from kinetrust.attribution.verify import verify
+from kinetrust.core.evaluation import PROTOCOLS, Evaluation
+from kinetrust.core.shift import Shift
+from kinetrust.core.windows import Windows
+from kinetrust.recipes.validation_bias_data import study_windows
+from kinetrust.recipes.validation_bias_tables import STUDY_PROTOCOLS, appendix
+from kinetrust.study.chain import Run, recipe_toml, save_run
+from kinetrust.study.folder import check_folder
+from kinetrust.study.shift import explanation_shift
+from kinetrust.validation.evaluate import evaluate
+
+CLASSIFIERS = {
+    "Random forest": "forest",
+    "Naive Bayes": "naive-bayes",
+    # WEKA's nearest neighbour scales each feature to its range.
+    "1-NN": make_pipeline(MinMaxScaler(), KNeighborsClassifier(1)),
+    "Logistic": "logistic",
+}
+_SHOWN_SUBJECT = "9"
+
+
+def reproduce(data: Sequence[str], out: Path, *, seed: int = 0, jobs: int | None = None) -> Run:
+    """Run the study on each data set. The report's main model is the first set's forest."""
+    check_folder(out)
+    sets = [study_windows(name) for name in data or ["uci-har"]]
+    results: dict[tuple[str, str], Evaluation] = {}
+    for number, windows in enumerate(sets, start=1):
+        titles = [own.origin.title for own in sets]
+        title = windows.origin.title + (
+            f" ({number})" if titles.count(windows.origin.title) > 1 else ""
+        )
+        for name, model in CLASSIFIERS.items():
+            is_main = not results
+            results[title, name] = evaluate(
+                windows,
+                model,
+                features="classic",
+                protocols=[*STUDY_PROTOCOLS, *(PROTOCOLS if is_main else ["official"])],
+                folds=len(windows.people),
+                inflation_parts=is_main,
+                seed=seed,
+                jobs=jobs,
+            )
+    main = next(iter(results.values()))
+    forests = [result for (_, name), result in results.items() if name == "Random forest"]
+    shift = _shift(next((own for own in forests if "official" in own.scores), main), jobs)
+    why = explain(main, jobs=jobs)
+    run = Run(main, why, verify(why, jobs=jobs), shift, appendix(results, shift))
+    return save_run(run, out, recipe_toml("validation-bias", data or ["uci-har"], seed))
+
+
+def _shift(forest: Evaluation, jobs: int | None) -> Shift:
+    """Compare the hold-out with cross-validation, on the set's own features where it has them."""
+    windows: Windows = forest.windows
+    holdout = "official" if "official" in forest.scores else "new_subject"
+    if windows.table:
+        protocols = [holdout, "mixed"]
+        forest = evaluate(
+            windows,
+            "forest",
+            features="ready",
+            protocols=protocols,
+            folds=2,
+            inflation_parts=False,
+            seed=forest.seed,
+            jobs=jobs,
+        )
+    subject = _SHOWN_SUBJECT if _SHOWN_SUBJECT in forest.scores[holdout].people else None
+    return explanation_shift(
+        forest, protocols=(holdout, "mixed"), subject=subject, of="outputs", jobs=jobs
+    )

@@ -1,0 +1,63 @@
+"""Refuses what cannot be evaluated, before any work is done."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kinetrust.core.errors import InputError
+from kinetrust.core.evaluation import OPTIONAL_PROTOCOLS, PROTOCOLS, Estimator
+from kinetrust.core.text import count, listing
+from kinetrust.core.windows import Windows
+from kinetrust.models.choosing import BALANCING, check_model
+from kinetrust.scoring.splits import original_rows
+
+MAX_CLASSES = 200
+
+
+def check_options(
+    models: Sequence[str | Estimator],
+    protocols: set[str],
+    folds: int | None,
+    balance: str | None,
+    seed: int,
+) -> None:
+    for model in models or [models]:
+        check_model(model)
+    known = PROTOCOLS + OPTIONAL_PROTOCOLS
+    if unknown := sorted(protocols - set(known)):
+        raise InputError(f"There is no protocol {listing(unknown)}. Choose from {listing(known)}.")
+    if folds is not None and folds < 2:
+        raise InputError(f"folds must be 2 or more; got {folds}.")
+    if balance not in (None, *BALANCING):
+        raise InputError(f"balance must be {listing(BALANCING, last='or')}; got {balance!r}.")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1:,}; got {seed}.")
+
+
+def check_windows(windows: Windows) -> None:
+    if not isinstance(windows, Windows):
+        raise InputError(
+            f"evaluate takes Windows, not {type(windows).__name__}. "
+            "Make them with kt.window(kt.load(...)) or kt.Windows.from_arrays(...)."
+        )
+    title = windows.origin.title
+    n_people = len(np.unique(windows.person_codes[original_rows(windows)]))
+    if "" in windows.people or n_people < 2:
+        cause = "does not say whose data it is" if "" in windows.people else "has only one subject"
+        copied = " once copied recordings are left out" if n_people < len(windows.people) else ""
+        raise InputError(
+            f"{title} {cause}{copied}. A model that is tested on the people it learnt from scores "
+            "too well, so Kinetrust needs the subjects, two or more. Add a `subject` column, name "
+            "yours with --subject, or put {subject} in --pattern."
+        )
+    if "" in windows.classes:
+        raise InputError(
+            f"{title} has no labels. Add a `label` column, name yours with --label, or put "
+            "{label} in --pattern."
+        )
+    if not 2 <= len(windows.classes) <= MAX_CLASSES:
+        raise InputError(
+            f"{title} has windows of {count(len(windows.classes), 'class', 'classes')} "
+            f"({listing(windows.classes)}), and a classifier needs 2 to {MAX_CLASSES}. "
+            "Check that the label column is the right one, and that the windows are short enough."
+        )

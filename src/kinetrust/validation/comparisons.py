@@ -1,0 +1,63 @@
+"""Beyond the scores: a ranking, the causes of inflation, a learning curve."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kinetrust.core.evaluation import (
+    Estimator,
+    InflationParts,
+    ModelChoice,
+    Predictions,
+    Ranked,
+    Split,
+)
+from kinetrust.scoring.splits import shares_samples
+from kinetrust.validation.runner import Runner
+
+
+def rank_models(
+    runner: Runner, choices: Sequence[ModelChoice], tested: Sequence[Predictions]
+) -> tuple[Ranked, ...]:
+    order = sorted(range(len(tested)), key=lambda i: -tested[i].scores.accuracy.value)
+    best = tested[order[0]]
+    return tuple(
+        Ranked(choices[i].name, tested[i], runner.difference(best, tested[i])) for i in order
+    )
+
+
+def split_inflation(
+    runner: Runner, estimator: Estimator, new: Predictions, mixed: Predictions
+) -> InflationParts | None:
+    """Repeat the shuffled folds without the training windows that overlap a test window."""
+    if not runner.windows.signal:
+        return None
+    splits = [
+        Split(f.train[~shares_samples(runner.windows, f.train, f.test)], f.test)
+        for f in mixed.folds
+    ]
+    kept = min(
+        len(split.train) / len(fold.train) for split, fold in zip(splits, mixed.folds, strict=True)
+    )
+    # With most windows gone, the loss would measure the lack of data, not the overlap.
+    if kept < 0.4:
+        return None
+    apart = mixed if kept == 1 else runner.predict(estimator, splits, "Testing without overlap")
+    return InflationParts(runner.difference(mixed, apart), runner.difference(apart, new), apart)
+
+
+def trace_learning(
+    runner: Runner, estimator: Estimator, new: Predictions
+) -> dict[int, Predictions]:
+    """Test the same people with models that learnt from 1, 2, 4, ... of their training people."""
+    people, rng = runner.windows.person_codes, np.random.default_rng(runner.seed)
+    orders = [rng.permutation(np.unique(people[fold.train])) for fold in new.folds]
+    most = min(map(len, orders))
+    curve = {}
+    for size in (2**power for power in range((most - 1).bit_length())):
+        splits = [
+            Split(fold.train[np.isin(people[fold.train], order[:size])], fold.test)
+            for fold, order in zip(new.folds, orders, strict=True)
+        ]
+        curve[size] = runner.predict(estimator, splits, "Tracing the learning curve")
+    return {**curve, most: new}

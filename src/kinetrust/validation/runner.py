@@ -1,0 +1,77 @@
+"""Fits a model on each split and gathers its predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.evaluation import Estimate, Estimator, Fold, Predictions, Split
+from kinetrust.core.parallel import in_threads
+from kinetrust.core.windows import Windows
+from kinetrust.models.fitting import fit_fold
+from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.models.predicting import predict_with_probabilities
+from kinetrust.scoring.intervals import mean_over_people
+from kinetrust.scoring.metrics import score_predictions
+
+
+@dataclass(frozen=True, eq=False)
+class Runner:
+    """What all the folds of an evaluation share."""
+
+    windows: Windows
+    x: Floats
+    seed: int
+    jobs: int | None
+
+    def predict(
+        self, estimator: Estimator, splits: list[Split], step: str, *, keep_models: bool = False
+    ) -> Predictions:
+        windows, x, tests = self.windows, self.x, [split.test for split in splits]
+        codes, people = windows.class_codes, windows.person_codes
+        solved = None
+        if type(estimator) is LinearDiscriminant and _suits_sums(splits, x.shape[1]):
+            solved = estimator.fit_folds(x, codes, tests, step=step, jobs=self.jobs)
+
+        def run(index: int) -> tuple[Estimator, Ints, Floats]:
+            train, test = splits[index]
+            fitted = (
+                solved[index]
+                if solved
+                else fit_fold(estimator, x[train], codes[train], people[train], self.seed)
+            )
+            predicted, chances = predict_with_probabilities(fitted, x[test], len(windows.classes))
+            return fitted if keep_models else None, predicted, chances.astype(np.float32)
+
+        outcomes = in_threads(run, range(len(splits)), step=step, jobs=self.jobs)
+        models, labels, chances = zip(*outcomes, strict=True)
+        rows = np.concatenate(tests)
+        order = np.argsort(rows)
+        rows, predicted = rows[order], np.concatenate(labels)[order]
+        return Predictions(
+            rows=rows,
+            fold_codes=np.repeat(np.arange(len(tests)), [len(test) for test in tests])[order],
+            predicted=predicted,
+            probabilities=np.concatenate(chances)[order],
+            shares_people=any(np.isin(people[test], people[train]).any() for train, test in splits),
+            scores=score_predictions(windows, rows, predicted, self.seed),
+            folds=tuple(
+                Fold(*s, model) for s, model in zip(splits, models, strict=True) if keep_models
+            ),
+        )
+
+    def difference(self, first: Predictions, second: Predictions) -> Estimate:
+        """Give the accuracy of `first` less that of `second`, paired by person."""
+        assert np.array_equal(first.rows, second.rows)
+        truth = self.windows.class_codes[first.rows]
+        gains = (first.predicted == truth).astype(float) - (second.predicted == truth)
+        return mean_over_people(gains, self.windows.person_codes[first.rows], self.seed)
+
+
+def _suits_sums(splits: list[Split], n_features: int) -> bool:
+    """Whether every fold trains on just the other folds' test rows, and on enough of them."""
+    tested = np.concatenate([split.test for split in splits])
+    return len(tested) > n_features and all(
+        len(train) + len(test) == len(tested) and np.isin(train, tested).all()
+        for train, test in splits
+    )
