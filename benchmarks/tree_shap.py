@@ -6,6 +6,7 @@ as many as fit in its budget, and its time for the rest is extrapolated and mark
 
 import time
 import warnings
+from functools import partial
 from importlib.metadata import version
 
 import numpy as np
@@ -65,10 +66,8 @@ def main():
         for n_rows in (1, 10_000):
             with threadpool_limits(1):
                 side_by_side(forest, rows[:n_rows])
-        print(
-            "    10,000 rows on two threads: "
-            f"{timed(lambda: kt.tree_shap(forest, rows[:10_000], jobs=2))[0]:.3g} s"
-        )
+        seconds, _ = timed(partial(kt.tree_shap, forest, rows[:10_000], jobs=2))
+        print(f"    10,000 rows on two threads: {seconds:.3g} s")
 
 
 def side_by_side(forest, x):

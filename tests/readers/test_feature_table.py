@@ -67,3 +67,15 @@ def test_arff(write):
     windows = kt.window(kt.load(write("a.arff", text)))
     np.testing.assert_array_equal(windows.table.values, [[0.5], [np.nan]])
     assert (windows.people, windows.classes) == (("1", "2"), ("a", "b"))
+
+
+def test_a_shuffled_table_is_put_back_in_order(frame):
+    shuffled = (
+        frame.drop("", "counter2").with_row_index("id").sample(fraction=1, shuffle=True, seed=0)
+    )
+    assert kt.window(kt.load(shuffled)).starts.tolist() == (shuffled["id"] % 20).to_list()
+
+
+def test_a_time_column_does_not_make_features_a_signal(frame):
+    plain = frame.select("user", "target", "time", cadence="acc_x_mean", speed="stride_time_mean")
+    assert [f.name for f in kt.window(kt.load(plain)).table.features] == ["cadence", "speed"]

@@ -196,3 +196,22 @@ def test_a_fault_among_many_files_names_its_file_and_line(folder, write):
     write("study/s2/walk_1.csv", trial().write_csv() + "8,broken,0,1\n")
     with pytest.raises(kt.InputError, match=r"s2/walk_1\.csv, line 402"):
         kt.load(folder, pattern=PATTERN)
+
+
+@pytest.mark.parametrize(
+    "diary",
+    [
+        "code,onset,offset,label\ns,40,100,sit",
+        "code,start,duration (min),label\ns,40,1,sit",
+        "code,start,duration,label\ns,2023-11-14 22:14,60,sit",
+        "code,date,start,end,label\ns,14/11/2023,22:14,22:15,sit",
+        "code,start,end,label\ns,10:14 PM,10:15 PM,sit",
+    ],
+)
+def test_diaries(write, diary):
+    frame = trial(duration_s=120).with_columns(time=UNIX_MS + 20 * np.arange(6000))
+    both = pl.concat(
+        [frame.with_columns(pl.col("acc_x") * n, code=pl.lit(s)) for n, s in enumerate("st")]
+    )
+    data = kt.load(both, subject="code", spans=write("d.csv", diary))
+    assert [r.spans for r in data] == [((2000, 5000, "sit"),), ()]

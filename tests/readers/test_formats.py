@@ -161,3 +161,9 @@ def test_shoaib(write, tmp_path, label_header):
     ]
     wrist = kt.load(tmp_path, channels=["wrist_acc_*"])
     np.testing.assert_allclose(wrist[1].samples, motion(SECONDS, 4), atol=1e-5)
+
+
+def test_sensor_loggers_files_are_not_read_apart(write, tmp_path):
+    logger_export(write, "p1", "ios")
+    with pytest.raises(kt.InputError, match="name the folder instead"):
+        kt.load(tmp_path, pattern="{subject}/{sensor}.csv")

@@ -46,6 +46,7 @@ DIALECTS = {
     "other names": f"Participant ID,Activity,Timestamp (s),accX,accY,accZ\n{BODY}",
     "columns reversed": FRAME[:, ::-1].write_csv(),
     "row numbers": FRAME.with_row_index("").write_csv(),
+    "row names": HEADER + "\n" + FRAME.with_row_index().write_csv(include_header=False),
     "unicode minus": CLEAN.replace(",-", ",−"),
     "windows-1252": CLEAN.encode("cp1252"),
     "utf-16": CLEAN.encode("utf-16"),

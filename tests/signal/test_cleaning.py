@@ -349,3 +349,54 @@ def test_any_clock_gives_data_or_a_clear_error(faults, step, rate_hz):
         return
     assert all(np.isfinite(r.samples).all() for r in data)
     assert sum(map(len, data)) <= 60 * 51
+
+
+@pytest.mark.parametrize("unit", ["", " (m/s^2)"])
+def test_plain_xyz_is_an_accelerometer_if_it_shows_gravity(write, tmp_path, unit):
+    write("a.csv", trial(names="xyz"))
+    write("b.csv", trial(names=[axis + unit for axis in "xyz"], phase=1, scale=9.80665))
+    for phase, recording in enumerate(kt.load(tmp_path, pattern=PATTERN)):
+        assert recording.channels[0].source == "acc"
+        assert_follows_motion(recording, phase, atol=1e-5)
+
+
+def test_other_units_are_converted_or_refused(write, tmp_path):
+    write("a.csv", trial(names=[f"mag_{axis} (G)" for axis in "xyz"], scale=0.01))
+    write("b.csv", trial(names=[f"mag_{axis} (uT)" for axis in "xyz"], phase=1))
+    assert_follows_motion(kt.load(tmp_path, pattern=PATTERN)[0])
+    write("a.csv", trial().rename({"acc_x": "pressure (hPa)"}))
+    write("b.csv", trial(phase=1).rename({"acc_x": "pressure (kPa)"}))
+    with pytest.raises(kt.InputError, match=r"in hPa, but .* in kPa"):
+        kt.load(tmp_path, pattern=PATTERN)
+
+
+@pytest.mark.parametrize(
+    ("column", "values"), [("side", ["left", "right"]), ("kind", "ab"), ("imu", [1, 2])]
+)
+def test_two_devices_that_take_turns_are_not_one_signal(column, values):
+    frames = [trial(phase=phase, **{column: value}) for phase, value in enumerate(values)]
+    (recording,) = kt.load(pl.concat(frames).sort("time", maintain_order=True))
+    assert (recording.rate_hz, len(recording.channels)) == (50, 6)
+    assert_follows_motion(recording, phase=1, rows=slice(3, 6))
+
+
+def test_a_code_for_no_reading_is_a_hole():
+    frame = trial()
+    frame[100, "acc_x"] = -9999
+    assert_follows_motion(kt.load(frame)[0], atol=5e-3)
+
+
+def test_minutes_and_pandas_durations():
+    minutes = trial().with_columns(pl.col("time") / 60).rename({"time": "time (min)"})
+    durations = trial().with_columns(
+        time=as_text("0 days %H:%M:%S%.6f")(np.arange(400) * 20_000_000)
+    )
+    for frame in (minutes, durations):
+        assert_same(kt.load(frame), kt.load(trial()))
+
+
+def test_seven_point_zero_is_seven(write, tmp_path):
+    write("a.csv", trial(subject="7", label="1"))
+    write("b.csv", trial(phase=1, subject="7.0", label="1.0"))
+    audit = kt.load(tmp_path).audit
+    assert (audit.people, audit.classes) == (("7",), ("1",))

@@ -3,11 +3,18 @@
 import numpy as np
 import pytest
 import threadpoolctl
-from samples import feature_windows, noise_windows
+from samples import codes, feature_windows, noise_windows
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
+from sklearn.feature_selection import RFECV
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, LinearSVC
 
 import kinetrust as kt
 from kinetrust.models.named import MODELS, model_name
@@ -126,3 +133,80 @@ def test_several_models_are_ranked_by_paired_differences():
     assert worst.behind.low > 0.3
     alone = kt.evaluate(windows, "naive-bayes", protocols=[])
     assert result.ranking[names.index("naive-bayes")].accuracy == alone.accuracy
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "cause"),
+    [
+        (CalibratedClassifierCV(FrozenEstimator(GaussianNB())), {}, "FrozenEstimator"),
+        (CalibratedClassifierCV(GridSearchCV(GaussianNB(), {})), {}, "`estimator__cv` lies inside"),
+        (GridSearchCV(GaussianNB(), {}), {"balance": "over"}, "after a resampler"),
+        (SVC(kernel="precomputed"), {}, "failed in the fold that tests 0.*square"),
+    ],
+)
+def test_models_that_would_leak_or_cannot_fit(model, options, cause):
+    with pytest.raises(kt.InputError, match=cause):
+        kt.evaluate(feature_windows(), model, **options)
+
+
+def test_any_step_of_a_pipeline_is_split_by_person():
+    model = make_pipeline(make_pipeline(RFECV(LogisticRegression(), cv=5)), GaussianNB())
+    fold = kt.evaluate(feature_windows(), model, protocols=[]).folds[0]
+    assert [len(test) for _, test in fold.estimator[0][0].cv] == [30] * 5
+
+
+def test_tuning_with_one_label_a_person():
+    people = np.repeat(np.arange(4), 20)
+    windows = noise_windows(people % 2, people, channels=["a"], shift=3)
+    for fold in kt.evaluate(windows, "logistic", tune=True, protocols=[]).folds:
+        assert np.isfinite(fold.estimator.cv_results_["mean_test_score"]).all()
+
+
+def test_a_model_too_large_for_one_person_skips_only_that_protocol():
+    result = kt.evaluate(feature_windows(n_rows=14), QuadraticDiscriminantAnalysis())
+    assert "failed in the fold" in result.skipped["same_subject"]
+    assert result.accuracy.value > 0.7
+
+
+def test_a_sensor_that_one_person_lacks():
+    windows = feature_windows(n_people=2, n_classes=2)
+    windows.table.values[:30, 2] = np.nan
+    assert kt.evaluate(windows, "gradient-boosting", protocols=[]).folds[1].estimator.n_iter_ == 100
+
+
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
+def test_liblinears_shared_generator_does_not_depend_on_jobs():
+    windows, model = feature_windows(n_rows=150, n_features=30), LinearSVC(dual=True, max_iter=50)
+    one, two = (kt.evaluate(windows, model, protocols=[], jobs=jobs) for jobs in (1, 2))
+    np.testing.assert_array_equal(
+        *(own.predictions["new_subject"].probabilities for own in (one, two))
+    )
+
+
+def test_class_weights_in_a_grid_are_by_name():
+    windows = noise_windows([1, 2, 3] * 20, np.arange(60) // 15, channels=["a"])
+    search = GridSearchCV(SVC(), {"class_weight": [{1: 1e3, 2: 1e-3, "3": 1e-3}]})
+    assert not kt.evaluate(windows, search, protocols=[]).predictions["new_subject"].predicted.any()
+
+
+def test_only_mean_imputation_counts_as_linear():
+    windows = feature_windows()
+    windows.table.values[77, 0] = np.nan
+    model = make_pipeline(SimpleImputer(strategy="constant", fill_value=9), LogisticRegression())
+    why = kt.explain(kt.evaluate(windows, model, protocols=[]))
+    assert (why.method, why.max_residual < 1e-5) == ("sampling", True)
+
+
+def test_one_window_a_person_cannot_be_recognised():
+    for seed in range(6):
+        result = kt.evaluate(feature_windows(14, 1, n_classes=2), "decision-tree", seed=seed)
+        assert not codes(result) & {"identity-shortcut", "inflated-by-mixing"}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("model", ["linear", "naive-bayes"])
+def test_a_model_with_nothing_to_go_on(model):
+    windows = feature_windows()
+    windows.table.values[:] = 1
+    result = kt.evaluate(windows, model)
+    assert "no feature" in kt.report(result, kt.explain(result)).html

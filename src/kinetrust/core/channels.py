@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.text import listing, words
+from kinetrust.core.units import conversion_factor
 
 AXES = ("x", "y", "z")
 MAX_CHANNELS = 512
@@ -92,6 +93,10 @@ def describe_channel(name: str) -> Channel:
     if not rest and unit in _INITIALS and not _BRACKETED_UNIT.search(name):
         rest, unit = unit, ""
     quantity, device = _split_quantity(rest)
+    # `X (m/s^2)` says what it measures through its unit.
+    quantity = quantity or next(
+        (q for q in ("acc", "gyro", "mag") if conversion_factor(q, unit)), ""
+    )
     source = "_".join([*device.split(), quantity]).strip("_") or BARE_SOURCE
     return Channel(name, source, axes[0], unit, quantity)
 

@@ -49,7 +49,7 @@ class Reading:
     ignore: list[str] | None = None
     spans: str | None = None
     kind: Literal["signal", "features"] | None = None
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None
     acc_unit: str | None = None
     gyro_unit: str | None = None
 

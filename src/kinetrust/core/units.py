@@ -21,7 +21,17 @@ _FACTORS = {
         **dict.fromkeys(["degs", "degsec", "degreess", "°s", "dps"], math.pi / 180),
         "mdps": math.pi / 180e3,
     },
-    "mag": {"μt": 1.0, "ut": 1.0, "mt": 1e3, "nt": 1e-3, "t": 1e6, "gauss": 100.0, "mgauss": 0.1},
+    "mag": {
+        "μt": 1.0,
+        "ut": 1.0,
+        "mt": 1e3,
+        "nt": 1e-3,
+        "t": 1e6,
+        "gauss": 100.0,
+        "mgauss": 0.1,
+        "g": 100.0,
+        "mg": 0.1,
+    },
 }
 STANDARD_UNITS = {"acc": "g", "body_acc": "g", "gravity": "g", "gyro": "rad/s", "mag": "µT"}
 

@@ -35,7 +35,7 @@ def load(
     ignore: Sequence[str] | None = None,
     spans: str | os.PathLike[str] | None = None,
     kind: Literal["signal", "features"] | None = None,
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None,
+    time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None,
     acc_unit: str | None = None,
     gyro_unit: str | None = None,
 ) -> Dataset:
@@ -99,7 +99,8 @@ def load_with(data: Any, options: Reading) -> Dataset:
         "features",
     ):
         raise InputError(
-            f"time_unit must be {listing(NS_PER_UNIT, last='or')}, and kind signal or features."
+            f"time_unit must be {listing(NS_PER_UNIT, most=9, last='or')}, and kind signal or "
+            "features."
         )
     if isinstance(data, str | os.PathLike):
         try:

@@ -1,4 +1,4 @@
-"""Looks inside fitted pipelines and searches."""
+"""Looks inside pipelines and searches."""
 
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
@@ -7,12 +7,22 @@ from kinetrust.core.evaluation import Estimator
 _SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
 
 
+def pipeline_steps(estimator: Estimator, prefix: str = "") -> list[tuple[str, Estimator]]:
+    """Flatten pipelines. Each step comes with the prefix of its parameters."""
+    if not hasattr(estimator, "steps"):
+        return [] if estimator in (None, "passthrough") else [(prefix, estimator)]
+    return [
+        own for name, step in estimator.steps for own in pipeline_steps(step, f"{prefix}{name}__")
+    ]
+
+
 def _steps(estimator: Estimator) -> list[Estimator]:
-    if hasattr(estimator, "best_estimator_"):
-        return _steps(estimator.best_estimator_)
-    if hasattr(estimator, "steps"):
-        return [inner for _, step in estimator.steps for inner in _steps(step)]
-    return [estimator]
+    """Give what a row passes through, taking a search for the model that it chose."""
+    return [
+        inner
+        for _, step in pipeline_steps(estimator)
+        for inner in (_steps(step.best_estimator_) if hasattr(step, "best_estimator_") else [step])
+    ]
 
 
 def last_step(estimator: Estimator) -> Estimator:
@@ -21,11 +31,7 @@ def last_step(estimator: Estimator) -> Estimator:
 
 def column_steps(estimator: Estimator) -> list[Estimator] | None:
     """Give what precedes the classifier in a prediction, if it leaves each column in its place."""
-    steps = [
-        step
-        for step in _steps(estimator)[:-1]
-        if step not in (None, "passthrough") and not hasattr(step, "fit_resample")
-    ]
+    steps = [step for step in _steps(estimator)[:-1] if not hasattr(step, "fit_resample")]
     for step in steps:
         fills = type(step).__name__ == "SimpleImputer" and not step.add_indicator
         if (

@@ -1,5 +1,8 @@
 """From what the user asked for to an estimator that is ready for the folds."""
 
+from itertools import takewhile
+from typing import Any
+
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -7,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator, ModelChoice
 from kinetrust.core.text import listing
+from kinetrust.models.anatomy import pipeline_steps
 from kinetrust.models.named import MODELS, model_name
 
 BALANCING = {"smote": "SMOTE", "over": "random oversampling", "under": "random undersampling"}
@@ -19,6 +23,28 @@ def check_model(model: str | Estimator) -> None:
         raise InputError(
             "model must be a name or a scikit-learn classifier, such as "
             f"RandomForestClassifier(); got {model!r}."
+        )
+    else:
+        _check_no_leak(model)
+
+
+def _check_no_leak(model: Estimator) -> None:
+    settings = model.get_params()
+    if any(type(part).__name__ == "FrozenEstimator" for part in [model, *settings.values()]):
+        raise InputError(
+            "The model holds a FrozenEstimator, which cannot be fitted anew in each fold and may "
+            "have seen the test people. Give it unfrozen."
+        )
+    # Only a step that gets the fold's own rows can be told whose they are.
+    steps = takewhile(lambda own: not hasattr(own[1], "fit_resample"), pipeline_steps(model))
+    reachable = {f"{prefix}cv" for prefix, _ in steps}
+    if hidden := [
+        key for key in settings if key.rpartition("__")[2] == "cv" and key not in reachable
+    ]:
+        raise InputError(
+            f"The model's `{hidden[0]}` lies inside another estimator or after a resampler, where "
+            "its folds cannot keep people apart. Make it the outermost estimator or a pipeline "
+            "step."
         )
 
 
@@ -58,7 +84,16 @@ def choose_model(
     if named and named.scaled:
         steps.append(("scale", StandardScaler()))
     if steps:
-        estimator = pipeline([*steps, *getattr(estimator, "steps", [("model", estimator)])])
+        estimator = pipeline(
+            [
+                *steps,
+                *(
+                    (at.replace("__", "_").rstrip("_") or "model", own)
+                    for at, own in pipeline_steps(estimator)
+                ),
+            ]
+        )
+        _check_no_leak(estimator)
     if tune:
         if not named:
             raise InputError(
@@ -77,7 +112,7 @@ def choose_model(
 
 def _takes_empty_cells(estimator: Estimator) -> bool:
     """Whether the first step that a row meets lets NaN in, and an imputer or the model ends it."""
-    for step in [step for _, step in getattr(estimator, "steps", [("", estimator)])]:
+    for step in (step for _, step in pipeline_steps(estimator)):
         if hasattr(step, "__sklearn_tags__") and not step.__sklearn_tags__().input_tags.allow_nan:
             return False
         if "Imputer" in type(step).__name__:
@@ -87,17 +122,39 @@ def _takes_empty_cells(estimator: Estimator) -> bool:
 
 def _prepared(estimator: Estimator, classes: tuple[str, ...], seed: int) -> Estimator:
     """Copy an estimator, seed it, leave the cores to the folds, and key its weights by code."""
-    changes: dict[str, object] = {}
-    for key, value in estimator.get_params().items():
+
+    def prepare(key: str, value: Any) -> Any:
         match key.rpartition("__")[2], value:
             case "random_state", None:
-                changes[key] = seed
+                return seed
             case "n_jobs", int():
-                changes[key] = None
+                return None
+            case "decision_function_shape", "ovo":
+                return "ovr"
             case "class_weight", dict():
-                if unknown := [label for label in value if str(label) not in classes]:
+                weights = {str(label): weight for label, weight in value.items()}
+                if unknown := weights.keys() - classes:
                     raise InputError(f"class_weight names {listing(unknown)}, which is no class.")
-                changes[key] = {classes.index(str(label)): w for label, w in value.items()}
+                return {code: weights.get(label, 1) for code, label in enumerate(classes)}
+            case "param_grid" | "param_distributions", _:
+                return prepare_grid(value)
+        return value
+
+    def prepare_grid(grid: Any) -> Any:
+        if not isinstance(grid, dict):
+            return [prepare_grid(own) for own in grid]
+        return {
+            key: [
+                _prepared(v, classes, seed) if hasattr(v, "get_params") else prepare(key, v)
+                for v in values
+            ]
+            if isinstance(values, list | tuple)
+            else values
+            for key, values in grid.items()
+        }
+
+    settings = estimator.get_params()
+    changes = {key: new for key, old in settings.items() if (new := prepare(key, old)) is not old}
     return clone(estimator).set_params(**changes)
 
 

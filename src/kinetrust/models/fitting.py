@@ -1,37 +1,57 @@
 """Fits an estimator on one fold, so that whatever it splits inside is split by person."""
 
+from contextlib import nullcontext
+from threading import Lock
+
+import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
+from kinetrust.models.anatomy import pipeline_steps
 from kinetrust.scoring.splits import split_inside
 
 _DEFAULT_INNER_FOLDS = 5
+# liblinear and libsvm draw from one random generator for the whole process.
+_SHARED_GENERATOR = Lock()
 
 
 def fit_fold(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int) -> Estimator:
+    """Fit a copy. `x` is the fold's own array, and may be changed."""
     if (codes == codes[0]).all():
         # Many classifiers refuse one class, but the fold still counts.
         from sklearn.dummy import DummyClassifier
 
         return DummyClassifier().fit(x, codes)
-    fitted = clone(estimator)
-    *before, (name, final) = getattr(fitted, "steps", [("", fitted)])
-    settings = final.get_params(deep=False)
-    # After resampling, the rows are no longer those that `subjects` describes.
-    if "cv" in settings and any(hasattr(step, "fit_resample") for _, step in before):
-        raise InputError(
-            f"{type(final).__name__} splits its rows after they are resampled, so copies would sit "
-            "on both sides. Put the resampler inside it, in an imbalanced-learn pipeline."
-        )
-    if "cv" in settings and settings["cv"] != "prefit":
-        cv = settings["cv"]
-        n_folds = cv if isinstance(cv, int) else getattr(cv, "n_splits", _DEFAULT_INNER_FOLDS)
-        final.set_params(cv=split_inside(codes, subjects, n_folds, seed))
-    if "n_neighbors" in settings:
-        final.set_params(n_neighbors=min(settings["n_neighbors"], len(x)))
-    takes_subjects = has_fit_parameter(final, "subjects")
-    extras = {f"{name}__subjects" if name else "subjects": subjects} if takes_subjects else {}
-    return fitted.fit(x, codes, **extras)
+    # Some models cannot take a column without any value; a constant one is as useless to all.
+    if (empty := np.flatnonzero(np.isnan(x[0]))).size:
+        x[:, empty[np.isnan(x[:, empty]).all(axis=0)]] = 0
+    fitted, extras = clone(estimator), {}
+    for prefix, step in pipeline_steps(fitted):
+        settings = step.get_params(deep=False)
+        if "cv" in settings:
+            step.set_params(cv=_inner_splits(settings["cv"], codes, subjects, seed))
+        if "n_neighbors" in settings:
+            step.set_params(n_neighbors=min(settings["n_neighbors"], len(x)))
+        if has_fit_parameter(step, "subjects"):
+            extras[f"{prefix}subjects"] = subjects
+    with _SHARED_GENERATOR if _draws_from_shared_generator(fitted) else nullcontext():
+        return fitted.fit(x, codes, **extras)
+
+
+def _inner_splits(cv: object, codes: Ints, subjects: Ints, seed: int) -> list[tuple[Ints, Ints]]:
+    n_folds = cv if isinstance(cv, int) else getattr(cv, "n_splits", _DEFAULT_INNER_FOLDS)
+    splits = split_inside(codes, subjects, n_folds, seed)
+    if not (usable := [(train, test) for train, test in splits if len(set(codes[train])) > 1]):
+        raise InputError("its training people are too few for inner folds with two classes")
+    return usable
+
+
+def _draws_from_shared_generator(estimator: Estimator) -> bool:
+    settings = {key.rpartition("__")[2]: value for key, value in estimator.get_params().items()}
+    is_liblinear = (
+        settings.get("solver") == "liblinear" or {"dual", "multi_class", "loss"} <= settings.keys()
+    )
+    return is_liblinear or settings.get("probability") is True

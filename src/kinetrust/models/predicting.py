@@ -10,7 +10,8 @@ from kinetrust.core.evaluation import Estimator
 def probabilities(estimator: Estimator, x: Floats, n_classes: int) -> Floats:
     """Give probabilities; for a model without them, a softmax of its scores or its bare votes."""
     if hasattr(estimator, "predict_proba"):
-        known = estimator.predict_proba(x)
+        # Naive Bayes has no opinion, and says NaN, where every feature is constant.
+        known = np.nan_to_num(estimator.predict_proba(x), nan=1 / len(estimator.classes_))
     elif hasattr(estimator, "decision_function"):
         known = softmax(class_scores(estimator, x), axis=1)
     else:

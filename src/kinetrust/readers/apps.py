@@ -36,6 +36,11 @@ def is_app_export(folder: Path) -> bool:
     return any(_is_logger_file(path) for name, path in names.items() if name in _LOGGER_SENSORS)
 
 
+def is_part_of_export(path: Path) -> bool:
+    is_sensor = path.name.casefold() in _LOGGER_SENSORS and path.is_file()
+    return is_sensor and _is_logger_file(path) and path.with_name("Metadata.csv").exists()
+
+
 def _is_logger_file(path: Path) -> bool:
     with path.open("rb") as file:
         return b"seconds_elapsed" in file.readline(200).lower()

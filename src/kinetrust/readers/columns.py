@@ -30,13 +30,14 @@ _ROLES = {
     "date": [r"date"],
     "recording": [rf"(?:recording|session|trial|run|take|experiment|exp|visit|sheet){_ID}"],
     "file": [r"(?:data )?(?:file ?(?:name|path)?|path)"],
-    "sensor": [rf"(?:sensor|device|position|placement|body part)(?: type)?{_ID}"],
+    "sensor": [rf"(?:sensor|device|position|placement|body part|side)(?: type| location)?{_ID}"],
     "start": [
         rf"(?:window )?(?:start|begin|onset|from)(?: ?time(?:stamp)?)?(?: (?:{_TIME_UNIT}))?"
     ],
     "end": [
         rf"(?:window )?(?:end|stop|finish|until|to)(?: ?time(?:stamp)?)?(?: (?:{_TIME_UNIT}))?"
     ],
+    "duration": [rf"duration(?: (?:{_TIME_UNIT}))?"],
     "offset": [rf"(?:clock |time )?offset(?: (?:{_TIME_UNIT}))?"],
     "spans": [r"spans?(?: (?:file|table))?|(?:labels?|annotations?) (?:file|table)|annotations"],
     "rate": [r"(?:sampl(?:e|ing) )?rate(?: hz)?|hz|fs"],

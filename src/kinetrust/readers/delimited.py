@@ -3,8 +3,9 @@
 import csv
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from io import BytesIO
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import polars as pl
@@ -37,6 +38,8 @@ def read_delimited(data: bytes, name: str) -> Table:
     sample = rows[header.first_row :]
     if not any(cell.strip() for row in sample for cell in row):
         raise EmptyTableError(name)
+    if _has_row_names(header.names, sample):
+        header = replace(header, names=["index", *header.names])
     mark = decimal_mark(cell for row in sample[:4] for cell in row)
     mark = mark or decimal_mark(cell for row in sample for cell in row)
     if not mark and separator == ";" and any("," in cell for row in sample for cell in row):
@@ -49,6 +52,17 @@ def read_delimited(data: bytes, name: str) -> Table:
     if frame is None:
         frame = _parse_slowly(body, separator, width, name, header.first_row)
     return tidy_table(name, frame, header.names, header.first_row + 1, mark)
+
+
+def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
+    """R numbers its rows in a first column that the header leaves out."""
+    numbered = all(
+        len(row) == len(names) + 1 and row[-1].strip() and row[0].isdecimal() and len(row[0]) < 10
+        for row in rows
+    )
+    return (
+        bool(names) and numbered and all(int(b[0]) - int(a[0]) == 1 for a, b in pairwise(rows[:99]))
+    )
 
 
 def squeeze_spaces(data: bytes) -> bytes:

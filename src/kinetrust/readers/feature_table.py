@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from kinetrust.core.features import Feature, FeatureTable
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing, words
 from kinetrust.core.windows import Origin, Windows, copy_findings
+from kinetrust.readers.columns import columns_for
 from kinetrust.readers.long_table import group_rows
 from kinetrust.readers.roles import Roles
 from kinetrust.readers.table import NO_VALUE, Table
@@ -28,7 +30,7 @@ _STATISTIC = re.compile(
 _TELLING_VALUES = 8
 
 
-def holds_features(roles: Roles, options: Reading) -> bool:
+def holds_features(table: Table, roles: Roles, options: Reading) -> bool:
     """Whether the rows are summaries of windows, rather than samples."""
     if options.kind:
         return options.kind == "features"
@@ -40,6 +42,13 @@ def holds_features(roles: Roles, options: Reading) -> bool:
     triples = [channels[rows[0]] for rows in vector_rows(channels).values()]
     if not names or any(c.quantity or c.source == BARE_SOURCE for c in triples):
         return False
+    # A signal's label lasts for many rows.
+    if (
+        roles.label
+        and not triples
+        and np.mean(np.diff(table.codes(roles.label)[1], prepend=0) != 0) > 0.3
+    ):
+        return True
     return len(plain) < 0.7 * len(names) or not (roles.time or options.rate)
 
 
@@ -57,8 +66,9 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
         labels = np.array([merged[name] for name in classes])[codes]
     groups = list(group_rows(table, roles.subject, roles.recording))
     group, starts = np.empty((2, len(table)), dtype=int)
+    order = _original_order(table, roles)
     for index, (*_, rows) in enumerate(groups):
-        group[rows], starts[rows] = index, np.arange(len(rows))
+        group[rows], starts[rows] = index, np.argsort(np.argsort(order[rows], kind="stable"))
     note_similar_subjects({subject for subject, *_ in groups}, tally)
     class_codes = np.unique(labels, return_inverse=True)[1]
     if roles.time:
@@ -95,6 +105,19 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
     return Dataset(
         ready=windows, findings=findings, columns=tally.columns, origin=Origin(table.name)
     )
+
+
+def _original_order(table: Table, roles: Roles) -> Floats | Ints:
+    """Tables are often saved shuffled. A row number or a clock shows which rows were neighbours."""
+    names = table.frame.columns
+    clocks = [*filter(None, [roles.time]), *columns_for("start", names)]
+    for column in [*columns_for("row number", names), *clocks]:
+        if table.is_numeric(column) and table.frame[column].n_unique() > (
+            len(table) / 2 if column not in clocks else 1
+        ):
+            with suppress(InputError):
+                return table.numbers(column).to_numpy()
+    return np.arange(len(table))
 
 
 def describe_ready_features(names: Sequence[str]) -> tuple[Feature, ...]:

@@ -37,7 +37,10 @@ def read_utf8(path: Path, name: str) -> bytes:
     encodings = ["utf_8", "utf_16", "cp1252"]
     match = from_bytes(path.read_bytes(), 1, 32, 10, encodings, preemptive_behaviour=False).best()
     if match is None:
-        raise InputError(f"{name} is not readable as text. Save it as CSV in UTF-8.")
+        raise InputError(
+            f"{name} is not readable as text. Unpack it if it is compressed, or save it as CSV in "
+            "UTF-8."
+        )
     return str(match).encode()
 
 

@@ -13,7 +13,7 @@ from kinetrust.readers.files import is_table
 from kinetrust.readers.formats import Entry
 from kinetrust.readers.many_files import read_entries
 from kinetrust.readers.roles import find_column
-from kinetrust.readers.spans import apply_spans
+from kinetrust.readers.spans import apply_spans, span_columns
 from kinetrust.readers.table import Table
 from kinetrust.readers.tables import read_table
 from kinetrust.readers.times import NS_PER_UNIT, stated_unit
@@ -79,32 +79,24 @@ def read_manifest(
         earlier = entries.setdefault(path.resolve(), entry)
         if earlier.trial != entry.trial:
             raise table.fault(
-                columns["file"], row, "which an earlier line gives another subject or label."
+                columns["file"],
+                row,
+                "which an earlier line gives another subject or label. To label stretches of one "
+                "file, add start and end columns.",
             )
     # A column that the manifest has need not be in the files.
     taken = {role: None for role in ("subject", "label", "recording") if role in columns}
     raws = read_entries(list(entries.values()), Reading(**(vars(options) | taken)), tally)
     raws = (
-        apply_spans(raws, table, tally)
+        apply_spans(raws, table, options, tally)
         if timed
-        else _with_span_files(raws, span_files, folder, tally)
+        else _with_span_files(raws, span_files, folder, options, tally)
     )
     return raws, _attributes(table, columns, tally)
 
 
 def _roles(table: Table, options: Reading) -> dict[str, str]:
-    roles = (
-        "file",
-        "subject",
-        "label",
-        "spans",
-        "recording",
-        "sensor",
-        "offset",
-        "rate",
-        "start",
-        "end",
-    )
+    roles = ("file", "subject", "label", "spans", "recording", "sensor", "offset", "rate")
     columns = {
         role: found[0] for role in roles if (found := columns_for(role, table.frame.columns))
     }
@@ -115,9 +107,9 @@ def _roles(table: Table, options: Reading) -> dict[str, str]:
             except InputError:
                 # The column may be in the data files, which say so if it is not.
                 columns.pop(role, None)
-    if not {"start", "end"} <= columns.keys():
-        columns = {role: name for role, name in columns.items() if role not in ("start", "end")}
-    return columns
+    timing = span_columns(table.frame.columns)
+    columns = {role: name for role, name in columns.items() if name not in timing}
+    return columns | dict(zip(("start", "end"), timing, strict=False))
 
 
 def _numbers(table: Table, column: str | None) -> list[float]:
@@ -137,7 +129,11 @@ def _existing(table: Table, column: str, row: int, folder: Path, text: str) -> t
 
 
 def _with_span_files(
-    raws: Sequence[RawRecording], span_files: dict[str, Path], folder: Path, tally: Tally
+    raws: Sequence[RawRecording],
+    span_files: dict[str, Path],
+    folder: Path,
+    options: Reading,
+    tally: Tally,
 ) -> list[RawRecording]:
     by_table: dict[Path | None, list[RawRecording]] = {}
     for raw in raws:
@@ -147,7 +143,7 @@ def _with_span_files(
     for path, own in by_table.items():
         assert path
         name = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name
-        labelled += apply_spans(own, read_table(path, name), tally, owners_known=True)
+        labelled += apply_spans(own, read_table(path, name), options, tally, owners_known=True)
     return labelled
 
 

@@ -11,6 +11,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.parallel import in_threads
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import words
+from kinetrust.readers.apps import is_part_of_export
 from kinetrust.readers.delimited import read_delimited
 from kinetrust.readers.formats import Entry, open_file, read_plain_csv
 from kinetrust.readers.long_table import LongTable, read_long_table
@@ -24,6 +25,13 @@ _Content = list[RawRecording]
 
 
 def read_entries(entries: Sequence[Entry], options: Reading, tally: Tally) -> list[RawRecording]:
+    for entry in entries:
+        if is_part_of_export(entry.path):
+            raise InputError(
+                f"{entry.name} is one file of a Sensor Logger export, which needs its others to be "
+                "read rightly. Let the pattern or manifest name the folder instead."
+            )
+
     def read(batch: list[Entry]) -> tuple[list[_Content], Tally]:
         own = Tally()
         return list(_read_batch(batch, options, own)), own

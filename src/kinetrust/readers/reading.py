@@ -47,7 +47,7 @@ def read_one_table(table: Table, folder: Path, options: Reading) -> Dataset:
         raws, attributes = read_manifest(table, folder, options, tally)
         return replace(_finish(raws, options, tally, table.name), attributes=attributes)
     roles = assign_roles(table, options, tally)
-    if holds_features(roles, options):
+    if holds_features(table, roles, options):
         check_options_used(options, list(table.frame.columns), table.name)
         return read_feature_table(table, roles, options, tally)
     return _finish(
@@ -171,5 +171,7 @@ def _finish(raws: list[RawRecording], options: Reading, tally: Tally, title: str
     channels = [c.name for raw in raws for stream in raw.streams for c in stream.channels]
     check_options_used(options, [*tally.columns, *dict.fromkeys(channels)], title)
     if options.spans:
-        raws = apply_spans(raws, read_table(Path(options.spans), Path(options.spans).name), tally)
+        raws = apply_spans(
+            raws, read_table(Path(options.spans), Path(options.spans).name), options, tally
+        )
     return clean(raws, options, tally, Origin(title))

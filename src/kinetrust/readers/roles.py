@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from itertools import pairwise
+
+import polars as pl
 
 from kinetrust.core.channels import describe_channel
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing
-from kinetrust.readers.columns import column_key, columns_for, recognise
+from kinetrust.readers.columns import column_key, columns_for, is_known, recognise
 from kinetrust.readers.table import Table
 from kinetrust.signal.tally import Tally
 
@@ -57,6 +60,14 @@ def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[s
     recording = columns_for("recording", free) + columns_for("file", free)
     recording = [chosen["recording"]] if "recording" in chosen else recording
     sensor = [name for name in columns_for("sensor", free) if table.frame[name].n_unique() <= 64]
+    if "time" in chosen and any(describe_channel(name).axis for name in free):
+        sensor += [
+            name
+            for name in free
+            if not is_known(name)
+            and not table.frame[name].dtype.is_nested()
+            and _takes_turns(table, name)
+        ]
     uses = {name: role for role, name in chosen.items()}
     uses |= dict.fromkeys(recording, "recording") | dict.fromkeys(sensor, "sensor")
     values = {}
@@ -82,6 +93,18 @@ def _why_unused(table: Table, name: str, known: Iterable[str]) -> str:
     if describe_channel(name).axis and describe_channel(name).quantity:
         return ""
     return "" if table.is_numeric(name) else "it holds no numbers"
+
+
+def _takes_turns(table: Table, name: str) -> bool:
+    """Whether a column has a few values that alternate, as when sensors share a log."""
+    cells = table.frame[name].head(200).cast(pl.String, strict=False).to_list()
+    changes = sum(first != second for first, second in pairwise(cells)) / len(cells)
+    # A coarse reading, such as a temperature, flickers too, but not on every row.
+    return (
+        len(cells) >= 20
+        and len(set(cells) - {None}) in range(2, 17)
+        and changes > (0.9 if table.is_numeric(name) else 0.3)
+    )
 
 
 def _finest(table: Table, clocks: list[str]) -> str:

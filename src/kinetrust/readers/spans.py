@@ -5,16 +5,19 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 import numpy as np
+import polars as pl
 
 from kinetrust.core.arrays import Bools, Ints, Texts
 from kinetrust.core.errors import InputError
+from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing
-from kinetrust.readers.columns import columns_for
+from kinetrust.readers.columns import column_key, columns_for, recognise
 from kinetrust.readers.table import NO_VALUE, Table
 from kinetrust.readers.times import (
     NS_PER_UNIT,
     is_clock_text,
     read_clock_times,
+    read_times,
     stated_unit,
     ticks_as_ns,
 )
@@ -22,22 +25,46 @@ from kinetrust.signal.raw import NS_PER_S, RawRecording, TimedLabels
 from kinetrust.signal.spelling import spelling_key
 from kinetrust.signal.tally import Tally
 
+_HOURS_AND_MINUTES = r"(?i)((?:^|[ T])\d{1,2}:\d{2})(\s*[AP]M)?\s*$"
 _DAY_NS = 86_400 * NS_PER_S
 
 
+def span_columns(names: list[str]) -> list[str]:
+    """Give the columns of a span's start, and of its end or duration, if there are both."""
+    starts = columns_for("start", names)
+    ends = [name for role in ("end", "duration", "offset") for name in columns_for(role, names)]
+    if (
+        starts
+        and ends
+        and (recognise(ends[0])[0] != "offset" or column_key(starts[0]).startswith("onset"))
+    ):
+        return [starts[0], ends[0]]
+    return []
+
+
 def apply_spans(
-    raws: Sequence[RawRecording], table: Table, tally: Tally, *, owners_known: bool = False
+    raws: Sequence[RawRecording],
+    table: Table,
+    options: Reading,
+    tally: Tally,
+    *,
+    owners_known: bool = False,
 ) -> list[RawRecording]:
     """Label recordings. Subject, recording and file columns say which a row is about."""
     names = table.frame.columns
-    found = {role: columns_for(role, names) for role in ("start", "end", "label")}
-    found["end"] = found["end"] or columns_for("offset", names)
-    if missing := [role for role, columns in found.items() if not columns]:
-        raise InputError(
-            f"{table.name} has no {listing(missing, last='or')} column. A table of labelled spans "
-            f"needs start, end and label; its columns are {listing(names, most=12)}."
+
+    def columns_with(role: str) -> list[str]:
+        wanted = column_key(getattr(options, role, None) or "")
+        return [name for name in names if wanted and column_key(name) == wanted] + columns_for(
+            role, names
         )
-    start, end, label = (columns[0] for columns in found.values())
+
+    if not span_columns(names) or not columns_with("label"):
+        raise InputError(
+            f"{table.name}: a table of labelled spans needs the columns start, end (or duration) "
+            f"and label. Its columns are {listing(names, most=12)}."
+        )
+    (start, end), label = span_columns(names), columns_with("label")[0]
     table = table.rows(table.codes(label, empty=NO_VALUE)[1] >= 0)
     if not len(table):
         raise InputError(f"{table.name}: the label column `{label}` is empty.")
@@ -45,7 +72,7 @@ def apply_spans(
     owners = {
         role: np.array([_key(role, text) for text in table.texts(columns[0])])
         for role in ("subject", "recording", "file")
-        if (columns := columns_for(role, names))
+        if (columns := columns_with(role))
     }
     if not owners and not owners_known and len({r.subject for r in raws}) > 1:
         raise InputError(
@@ -96,28 +123,11 @@ def _extent(raw: RawRecording) -> tuple[int, int]:
 def _on_clock(table: Table, start: str, end: str, raw: RawRecording) -> tuple[Ints, Ints]:
     """Read spans on the recording's own clock or from its start, whichever fits it better."""
     first, last = _extent(raw)
-    if is_clock_text(table, start):
-        times = [read_clock_times(table, column) for column in (start, end)]
-        blank, edges = ~(times[0].known & times[1].known), np.stack([own.ns for own in times])
-        readings = [edges]
-        if edges.max() < 2 * _DAY_NS:
-            readings += [edges + first // _DAY_NS * _DAY_NS, edges + first]
-    else:
-        columns = [table.numbers(column) for column in (start, end)]
-        blank = ~(columns[0].is_finite() & columns[1].is_finite()).fill_null(False).to_numpy()
-        ticks = np.stack([column.fill_null(0).to_numpy() for column in columns])
-        unit = stated_unit(start)
-        scales: list[float] = (
-            [NS_PER_UNIT[unit]] if unit else [raw.streams[0].ns_per_tick, NS_PER_S]
-        )
-        if not unit and ticks.max() >= 1e9:
-            scales += NS_PER_UNIT.values()
-        largest = np.abs(ticks.astype(float)).max()
-        scaled = [ticks_as_ns(ticks, scale) for scale in scales if largest * scale < 2**62]
-        readings = [*scaled, *(edges + first for edges in scaled)]
-    if blank.any() or not readings:
+    read = _clock_readings if is_clock_text(table, start) else _number_readings
+    known, readings = read(table, start, end, raw)
+    if not known.all() or not readings:
         raise table.fault(
-            start, int(blank.argmax()), "but every span needs a start and an end time."
+            start, int(known.argmin()), "but every span needs a start and an end time."
         )
     if (backward := readings[0][1] < readings[0][0]).any():
         raise table.fault(end, int(backward.argmax()), "which is before the span's start.")
@@ -129,3 +139,47 @@ def _on_clock(table: Table, start: str, end: str, raw: RawRecording) -> tuple[In
     best = max(map(fit, readings))
     starts, stops = next(edges for edges in readings if fit(edges) >= 0.9 * best)
     return starts, stops
+
+
+def _clock_readings(
+    table: Table, start: str, end: str, raw: RawRecording
+) -> tuple[Bools, list[Ints]]:
+    first, date = _extent(raw)[0], next(iter(columns_for("date", table.frame.columns)), None)
+    # In a diary, 10:05 is a time of day. Without a date it may also be minutes and seconds.
+    texts = [name for name in (start, end) if table.frame[name].dtype == pl.String]
+    whole = table.frame.with_columns(
+        pl.col(name).str.replace(_HOURS_AND_MINUTES, "${1}:00${2}") for name in texts
+    )
+    undated = not date and all(table.frame[name].str.len_chars().le(5).all() for name in texts)
+    readings = []
+    for own in [replace(table, frame=whole), *([table] if undated else [])]:
+        starts = read_clock_times(own, start, date)
+        if recognise(end)[0] == "duration" and not is_clock_text(own, end):
+            ends = read_times(own, end, unit=stated_unit(end) or "s")
+        else:
+            ends = read_clock_times(own, end, None if recognise(end)[0] == "duration" else date)
+        edges = np.stack([starts.ns, ends.ns + starts.ns * (recognise(end)[0] == "duration")])
+        readings.append(edges)
+        if edges.max() < 2 * _DAY_NS:
+            readings += [edges + first // _DAY_NS * _DAY_NS, edges + first]
+    return starts.known & ends.known, readings
+
+
+def _number_readings(
+    table: Table, start: str, end: str, raw: RawRecording
+) -> tuple[Bools, list[Ints]]:
+    columns = [table.numbers(column) for column in (start, end)]
+    known = (columns[0].is_finite() & columns[1].is_finite()).fill_null(False).to_numpy()
+    ticks = np.stack([column.fill_null(0).to_numpy() for column in columns])
+    unit, largest = stated_unit(start), np.abs(ticks.astype(float)).max()
+    scales: list[float] = [NS_PER_UNIT[unit]] if unit else [raw.streams[0].ns_per_tick, NS_PER_S]
+    if not unit and largest >= 1e9:
+        scales += NS_PER_UNIT.values()
+    readings = []
+    for scale in (scale for scale in scales if largest * scale < 2**61):
+        starts, ends = ticks_as_ns(ticks, scale)
+        if recognise(end)[0] == "duration":
+            ends = starts + ticks_as_ns(ticks[1], NS_PER_UNIT.get(stated_unit(end), scale))
+        readings.append(np.stack([starts, ends]))
+    # Counted from the start, seconds are likelier than the clock's own unit.
+    return known, [*readings, *(edges + _extent(raw)[0] for edges in readings[:2][::-1])]

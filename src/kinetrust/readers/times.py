@@ -14,14 +14,23 @@ from kinetrust.core.text import words
 from kinetrust.readers.table import NO_VALUE, Table
 from kinetrust.signal.raw import NS_PER_S
 
-NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1, "min": 60 * 10**9, "h": 3600 * 10**9}
 _UNIT_WORDS = {
     "ns": r"ns|nsecs?|nano(?:s|secs?|seconds?)?",
     "us": r"[uµμ]s|[uµμ]secs?|micro(?:s|secs?|seconds?)?",
     "ms": r"ms|msecs?|milli(?:s|secs?|seconds?)?",
     "s": r"s|secs?|seconds?",
+    "min": r"mins?|minutes?",
+    "h": r"h|hrs?|hours?",
 }
-_UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+_UNIT_NAMES = {
+    "s": "seconds",
+    "ms": "milliseconds",
+    "us": "microseconds",
+    "ns": "nanoseconds",
+    "min": "minutes",
+    "h": "hours",
+}
 _DAY_NS = 86_400 * NS_PER_S
 # Any two times within this range have a difference that fits 64 bits: 146 years each way.
 _LARGEST_NS = 2**62
@@ -201,6 +210,8 @@ def _days(table: Table, column: str, dates: pl.Series) -> pl.Series:
     reading that keeps the dates closest together gives the right recordings either way.
     """
     distinct = dates.drop_nulls().unique(maintain_order=True).to_list()
+    if distinct and all(re.fullmatch(r"\d{1,4} days?", date) for date in distinct):
+        return dates.str.extract(r"(\d+)").cast(pl.Int64)
     readings, furthest = [], 0
     for layout in _DATE_FORMATS:
         days = []

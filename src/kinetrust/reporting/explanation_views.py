@@ -11,7 +11,7 @@ from kinetrust.core.shift import Shift
 from kinetrust.core.windows import Windows
 from kinetrust.readers.columns import recognise
 from kinetrust.reporting.summary import Json
-from kinetrust.reporting.wording import protocol_name, source_names
+from kinetrust.reporting.wording import protocol_name, push_unit, source_names
 
 _BARS = 40
 _SWARM_FEATURES, _SWARM_DOTS = 10, 240
@@ -34,7 +34,7 @@ def explanation_views(why: Explanation) -> Json:
             "parts": rounded(100 * importance.parts[shown]),
         }
     return {
-        "unit": why.unit,
+        "unit": push_unit(why),
         "bars": bars,
         "swarms": [_swarm(why, code) for code in range(why.values.shape[2])],
         "examples": _examples(why),
@@ -130,6 +130,7 @@ def shift_views(shift: Shift) -> Json:
         )
     return {
         "protocols": [protocol_name(result, protocol) for protocol in shift.protocols],
+        "unit": push_unit(shift),
         "classes": result.windows.classes,
         "names": [names[i] for i in shown],
         "importance": rounded(shift.importance[:, shown]),

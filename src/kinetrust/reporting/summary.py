@@ -12,7 +12,7 @@ from kinetrust.core.explanation import Explanation, Verification
 from kinetrust.core.findings import Finding, most_severe_first
 from kinetrust.core.shift import Shift
 from kinetrust.core.windows import Origin, Windows
-from kinetrust.signal.windowing import usual_hop
+from kinetrust.signal.windowing import usual_overlap
 
 FORMAT = 1
 Json = dict[str, Any]
@@ -68,6 +68,7 @@ def summarise(
     if why:
         summary["explanation"] = {
             "method": why.method,
+            "protocol": why.protocol,
             "unit": why.unit,
             "windows": len(why.rows),
             "max_residual": why.max_residual,
@@ -87,7 +88,7 @@ def summarise_data(
         cut = {
             "rate_hz": signal.rate_hz,
             "window_s": round(length / signal.rate_hz, 4),
-            "overlap": round(max(0, 1 - usual_hop(windows) / length), 2),
+            "overlap": round(usual_overlap(windows), 2),
         }
     labels = [*audit.classes, ""]
     return {

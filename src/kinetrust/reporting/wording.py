@@ -3,11 +3,12 @@
 from kinetrust._version import __version__
 from kinetrust.core.evaluation import Estimate, Evaluation, Ranked
 from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.shift import Shift
 from kinetrust.core.text import count, listing
 from kinetrust.core.windows import Windows
 from kinetrust.scoring.intervals import RESAMPLES
 from kinetrust.scoring.splits import BLOCKS
-from kinetrust.signal.windowing import usual_hop
+from kinetrust.signal.windowing import usual_overlap
 
 PROTOCOL_NAMES = {
     "new_subject": "New person",
@@ -83,10 +84,23 @@ def source_names(windows: Windows) -> dict[str, str]:
     return {channel.source: channel.source_in_words for channel in channels}
 
 
+def leaders(why: Explanation) -> dict[str, float]:
+    """The three leading sources with their shares, or where there is only one, its signals."""
+    names, shares = source_names(why.evaluation.windows), why.importance("source").shares
+    if len(shares) == 1:
+        shares = why.importance("signal").shares
+    leading = {names.get(name, name): share for name, share in list(shares.items())[:3] if share}
+    return leading or {"no feature": 0}
+
+
+def push_unit(why: Explanation | Shift) -> str:
+    if why.unit == "probability":
+        return why.unit
+    return "log-odds" if hasattr(why.evaluation.model.estimator, "predict_proba") else "score"
+
+
 def reliance(why: Explanation) -> str:
-    names = source_names(why.evaluation.windows)
-    shares = list(why.importance("source").shares.items())
-    return listing(f"{names.get(source, source)} ({share:.0%})" for source, share in shares[:3])
+    return listing(f"{name} ({share:.0%})" for name, share in leaders(why).items())
 
 
 def methods_paragraph(
@@ -95,8 +109,9 @@ def methods_paragraph(
     sentences = [_data(result), _validation(result)]
     if why:
         sentences.append(
-            f"We explained {count(len(why.rows), 'held-out window')}, each with its own fold’s "
-            f"model, by {_METHODS[why.method]} (largest additivity error {why.max_residual:.1e})."
+            f"We explained {count(len(why.rows), 'test window')} "
+            f"({PROTOCOL_NAMES[why.protocol].lower()}), each with its own fold’s model, by "
+            f"{_METHODS[why.method]} (largest additivity error {why.max_residual:.1e})."
         )
     if check:
         low, high = check.advantage[1:]
@@ -120,7 +135,7 @@ def _data(result: Evaluation) -> str:
     )
     if signal := windows.signal:
         length = int(windows.lengths[0])
-        overlap = max(0, 1 - usual_hop(windows) / length)
+        overlap = usual_overlap(windows)
         cohort += (
             f", each {length / signal.rate_hz:.3g} s long with {overlap:.0%} overlap, from "
             f"{count(len(signal.channels), 'channel')} at {signal.rate_hz:g} Hz"
@@ -150,12 +165,16 @@ def _validation(result: Evaluation) -> str:
     )
     designs = {
         "same_subject": f"for personal models tested on {BLOCKS} contiguous blocks",
-        "mixed": "in shuffled folds, which share people and so overstate it",
+        "mixed": "in shuffled folds",
         "official": "on the published split",
     }
     others = [
         f"{own.scores.accuracy.value:.1%} {designs[name]}"
-        + (", which shares people" if name == "official" and own.shares_people else "")
+        + (
+            " (with the same people on both sides)"
+            if name != "same_subject" and own.shares_people
+            else ""
+        )
         for name, own in result.predictions.items()
         if name in designs
     ]

@@ -22,6 +22,11 @@ def score_predictions(windows: Windows, rows: Ints, predicted: Ints, seed: int) 
     )
 
 
+def commonest_class(windows: Windows, rows: Ints) -> int:
+    """What the baseline always guesses."""
+    return int(np.bincount(windows.class_codes[rows]).argmax())
+
+
 def class_metrics(confusion: Floats | Ints) -> dict[str, Floats]:
     """Give each class's metrics, NaN where a class neither occurs nor is predicted."""
     hits, actual, claimed = _margins(confusion)

@@ -24,6 +24,7 @@ from kinetrust.signal.scaling import unify_units
 from kinetrust.signal.selection import Key, select_channels
 from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
 from kinetrust.signal.tally import Tally
+from kinetrust.signal.unnamed import name_accelerometers
 
 MAX_RATE_HZ = 20_000
 MAX_VALUES = 2**31
@@ -52,6 +53,7 @@ class _Timed:
 def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: Origin) -> Dataset:
     """Order, join, resample, convert and label."""
     takes = [_without_holes(take, tally) for raw in raws for take in put_in_order(raw, tally)]
+    takes = name_accelerometers(takes, options)
     takes, order = select_channels(takes, tally, named_by_user=bool(options.channels))
     timed = [own for raw in takes if (own := _follow_clocks(raw, tally))]
     if not timed:

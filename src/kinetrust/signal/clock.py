@@ -14,6 +14,8 @@ from kinetrust.signal.tally import Tally
 # A gap is a step that is longer than both of these.
 GAP_S = 0.5
 GAP_STEPS = 5
+# Loggers write these for a missing value. They count as such where the signal is far smaller.
+_NO_READING = (-999, -9999, -99999)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +44,13 @@ def longest_step_ns(steps: Ints) -> float:
 
 def split_missing(stream: Stream, name: str, tally: Tally) -> Iterator[Stream]:
     """Give each sensor only the rows in which it has values, as if it had its own file."""
-    if np.isfinite(stream.values).all():
+    present = np.isfinite(stream.values)
+    if (stream.values <= max(_NO_READING)).any():
+        usual = np.median(np.abs(np.where(present, stream.values, 0)).max(axis=0))
+        present &= ~np.isin(stream.values, [code for code in _NO_READING if -code > 8 * usual])
+    if present.all():
         yield stream
         return
-    present = np.isfinite(stream.values)
     together: dict[bytes, list[int]] = {}
     for places in rows_by_source(stream.channels).values():
         if places := [place for place in places if present[place].any()]:

@@ -52,9 +52,10 @@ def unify_units(recordings: Sequence[Recording], options: Reading, tally: Tally)
         sources.items(), key=lambda item: table[item[1][0]].quantity == "body_acc"
     ):
         quantity, device = table[rows[0]].quantity, table[rows[0]].device
+        sensors = [_Sensor(recording, rows) for recording in recordings]
+        _check_convertible(sensors)
         if quantity not in STANDARD_UNITS:
             continue
-        sensors = [_Sensor(recording, rows) for recording in recordings]
         forced = {"gyro": options.gyro_unit, "mag": None}.get(quantity, options.acc_unit)
         if forced and conversion_factor(quantity, forced) is None:
             raise InputError(
@@ -72,6 +73,16 @@ def unify_units(recordings: Sequence[Recording], options: Reading, tally: Tally)
             table[row] = replace(table[row], unit=standard)
     shared = tuple(table)
     return _add_gravity([replace(recording, channels=shared) for recording in recordings])
+
+
+def _check_convertible(sensors: list[_Sensor]) -> None:
+    units = {sensor.channel.unit.casefold(): sensor for sensor in sensors if sensor.channel.unit}
+    if len(units) > 1 and not all(_stated_unit(sensor.channel) for sensor in units.values()):
+        first, second, *_ = units.values()
+        raise InputError(
+            f"{first.place} is in {first.channel.unit}, but {second.place} is in "
+            f"{second.channel.unit}, and Kinetrust cannot convert these. Save them in one unit."
+        )
 
 
 def _stated_unit(channel: Channel) -> str:

@@ -36,7 +36,8 @@ def select_channels(
         raise InputError(
             f"{listing(dict.fromkeys(raw.name for raw in raws), most=2)}: no channel of signal is "
             f"common to the recordings (found: {found}). If each sensor has its own file, put "
-            "{sensor} in --pattern; to choose columns yourself, use --channels."
+            "{sensor} in --pattern; to choose columns yourself, use --channels; for ready "
+            "features, say --kind features."
         )
     for key in channels.keys() - common:
         tally.add("channel-dropped", channels[key].name)

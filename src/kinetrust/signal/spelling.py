@@ -9,10 +9,9 @@ from kinetrust.signal.tally import Tally
 
 def spelling_key(name: str) -> str:
     """Ignore letter case, spaces against underscores, a full stop, and how accents are stored."""
-    return (
-        re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip(" .")
-        or name.strip()
-    )
+    key = re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip(" .")
+    # pandas writes 7 as 7.0 in a column that has a blank.
+    return re.sub(r"^(-?\d+)\.0$", r"\1", key) or name.strip()
 
 
 def merge_spellings(uses: Counter[str], tally: Tally) -> dict[str, str]:

@@ -59,7 +59,7 @@ def window(
     if boundaries not in ("drop", "majority"):
         raise InputError(f"boundaries must be 'drop' or 'majority'; got {boundaries!r}.")
     length, hop = _measure(data, length_s, overlap)
-    if data.ready and length == data.ready.lengths[0] and hop == usual_hop(data.ready):
+    if data.ready and length == data.ready.lengths[0] and hop == _usual_hop(data.ready):
         return _ready(data.ready, data)
     classes = sorted({span.label for recording in data for span in recording.spans})
     offsets = [np.arange(0, len(recording) - length + 1, hop) for recording in data]
@@ -100,7 +100,11 @@ def _ready(windows: Windows, data: Dataset) -> Windows:
     return replace(windows, findings=findings, origin=data.origin, audit=data.audit)
 
 
-def usual_hop(windows: Windows) -> int:
+def usual_overlap(windows: Windows) -> float:
+    return max(0, 1 - _usual_hop(windows) / int(windows.lengths[0]))
+
+
+def _usual_hop(windows: Windows) -> int:
     """Give the commonest step between the windows of a recording, in samples."""
     order = np.lexsort((windows.starts, windows.recording_codes))
     steps = np.diff(windows.starts[order])[np.diff(windows.recording_codes[order]) == 0]

@@ -9,6 +9,7 @@ from kinetrust.core.findings import Finding
 from kinetrust.core.text import count, listing
 from kinetrust.core.windows import Windows
 from kinetrust.scoring.intervals import mean_over_people
+from kinetrust.scoring.metrics import commonest_class
 
 _NOTABLE_INFLATION = 0.03
 _IDENTITY_INFLATION = 0.10
@@ -23,7 +24,7 @@ def check_evaluation(
     accuracy = new.scores.accuracy.value
     # Which people have which classes.
     performed = new.scores.confusions.sum(axis=2) > 0
-    if inflation:
+    if inflation and predictions["mixed"].shares_people:
         contrast = (
             f"{accuracy + inflation.value:.1%} in shuffled folds and {accuracy:.1%} on new people"
         )
@@ -55,7 +56,7 @@ def check_evaluation(
 
 def _check_baseline(windows: Windows, new: Predictions, seed: int) -> Iterator[Finding]:
     truth = windows.class_codes[new.rows]
-    commonest = int(np.bincount(truth).argmax())
+    commonest = commonest_class(windows, new.rows)
     gains = (new.predicted == truth).astype(float) - (truth == commonest)
     if mean_over_people(gains, windows.person_codes[new.rows], seed).low <= 0:
         yield Finding(

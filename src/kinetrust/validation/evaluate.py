@@ -19,11 +19,11 @@ from kinetrust.features.extract import compute_features, resolve_feature_set
 from kinetrust.models.choosing import choose_model, reseeded
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.scoring import splits
-from kinetrust.scoring.metrics import score_predictions
+from kinetrust.scoring.metrics import commonest_class, score_predictions
 from kinetrust.validation.arguments import check_options, check_windows
 from kinetrust.validation.checks import check_evaluation
 from kinetrust.validation.comparisons import rank_models, split_inflation, trace_learning
-from kinetrust.validation.runner import Runner
+from kinetrust.validation.runner import FitError, Runner
 
 _STEPS = {
     "new_subject": "Testing on new people",
@@ -32,6 +32,8 @@ _STEPS = {
     "official": "Testing on the official split",
     "same_subject_mixed": "Testing own models, shuffled",
 }
+_NO_OFFICIAL = "This data has no published split."
+_NO_OWN_MODELS = "No person has enough windows of two classes to train their own model."
 
 
 def evaluate(
@@ -96,23 +98,25 @@ def evaluate(
 
     predictions, skipped = {}, {}
     for protocol in (protocol for protocol in _STEPS if protocol in wanted):
-        if own_splits := _split(protocol, windows, n_folds, seed):
-            keep = not protocol.startswith("same_subject")
+        if not (own_splits := _split(protocol, windows, n_folds, seed)):
+            skipped[protocol] = _NO_OFFICIAL if protocol == "official" else _NO_OWN_MODELS
+            continue
+        is_personal = protocol.startswith("same_subject")
+        try:
             predictions[protocol] = runner.predict(
-                estimator, own_splits, _STEPS[protocol], keep_models=keep
+                estimator, own_splits, _STEPS[protocol], keep_models=not is_personal
             )
-        elif protocol == "official":
-            skipped[protocol] = "This data has no published split."
-        else:
-            skipped[protocol] = (
-                "No person has enough windows of two classes to train their own model."
-            )
+        except FitError as error:
+            # One person's few windows may be too little for a model that is fine on the cohort.
+            if not is_personal:
+                raise
+            skipped[protocol] = str(error)
     new, mixed = predictions["new_subject"], predictions.get("mixed")
     by_person = [Split(fold.train, fold.test) for fold in new.folds]
     others = [
         runner.predict(own.estimator, by_person, f"Testing {own.name}") for own in choices[1:]
     ]
-    commonest = np.full(len(new.rows), np.bincount(windows.class_codes[new.rows]).argmax())
+    commonest = np.full(len(new.rows), commonest_class(windows, new.rows))
     inflation = runner.difference(mixed, new) if mixed else None
     findings = check_evaluation(windows, predictions, inflation, seed)
     return Evaluation(

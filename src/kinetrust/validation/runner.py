@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimate, Estimator, Fold, Predictions, Split
 from kinetrust.core.parallel import in_threads
 from kinetrust.core.windows import Windows
@@ -13,6 +14,10 @@ from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.predicting import predict_with_probabilities
 from kinetrust.scoring.intervals import mean_over_people
 from kinetrust.scoring.metrics import score_predictions
+
+
+class FitError(InputError):
+    """A model cannot be fitted on a fold, which is usually too small for it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +40,21 @@ class Runner:
 
         def run(index: int) -> tuple[Estimator, Ints, Floats]:
             train, test = splits[index]
-            fitted = (
-                solved[index]
-                if solved
-                else fit_fold(estimator, x[train], codes[train], people[train], self.seed)
-            )
-            predicted, chances = predict_with_probabilities(fitted, x[test], len(windows.classes))
+            try:
+                fitted = (
+                    solved[index]
+                    if solved
+                    else fit_fold(estimator, x[train], codes[train], people[train], self.seed)
+                )
+                predicted, chances = predict_with_probabilities(
+                    fitted, x[test], len(windows.classes)
+                )
+            except ValueError as error:
+                cause = str(error).strip().splitlines()[-1].rstrip(".")
+                raise FitError(
+                    f"The model failed in the fold that tests {windows.people[people[test[0]]]} "
+                    f"and trains on {len(train):,} windows: {cause}."
+                ) from error
             return fitted if keep_models else None, predicted, chances.astype(np.float32)
 
         outcomes = in_threads(run, range(len(splits)), step=step, jobs=self.jobs)

@@ -2,7 +2,7 @@
 "use strict";
 
 const views = payload.explanation;
-const pushUnit = views?.unit === "probability" ? "probability" : "log-odds";
+const pushUnit = (views ?? payload.shift)?.unit;
 
 figure("importance", ({ by, class: chosen }, width) => {
   const { names, values, parts } = views.bars[by];
@@ -110,7 +110,7 @@ function forcePlot({ base, names, pushes, predicted, rival }, classes, width) {
     layout: {
       ...namedRows([`All forces: from ${brief(base)} on average to ${brief(output)} here`, ...labels], width, 42),
       shapes: [rule(base, "dot"), rule(output, "solid")],
-      xaxis: axis(rival === null ? `Probability of ${chosen}` : `Log-odds of ${chosen} against ${plain(shorten(classes[rival], 18))}`, { showgrid: false }),
+      xaxis: axis(rival === null ? `Probability of ${chosen}` : `${sentenceCase(pushUnit)} of ${chosen} against ${plain(shorten(classes[rival], 18))}`, { showgrid: false }),
     },
     table: [["part", "value"], ["average training window", base], ...names.map((name, row) => [name, pushes[row]]), ["this window", output]],
   };

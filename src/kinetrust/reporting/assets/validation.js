@@ -27,7 +27,7 @@ function intervalPlot(rows, metric, width) {
 }
 
 figure("protocols", ({ metric }, width) => {
-  const tints = { new_subject: ACCENT, mixed: INFLATED };
+  const tints = { new_subject: ACCENT, mixed: INFLATED, same_subject_mixed: INFLATED };
   const rows = Object.entries(summary.scores).map(([protocol, scores]) => ({
     name: payload.protocols[protocol], colour: tints[protocol] ?? SOFT, scores,
   }));
