@@ -51,7 +51,7 @@ def main():
     )
     windows = kt.window(kt.load(data(UCI_HAR), channels=["acc_*"]))
     x, y = kt.extract_features(windows, features="classic").to_numpy(), windows.class_codes
-    train = ~windows.official_test
+    train = windows.official_folds < 0
     rows = x[np.random.default_rng(0).permutation(len(x))].astype(float)
     warm_up = DecisionTreeClassifier(max_depth=2).fit(x, y)
     print(

@@ -16,6 +16,7 @@ _HOMES = {
     "Explanation": "core.explanation",
     "Finding": "core.findings",
     "InputError": "core.errors",
+    "Layout": "core.layout",
     "LinearDiscriminant": "models.linear",
     "Recording": "core.recording",
     "Report": "reporting.page",
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from kinetrust.core.explanation import Explanation as Explanation
     from kinetrust.core.explanation import Verification as Verification
     from kinetrust.core.findings import Finding as Finding
+    from kinetrust.core.layout import Layout as Layout
     from kinetrust.core.recording import Recording as Recording
     from kinetrust.core.recording import Span as Span
     from kinetrust.core.shift import Shift as Shift

@@ -3,7 +3,6 @@
 import hashlib
 import shutil
 import threading
-from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -13,7 +12,7 @@ from samples import UCI_SIGNALS, UCI_WINDOWS, fixed_width, motion
 
 import kinetrust as kt
 from kinetrust.core.progress import listening
-from kinetrust.datasets.public import PUBLIC_SETS
+from kinetrust.datasets.public import DOWNLOADS
 
 
 def test_uci_har(uci):
@@ -21,11 +20,11 @@ def test_uci_har(uci):
     windows = kt.window(data)
     np.testing.assert_array_equal(windows.x, UCI_WINDOWS)
     assert windows.starts.tolist() == [0, 64, 128] * 6
-    assert windows.subjects[windows.official_test].tolist() == ["3"] * 6
+    assert windows.subjects[windows.official_folds == 0].tolist() == ["3"] * 6
     assert windows.labels[:4].tolist() == ["WALKING"] * 3 + ["SITTING"]
     longer = kt.window(kt.load(uci.parent), length_s=5.12)
     np.testing.assert_array_equal(longer.x, UCI_SIGNALS)
-    assert longer.official_test.tolist() == [False] * 4 + [True] * 2
+    assert longer.official_folds.tolist() == [-1] * 4 + [0] * 2
 
 
 def test_uci_hars_own_features(uci_with_features):
@@ -61,7 +60,7 @@ def test_hapt(write):
         ((0, 130, "STANDING"), (130, 300, "STAND_TO_SIT")),
         ((20, 200, "STANDING"),),
     ]
-    assert kt.window(data).official_test.tolist() == [False, True]
+    assert kt.window(data).official_folds.tolist() == [-1, 0]
 
 
 @pytest.fixture
@@ -79,9 +78,7 @@ def served(uci, tmp_path, monkeypatch):
 
     def point_at(file="set.zip", sha256=digest):
         url = f"http://127.0.0.1:{server.server_port}/{file}"
-        monkeypatch.setitem(
-            PUBLIC_SETS, "uci-har", replace(PUBLIC_SETS["uci-har"], url=url, sha256=sha256)
-        )
+        monkeypatch.setitem(DOWNLOADS, "uci-har", (url, sha256))
 
     yield point_at
     server.shutdown()

@@ -1,7 +1,12 @@
 """The whole command on the public sets."""
 
 import json
+from collections import Counter
 
+import numpy as np
+import pytest
+
+import kinetrust as kt
 from kinetrust.cli import main
 
 
@@ -42,3 +47,43 @@ def test_us_tmd(real_data, tmp_path):
     assert all(data["columns"][name].startswith("not used") for name in ("id", "time"))
     assert summary["inflation"]["value"] > 0.15
     assert "inflated-by-mixing" in {finding["code"] for finding in summary["findings"]}
+
+
+def test_utd_mhad(real_data, tmp_path):
+    summary = run(tmp_path, real_data / "utd-mhad")
+    data, official = summary["data"], summary["scores"]["official"]
+    assert (data["subjects"], data["windows"], len(data["classes"])) == (8, 861, 27)
+    assert (list(official["per_subject"]), official["accuracy"] > 0.916) == (
+        ["2", "4", "6", "8"],
+        True,
+    )
+    assert next(iter(summary["explanation"]["by_part"])) == "right arm"
+
+
+def test_kinect_gait(real_data, tmp_path):
+    summary = run(tmp_path, real_data / "kinect-gait", "--model", "ensemble", "--no-explain")
+    data, official = summary["data"], summary["scores"]["official"]
+    classes = Counter(label for own in data["minutes_by_subject"].values() for label in own)
+    assert (data["subjects"], data["recordings"]) == (112, 563)
+    assert classes == {"underweight": 6, "normal": 73, "overweight": 33}
+    assert (official["windows"], official["folds"], official["shares_people"]) == (555, 5, True)
+    assert official["accuracy"] >= 0.96
+    findings = {finding["code"]: finding["message"] for finding in summary["findings"]}
+    assert "Person064/5.txt repeats Data/Person064/4.txt" in findings["duplicate-recording"]
+    assert (
+        "<h1>The model recognises people rather than BMI." in (tmp_path / "report.html").read_text()
+    )
+
+
+@pytest.mark.parametrize(
+    ("tool", "layout", "n_channels"),
+    [
+        ("openpose", "openpose25b", 50),
+        ("mediapipe", "mediapipe33", 99),
+        ("deeplabcut", "custom", 30),
+    ],
+)
+def test_pose_tools(real_data, tool, layout, n_channels):
+    windows = kt.window(kt.load(real_data / "pose-samples" / tool))
+    assert (windows.layout.name, len(windows.signal.channels)) == (layout, n_channels)
+    assert np.isfinite(kt.extract_features(windows).to_numpy()).mean() > 0.5

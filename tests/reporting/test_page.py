@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from bodies import waving
 from samples import feature_windows, study
 from sklearn.naive_bayes import GaussianNB
 
@@ -163,3 +164,22 @@ def test_ranking_learning_curve_and_shift(show, cohort):
     for side, figure in enumerate(["first-force", "second-force"]):
         output = shift.bases[side, 1] + shift.evidence[side, 1].sum()
         assert float(table(page, figure)[-1][1]) == pytest.approx(output, abs=0.3)
+
+
+@pytest.mark.parametrize("n_dimensions", [2, 3])
+def test_a_skeleton_is_drawn_and_played(show, n_dimensions):
+    page = show(full_report(waving(n_dimensions=n_dimensions)), 375)
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert "evidence: left arm" in page.inner_text("header")
+    assert table(page, "body")[1][0] in ("left wrist", "left hand")
+    bones, joints = traces(page, "body")
+    assert (len(bones["x"]), max(joints["y"])) == (3 * 19, joints["y"][0])
+    first = table(page, "clip")
+    page.click("#play")
+    page.wait_for_function("document.getElementById('frame').value > 3")
+    page.locator("#frame").fill("6")
+    assert (page.inner_text("#play"), page.inner_text("#moment")) == ("Play", "0.2 s")
+    assert table(page, "clip") != first
+    page.click("#next")
+    assert page.input_value("#frame") == "0"
+    assert "Sensitivity" in page.inner_text("#outcomes")

@@ -124,7 +124,7 @@ def test_copies_sit_in_no_split_but_a_published_one():
     windows = noise_windows(np.arange(60) % 2, np.arange(60) // 10)
     x = windows.x
     x[50:] = x[:10]
-    result = kt.evaluate(replace(rewrap(windows, x), official_test=np.arange(60) >= 35))
+    result = kt.evaluate(replace(rewrap(windows, x), official_folds=np.repeat([-1, 0], [35, 25])))
     assert "duplicate-recording" in codes(result)
     official = result.predictions.pop("official")
     assert (official.rows.tolist(), official.shares_people) == (list(range(35, 60)), True)

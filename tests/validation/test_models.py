@@ -19,12 +19,13 @@ from sklearn.svm import SVC, LinearSVC
 import kinetrust as kt
 from kinetrust.models.named import MODELS, model_name
 
+FOR_ANY_FEATURES = [name for name, model in MODELS.items() if model.features == "auto"]
 EXACT = {"linear": "linear", "logistic": "linear"} | dict.fromkeys(
     ["forest", "extra-trees", "gradient-boosting", "decision-tree"], "tree"
 )
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", FOR_ANY_FEATURES)
 def test_every_named_model_goes_the_whole_way(name):
     windows = feature_windows(n_people=5, n_rows=40, n_classes=2)
     windows.table.values[::9, 3] = np.nan
@@ -35,7 +36,7 @@ def test_every_named_model_goes_the_whole_way(name):
     assert kt.verify(why).verdict == "supported"
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", FOR_ANY_FEATURES)
 def test_every_named_model_can_be_tuned_with_balancing(name):
     result = kt.evaluate(
         feature_windows(n_people=2, n_rows=30, n_classes=2),

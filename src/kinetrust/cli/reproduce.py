@@ -6,10 +6,11 @@ from typing import Literal
 
 
 def reproduce(
-    study: Literal["validation-bias"],
+    study: Literal["validation-bias", "bmi-ensemble"],
     /,
     *data: str,
     out: Path | None = None,
+    tune: bool = False,
     seed: int = 0,
     jobs: int | None = None,
 ) -> None:
@@ -20,9 +21,12 @@ def reproduce(
     study
         The study's name.
     data
-        One or more of its data sets: UCI HAR (downloaded by default), raw WISDM or SHOAIB.
+        For validation-bias, one or more of UCI HAR (downloaded by default), raw WISDM and SHOAIB.
+        For bmi-ensemble, the Kinect gait set.
     out
         The folder for the results. An earlier run there is replaced. By default, a new folder.
+    tune
+        Tune the models in inner folds of the training people.
     seed
         Seeds every random choice.
     jobs
@@ -34,5 +38,5 @@ def reproduce(
     out = out or unused_folder(study)
     with showing_progress():
         recipe = import_module(f"kinetrust.recipes.{study.replace('-', '_')}")
-        finished = recipe.reproduce(data, out, seed=seed, jobs=jobs)
+        finished = recipe.reproduce(data, out, tune=tune, seed=seed, jobs=jobs)
     show_run(finished, out)

@@ -15,6 +15,8 @@ MAX_CHANNELS = 512
 # The source of columns named only x, y and z.
 BARE_SOURCE = "sensor"
 
+# The quantity of a skeleton's channels, whose source is a joint.
+POSITION = "position"
 # The short name of each quantity, with its name in plain words.
 QUANTITIES = {
     "acc": "acceleration",

@@ -1,6 +1,6 @@
 """A data set: what `kinetrust.load` returns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -26,8 +26,8 @@ class Dataset:
         For each subject, the extra columns of a manifest.
     copies
         The places in `recordings` of those that repeat an earlier one.
-    test_subjects
-        The test people of a public set's own split.
+    official_folds
+        For a public set's own split: by recording's name, as in `Windows`.
     """
 
     recordings: tuple[Recording, ...] = ()
@@ -36,7 +36,7 @@ class Dataset:
     columns: dict[str, str] = field(default_factory=dict)
     attributes: dict[str, dict[str, str]] = field(default_factory=dict)
     copies: frozenset[int] = frozenset()
-    test_subjects: frozenset[str] = frozenset()
+    official_folds: Mapping[str, int] = field(default_factory=dict)
     origin: Origin = field(default_factory=Origin)
 
     @cached_property

@@ -103,6 +103,13 @@ class Predictions:
         return int(self.fold_codes.max()) + 1
 
 
+class Outcome(NamedTuple):
+    """Metrics over `size` windows, recordings or people."""
+
+    size: int
+    metrics: dict[str, Estimate]
+
+
 class Ranked(NamedTuple):
     """One of several models on new people, and how far its accuracy is behind the best one's."""
 
@@ -148,6 +155,9 @@ class Evaluation:
         The accuracy of ``mixed`` minus that of ``new_subject``, paired by person.
     findings
         Those of the data and those of this evaluation, most severe first.
+    outcomes
+        By protocol, then by ``window``, ``recording`` or ``person`` where the label belongs to it.
+        With two classes they include sensitivity, specificity and AUC for the `positive` one.
     ranking
         With several models, all of them, the best first.
     learning_curve
@@ -165,6 +175,8 @@ class Evaluation:
     findings: tuple[Finding, ...]
     seed: int
     inflation_parts: InflationParts | None = None
+    positive: str | None = None
+    outcomes: dict[str, dict[str, Outcome]] = field(default_factory=dict)
     ranking: tuple[Ranked, ...] = ()
     learning_curve: dict[int, Predictions] = field(default_factory=dict)
 

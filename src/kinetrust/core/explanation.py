@@ -14,7 +14,7 @@ from kinetrust.core.features import Feature
 from kinetrust.core.text import listing
 
 Verdict = Literal["supported", "not-supported", "inconclusive"]
-LEVELS = ("source", "signal", "family", "group", "feature")
+LEVELS = ("source", "part", "signal", "family", "group", "feature")
 
 
 class Importance(NamedTuple):
@@ -98,12 +98,22 @@ class Explanation:
     def membership(self, by: str) -> tuple[tuple[str, ...], Floats]:
         """Give the names at one level, and each feature's share in each of them."""
         if by not in LEVELS:
-            raise InputError(f"Importance is by {listing(LEVELS, last='or')}; got {by!r}.")
-        owners = [f.sources if by == "source" else (getattr(f, by),) for f in self.features]
+            raise InputError(f"Importance is by {listing(LEVELS, most=9, last='or')}; got {by!r}.")
+        layout = self.evaluation.windows.layout
+        parts = (
+            dict(zip(layout.joints, layout.parts, strict=True)) if layout and by == "part" else {}
+        )
+        owners = [
+            [parts.get(source, source) for source in f.sources]
+            if by in ("source", "part")
+            else [getattr(f, by)]
+            for f in self.features
+        ]
         places = {name: i for i, name in enumerate(dict.fromkeys(chain(*owners)))}
         shares = np.zeros((len(owners), len(places)), dtype=np.float32)
         for row, owner in enumerate(owners):
-            shares[row, [places[name] for name in owner]] = 1 / len(owner)
+            for name in owner:
+                shares[row, places[name]] += 1 / len(owner)
         return tuple(places), shares
 
     def evidence_for(self, code: int) -> tuple[Ints, Floats]:
@@ -119,7 +129,7 @@ class Explanation:
         ]
 
     def importance(self, by: str = "source", *, of: str = "decision") -> Importance:
-        """Rank by ``source``, ``signal``, ``family``, ``group`` or ``feature``.
+        """Rank by ``source``, body ``part``, ``signal``, ``family``, ``group`` or ``feature``.
 
         A class's column is the mean absolute `evidence` in the windows given that class. It is
         summed within each name first, so weights that cancel do not count. With

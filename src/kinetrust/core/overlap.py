@@ -1,5 +1,7 @@
 """Finds where ready-cut windows came from, so that shared samples never cross a split."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kinetrust.core.arrays import Bools, Floats, Ints, rows_by_code
@@ -7,24 +9,29 @@ from kinetrust.core.arrays import Bools, Floats, Ints, rows_by_code
 _PROBE = 4  # samples compared in the quick search; whole overlaps are then confirmed
 
 
-def find_copies(x: Floats) -> Bools:
+def find_copies(windows: Sequence[Floats]) -> Bools:
     """Mark the windows that equal an earlier one. Flat windows are alike by nature."""
     first_row: dict[int, int] = {}
-    copies = np.zeros(len(x), dtype=bool)
-    for row in np.flatnonzero((x != x[..., :1]).any(axis=(1, 2))).tolist():
-        earlier = first_row.setdefault(hash(x[row].tobytes()), row)
-        copies[row] = earlier != row and np.array_equal(x[earlier], x[row])
+    copies = np.zeros(len(windows), dtype=bool)
+    for row, window in enumerate(windows):
+        earlier = first_row.setdefault(hash(window.tobytes()), row)
+        copies[row] = earlier != row and is_copy(window, windows[earlier])
     return copies
 
 
-def chain_windows(x: Floats, owners: Ints) -> tuple[Ints, Ints]:
+def is_copy(samples: Floats, original: Floats) -> bool:
+    moves = (np.abs(samples - samples[:, :1]) > 0).any() or np.isnan(samples[:, 0]).any()
+    return bool(moves) and np.array_equal(samples, original, equal_nan=True)
+
+
+def chain_windows(x: Sequence[Floats], owners: Ints) -> tuple[Ints, Ints]:
     """Link each window to the one whose end it repeats, among the windows of one owner.
 
     Returns, for each window, the row that heads its chain and its start within that chain.
     """
     heads, starts = np.arange(len(x)), np.zeros(len(x), dtype=int)
     for rows in rows_by_code(owners):
-        following = _find_following(x[rows])
+        following = _find_following(np.stack([x[row] for row in rows]))
         followers = {later for later, _ in following.values()}
         for head in following.keys() - followers:
             row, start = head, 0

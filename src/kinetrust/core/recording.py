@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from kinetrust.core.arrays import Floats
 from kinetrust.core.channels import Channel
+from kinetrust.core.layout import Layout
 
 
 class Span(NamedTuple):
@@ -33,6 +34,8 @@ class Recording:
         Its first sample's position in the whole recording.
     measured_hz
         The rate at which the device delivered it, before resampling.
+    layout
+        For a skeleton. Its hidden points are NaN.
     """
 
     name: str
@@ -43,6 +46,7 @@ class Recording:
     spans: tuple[Span, ...] = ()
     start: int = 0
     measured_hz: float | None = None
+    layout: Layout | None = None
 
     def __len__(self) -> int:
         return self.samples.shape[1]

@@ -30,13 +30,20 @@ class Reading:
     spans
         A table of labelled stretches, with start, end and label columns.
     kind
-        Whether a table's rows are samples of a signal or ready features, if it is misjudged.
+        Whether a table's rows are samples of a signal, a skeleton's frames or ready features,
+        if it is misjudged.
     time_unit
         The unit of numeric timestamps, if it is misjudged.
     acc_unit
         The unit of acceleration (g, mg or m/s2), if neither the header nor gravity shows it.
     gyro_unit
         The unit of rotation (rad/s or deg/s), if the header does not give it.
+    layout
+        A skeleton's layout: a name such as coco17, or a table of joint, parent and part.
+    min_confidence
+        Key points below this confidence count as missing; 0.3 by default.
+    split
+        NTU RGB+D's official split; x-sub by default.
     """
 
     pattern: str | None = None
@@ -48,10 +55,13 @@ class Reading:
     channels: list[str] | None = None
     ignore: list[str] | None = None
     spans: str | None = None
-    kind: Literal["signal", "features"] | None = None
+    kind: Literal["signal", "skeleton", "features"] | None = None
     time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None
     acc_unit: str | None = None
     gyro_unit: str | None = None
+    layout: str | None = None
+    min_confidence: float | None = None
+    split: Literal["x-sub", "x-view"] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +71,7 @@ class Cutting:
     Parameters
     ----------
     window
-        The length of a window in seconds; 2.56 by default.
+        The length of a window in seconds; by default 2.56, or a skeleton's whole clip.
     overlap
         The share of a window that the next one repeats; 0.5 by default.
     boundaries
@@ -81,15 +91,18 @@ class Analysis:
     ----------
     model
         auto (the default), linear, forest, extra-trees, gradient-boosting, decision-tree,
-        naive-bayes, knn, logistic or svm. Give several to rank them; the first is reported in full.
+        naive-bayes, knn, logistic, svm or ensemble. Give several to rank them; the first is
+        reported in full.
     features
-        The feature set; rich by default, or a table's own.
+        The feature set; by default rich for sensors, motion for skeletons, or a table's own.
     protocols
         Which of same_subject, mixed and official to run beside new_subject; all by default.
     folds
         The most folds of people. By default one person is left out at a time, where affordable.
     balance
         Even out the classes of each fold's training windows.
+    positive
+        Of two classes, the one to detect, for sensitivity and specificity.
     tune
         Choose the model's settings in inner folds of the training people.
     learning_curve
@@ -105,10 +118,11 @@ class Analysis:
     """
 
     model: list[str] | None = None
-    features: Literal["auto", "rich", "classic", "ready"] | None = None
+    features: Literal["auto", "rich", "classic", "motion", "limbs", "ready"] | None = None
     protocols: list[str] | None = None
     folds: int | None = None
     balance: Literal["smote", "over", "under"] | None = None
+    positive: str | None = None
     tune: bool | None = None
     learning_curve: bool | None = None
     shift: bool | None = None

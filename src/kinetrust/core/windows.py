@@ -1,6 +1,6 @@
 """Windows: the rows that a model learns from, each with its person."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -11,20 +11,26 @@ from numpy.typing import ArrayLike
 from kinetrust.core.arrays import Bools, Floats, Ints, Texts
 from kinetrust.core.audit import Audit, audit_rows
 from kinetrust.core.channels import Channel, describe_channels
+from kinetrust.core.clips import checked_clips, holds_clips
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import FeatureTable
 from kinetrust.core.findings import Finding
+from kinetrust.core.layout import Layout
 from kinetrust.core.overlap import chain_windows, find_copies
 from kinetrust.core.text import count, encode
+
+TRAIN_ONLY, UNUSED = -1, -2
+SHORTEST_WINDOW = 8
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Where data came from: its title, the authors to credit, and whether it is simulated."""
+    """Where data came from: its title, authors, whether it is simulated, and what it labels."""
 
     title: str = "your data"
     credit: str = ""
     simulated: bool = False
+    outcome: str = "the label"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +45,7 @@ class Signal:
     offsets: Ints
     channels: tuple[Channel, ...]
     rate_hz: float
+    layout: Layout | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +66,8 @@ class Windows:
         Absent for a table of ready features.
     table
         Features that came with the data, if any.
-    official_test
-        The test rows of a public set's own split, if it has one.
+    official_folds
+        For a public set's own split: the fold that tests each row, `TRAIN_ONLY` or `UNUSED`.
     audit
         What the files held before they were cut.
     """
@@ -73,7 +80,7 @@ class Windows:
     copies: Bools
     signal: Signal | None = None
     table: FeatureTable | None = None
-    official_test: Bools | None = None
+    official_folds: Ints | None = None
     findings: tuple[Finding, ...] = ()
     origin: Origin = field(default_factory=Origin)
     audit: Audit | None = None
@@ -81,12 +88,13 @@ class Windows:
     @classmethod
     def from_arrays(
         cls,
-        x: ArrayLike,
+        x: ArrayLike | Sequence[ArrayLike],
         *,
         labels: ArrayLike,
         subjects: ArrayLike,
         rate_hz: float,
         channels: Iterable[str | Channel] | None = None,
+        layout: str | Layout | None = None,
     ) -> Self:
         """Wrap windows that are already cut.
 
@@ -95,43 +103,54 @@ class Windows:
         Parameters
         ----------
         x
-            Shaped (windows, channels, samples), in any units.
+            Shaped (windows, channels, samples), in any units. Skeletons may also be (clips,
+            frames, joints, 2 or 3), or a list of clips that differ in length.
         labels, subjects
             One for each window. They are kept as text.
         rate_hz
             Samples per second.
         channels
             Names such as ``acc_x``, from which sensors are recognised. Unnamed channels are
-            treated one by one.
+            treated one by one. For skeletons, names such as ``nose_x``, or one for each joint.
+        layout
+            A skeleton's `Layout`, or the name of one.
         """
-        values = _checked_samples(x)
-        n_windows, n_channels, n_samples = values.shape
-        names = [f"channel {i + 1}" for i in range(n_channels)] if channels is None else channels
-        table = describe_channels(names)
-        if len(table) != n_channels:
-            raise InputError(
-                f"Got {count(len(table), 'channel name')} for x shaped {values.shape}. "
-                "x must be (windows, channels, samples); swap its last two axes if needed."
-            )
-        people = _checked_texts(subjects, "subjects", n_windows)
-        copies = find_copies(values)
-        # Copies are chained apart, since a repeated start could not be placed.
-        heads, starts = chain_windows(values, 2 * encode(people)[1] + copies)
+        rate_hz, given = (
+            checked_positive(rate_hz, "rate_hz"),
+            None if channels is None else [*channels],
+        )
+        names = None if given is None else [getattr(own, "name", str(own)) for own in given]
+        arrays: Sequence[Floats]
+        if layout or holds_clips(x, names):
+            arrays, skeleton = checked_clips(x, names, layout, rate_hz)
+            table = skeleton.channels(len(arrays[0]) // len(skeleton.joints))
+        else:
+            arrays, skeleton = list(_checked_samples(x)), None
+            table = _checked_channels(given, arrays)
+        people, classes = (
+            _checked_texts(v, name, len(arrays))
+            for v, name in [(subjects, "subjects"), (labels, "labels")]
+        )
+        lengths, copies = np.array([array.shape[1] for array in arrays]), find_copies(arrays)
+        heads: Ints = np.arange(len(arrays))
+        starts = np.zeros_like(heads)
+        if (lengths == lengths[0]).all():
+            # Copies are chained apart, since a repeated start could not be placed.
+            heads, starts = chain_windows(arrays, 2 * encode(people)[1] + copies)
+        # A brief clip among whole ones is skipped; windows that are all too short get a message.
+        rows = np.flatnonzero((lengths >= SHORTEST_WINDOW) | (lengths.max() < SHORTEST_WINDOW))
         return cls(
-            subjects=people,
-            labels=_checked_texts(labels, "labels", n_windows),
-            recordings=np.char.add("from window ", heads.astype(str)),
-            starts=starts,
-            lengths=np.full(n_windows, n_samples),
-            copies=copies,
-            signal=Signal(
-                tuple(values),
-                np.arange(n_windows),
-                np.zeros(n_windows, dtype=int),
-                table,
-                checked_positive(rate_hz, "rate_hz"),
+            subjects=people[rows],
+            labels=classes[rows],
+            recordings=np.char.add("from window ", heads[rows].astype(str)),
+            starts=starts[rows],
+            lengths=lengths[rows],
+            copies=copies[rows],
+            signal=Signal(tuple(arrays), rows, np.zeros_like(rows), table, rate_hz, skeleton),
+            findings=(
+                *copy_findings(copies, "window"),
+                *short_clip_findings(len(arrays) - len(rows)),
             ),
-            findings=copy_findings(copies, "window"),
         )
 
     def __len__(self) -> int:
@@ -173,6 +192,17 @@ class Windows:
         return np.argsort(np.argsort(first_rows))[codes]
 
     @property
+    def layout(self) -> Layout | None:
+        return self.signal.layout if self.signal else None
+
+    @property
+    def length_s(self) -> float | None:
+        """How long each window is, unless they are ready features or clips of several lengths."""
+        if self.signal and (self.lengths == self.lengths[0]).all():
+            return int(self.lengths[0]) / self.signal.rate_hz
+        return None
+
+    @property
     def audited(self) -> Audit:
         """The `audit`, or for windows that came without files, a count of the windows."""
         return self.audit or audit_rows(self.subjects, self.labels, self.recording_codes, {})
@@ -186,6 +216,11 @@ class Windows:
         """Give some windows of one length, shaped (windows, channels, samples)."""
         if (signal := self.signal) is None:
             raise InputError("These rows are ready features; they have no signal.")
+        rows = list(rows)
+        if np.ptp(self.lengths[rows]):
+            raise InputError(
+                "These clips differ in length. Take them one by one: windows.take([0])."
+            )
         places = ((signal.parts[row], signal.offsets[row], self.lengths[row]) for row in rows)
         return np.stack([signal.arrays[part][:, at : at + length] for part, at, length in places])
 
@@ -207,7 +242,26 @@ def copy_findings(copies: Bools, noun: str) -> tuple[Finding, ...]:
     return (Finding("duplicate-recording", "warning", message),)
 
 
-def _checked_samples(x: ArrayLike) -> Floats:
+def short_clip_findings(n_clips: int) -> tuple[Finding, ...]:
+    message = f"Skipped {count(n_clips, 'clip')} of under {SHORTEST_WINDOW} frames."
+    return (Finding("short-recording", "info", message),) if n_clips else ()
+
+
+def _checked_channels(
+    given: list[str | Channel] | None, windows: Sequence[Floats]
+) -> tuple[Channel, ...]:
+    unnamed = [f"channel {i + 1}" for i in range(len(windows[0]))]
+    table = describe_channels(unnamed if given is None else given)
+    if len(table) != len(unnamed):
+        raise InputError(
+            f"Got {count(len(table), 'channel name')} for x shaped "
+            f"{(len(windows), *windows[0].shape)}. x must be (windows, channels, samples); swap "
+            "its last two axes if needed."
+        )
+    return table
+
+
+def _checked_samples(x: Any) -> Floats:
     try:
         with np.errstate(over="ignore"):
             values = np.array(x, dtype=np.float32, order="C")

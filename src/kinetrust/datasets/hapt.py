@@ -11,7 +11,7 @@ from kinetrust.core.dataset import Dataset
 from kinetrust.core.parallel import in_threads
 from kinetrust.core.settings import Reading
 from kinetrust.core.units import STANDARD_UNITS
-from kinetrust.core.windows import Origin
+from kinetrust.core.windows import TRAIN_ONLY, Origin
 from kinetrust.datasets.matrices import damaged, read_matrix, read_names
 from kinetrust.signal.cleaning import clean
 from kinetrust.signal.raw import UNLABELLED, RawRecording, Stream, even_times
@@ -62,4 +62,5 @@ def read_hapt(folder: Path, options: Reading) -> Dataset:
     tally = Tally()
     tally.columns.update({c.name: f"channel: {c.source_in_words} {c.axis}" for c in channels})
     raws = list(in_threads(read, sorted(experiments), step="Reading files", jobs=None))
-    return replace(clean(raws, options, tally, ORIGIN), test_subjects=_TEST_SUBJECTS)
+    folds = {raw.name: 0 if raw.subject in _TEST_SUBJECTS else TRAIN_ONLY for raw in raws}
+    return replace(clean(raws, options, tally, ORIGIN), official_folds=folds)

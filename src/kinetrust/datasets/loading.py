@@ -3,21 +3,21 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
 
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
+from kinetrust.core.layout import Layout
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing
 from kinetrust.core.windows import checked_positive
 from kinetrust.datasets.downloads import fetch
-from kinetrust.datasets.public import PUBLIC_SETS, read_public_folder, refuse_options
+from kinetrust.datasets.public import DOWNLOADS, read_public_folder, refuse_options
 from kinetrust.datasets.simulated import simulate
 from kinetrust.readers.files import as_folder, is_zip
 from kinetrust.readers.reading import read_file, read_folder, read_one_table
 from kinetrust.readers.study_file import is_study_file, override, read_study_file
 from kinetrust.readers.tables import table_from_frame
-from kinetrust.readers.times import NS_PER_UNIT
 
 SIMULATED = "simulated"
 
@@ -34,10 +34,13 @@ def load(
     channels: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
     spans: str | os.PathLike[str] | None = None,
-    kind: Literal["signal", "features"] | None = None,
+    kind: Literal["signal", "skeleton", "features"] | None = None,
     time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None,
     acc_unit: str | None = None,
     gyro_unit: str | None = None,
+    layout: str | Layout | None = None,
+    min_confidence: float | None = None,
+    split: Literal["x-sub", "x-view"] | None = None,
 ) -> Dataset:
     """Read recordings, and bring them to one rate and one set of units.
 
@@ -61,9 +64,12 @@ def load(
     spans
         A table of labelled stretches, with start, end and label columns.
     kind
-        Whether a table holds samples or ready features, where that is misjudged.
+        Whether a table holds samples, a skeleton or ready features, where that is misjudged.
     time_unit, acc_unit, gyro_unit
         Units, where neither the header nor the values show them.
+    layout, min_confidence, split
+        For skeletons: a `Layout`, its name or its table; the confidence below which a point is
+        missing; and NTU RGB+D's split.
     """
     options = Reading(
         pattern=pattern,
@@ -79,6 +85,9 @@ def load(
         time_unit=time_unit,
         acc_unit=acc_unit,
         gyro_unit=gyro_unit,
+        layout=cast(str, os.fspath(layout) if isinstance(layout, os.PathLike) else layout),
+        min_confidence=min_confidence,
+        split=split,
     )
     if is_study_file(data):
         study = read_study_file(Path(data))
@@ -93,15 +102,12 @@ def _names(names: Sequence[str] | None) -> list[str] | None:
 def load_with(data: Any, options: Reading) -> Dataset:
     if options.rate is not None:
         checked_positive(options.rate, "The rate")
-    if options.time_unit not in (None, *NS_PER_UNIT) or options.kind not in (
-        None,
-        "signal",
-        "features",
-    ):
-        raise InputError(
-            f"time_unit must be {listing(NS_PER_UNIT, most=9, last='or')}, and kind signal or "
-            "features."
-        )
+    for name, hint in get_type_hints(Reading).items():
+        allowed, value = get_args(get_args(hint)[0]), getattr(options, name)
+        if get_origin(get_args(hint)[0]) is Literal and value not in (None, *allowed):
+            raise InputError(
+                f"{name} must be {listing(allowed, most=9, last='or')}; got {value!r}."
+            )
     if isinstance(data, str | os.PathLike):
         try:
             return _load_path(os.fspath(data), options)
@@ -120,7 +126,7 @@ def load_with(data: Any, options: Reading) -> Dataset:
 def names_a_set(text: str) -> bool:
     """A set's name means the set, unless it is also the path of something other than a run."""
     path = Path(text)
-    return text in (SIMULATED, *PUBLIC_SETS) and (
+    return text in (SIMULATED, *DOWNLOADS) and (
         not path.exists() or (path / "summary.json").exists()
     )
 
@@ -131,9 +137,9 @@ def _load_path(text: str, options: Reading) -> Dataset:
         if text == SIMULATED:
             refuse_options("The simulated cohort", options)
             return simulate()
-        path = fetch(text, PUBLIC_SETS[text].url, PUBLIC_SETS[text].sha256)
+        path = fetch(text, *DOWNLOADS[text])
     if not text or not path.exists():
-        names = listing([*PUBLIC_SETS, SIMULATED], last="or")
+        names = listing([*DOWNLOADS, SIMULATED], last="or")
         raise InputError(
             f"{text or 'An empty path'} does not exist. Check the path, or give one of the names "
             f"{names}."

@@ -9,6 +9,14 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing
 from kinetrust.datasets.hapt import is_hapt, read_hapt
+from kinetrust.datasets.skeleton_sets import (
+    is_kinect_gait,
+    is_ntu,
+    is_utd_mhad,
+    read_kinect_gait,
+    read_ntu,
+    read_utd_mhad,
+)
 from kinetrust.datasets.uci_har import is_uci_har, read_uci_har
 from kinetrust.readers.files import as_folder
 from kinetrust.readers.roles import check_options_used, wanted_rows
@@ -16,27 +24,30 @@ from kinetrust.readers.roles import check_options_used, wanted_rows
 
 @dataclass(frozen=True)
 class PublicSet:
-    url: str
-    sha256: str
+    """`options` are those of `Reading` that apply to it."""
+
     recognises: Callable[[Path], bool]
     read: Callable[[Path, Reading], Dataset]
-    options: tuple[str, ...] = ()
+    options: tuple[str, ...]
 
 
-_UCI = "https://archive.ics.uci.edu/static/public"
 PUBLIC_SETS = {
-    "uci-har": PublicSet(
+    "UCI HAR": PublicSet(is_uci_har, read_uci_har, ("channels", "ignore")),
+    "HAPT": PublicSet(is_hapt, read_hapt, ("rate", "channels", "ignore")),
+    "Kinect gait": PublicSet(is_kinect_gait, read_kinect_gait, ("rate",)),
+    "UTD-MHAD": PublicSet(is_utd_mhad, read_utd_mhad, ("rate",)),
+    "NTU RGB+D": PublicSet(is_ntu, read_ntu, ("rate", "split")),
+}
+_UCI = "https://archive.ics.uci.edu/static/public"
+# The address and the SHA-256 of the sets that can be downloaded by name.
+DOWNLOADS = {
+    "uci-har": (
         f"{_UCI}/240/human+activity+recognition+using+smartphones.zip",
         "c00b803081a5c797cd5e4b83700a9810b38d53d9d84e01917e090e1fdbc81031",
-        is_uci_har,
-        read_uci_har,
     ),
-    "hapt": PublicSet(
+    "hapt": (
         f"{_UCI}/341/smartphone+based+recognition+of+human+activities+and+postural+transitions.zip",
         "4ac4ae064227c07045a99551876b54d204837e995e298b6488559e209b3deb09",
-        is_hapt,
-        read_hapt,
-        options=("rate",),
     ),
 }
 
@@ -49,7 +60,7 @@ def read_public_folder(folder: Path, options: Reading) -> Dataset | None:
     for place in [folder, *folders]:
         for name, public in PUBLIC_SETS.items():
             if public.recognises(place):
-                refuse_options(name, options, allowed=(*public.options, "channels", "ignore"))
+                refuse_options(name, options, allowed=public.options)
                 return _chosen_channels(public.read(place, options), options)
     if (inner := folder / "UCI HAR Dataset.zip").is_file():
         with as_folder(inner, inner.name) as unpacked:

@@ -15,7 +15,7 @@ from kinetrust.core.recording import Recording, Span
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import words
 from kinetrust.core.units import STANDARD_UNITS
-from kinetrust.core.windows import Origin, Windows
+from kinetrust.core.windows import TRAIN_ONLY, Origin, Windows
 from kinetrust.datasets.matrices import damaged, read_matrix, read_names
 
 ORIGIN = Origin("UCI HAR", "Anguita, Ghio, Oneto, Parra and Reyes-Ortiz, 2013")
@@ -54,14 +54,13 @@ def read_uci_har(folder: Path, options: Reading) -> Dataset:
     windows = Windows.from_arrays(
         x, labels=labels, subjects=subjects, channels=channels, rate_hz=_RATE_HZ
     )
-    windows = replace(
-        windows, official_test=np.repeat([False, True], sizes), table=_ready_features(folder, sizes)
-    )
+    folds = np.repeat([TRAIN_ONLY, 0], sizes)
+    windows = replace(windows, official_folds=folds, table=_ready_features(folder, sizes))
     return Dataset(
         recordings=_stitch(windows),
         ready=windows,
         columns={c.name: f"channel: {c.source_in_words} {c.axis}" for c in channels},
-        test_subjects=frozenset(windows.subjects[sizes[0] :].tolist()),
+        official_folds=dict(zip(windows.recordings.tolist(), folds.tolist(), strict=True)),
         origin=ORIGIN,
     )
 

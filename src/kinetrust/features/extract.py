@@ -4,21 +4,26 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kinetrust.core.arrays import Ints, rows_by_code
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import FeatureTable
 from kinetrust.core.parallel import in_threads
 from kinetrust.core.text import listing
-from kinetrust.core.windows import Windows
+from kinetrust.core.windows import SHORTEST_WINDOW, Windows
 from kinetrust.features.classic import classic_features
+from kinetrust.features.feature_set import FeatureSet
+from kinetrust.features.limbs import LimbFeatures
+from kinetrust.features.motion import MotionFeatures
 from kinetrust.features.rich import rich_features
 
 if TYPE_CHECKING:
     import polars as pl
 
 FEATURE_SETS = {"rich": rich_features, "classic": classic_features}
-SHORTEST_WINDOW = 8
+_SKELETON_SETS = ("motion", "limbs")
+Features = FeatureSet | MotionFeatures | LimbFeatures
 # Windows go through in chunks of about this many samples, small enough for the processor's cache.
-_CHUNK_SAMPLES = 2**15
+_CHUNK_SAMPLES, _CHUNK_FRAMES = 2**15, 2**11
 
 
 def extract_features(
@@ -29,8 +34,8 @@ def extract_features(
     Parameters
     ----------
     features
-        ``rich``, ``classic``, or ``ready`` for those that came with the data. ``auto`` is
-        ``rich`` for signals and ``ready`` for a table.
+        ``rich`` or ``classic`` for sensors, ``motion`` or ``limbs`` for skeletons, or ``ready`` for
+        those that came with the data. ``auto`` is the first of these that applies.
     jobs
         Threads to use; all cores by default.
 
@@ -48,12 +53,16 @@ def describe_features(windows: Windows, *, features: str = "auto") -> "pl.DataFr
     """List the columns of `extract_features`: name, description, sources, signal and family."""
     import polars as pl
 
-    described = compute_features(windows, features, 1, n_rows=0).features
+    name = resolve_feature_set(windows, features)
+    described = (
+        windows.table if windows.table and name == "ready" else _build(windows, name)
+    ).features
     return pl.DataFrame([vars(feature) | {"sources": [*feature.sources]} for feature in described])
 
 
 def resolve_feature_set(windows: Windows, name: str) -> str:
-    possible = [*(FEATURE_SETS if windows.signal else []), *(["ready"] if windows.table else [])]
+    own = _SKELETON_SETS if windows.layout else FEATURE_SETS if windows.signal else ()
+    possible = [*own, *(["ready"] if windows.table else [])]
     if name != "auto" and name not in possible:
         raise InputError(
             f"This data has no feature set {name!r}. Choose {listing(possible, last='or')}."
@@ -61,35 +70,49 @@ def resolve_feature_set(windows: Windows, name: str) -> str:
     return possible[0] if name == "auto" else name
 
 
-def compute_features(
-    windows: Windows, name: str, jobs: int | None, n_rows: int | None = None
-) -> FeatureTable:
+def compute_features(windows: Windows, name: str, jobs: int | None) -> FeatureTable:
     name = resolve_feature_set(windows, name)
     if windows.table and name == "ready":
         return windows.table
+    return compute_table(windows, _build(windows, name), jobs)
+
+
+def _build(windows: Windows, name: str) -> Features:
     assert windows.signal
-    n_samples, rate_hz = int(windows.lengths[0]), windows.signal.rate_hz
-    if n_samples < SHORTEST_WINDOW:
+    channels, layout, rate_hz = windows.signal.channels, windows.layout, windows.signal.rate_hz
+    if (n_samples := int(windows.lengths.min())) < SHORTEST_WINDOW:
         raise InputError(
             f"The windows have {n_samples} samples ({n_samples / rate_hz:.3g} s), and features "
             f"need {SHORTEST_WINDOW} ({SHORTEST_WINDOW / rate_hz:.3g} s). Choose longer windows."
         )
-    feature_set = FEATURE_SETS[name](windows.signal.channels, n_samples, rate_hz)
-    n_rows = len(windows) if n_rows is None else n_rows
-    values = np.empty((n_rows, len(feature_set.features)), dtype=np.float32)
-    size = max(1, _CHUNK_SAMPLES // n_samples)
+    if layout and name == "limbs":
+        return LimbFeatures(layout)
+    if layout:
+        return MotionFeatures(layout, len(channels) // len(layout.joints), rate_hz)
+    return FEATURE_SETS[name](channels, n_samples, rate_hz)
 
-    def fill(first: int) -> None:
-        rows = range(first, min(first + size, n_rows))
+
+def compute_table(windows: Windows, feature_set: Features, jobs: int | None) -> FeatureTable:
+    values = np.empty((len(windows), len(feature_set.features)), dtype=np.float32)
+    chunk_samples = _CHUNK_FRAMES if windows.layout else _CHUNK_SAMPLES
+    chunks = [
+        alike[first : first + size]
+        for alike in rows_by_code(windows.lengths)
+        for size in [max(1, chunk_samples // int(windows.lengths[alike[0]]))]
+        for first in range(0, len(alike), size)
+    ]
+
+    def fill(rows: Ints) -> None:
         with np.errstate(all="ignore"):
-            values[first : rows.stop] = chunk = feature_set(windows.take(rows))
-        if not np.isfinite(chunk).all():
-            row = first + int(np.isfinite(chunk).all(axis=1).argmin())
+            values[rows] = chunk = feature_set(windows.take(rows))
+        # Only a skeleton's hidden joints leave a feature empty.
+        if (broken := np.isinf(chunk) if windows.layout else ~np.isfinite(chunk)).any():
+            row = rows[broken.any(axis=1).argmax()]
             raise InputError(
                 f"{windows.recordings[row]} has values up to "
-                f"{np.abs(windows.take([row])).max():.3g}, too large for a sensor. Leave out that "
-                "column, or rescale it."
+                f"{np.nanmax(np.abs(windows.take([row]))):.3g}, too large for a sensor. Leave out "
+                "that column, or rescale it."
             )
 
-    list(in_threads(fill, range(0, n_rows, size), step="Computing features", jobs=jobs))
+    list(in_threads(fill, chunks, step="Computing features", jobs=jobs))
     return FeatureTable(values, feature_set.features)

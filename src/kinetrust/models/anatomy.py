@@ -47,5 +47,5 @@ def affordable_predictions(estimator: Estimator) -> int:
     model = last_step(estimator)
     # A support vector costs about ten times as much as a neighbour, which BLAS compares.
     scanned = getattr(model, "n_samples_fit_", 0) + 10 * len(getattr(model, "support_", ()))
-    work = scanned * getattr(model, "n_features_in_", 1)
+    work = getattr(model, "work_per_prediction_", scanned * getattr(model, "n_features_in_", 1))
     return min(500_000, int(5e11 / max(work, 1)))

@@ -11,7 +11,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator, ModelChoice
 from kinetrust.core.text import listing
 from kinetrust.models.anatomy import pipeline_steps
-from kinetrust.models.named import MODELS, model_name
+from kinetrust.models.named import MODELS, NamedModel, model_name
 
 BALANCING = {"smote": "SMOTE", "over": "random oversampling", "under": "random undersampling"}
 
@@ -19,6 +19,8 @@ BALANCING = {"smote": "SMOTE", "over": "random oversampling", "under": "random u
 def check_model(model: str | Estimator) -> None:
     if isinstance(model, str):
         model_name(model)
+    elif isinstance(model, NamedModel):
+        return
     elif isinstance(model, type) or not hasattr(model, "get_params") or not is_classifier(model):
         raise InputError(
             "model must be a name or a scikit-learn classifier, such as "
@@ -48,6 +50,11 @@ def _check_no_leak(model: Estimator) -> None:
         )
 
 
+def preferred_features(model: str | Estimator) -> str:
+    named = MODELS.get(model_name(model)) if isinstance(model, str) else None
+    return named.features if named else "auto"
+
+
 def choose_model(
     model: str | Estimator,
     *,
@@ -65,9 +72,17 @@ def choose_model(
         name = name if name != "auto" else "forest" if ready_features else "linear"
         named = MODELS[name]
         estimator, description = named.build(), named.description
+    elif isinstance(model, NamedModel):
+        named, estimator, description = model, model.build(), model.description
+        name = type(estimator).__name__
     else:
         name = type(model[-1] if hasattr(model, "steps") else model).__name__
         estimator, description = model, f"scikit-learn's {' '.join(repr(model).split())}"
+    if tune and named and not named.grid:
+        if balance:
+            raise InputError(f"{name} balances its own classes. Leave out --balance.")
+        estimator, tune = estimator.set_params(tune=True), False
+        description += ", each tuned in inner folds of the training people"
     steps, pipeline = [], type(estimator) if hasattr(estimator, "steps") else Pipeline
     if empty_cells and (balance or not _takes_empty_cells(estimator)):
         from sklearn.impute import SimpleImputer

@@ -12,7 +12,10 @@ from kinetrust.core.text import listing, words
 
 @dataclass(frozen=True)
 class NamedModel:
-    """`grid` holds the settings that tuning tries; `scaled` models get standardised features."""
+    """`grid` holds the settings that tuning tries; `scaled` models get standardised features.
+
+    A model without a grid tunes itself. `features` is the feature set that it is made for.
+    """
 
     description: str
     home: str
@@ -20,6 +23,7 @@ class NamedModel:
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     scaled: bool = False
     aliases: tuple[str, ...] = ()
+    features: str = "auto"
 
     def build(self) -> Estimator:
         module, _, name = self.home.rpartition(".")
@@ -94,6 +98,13 @@ MODELS = {
         grid={"C": [0.3, 1, 10, 100]},
         scaled=True,
         aliases=("svc",),
+    ),
+    "ensemble": NamedModel(
+        "a majority vote of 15 nearest-neighbour classifiers, one for each segment of a clip, with "
+        "the training classes balanced by SMOTE",
+        "kinetrust.models.segment_ensemble.SegmentEnsemble",
+        aliases=("segmentensemble", "bmiensemble", "knnensemble"),
+        features="limbs",
     ),
 }
 

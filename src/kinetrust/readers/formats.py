@@ -6,11 +6,21 @@ from functools import lru_cache
 from pathlib import Path
 
 from kinetrust.core.errors import InputError
+from kinetrust.core.layouts import looks_like_skeleton
 from kinetrust.core.settings import Reading
 from kinetrust.readers.actigraph import is_actigraph, read_actigraph
 from kinetrust.readers.apps import is_app_export, read_app_export
 from kinetrust.readers.columns import is_known
-from kinetrust.readers.files import as_folder, is_zip, read_utf8
+from kinetrust.readers.files import as_folder, is_table, is_zip, read_utf8
+from kinetrust.readers.kinect import is_kinect_gait, read_kinect_gait, read_ntu, read_utd_mhad
+from kinetrust.readers.long_table import read_long_table
+from kinetrust.readers.openpose import is_openpose, read_openpose
+from kinetrust.readers.pose_table import (
+    holds_skeleton,
+    is_deeplabcut,
+    read_deeplabcut,
+    read_pose_table,
+)
 from kinetrust.readers.shoaib import is_shoaib, read_shoaib
 from kinetrust.readers.table import Table
 from kinetrust.readers.tables import read_table, read_text_table
@@ -19,7 +29,13 @@ from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.tally import Tally
 
 _TYPED_SUFFIXES = (".parquet", ".xlsx", ".arff")
-_OWN_LAYOUTS = [(is_actigraph, read_actigraph), (is_wisdm, read_wisdm), (is_shoaib, read_shoaib)]
+_OWN_FORMATS = [
+    (is_actigraph, read_actigraph),
+    (is_wisdm, read_wisdm),
+    (is_shoaib, read_shoaib),
+    (is_kinect_gait, read_kinect_gait),
+    (is_deeplabcut, read_deeplabcut),
+]
 
 
 @dataclass(frozen=True)
@@ -37,39 +53,67 @@ class Entry:
     rate_hz: float | None = None
 
 
+def is_one_recording(folder: Path) -> bool:
+    return is_app_export(folder) or is_openpose(folder)
+
+
+def is_readable(name: str) -> bool:
+    return is_table(name) or name.casefold().endswith((".zip", ".mat", ".skeleton"))
+
+
 def open_file(entry: Entry, options: Reading, tally: Tally) -> Table | list[RawRecording]:
     """Give the recordings of a format that has its own reader, or else the file's table."""
     path, name = entry.path, entry.name
     if path.is_dir() or is_zip(path):
         with as_folder(path, name) as folder:
             inner = next(
-                (f for f in [folder, *sorted(folder.iterdir())] if f.is_dir() and is_app_export(f)),
+                (
+                    f
+                    for f in [folder, *sorted(folder.iterdir())]
+                    if f.is_dir() and is_one_recording(f)
+                ),
                 None,
             )
             if inner is None:
-                raise InputError(f"{name} is not an export of Sensor Logger or phyphox.")
-            return [read_app_export(inner, name, options, tally, entry.known)]
+                raise InputError(f"{name} is not an export of Sensor Logger, phyphox or OpenPose.")
+            read_folder = read_openpose if is_openpose(inner) else read_app_export
+            return [read_folder(inner, name, options, tally, entry.known)]
+    if path.suffix.casefold() == ".mat":
+        return read_utd_mhad(path, name, entry.known)
+    if path.suffix.casefold() == ".skeleton":
+        return read_ntu(path, name, tally, entry.known)
     if path.suffix.casefold() in _TYPED_SUFFIXES:
         return read_table(path, name)
     data = read_utf8(path, name)
-    for recognises, read in _OWN_LAYOUTS:
+    for recognises, read in _OWN_FORMATS:
         if recognises(data):
             return read(data, name, options, tally, entry.known)
     return read_text_table(data, name)
+
+
+def read_rows(
+    table: Table, options: Reading, tally: Tally, known: Mapping[str, str]
+) -> list[RawRecording]:
+    """Read a table of a skeleton's frames, or of sensors' samples."""
+    read = read_pose_table if holds_skeleton(table.frame.columns, options) else read_long_table
+    return read(table, options, tally, known)
 
 
 def read_plain_csv(entry: Entry) -> bytes | None:
     """Give a file's text if it is a CSV with one row a line, and a header that Kinetrust knows."""
     if entry.path.suffix.casefold() not in (".csv", ".txt") or not entry.path.is_file():
         return None
-    data = read_utf8(entry.path, entry.name)
-    header = data[: data.find(b"\n") + 1]
-    if b'"' in data or not _is_plain_header(header):
+    with entry.path.open("rb") as file:
+        if not _is_plain_header(file.readline(2**16)):
+            return None
+    if b'"' in (data := read_utf8(entry.path, entry.name)):
         return None
     return data if data.endswith(b"\n") else data + b"\n"
 
 
 @lru_cache(maxsize=64)
 def _is_plain_header(header: bytes) -> bool:
-    names = header.decode().split(",")
+    names = header.decode(errors="replace").split(",")
+    if looks_like_skeleton(names):
+        return False
     return not set(header) & set(b";\t|") and sum(map(is_known, names)) > max(1, len(names) / 2)

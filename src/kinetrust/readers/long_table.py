@@ -8,6 +8,7 @@ import numpy as np
 from kinetrust.core.arrays import Ints, rows_by_code
 from kinetrust.core.channels import BARE_SOURCE, Channel, describe_channel, describe_channels
 from kinetrust.core.errors import InputError
+from kinetrust.core.layout import Layout
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing, words
 from kinetrust.readers.roles import Roles, assign_roles
@@ -32,7 +33,14 @@ def read_long_table(
 class LongTable:
     """The columns of one file, or of several laid end to end, converted once."""
 
-    def __init__(self, table: Table, roles: Roles, options: Reading, tally: Tally) -> None:
+    def __init__(
+        self,
+        table: Table,
+        roles: Roles,
+        options: Reading,
+        tally: Tally,
+        layout: Layout | None = None,
+    ) -> None:
         if not roles.values:
             raise InputError(
                 f"{table.name} has no column of sensor values"
@@ -41,11 +49,17 @@ class LongTable:
             )
         self.table, self.roles, self.options, self.tally = table, roles, options, tally
         try:
-            self.channels = describe_channels(roles.values.values())
+            self.channels = (
+                layout.channels(len(roles.values) // len(layout.joints))
+                if layout
+                else describe_channels(roles.values.values())
+            )
         except InputError as error:
             raise InputError(f"{table.name}: {error}") from None
         self.values = table.floats(list(roles.values))
-        self.blank = np.asarray(np.isnan(self.values).all(axis=0))
+        self.layout = layout
+        # A skeleton's frames with nobody are counted later.
+        self.blank = np.asarray(np.isnan(self.values).all(axis=0) & (layout is None))
         self.classes: tuple[str, ...]
         self.labels: Ints | None
         self.classes, self.labels = (
@@ -63,7 +77,14 @@ class LongTable:
         )
         channels = self._channels(name, known.get("sensor", ""))
         labels = None if self.labels is None else self.labels[rows]
-        whole = Stream(channels, self.values[:, rows], np.arange(len(table)), labels, self.classes)
+        whole = Stream(
+            channels,
+            self.values[:, rows],
+            np.arange(len(table)),
+            labels,
+            self.classes,
+            layout=self.layout,
+        )
         if blank.all():
             raise EmptyTableError(name)
         if roles.time and blank.any():
@@ -100,7 +121,7 @@ class LongTable:
 
     def _channels(self, name: str, sensor: str) -> tuple[Channel, ...]:
         channels = self.channels
-        if sensor:
+        if sensor and not self.layout:
             channels = tuple(with_sensor(channel, sensor) for channel in channels)
         elif any(c.source == BARE_SOURCE for c in channels) and (hint := _sensor_in(name)):
             channels = tuple(

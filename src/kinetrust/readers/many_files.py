@@ -13,8 +13,8 @@ from kinetrust.core.settings import Reading
 from kinetrust.core.text import words
 from kinetrust.readers.apps import is_part_of_export
 from kinetrust.readers.delimited import read_delimited
-from kinetrust.readers.formats import Entry, open_file, read_plain_csv
-from kinetrust.readers.long_table import LongTable, read_long_table
+from kinetrust.readers.formats import Entry, open_file, read_plain_csv, read_rows
+from kinetrust.readers.long_table import LongTable
 from kinetrust.readers.roles import assign_roles
 from kinetrust.readers.table import EmptyTableError, Table
 from kinetrust.signal.raw import RawRecording, channel_key
@@ -73,7 +73,11 @@ def _read_batch(batch: list[Entry], options: Reading, tally: Tally) -> Iterator[
         entry, text = file
         return text and (text[: text.find(b"\n")], entry.known.keys(), entry.rate_hz)
 
-    texts = map(read_plain_csv, batch) if len(batch) > 1 else [None]
+    texts = (
+        map(read_plain_csv, batch)
+        if len(batch) > 1 and not (options.layout or options.kind)
+        else [None] * len(batch)
+    )
     for plain, group in groupby(zip(batch, texts, strict=True), layout):
         files = list(group)
         own = replace(options, rate=files[0][0].rate_hz or options.rate)
@@ -114,7 +118,7 @@ def _read_alone(entry: Entry, options: Reading, tally: Tally) -> _Content:
     try:
         content = open_file(entry, options, tally)
         if isinstance(content, Table):
-            return read_long_table(content, options, tally, {"file": entry.name, **entry.known})
+            return read_rows(content, options, tally, {"file": entry.name, **entry.known})
     except EmptyTableError:
         tally.add("empty-file", entry.name)
         return []

@@ -9,14 +9,14 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import count
 from kinetrust.core.windows import Origin
-from kinetrust.readers.apps import is_app_export
 from kinetrust.readers.feature_table import holds_features, read_feature_table
 from kinetrust.readers.files import is_table, is_zip, list_files
-from kinetrust.readers.formats import Entry, open_file
+from kinetrust.readers.formats import Entry, is_one_recording, is_readable, open_file
 from kinetrust.readers.long_table import LongTable
 from kinetrust.readers.manifest import is_manifest, read_manifest
 from kinetrust.readers.many_files import read_entries
 from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern
+from kinetrust.readers.pose_table import holds_skeleton, read_pose_table
 from kinetrust.readers.roles import assign_roles, check_options_used
 from kinetrust.readers.spans import apply_spans
 from kinetrust.readers.table import Table
@@ -46,6 +46,8 @@ def read_one_table(table: Table, folder: Path, options: Reading) -> Dataset:
     if is_manifest(table, options):
         raws, attributes = read_manifest(table, folder, options, tally)
         return replace(_finish(raws, options, tally, table.name), attributes=attributes)
+    if holds_skeleton(table.frame.columns, options):
+        return _finish(read_pose_table(table, options, tally, {}), options, tally, table.name)
     roles = assign_roles(table, options, tally)
     if holds_features(table, roles, options):
         check_options_used(options, list(table.frame.columns), table.name)
@@ -70,7 +72,7 @@ def read_folder(folder: Path, title: str, options: Reading) -> Dataset:
         entries = _matching(folder, files, title, Pattern(options.pattern), tally)
         return _finish(read_entries(entries, options, tally), options, tally, title)
     # A zip often wraps its content in one more folder.
-    if (inner := _only_folder(files)) and not is_app_export(folder):
+    if (inner := _only_folder(files)) and not is_one_recording(folder):
         folder, files = folder / inner, [file.partition("/")[2] for file in files]
         return _read_without_pattern(folder, files, title, options, prefix=f"{inner}/")
     return _read_without_pattern(folder, files, title, options, prefix="")
@@ -80,26 +82,28 @@ def _read_without_pattern(
     folder: Path, files: list[str], title: str, options: Reading, prefix: str
 ) -> Dataset:
     tally = Tally()
-    if is_app_export(folder):
+    if is_one_recording(folder):
         return _finish(
             read_entries([Entry(folder, title, {})], options, tally), options, tally, title
         )
-    tables = [
-        file for file in files if (is_table(file) or is_zip(Path(file))) and not _is_note(file)
-    ]
+    tables = [file for file in files if is_readable(file) and not _is_note(file)]
     manifests = [
         file for file in tables if Path(file).stem.casefold() == "manifest" and "/" not in file
     ]
-    if len(chosen := manifests or tables) == 1 and is_table(chosen[0]):
+    if len(chosen := manifests or tables) == 1 and not is_zip(Path(chosen[0])):
         return read_file(folder / chosen[0], options)
+    tables += [file for file in files if file.casefold().endswith(".json")] if not tables else []
     if not tables:
         raise InputError(f"{title} holds no table (CSV, TSV, Parquet or xlsx). Check the path.")
     raw_wisdm = [file for file in tables if file.casefold().endswith("_raw.txt")]
     entries = [Entry(folder / file, file, {}) for file in raw_wisdm or tables]
-    if _name_their_subjects(entries, options):
+    if is_readable(tables[0]) and _name_their_subjects(entries, options):
         return _finish(read_entries(entries, options, tally), options, tally, title)
     exports = {file.rpartition("/")[0] for file in tables}
-    exports = {name for name in exports if name and is_app_export(folder / name)}
+    exports = {name for name in exports if name and is_one_recording(folder / name)}
+    if len(exports) == 1 and all(file.startswith(tuple(exports)) for file in tables):
+        entry = Entry(folder / exports.pop(), title, {})
+        return _finish(read_entries([entry], options, tally), options, tally, title)
     suggestion = prefix + (
         suggest_pattern([f"{name}.csv" for name in sorted(exports)]).removesuffix(".csv")
         if exports
@@ -146,7 +150,7 @@ def _matching(
     while not (entries := match_files(inside, names, pattern)) and (inner := _only_folder(names)):
         inside, names = inside / inner, [name.partition("/")[2] for name in names]
     if not entries:
-        tables = [file for file in files if is_table(file) or is_zip(Path(file))]
+        tables = [file for file in files if is_readable(file)]
         hint = (
             f" Its files look like {tables[0]}; try --pattern {_quoted(suggest_pattern(tables))}"
             if tables

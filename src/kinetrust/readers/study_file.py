@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Analysis, Cutting, Reading, Settings
 from kinetrust.core.text import listing, words
-from kinetrust.readers.files import read_utf8
+from kinetrust.readers.files import is_table, read_utf8
 
 FORMAT = 1
 Options = TypeVar("Options", Reading, Cutting, Analysis)
@@ -56,6 +56,8 @@ def read_study_file(path: Path) -> Settings:
     reading, cutting, analysis = (_options(group, entries, path.name) for group in _GROUPS)
     if reading.spans:
         reading = replace(reading, spans=str(_beside(path, reading.spans)))
+    if reading.layout and is_table(reading.layout):
+        reading = replace(reading, layout=str(_beside(path, reading.layout)))
     beside = _beside(path, data)
     is_name = not beside.exists() and data.replace("-", "").isalnum()
     return Settings(data if is_name else str(beside), reading, cutting, analysis)

@@ -92,7 +92,9 @@ def read_times(
     known = (sizes < _LARGEST_NS) & (
         series.is_not_null().to_numpy() if series.has_nulls() else True
     )
-    if unit := unit or stated_unit(column):
+    if rate_hz and "frame" in words(column) and "time" not in words(column):
+        ns_per_tick, meaning = NS_PER_S / rate_hz, f"a count of frames at {rate_hz:g} Hz"
+    elif unit := unit or stated_unit(column):
         ns_per_tick, meaning = float(NS_PER_UNIT[unit]), _UNIT_NAMES[unit]
     else:
         sample = ticks[known] if typical_rows is None else ticks[typical_rows[known[typical_rows]]]

@@ -13,6 +13,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from kinetrust.attribution.explain import explain
 from kinetrust.attribution.verify import verify
+from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import PROTOCOLS, Evaluation
 from kinetrust.core.shift import Shift
 from kinetrust.core.windows import Windows
@@ -33,8 +34,12 @@ CLASSIFIERS = {
 _SHOWN_SUBJECT = "9"
 
 
-def reproduce(data: Sequence[str], out: Path, *, seed: int = 0, jobs: int | None = None) -> Run:
+def reproduce(
+    data: Sequence[str], out: Path, *, tune: bool = False, seed: int = 0, jobs: int | None = None
+) -> Run:
     """Run the study on each data set. The report's main model is the first set's forest."""
+    if tune:
+        raise InputError("The validation-bias study tuned nothing. Leave out --tune.")
     check_folder(out)
     sets = [study_windows(name) for name in data or ["uci-har"]]
     results: dict[tuple[str, str], Evaluation] = {}

@@ -10,7 +10,8 @@ from kinetrust.core.explanation import Explanation
 from kinetrust.core.shift import Shift
 from kinetrust.core.windows import Windows
 from kinetrust.readers.columns import recognise
-from kinetrust.reporting.summary import Json
+from kinetrust.reporting.skeleton_views import clip_view, skeleton_view
+from kinetrust.reporting.summary import Json, levels
 from kinetrust.reporting.wording import protocol_name, push_unit, source_names
 
 _BARS = 40
@@ -21,8 +22,8 @@ _TRACE_POINTS, _TRACE_SOURCES = 512, 3
 
 def explanation_views(why: Explanation) -> Json:
     names = source_names(why.evaluation.windows)
-    bars = {}
-    for by in ("source", "signal", "family", "group"):
+    bars, layout = {}, why.evaluation.windows.layout
+    for by in (*levels(why), "group"):
         importance = why.importance(by)
         # The leaders overall, and those of each class.
         leaders = np.argsort(-importance.values, axis=0)[:12].ravel()
@@ -38,6 +39,7 @@ def explanation_views(why: Explanation) -> Json:
         "bars": bars,
         "swarms": [_swarm(why, code) for code in range(why.values.shape[2])],
         "examples": _examples(why),
+        "skeleton": layout and skeleton_view(why, layout),
     }
 
 
@@ -81,10 +83,11 @@ def _examples(why: Explanation) -> list[Json]:
         examples.append(
             {
                 "subject": str(windows.subjects[row]),
-                "where": f"{windows.starts[row] / signal.rate_hz:.1f} s"
+                "where": str(windows.recordings[row]).rpartition("/")[2]
+                if signal and not windows.length_s
+                else f"{windows.starts[row] / signal.rate_hz:.1f} s"
                 if signal
                 else f"row {row + 1}",
-                "recording": str(windows.recordings[row]),
                 "label": int(windows.class_codes[row]),
                 "predicted": int(why.predicted[place]),
                 "rival": None if why.rivals is None else int(why.rivals[place]),
@@ -92,6 +95,7 @@ def _examples(why: Explanation) -> list[Json]:
                 "names": names,
                 "pushes": rounded(values),
                 "traces": _traces(windows, row, leading),
+                "clip": windows.layout and clip_view(why, place, windows.layout),
             }
         )
     return examples
@@ -150,7 +154,7 @@ def _choose_examples(why: Explanation) -> Ints:
 
 
 def _traces(windows: Windows, row: int, leading: tuple[str, ...]) -> list[Json]:
-    if not windows.signal:
+    if not windows.signal or windows.layout:
         return []
     channels = windows.signal.channels
     stride = -(-int(windows.lengths[row]) // _TRACE_POINTS)

@@ -21,7 +21,15 @@ from kinetrust.reporting.explanation_views import explanation_views, shift_views
 from kinetrust.reporting.summary import Json, summarise
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("figure.js", "validation.js", "explanation.js", "verification.js", "shift.js")
+_SCRIPTS = (
+    "figure.js",
+    "validation.js",
+    "explanation.js",
+    "verification.js",
+    "skeleton.js",
+    "shift.js",
+    "appendix.js",
+)
 # Okabe and Ito's colours, then Paul Tol's: both are told apart by colour-blind readers.
 _PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
@@ -95,6 +103,11 @@ def report(
             "people": result.windows.people,
             "colours": [colours[name] for name in result.windows.classes],
             "explanation": why and explanation_views(why),
+            "plots": [
+                {"name": t.name, "axis": t.axis, "columns": t.frame.columns, "rows": t.frame.rows()}
+                for t in (appendix.tables if appendix else ())
+                if t.axis
+            ],
             "shift": shift and shift_views(shift),
         },
         style=_verbatim(_ASSETS / "report.css"),

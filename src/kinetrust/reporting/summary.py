@@ -7,7 +7,7 @@ from typing import Any
 
 from kinetrust._version import __version__
 from kinetrust.core.audit import Audit
-from kinetrust.core.evaluation import Estimate, Evaluation, Predictions, Scores
+from kinetrust.core.evaluation import Estimate, Evaluation, Outcome, Predictions, Scores
 from kinetrust.core.explanation import Explanation, Verification
 from kinetrust.core.findings import Finding, most_severe_first
 from kinetrust.core.shift import Shift
@@ -22,7 +22,7 @@ def summarise(
     result: Evaluation, why: Explanation | None, check: Verification | None, shift: Shift | None
 ) -> Json:
     windows = result.windows
-    summary = {
+    summary: Json = {
         "format": FORMAT,
         "kinetrust": __version__,
         "data": summarise_data(windows.audited, windows.origin, windows),
@@ -45,6 +45,10 @@ def summarise(
             "overlap": _estimate(parts.overlap),
             "person": _estimate(parts.person),
         }
+    for protocol, outcomes in result.outcomes.items():
+        summary["scores"][protocol] |= _outcomes(outcomes)
+    if result.positive:
+        summary["model"]["positive"] = result.positive
     if result.ranking:
         summary["ranking"] = [
             {
@@ -72,7 +76,7 @@ def summarise(
             "unit": why.unit,
             "windows": len(why.rows),
             "max_residual": why.max_residual,
-            **{f"by_{by}": why.importance(by).shares for by in ("source", "signal", "family")},
+            **{f"by_{by}": why.importance(by).shares for by in levels(why)},
             **(_verification(check) if check else {}),
         }
     return summary
@@ -81,15 +85,10 @@ def summarise(
 def summarise_data(
     audit: Audit, origin: Origin, windows: Windows | None, rate_hz: float | None = None
 ) -> Json:
-    signal = windows.signal if windows else None
-    cut = {"rate_hz": rate_hz}
-    if windows and signal:
-        length = int(windows.lengths[0])
-        cut = {
-            "rate_hz": signal.rate_hz,
-            "window_s": round(length / signal.rate_hz, 4),
-            "overlap": round(usual_overlap(windows), 2),
-        }
+    cut = {"rate_hz": windows.signal.rate_hz if windows and windows.signal else rate_hz}
+    if windows and windows.length_s:
+        cut |= {"window_s": round(windows.length_s, 4), "overlap": round(usual_overlap(windows), 2)}
+    layout = windows.layout if windows else None
     labels = [*audit.classes, ""]
     return {
         "name": origin.title,
@@ -100,6 +99,7 @@ def summarise_data(
         **cut,
         "measured_hz": dict(zip(("lowest", "median", "highest"), audit.measured_hz, strict=False)),
         "classes": list(audit.classes),
+        **({"layout": {"name": layout.name, "joints": list(layout.joints)}} if layout else {}),
         "columns": dict(audit.columns),
         f"{audit.unit}_by_subject": {
             person: {
@@ -129,6 +129,21 @@ def _protocol(name: str, predictions: Predictions) -> Json:
             for i, person in enumerate(scores.people)
         },
     }
+
+
+def levels(why: Explanation) -> tuple[str, ...]:
+    return ("source", "part" if why.evaluation.windows.layout else "signal", "family")
+
+
+def _outcomes(outcomes: dict[str, Outcome]) -> Json:
+    """Each level gets a key. The windows' metrics also stand beside the protocol's others."""
+    found: Json = {}
+    for level, (size, metrics) in outcomes.items():
+        values = dict(zip(metrics, numbers(own.value for own in metrics.values()), strict=True))
+        intervals = {name: numbers(own[1:]) for name, own in metrics.items()}
+        found |= values if level == "window" else {}
+        found[f"by_{level}"] = {"size": size, **values, "intervals": intervals}
+    return found
 
 
 def _scores(scores: Scores) -> Json:

@@ -25,6 +25,13 @@ METRIC_NAMES = {
     "macro_f1": "F1",
     "kappa": "Cohen’s kappa",
 }
+OUTCOME_NAMES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "auc": "AUC",
+}
 VERDICT_NAMES = {
     "supported": "Supported",
     "not-supported": "Not supported",
@@ -33,6 +40,8 @@ VERDICT_NAMES = {
 _FEATURE_SETS = {
     "rich": "time, frequency and between-axis features",
     "classic": "classic time and frequency features",
+    "motion": "features of its joints’ movement and its proportions",
+    "limbs": "limb lengths and heights, averaged over its segments,",
     "ready": "ready features",
 }
 _METHODS = {
@@ -50,7 +59,7 @@ def headline(result: Evaluation) -> str:
     score = f"On {people} it has never seen, the model is right {accuracy:.1%} of the time"
     codes = {finding.code for finding in result.findings}
     if "identity-shortcut" in codes:
-        shortcut = "The model recognises people rather than the label."
+        shortcut = f"The model recognises people rather than {result.windows.origin.outcome}."
         return f"{shortcut} {score}; guessing gets {baseline:.1%}."
     if "no-better-than-baseline" in codes:
         return f"{score}, which is not reliably better than guessing ({baseline:.1%})."
@@ -85,9 +94,11 @@ def source_names(windows: Windows) -> dict[str, str]:
 
 
 def leaders(why: Explanation) -> dict[str, float]:
-    """The three leading sources with their shares, or where there is only one, its signals."""
+    """The three leading body parts or sources, or where there is only one, its signals."""
     names, shares = source_names(why.evaluation.windows), why.importance("source").shares
-    if len(shares) == 1:
+    if why.evaluation.windows.layout and len(parts := why.importance("part").shares) > 1:
+        shares = parts
+    elif len(shares) == 1:
         shares = why.importance("signal").shares
     leading = {names.get(name, name): share for name, share in list(shares.items())[:3] if share}
     return leading or {"no feature": 0}
@@ -134,16 +145,20 @@ def _data(result: Evaluation) -> str:
         f"{len(windows.people)} {'simulated ' if origin.simulated else ''}people{source}"
     )
     if signal := windows.signal:
-        length = int(windows.lengths[0])
-        overlap = usual_overlap(windows)
-        cohort += (
-            f", each {length / signal.rate_hz:.3g} s long with {overlap:.0%} overlap, from "
-            f"{count(len(signal.channels), 'channel')} at {signal.rate_hz:g} Hz"
+        each = "a whole clip"
+        if windows.length_s:
+            each = f"{windows.length_s:.3g} s long with {usual_overlap(windows):.0%} overlap"
+        inputs = (
+            count(len(signal.layout.joints), "key point")
+            if signal.layout
+            else count(len(signal.channels), "channel")
         )
+        cohort += f", each {each}, from {inputs} at {signal.rate_hz:g} Hz"
     left_out = int(windows.copies.sum())
+    copies = count(left_out, "copied window")
     return (
         "We analysed "
-        f"{cohort}{f', leaving out {left_out:,} that were copies' if left_out else ''}. Each "
+        f"{cohort}{f', leaving out {copies}' if left_out else ''}. Each "
         f"window was described by {len(result.features.features):,} "
         f"{_FEATURE_SETS[result.feature_set]} and classified by {result.model.description}."
     )

@@ -30,9 +30,15 @@ def estimate_over_people(
     resampled = statistics(np.tensordot(weights, sums, axes=1))
     tail = ndtr(np.sqrt(n_people / (n_people - 1)) * stdtrit(n_people - 1, 0.025))
     return {
-        name: Estimate(float(value[0]), *np.quantile(resampled[name], [tail, 1 - tail]).tolist())
+        name: Estimate(float(value[0]), *_bounds(resampled[name], tail))
         for name, value in values.items()
     }
+
+
+def _bounds(resampled: Floats, tail: float) -> list[float]:
+    """A statistic may be undefined in a resample, as sensitivity is without a positive person."""
+    defined = resampled[~np.isnan(resampled)]
+    return np.quantile(defined, [tail, 1 - tail]).tolist() if defined.size else [np.nan, np.nan]
 
 
 def mean_over_people(values: Floats, person_codes: Ints, seed: int) -> Estimate:

@@ -6,7 +6,7 @@ import numpy as np
 
 from kinetrust.core.arrays import Bools, Ints, rows_by_code
 from kinetrust.core.evaluation import Split
-from kinetrust.core.windows import Windows
+from kinetrust.core.windows import TRAIN_ONLY, UNUSED, Windows
 
 SHUFFLED_FOLDS = 10
 BLOCKS = 5
@@ -85,10 +85,12 @@ def _with_two_classes(windows: Windows, splits: Iterable[Split]) -> list[Split]:
 
 
 def split_official(windows: Windows) -> list[Split]:
-    test = windows.official_test
-    if test is None or test.all() or not test.any():
+    if (folds := windows.official_folds) is None:
         return []
-    return [Split(np.flatnonzero(~test), np.flatnonzero(test))]
+    used = np.flatnonzero(folds != UNUSED)
+    return [
+        s for s in _partition(used, folds[used]) if folds[s.test[0]] != TRAIN_ONLY and s.train.size
+    ]
 
 
 def shares_samples(windows: Windows, rows: Ints, others: Ints) -> Bools:

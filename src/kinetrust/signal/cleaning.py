@@ -22,6 +22,7 @@ from kinetrust.signal.raw import RawRecording, channel_key
 from kinetrust.signal.resampling import on_grid, resample
 from kinetrust.signal.scaling import unify_units
 from kinetrust.signal.selection import Key, select_channels
+from kinetrust.signal.skeletons import common_layout, in_layout_order, mend_skeleton
 from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
 from kinetrust.signal.tally import Tally
 from kinetrust.signal.unnamed import name_accelerometers
@@ -52,8 +53,10 @@ class _Timed:
 
 def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: Origin) -> Dataset:
     """Order, join, resample, convert and label."""
-    takes = [_without_holes(take, tally) for raw in raws for take in put_in_order(raw, tally)]
-    takes = name_accelerometers(takes, options)
+    layout = common_layout(raws)
+    mend = mend_skeleton if layout else _without_holes
+    takes = [mend(take, tally) for raw in raws for take in put_in_order(raw, tally)]
+    takes = takes if layout else name_accelerometers(takes, options)
     takes, order = select_channels(takes, tally, named_by_user=bool(options.channels))
     timed = [own for raw in takes if (own := _follow_clocks(raw, tally))]
     if not timed:
@@ -74,7 +77,9 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
         for part in _at_rate(own, order, rate_hz, labels, tally)
     ]
     copies = find_copied(recordings, tally)
-    recordings = unify_units(recordings, options, tally)
+    recordings = (
+        in_layout_order(recordings, layout) if layout else unify_units(recordings, options, tally)
+    )
     for recording in recordings if labels else []:
         labelled = sum(span.stop - span.start for span in recording.spans)
         tally.add("unlabelled", recording.name, (len(recording) - labelled) / rate_hz)
@@ -104,7 +109,7 @@ def _follow_clocks(raw: RawRecording, tally: Tally) -> _Timed | None:
     tally.add("gap", raw.name, max(len(extents) - 1, *(own.n_gaps for own in tracks)))
     apart = max(map(_duration, each)) - _duration(extents)
     tally.add("sensors-apart", raw.name, apart if apart >= 1 else 0)
-    for own in tracks:
+    for own in (own for own in tracks if not own.stream.layout):
         check_sensors(own, raw.name, tally)
     return _Timed(
         raw.name, raw.subject, tracks, extents, labelled_stretches(raw, tracks, origin_ns)
@@ -168,7 +173,8 @@ def _at_rate(
 ) -> Iterator[Recording]:
     channels = {channel_key(c): c for own in timed.tracks for c in own.stream.channels}
     table = tuple(channels[key] for key in order)
-    places = [[order.index(channel_key(c)) for c in own.stream.channels] for own in timed.tracks]
+    row_of = {key: row for row, key in enumerate(order)}
+    places = [[row_of[channel_key(c)] for c in own.stream.channels] for own in timed.tracks]
     openings = [own.seconds[[start for start, _ in own.stretches]] for own in timed.tracks]
     resampled = False
     for start, stop in timed.extents:

@@ -6,6 +6,7 @@ import numpy as np
 
 from kinetrust.core.arrays import Bools, runs
 from kinetrust.core.channels import rows_by_source
+from kinetrust.core.overlap import is_copy
 from kinetrust.core.recording import Recording
 from kinetrust.signal.clock import Track
 from kinetrust.signal.tally import Tally
@@ -14,6 +15,7 @@ _FLAT_S = 2.0
 # A channel counts as clipped when this share of its samples is held at its highest or lowest value.
 _CLIPPED_SHARE = 0.002
 _FEWEST_CLIPPED = 5
+_MOST_ALIKE = 20
 
 
 def check_sensors(track: Track, name: str, tally: Tally) -> None:
@@ -51,10 +53,11 @@ def find_copied(recordings: Sequence[Recording], tally: Tally) -> frozenset[int]
         earlier = alike.setdefault(
             (len(recording), samples[:, :: len(recording) // 16 + 1].tobytes()), []
         )
-        original = next((r for r in earlier if np.array_equal(r.samples, samples)), None)
+        original = next((r for r in earlier if is_copy(samples, r.samples)), None)
         if original is None:
-            earlier.append(recording)
-        elif (samples != samples[:, :1]).any():
+            # Many dead recordings would otherwise be compared with each other.
+            earlier += [recording] * (len(earlier) < _MOST_ALIKE)
+        else:
             copies.add(place)
             tally.add("duplicate-recording", f"{_whose(recording)} repeats {_whose(original)}")
     return frozenset(copies)

@@ -7,6 +7,7 @@ import numpy as np
 
 from kinetrust.core.arrays import Bools, Floats, Ints
 from kinetrust.core.channels import Channel
+from kinetrust.core.layout import Layout
 
 NS_PER_S = 1_000_000_000
 UNLABELLED = -1
@@ -34,6 +35,7 @@ class Stream:
     labels: Ints | None = None
     classes: tuple[str, ...] = ()
     ns_per_tick: float = NS_PER_S
+    layout: Layout | None = None
 
     def __len__(self) -> int:
         return len(self.times)

@@ -64,6 +64,6 @@ def _low_pass(values: Floats, ratio: float) -> Floats:
     reach = int(np.ceil(_REACH * ratio))
     kernel = np.sinc(np.arange(-reach, reach + 1) * _PASS_BAND / ratio) * np.hamming(2 * reach + 1)
     kernel = (kernel / kernel.sum()).astype(values.dtype)
-    level = values[:, :1]
+    level = np.nan_to_num(values[:, :1])
     padded = np.pad(values - level, [(0, 0), (reach, reach)], mode="reflect", reflect_type="odd")
     return level + np.stack([np.convolve(channel, kernel, mode="valid") for channel in padded])

@@ -53,6 +53,38 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "labelled span",
         "Found {n} in {where} that no recording covers. Check their subjects, files and times.",
     ),
+    "rate-assumed": (
+        "warning",
+        "file",
+        "Took {n} without times to have 30 frames a second: {where}. If not, give --rate.",
+    ),
+    "layout-unknown": (
+        "warning",
+        "clip",
+        "The joints of {n} have no names, and fit no one layout: {where}. Name it with --layout.",
+    ),
+    "layout-inferred": (
+        "info",
+        "clip",
+        "Judged the layout of {n} from the lengths of the limbs: {where}. --layout overrules it.",
+    ),
+    "several-people": (
+        "warning",
+        "clip",
+        "Found several bodies in {n}, and read only the main one: {where}. Check that it is yours.",
+    ),
+    "no-weight": ("info", "subject", "Left out {n} with no weight, and so no BMI: {where}."),
+    "nobody-in-frame": (
+        "info",
+        "frame",
+        "Found nobody in {n} of {where}; a long absence is a gap.",
+    ),
+    "points-filled": ("info", "key point", "Filled in {n} in holes of up to 0.5 s, in {where}."),
+    "points-hidden": (
+        "info",
+        "key point",
+        "Left {n} missing in longer holes, in {where}. Features use the frames that show a joint.",
+    ),
     "file-not-read": ("info", "file", "Did not read {n} that the options do not cover: {where}."),
     "column-ignored": (
         "info",
@@ -119,6 +151,9 @@ class Tally:
         if amount > 0:
             places = self._counts.setdefault(code, {})
             places[where] = places.get(where, 0) + amount
+
+    def has(self, code: str, where: str) -> bool:
+        return where in self._counts.get(code, {})
 
     def ignore_column(self, name: str, reason: str) -> None:
         self.columns[name] = f"not used: {reason}"

@@ -7,13 +7,20 @@ from typing import Literal
 
 import numpy as np
 
-from kinetrust.core.arrays import Ints
+from kinetrust.core.arrays import Ints, Texts
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.findings import Finding
 from kinetrust.core.recording import Recording
 from kinetrust.core.text import count, listing
-from kinetrust.core.windows import Signal, Windows, checked_positive
+from kinetrust.core.windows import (
+    SHORTEST_WINDOW,
+    UNUSED,
+    Signal,
+    Windows,
+    checked_positive,
+    short_clip_findings,
+)
 
 DEFAULT_LENGTH_S = 2.56
 DEFAULT_OVERLAP = 0.5
@@ -36,7 +43,7 @@ def window(
 
     Windows step evenly from each recording's start, as they would on a device, and take no hint
     from where a label begins. Data that came as windows or as ready features is returned as it
-    came, unless a length or overlap is given.
+    came, and skeleton clips with one label are used whole, unless a length or overlap is given.
 
     Parameters
     ----------
@@ -58,6 +65,8 @@ def window(
         )
     if boundaries not in ("drop", "majority"):
         raise InputError(f"boundaries must be 'drop' or 'majority'; got {boundaries!r}.")
+    if length_s is None and overlap is None and uses_whole_clips(data):
+        return _whole_clips(data)
     length, hop = _measure(data, length_s, overlap)
     if data.ready and length == data.ready.lengths[0] and hop == _usual_hop(data.ready):
         return _ready(data.ready, data)
@@ -77,18 +86,55 @@ def window(
             f"{data.origin.title}: the longest labelled stretch is "
             f"{longest / data[0].rate_hz:.3g} s. Choose a shorter window (--window)."
         )
-    parts, starts = parts[kept], np.concatenate(offsets)[kept]
-    subjects = np.array([recording.subject for recording in data])[parts]
-    arrays = tuple(recording.samples for recording in data)
+    labels = np.array(classes or [""])[codes[kept]]
+    starts = np.concatenate(offsets)[kept]
+    return _gather(data, parts[kept], starts, np.full(len(starts), length), labels, findings)
+
+
+def uses_whole_clips(data: Dataset) -> bool:
+    """Whether the data is skeleton clips that each have one label."""
+    return bool(data.recordings and data[0].layout) and all(
+        len({s.label for s in r.spans}) <= 1 for r in data
+    )
+
+
+def _whole_clips(data: Dataset) -> Windows:
+    has_labels = any(recording.spans for recording in data)
+    clips = [
+        (part, start, stop - start, label)
+        for part, recording in enumerate(data)
+        for start, stop, label in (recording.spans if has_labels else [(0, len(recording), "")])
+    ]
+    if not (usable := [clip for clip in clips if clip[2] >= SHORTEST_WINDOW]):
+        raise NoWindowsError(
+            f"The longest clip in {data.origin.title} has {max(clip[2] for clip in clips)} frames, "
+            f"and features need {SHORTEST_WINDOW}."
+        )
+    parts, starts, lengths, labels = map(np.array, zip(*usable, strict=True))
+    return _gather(
+        data, parts, starts, lengths, labels, short_clip_findings(len(clips) - len(usable))
+    )
+
+
+def _gather(
+    data: Dataset,
+    parts: Ints,
+    starts: Ints,
+    lengths: Ints,
+    labels: Texts,
+    findings: tuple[Finding, ...],
+) -> Windows:
+    arrays, first = tuple(recording.samples for recording in data), data[0]
+    folds = np.array([data.official_folds.get(recording.name, UNUSED) for recording in data])
     return Windows(
-        subjects=subjects,
-        labels=np.array(classes or [""])[codes[kept]],
+        subjects=np.array([recording.subject for recording in data])[parts],
+        labels=labels,
         recordings=np.array([recording.name for recording in data])[parts],
         starts=np.array([recording.start for recording in data])[parts] + starts,
-        lengths=np.full(len(parts), length),
+        lengths=lengths,
         copies=np.isin(parts, list(data.copies)),
-        signal=Signal(arrays, parts, starts, data[0].channels, data[0].rate_hz),
-        official_test=np.isin(subjects, list(data.test_subjects)) if data.test_subjects else None,
+        signal=Signal(arrays, parts, starts, first.channels, first.rate_hz, first.layout),
+        official_folds=folds[parts] if data.official_folds else None,
         findings=(*data.findings, *findings),
         origin=data.origin,
         audit=data.audit,

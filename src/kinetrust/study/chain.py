@@ -17,11 +17,12 @@ from kinetrust.core.shift import Shift
 from kinetrust.datasets.loading import load_with, names_a_set
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.named import model_name
+from kinetrust.readers.files import is_table
 from kinetrust.readers.study_file import FORMAT, override
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.page import report
 from kinetrust.reporting.predictions_table import predictions_csv, safe_csv
-from kinetrust.signal.windowing import DEFAULT_LENGTH_S, DEFAULT_OVERLAP
+from kinetrust.signal.windowing import DEFAULT_LENGTH_S, DEFAULT_OVERLAP, uses_whole_clips
 from kinetrust.study.folder import REPORT, check_folder, write_folder
 from kinetrust.study.inspection import cut
 from kinetrust.study.shift import explanation_shift
@@ -58,6 +59,7 @@ def run_study(settings: Settings, out: Path) -> Run:
         protocols=analysis.protocols or (),
         folds=analysis.folds,
         balance=analysis.balance,
+        positive=analysis.positive,
         tune=bool(analysis.tune),
         learning_curve=bool(analysis.learning_curve),
         seed=analysis.seed or 0,
@@ -74,7 +76,11 @@ def run_study(settings: Settings, out: Path) -> Run:
         if (cheap if analysis.shift is None else analysis.shift)
         else None
     )
-    cutting = settings.cutting if data.ready else override(_CUTTING, settings.cutting)
+    cutting = (
+        settings.cutting
+        if data.ready or uses_whole_clips(data)
+        else override(_CUTTING, settings.cutting)
+    )
     resolved = replace(settings, cutting=cutting, analysis=replace(analysis, jobs=None))
     return save_run(Run(result, why, check, shift), out, settings_toml(resolved))
 
@@ -99,14 +105,22 @@ def settings_toml(settings: Settings) -> str:
     reading = settings.reading
     if reading.spans:
         reading = replace(reading, spans=_absolute(reading.spans))
+    if reading.layout and is_table(reading.layout):
+        reading = replace(reading, layout=_absolute(reading.layout))
     options = vars(reading) | vars(settings.cutting) | vars(settings.analysis)
     given = {key: value for key, value in options.items() if value is not None}
     return tomli_w.dumps({"format": FORMAT, "data": _absolute(settings.data), **given})
 
 
-def recipe_toml(recipe: str, data: Sequence[str], seed: int) -> str:
+def recipe_toml(recipe: str, data: Sequence[str], seed: int, tune: bool = False) -> str:
     return tomli_w.dumps(
-        {"format": FORMAT, "recipe": recipe, "data": [*map(_absolute, data)], "seed": seed}
+        {
+            "format": FORMAT,
+            "recipe": recipe,
+            "data": [*map(_absolute, data)],
+            "seed": seed,
+            "tune": tune,
+        }
     )
 
 

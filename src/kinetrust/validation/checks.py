@@ -32,9 +32,9 @@ def check_evaluation(
             yield Finding(
                 "identity-shortcut",
                 "critical",
-                "The model recognises people rather than the label. Each person has one label, "
-                f"and accuracy is {contrast}. Report only the new-person score; more people "
-                "help, more windows do not.",
+                f"The model recognises people rather than {windows.origin.outcome}. Each person "
+                f"has one label, and accuracy is {contrast}. Report only the new-person score; "
+                "more people help, more windows do not.",
             )
         if inflation.value >= _NOTABLE_INFLATION:
             yield Finding(

@@ -16,10 +16,11 @@ from kinetrust.core.evaluation import (
 from kinetrust.core.findings import most_severe_first
 from kinetrust.core.windows import Windows
 from kinetrust.features.extract import compute_features, resolve_feature_set
-from kinetrust.models.choosing import choose_model, reseeded
+from kinetrust.models.choosing import choose_model, preferred_features, reseeded
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.scoring import splits
 from kinetrust.scoring.metrics import commonest_class, score_predictions
+from kinetrust.scoring.outcomes import positive_class, score_outcomes
 from kinetrust.validation.arguments import check_options, check_windows
 from kinetrust.validation.checks import check_evaluation
 from kinetrust.validation.comparisons import rank_models, split_inflation, trace_learning
@@ -45,6 +46,7 @@ def evaluate(
     folds: int | None = None,
     balance: str | None = None,
     tune: bool = False,
+    positive: str | None = None,
     inflation_parts: bool = True,
     learning_curve: bool = False,
     seed: int = 0,
@@ -70,6 +72,8 @@ def evaluate(
         ``smote``, ``over`` or ``under``: even out the classes of each fold's training windows.
     tune
         Choose a named model's settings in inner folds of the training people.
+    positive
+        Of two classes, the one to detect; by default, not the one that is named like a control.
     inflation_parts
         Split the inflation of ``mixed`` by cause, which takes 10 more fits.
     learning_curve
@@ -81,19 +85,28 @@ def evaluate(
     models = list(model) if isinstance(model, list | tuple) else [model]
     check_options(models, wanted, folds, balance, seed)
     check_windows(windows)
-    feature_set = resolve_feature_set(windows, features)
-    table = compute_features(windows, feature_set, jobs)
-    data = {
-        "ready_features": feature_set == "ready",
-        "empty_cells": bool(np.isnan(table.values).any()),
-    }
-    choices = _named_apart(
-        choose_model(own, **data, classes=windows.classes, balance=balance, tune=tune, seed=seed)
+    detected = positive_class(windows.classes, positive)
+    sets = [
+        resolve_feature_set(windows, preferred_features(own) if features == "auto" else features)
         for own in models
+    ]
+    tables = {name: compute_features(windows, name, jobs) for name in dict.fromkeys(sets)}
+    choices = _named_apart(
+        choose_model(
+            own,
+            ready_features=name == "ready",
+            empty_cells=bool(np.isnan(tables[name].values).any()),
+            classes=windows.classes,
+            balance=balance,
+            tune=tune,
+            seed=seed,
+        )
+        for own, name in zip(models, sets, strict=True)
     )
-    estimator, runner = choices[0].estimator, Runner(windows, table.values, seed, jobs)
+    runners = [Runner(windows, tables[name].values, seed, jobs) for name in sets]
+    estimator, runner = choices[0].estimator, runners[0]
     n_folds = folds or min(
-        _affordable_folds(windows, own.estimator, table.values.shape[1]) for own in choices
+        _affordable_folds(windows, own.estimator, min(runner.x.shape)) for own in choices
     )
 
     predictions, skipped = {}, {}
@@ -114,15 +127,16 @@ def evaluate(
     new, mixed = predictions["new_subject"], predictions.get("mixed")
     by_person = [Split(fold.train, fold.test) for fold in new.folds]
     others = [
-        runner.predict(own.estimator, by_person, f"Testing {own.name}") for own in choices[1:]
+        own.predict(choice.estimator, by_person, f"Testing {choice.name}")
+        for own, choice in zip(runners[1:], choices[1:], strict=True)
     ]
     commonest = np.full(len(new.rows), commonest_class(windows, new.rows))
     inflation = runner.difference(mixed, new) if mixed else None
     findings = check_evaluation(windows, predictions, inflation, seed)
     return Evaluation(
         windows=windows,
-        feature_set=feature_set,
-        features=table,
+        feature_set=sets[0],
+        features=tables[sets[0]],
         model=choices[0],
         predictions=predictions,
         skipped=skipped,
@@ -133,6 +147,10 @@ def evaluate(
         inflation_parts=split_inflation(runner, estimator, new, mixed)
         if mixed and inflation_parts
         else None,
+        positive=None if detected is None else windows.classes[detected],
+        outcomes={
+            name: score_outcomes(windows, own, detected, seed) for name, own in predictions.items()
+        },
         ranking=rank_models(runner, choices, [new, *others]) if others else (),
         learning_curve=trace_learning(runner, estimator, new) if learning_curve else {},
     )
@@ -168,9 +186,9 @@ def _split(protocol: str, windows: Windows, n_folds: int, seed: int) -> list[Spl
             return splits.split_official(windows)
 
 
-def _affordable_folds(windows: Windows, estimator: Estimator, n_features: int) -> int:
+def _affordable_folds(windows: Windows, estimator: Estimator, size: int) -> int:
     # A fold of the linear model costs one factorisation; any other model is fitted anew.
-    solvable = min(200, 2e11 / n_features**3) if type(estimator) is LinearDiscriminant else 0
+    solvable = min(200, 2e11 / size**3) if type(estimator) is LinearDiscriminant else 0
     return len(windows.people) if len(windows.people) <= max(40, solvable) else 10
 
 

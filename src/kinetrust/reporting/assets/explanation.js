@@ -135,11 +135,11 @@ const drawSignal = figure("signal", () => {
   return { traces, layout, table };
 });
 
+const exampleViews = [drawForce, drawSignal];
 function showExample(step) {
   const { length, selectedIndex } = exampleSelect;
   exampleSelect.selectedIndex = (selectedIndex + step + length) % length;
-  drawForce();
-  drawSignal();
+  exampleViews.forEach((draw) => draw());
 }
 exampleSelect?.addEventListener("change", () => showExample(0));
 document.getElementById("previous")?.addEventListener("click", () => showExample(-1));

@@ -1,0 +1,53 @@
+"""Checks skeleton clips that come as arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kinetrust.core.arrays import Floats
+from kinetrust.core.channels import AXES
+from kinetrust.core.errors import InputError
+from kinetrust.core.layout import Layout
+from kinetrust.core.layouts import joint_columns, layout_for, looks_like_skeleton, named_layout
+from kinetrust.core.points import mend_points
+
+_SHAPES = "(frames, joints, 2 or 3), or (channels, frames) with channels named as in `left_wrist_x`"
+
+
+def holds_clips(x: Any, names: Sequence[str] | None) -> bool:
+    first = x[0] if isinstance(x, list | tuple | np.ndarray) and len(x) else None
+    return getattr(first, "ndim", 0) == 3 or bool(names and looks_like_skeleton(names))
+
+
+def checked_clips(
+    x: Any, names: Sequence[str] | None, layout: str | Layout | None, rate_hz: float
+) -> tuple[list[Floats], Layout]:
+    """Give each clip as (joints x dimensions, frames), with short holes filled, and the layout."""
+    given = named_layout(layout) if isinstance(layout, str) else layout
+    try:
+        clips = [np.array(clip, dtype=np.float32) for clip in x]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Each clip must be numbers shaped {_SHAPES}: {error}") from None
+    shapes = {clip.shape[1:] if clip.ndim == 3 else clip.shape[:1] for clip in clips}
+    if not clips or len(shapes) != 1 or not all(clip.size for clip in clips):
+        raise InputError(f"All clips need frames and the same joints, and the shape {_SHAPES}.")
+    (shape,) = shapes
+    if (
+        names
+        and clips[0].ndim == 2
+        and shape == (len(names),)
+        and (columns := joint_columns(names))
+    ):
+        axes = [axis for axis in AXES if all(axis in own for own in columns.values())]
+        rows = [names.index(own[axis]) for own in columns.values() for axis in axes]
+        found, flat = layout_for(list(columns), given), [clip[rows] for clip in clips]
+    elif clips[0].ndim == 3 and shape[1] in (2, 3):
+        found = layout_for(names or [f"joint {i + 1}" for i in range(shape[0])], given)
+        if len(found.joints) != shape[0]:
+            raise InputError(f"Got {len(found.joints)} names for clips with {shape[0]} joints.")
+        flat = [np.ascontiguousarray(clip.reshape(len(clip), -1).T) for clip in clips]
+    else:
+        raise InputError(f"Each clip must be shaped {_SHAPES}; got {clips[0].shape}.")
+    n_dimensions = len(flat[0]) // len(found.joints)
+    return [mend_points(c, n_dimensions, np.arange(c.shape[1]) / rate_hz)[0] for c in flat], found

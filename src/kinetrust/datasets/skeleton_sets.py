@@ -1,0 +1,128 @@
+"""Public skeleton sets, recognised by their folders: Kinect gait, UTD-MHAD and NTU RGB+D."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kinetrust.core.dataset import Dataset
+from kinetrust.core.errors import InputError
+from kinetrust.core.settings import Reading
+from kinetrust.core.text import natural_key
+from kinetrust.core.windows import TRAIN_ONLY, Origin
+from kinetrust.readers.files import list_files
+from kinetrust.readers.formats import Entry
+from kinetrust.readers.many_files import read_entries
+from kinetrust.readers.tables import read_table
+from kinetrust.signal.cleaning import clean
+from kinetrust.signal.tally import Tally
+
+KINECT_GAIT = Origin("Kinect gait", "Andersson and Araujo, 2015", outcome="BMI")
+UTD_MHAD = Origin("UTD-MHAD", "Chen, Jafari and Kehtarnavaz, 2015")
+NTU = Origin("NTU RGB+D", "Shahroudy, Liu, Ng and Wang, 2016")
+
+_PEOPLE_TABLE = "GenderBMIData/person-data.csv"
+# The published five-fold protocol leaves out these sixth walks, and anyone with under five.
+_SPARE_WALKS = {("Person034", "1"), ("Person036", "3"), ("Person053", "5"), ("Person096", "6")}
+_UTD_NAME = re.compile(r"(?:.*/)?a(\d+)_s(\d+)_t(\d+)_skeleton\.mat")
+_UTD_ACTIONS = (
+    *("swipe left", "swipe right", "wave", "clap", "throw", "cross arms", "basketball shot"),
+    *("draw x", "circle clockwise", "circle counter-clockwise", "draw triangle", "bowling"),
+    *("boxing", "baseball swing", "tennis forehand", "arm curl", "tennis serve", "push", "knock"),
+    *(
+        "catch",
+        "pick up and throw",
+        "jog",
+        "walk",
+        "sit to stand",
+        "stand to sit",
+        "lunge",
+        "squat",
+    ),
+)
+_NTU_NAME = re.compile(r"(?:.*/)?S\d{3}C(\d{3})P(\d{3})R\d{3}(A\d{3})\.skeleton")
+_NTU_TRAINING_PEOPLE = {1, 2, 4, 5, 8, 9, *range(13, 20), 25, 27, 28, 31, 34, 35, 38}
+_NTU_PEOPLE = 40
+
+
+def is_kinect_gait(folder: Path) -> bool:
+    return (folder / _PEOPLE_TABLE).is_file()
+
+
+def read_kinect_gait(folder: Path, options: Reading) -> Dataset:
+    table, tally = read_table(folder / _PEOPLE_TABLE, _PEOPLE_TABLE), Tally()
+    needed = ["Individual", "Height", "Weight (Kg)"]
+    if not set(needed) <= set(table.frame.columns):
+        raise InputError(f"{_PEOPLE_TABLE} needs the columns Individual, Height and Weight (Kg).")
+    # The table's own BMI column shows 0 for a missing weight, so it is not used.
+    classes = {
+        person: _bmi_class(weight / height**2)
+        for person, height, weight in zip(
+            table.texts(needed[0]), *(table.numbers(c) for c in needed[1:]), strict=True
+        )
+        if height and weight
+    }
+    entries, walks = [], {person: list[str]() for person in classes}
+    for name in list_files(folder):
+        if found := re.fullmatch(r"[^/]+/([^/]+)/(\d+)\.txt", name):
+            if found[1] not in classes:
+                tally.add("no-weight", found[1], not tally.has("no-weight", found[1]))
+                continue
+            entries.append(
+                Entry(
+                    folder / name, name, {"subject": found[1], "label": classes[found[1]]}, (name,)
+                )
+            )
+            walks[found[1]] += [name] * (found.groups() not in _SPARE_WALKS)
+    folds = {name: k for own in walks.values() if len(own) >= 5 for k, name in enumerate(own[:5])}
+    return _read(entries, folds, options, tally, KINECT_GAIT)
+
+
+def _bmi_class(bmi: float) -> str:
+    return "underweight" if bmi < 18.5 else "normal" if bmi < 25 else "overweight"
+
+
+def is_utd_mhad(folder: Path) -> bool:
+    return any(_UTD_NAME.fullmatch(path.name) for path in folder.glob("a*_skeleton.mat"))
+
+
+def read_utd_mhad(folder: Path, options: Reading) -> Dataset:
+    entries, folds = [], {}
+    for found in filter(None, map(_UTD_NAME.fullmatch, list_files(folder))):
+        name, action, subject = found[0], int(found[1]), found[2]
+        label = _UTD_ACTIONS[action - 1] if 0 < action <= len(_UTD_ACTIONS) else f"action {action}"
+        entries.append(Entry(folder / name, name, {"subject": subject, "label": label}, (name,)))
+        folds[name] = TRAIN_ONLY if int(subject) % 2 else 0
+    return _read(entries, folds, options, Tally(), UTD_MHAD)
+
+
+def is_ntu(folder: Path) -> bool:
+    return any(_NTU_NAME.fullmatch(path.name) for path in folder.glob("S*.skeleton"))
+
+
+def read_ntu(folder: Path, options: Reading) -> Dataset:
+    entries, folds = [], {}
+    for found in filter(None, map(_NTU_NAME.fullmatch, list_files(folder))):
+        name, camera, person = found[0], int(found[1]), int(found[2])
+        entries.append(
+            Entry(folder / name, name, {"subject": f"P{found[2]}", "label": found[3]}, (name,))
+        )
+        is_test = camera == 1 if options.split == "x-view" else person not in _NTU_TRAINING_PEOPLE
+        # These splits are those of the first 40 performers.
+        if person <= _NTU_PEOPLE:
+            folds[name] = 0 if is_test else TRAIN_ONLY
+    return _read(entries, folds, options, Tally(), NTU)
+
+
+def _read(
+    entries: Sequence[Entry],
+    folds: Mapping[str, int],
+    options: Reading,
+    tally: Tally,
+    origin: Origin,
+) -> Dataset:
+    if not entries:
+        raise InputError(f"This copy of {origin.title} has no recordings with a label.")
+    ordered = sorted(entries, key=lambda entry: natural_key(entry.name))
+    data = clean(read_entries(ordered, options, tally), options, tally, origin)
+    return replace(data, official_folds=folds)

@@ -1,0 +1,115 @@
+"""Prepares skeletons for their features: filtered, centred, scaled, and turned to one view.
+
+Points are shaped (clips, frames, joints, dimensions), with NaN where a joint is hidden.
+"""
+
+from typing import NamedTuple
+
+from kinetrust.core.layout import Layout
+from kinetrust.features.block import FLOOR, Array
+
+_HIPS = ("pelvis", "left_hip right_hip")
+_SHOULDERS = ("shoulder_centre", "neck", "thorax", "left_shoulder right_shoulder")
+
+
+class Body(NamedTuple):
+    """Joints around their centre and the centre's own path, in trunk lengths.
+
+    `trunk` is that length in the data's unit. `upright` is how closely the trunk follows the y
+    axis before turning, from 0 to 1.
+    """
+
+    joints: Array
+    path: Array
+    trunk: Array
+    upright: Array
+
+
+def as_points(x: Array, layout: Layout) -> Array:
+    """From windows shaped (clips, channels, frames)."""
+    xp = x.__array_namespace__()
+    shape = (-1, len(layout.joints), x.shape[1] // len(layout.joints), x.shape[2])
+    return xp.permute_dims(xp.reshape(x, shape), (0, 3, 1, 2))
+
+
+def centre_joints(layout: Layout) -> list[int]:
+    return layout.find(*_HIPS, *_SHOULDERS) or list(range(len(layout.joints)))
+
+
+def prepare(points: Array, layout: Layout) -> Body:
+    xp = points.__array_namespace__()
+    points = _median_of_three(points)
+
+    def middle(joints: list[int]) -> Array:
+        return mean_seen(xp.take(points, xp.asarray(joints), axis=2), axis=2)
+
+    centroid = mean_seen(points, axis=2)
+    centre = _or_else(middle(centre_joints(layout)), centroid)
+    # Without hips and shoulders, the body's radius stands in for the trunk, which is about as long.
+    trunk = mean_seen(mean_seen(length(points - centroid), axis=2), axis=1)
+    spine = xp.full_like(centre[:, :1, ...], xp.nan)
+    if layout.find(*_HIPS) and (shoulders := layout.find(*_SHOULDERS)):
+        spines = middle(shoulders) - middle(centre_joints(layout))
+        trunk, spine = _or_else(mean_seen(length(spines), axis=1), trunk), mean_seen(spines, axis=1)
+    trunk = xp.where(trunk > 0, trunk, xp.ones_like(trunk))
+    joints, path = (points - centre) / trunk, (centre - mean_seen(centre, axis=1)) / trunk
+    up = _unit(spine)
+    pairs = [
+        pair for part in ("hip", "shoulder") if (pair := layout.find(f"left_{part} right_{part}"))
+    ]
+    if points.shape[3] == 3 and pairs:
+        across = mean_seen(xp.concat([middle([a]) - middle([b]) for a, b in pairs], axis=1), axis=1)
+        left = _unit(across - up * xp.sum(across * up, axis=-1, keepdims=True))
+        turn = xp.concat([left, up, cross(left, up)], axis=2)
+        turn = xp.matrix_transpose(
+            _or_else(
+                turn + 0 * xp.sum(turn, axis=(2, 3), keepdims=True), xp.eye(3, dtype=turn.dtype)
+            )
+        )
+        joints, path = joints @ turn, path @ turn
+    return Body(joints, path, trunk[:, 0, 0, 0], xp.abs(up[:, 0, 0, 1]))
+
+
+def mean_seen(values: Array, axis: int, weights: Array = 1.0) -> Array:
+    """Average what is not NaN along one axis, which is kept. Nothing seen gives NaN."""
+    xp = values.__array_namespace__()
+    seen = ~xp.isnan(values)
+    total = xp.sum(xp.astype(seen, values.dtype) * weights, axis=axis, keepdims=True)
+    sums = xp.sum(xp.where(seen, values, xp.zeros_like(values)) * weights, axis=axis, keepdims=True)
+    return sums / xp.where(total > 0, total, xp.full_like(total, xp.nan))
+
+
+def length(vectors: Array) -> Array:
+    xp = vectors.__array_namespace__()
+    squares = [vectors[..., i : i + 1] ** 2 for i in range(vectors.shape[-1])]
+    return xp.sqrt(sum(squares[1:], squares[0]))
+
+
+def cross(a: Array, b: Array) -> Array:
+    """The cross product; in two dimensions, its one component."""
+    pairs = [(1, 2), (2, 0), (0, 1)] if a.shape[-1] == 3 else [(0, 1)]
+    parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs]
+    return a.__array_namespace__().stack(parts, axis=-1)
+
+
+def shifted(values: Array, frames: int) -> Array:
+    """Give each frame the value of one that much later or earlier, holding the first and last."""
+    xp, last = values.__array_namespace__(), values.shape[1] - 1
+    return xp.take(
+        values, xp.asarray([min(max(i + frames, 0), last) for i in range(last + 1)]), axis=1
+    )
+
+
+def _median_of_three(points: Array) -> Array:
+    xp, before, after = points.__array_namespace__(), shifted(points, -1), shifted(points, 1)
+    low, high = xp.minimum(before, after), xp.maximum(before, after)
+    return _or_else(xp.maximum(low, xp.minimum(high, points)), points)
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / (length(vectors) + FLOOR)
+
+
+def _or_else(values: Array, fallback: Array) -> Array:
+    xp = values.__array_namespace__()
+    return xp.where(xp.isnan(values), fallback, values)

@@ -1,0 +1,83 @@
+// Importance drawn on the skeleton, and the player of one clip.
+"use strict";
+
+const skeleton = views?.skeleton;
+
+// `pose` has [sideways, up, forward] for each joint, and `frames` are all the poses that must fit.
+function skeletonPlot(pose, frames, view, dots) {
+  const across = (joint) => joint[view === "side" ? 2 : 0], up = (joint) => joint[1];
+  const range = (pick) => {
+    const seen = frames.flat().map(pick).filter((value) => value !== null);
+    return [seen.reduce((a, b) => Math.min(a, b), 0) - 25, seen.reduce((a, b) => Math.max(a, b), 0) + 25];
+  };
+  const bones = (pick) => skeleton.limbs.flatMap(([a, b]) => [pick(pose[a]), pick(pose[b]), null]);
+  const largest = Math.max(...dots.sizes) || 1, hidden = { visible: false, fixedrange: true };
+  return {
+    traces: [
+      { mode: "lines", x: bones(across), y: bones(up), line: { color: "#b9c3cc", width: 3 }, hoverinfo: "skip" },
+      {
+        mode: dots.labels ? "markers+text" : "markers", x: pose.map(across), y: pose.map(up), cliponaxis: false,
+        marker: { size: dots.sizes.map((size) => 5 + 25 * Math.sqrt(size / largest)), color: dots.colours, opacity: 0.8, line: { color: "#fff", width: 1 } },
+        text: dots.labels, textposition: pose.map((joint) => (across(joint) < 0 ? "middle left" : "middle right")), textfont: { color: INK, size: 12 },
+        hovertext: dots.notes, hoverinfo: "text",
+      },
+    ],
+    layout: {
+      height: 420, margin: { l: 4, r: 4, t: 10, b: 10 },
+      xaxis: { ...hidden, range: range(across) }, yaxis: { ...hidden, range: range(up), scaleanchor: "x" },
+    },
+  };
+}
+
+figure("body", ({ class: chosen }) => {
+  const own = skeleton.shares.map((row) => (chosen === "" ? sum(row) : row[chosen]));
+  const shares = own.map((share) => (100 * share) / (sum(own) || 1));
+  const ranked = places(shares).sort((a, b) => shares[b] - shares[a]);
+  const notes = skeleton.joints.map((name, joint) => `${plain(name)} ${shares[joint].toFixed(0)}%`);
+  // The leaders are named, unless the name would cover a stronger neighbour's.
+  const [named, pose] = [[], skeleton.pose];
+  for (const joint of ranked.slice(0, 6)) {
+    const apart = (other) => Math.abs(pose[other][1] - pose[joint][1]) > 14 || pose[other][0] * pose[joint][0] < 0;
+    if (named.every(apart)) named.push(joint);
+  }
+  const dots = { sizes: shares, colours: chosen === "" ? ACCENT : colours[chosen], notes, labels: notes.map((note, joint) => (named.includes(joint) ? note : "")) };
+  return {
+    ...skeletonPlot(pose, [pose], "front", dots),
+    table: [["joint", "share (%)"], ...ranked.map((joint) => [skeleton.joints[joint], shares[joint]])],
+  };
+});
+
+const slider = document.getElementById("frame"), playButton = document.getElementById("play");
+const drawClip = figure("clip", ({ view }) => {
+  const { frames, step_s, pushes } = views.examples[exampleSelect.value].clip;
+  slider.max = frames.length - 1;
+  document.getElementById("moment").textContent = `${(slider.value * step_s).toFixed(1)} s`;
+  const dots = {
+    sizes: pushes.map(Math.abs), colours: pushes.map((push) => (push > 0 ? TOWARD : AGAINST)),
+    notes: pushes.map((push, joint) => `${plain(skeleton.joints[joint])}: ${brief(push)}`),
+  };
+  const pose = frames[slider.value], axes = ["x", "y", "z"].slice(0, pose[0].length);
+  return {
+    ...skeletonPlot(pose, frames, view, dots),
+    table: [["joint", "shap", ...axes.map((name) => `${name} (% of the trunk)`)], ...pose.map((place, joint) => [skeleton.joints[joint], pushes[joint], ...place])],
+  };
+});
+
+let playing = null;
+function setPlaying(on) {
+  clearInterval(playing);
+  playing = !on ? null : setInterval(() => {
+    slider.value = (Number(slider.value) + 1) % (Number(slider.max) + 1);
+    drawClip();
+  }, 1000 * views.examples[exampleSelect.value].clip.step_s);
+  playButton.textContent = on ? "Pause" : "Play";
+}
+if (skeleton) {
+  playButton.addEventListener("click", () => setPlaying(playing === null));
+  slider.addEventListener("input", () => (setPlaying(false), drawClip()));
+  exampleViews.push(() => {
+    slider.value = 0;
+    setPlaying(playing !== null);
+    drawClip();
+  });
+}

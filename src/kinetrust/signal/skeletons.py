@@ -1,0 +1,54 @@
+"""Where skeletons differ from sensors on the cleaning path."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kinetrust.core.errors import InputError
+from kinetrust.core.layout import Layout
+from kinetrust.core.points import mend_points
+from kinetrust.core.recording import Recording
+from kinetrust.signal.raw import NS_PER_S, RawRecording
+from kinetrust.signal.tally import Tally
+
+
+def common_layout(raws: Sequence[RawRecording]) -> Layout | None:
+    layouts = {stream.layout: raw.name for raw in raws for stream in raw.streams}
+    if None in layouts and len(layouts) > 1:
+        skeleton = next(name for layout, name in layouts.items() if layout)
+        raise InputError(
+            f"{skeleton} holds a skeleton and {layouts[None]} does not. Load one kind at a time, "
+            "or say what both are with --kind."
+        )
+    return max(layouts, key=lambda layout: len(layout.joints) if layout else 0)
+
+
+def mend_skeleton(raw: RawRecording, tally: Tally) -> RawRecording:
+    """Fill short holes, and drop the frames with nobody, which leaves a long absence as a gap."""
+    streams = []
+    for stream in raw.streams:
+        assert stream.layout
+        n_dimensions = len(stream.channels) // len(stream.layout.joints)
+        seconds = (stream.times - stream.times[0]) / NS_PER_S
+        values, n_filled, n_hidden = mend_points(stream.values, n_dimensions, seconds)
+        stream = replace(stream, values=values)
+        if n_hidden:
+            stream = stream.rows(seen := np.asarray(~np.isnan(values).all(axis=0)))
+            tally.add("nobody-in-frame", raw.name, int((~seen).sum()))
+            tally.add("points-hidden", raw.name, int(np.isnan(stream.values).sum()) // n_dimensions)
+        tally.add("points-filled", raw.name, n_filled)
+        streams += [stream] * bool(len(stream))
+    return replace(raw, streams=tuple(streams))
+
+
+def in_layout_order(recordings: Sequence[Recording], layout: Layout) -> list[Recording]:
+    rows = {
+        (channel.source, channel.axis): row for row, channel in enumerate(recordings[0].channels)
+    }
+    fitted = layout.fitted_to([joint for joint in layout.joints if (joint, "x") in rows])
+    channels = fitted.channels(3 if all((joint, "z") in rows for joint in fitted.joints) else 2)
+    order = [rows[channel.source, channel.axis] for channel in channels]
+    return [
+        replace(r, samples=r.samples[order], channels=channels, layout=fitted) for r in recordings
+    ]

@@ -1,0 +1,109 @@
+import array_api_strict
+import numpy as np
+import pytest
+from bodies import moving, standing, waving
+from scipy.spatial.transform import Rotation
+
+import kinetrust as kt
+from kinetrust.core.layouts import LAYOUTS
+from kinetrust.features.body import prepare
+from kinetrust.features.limbs import LimbFeatures
+from kinetrust.features.motion import MotionFeatures
+
+
+def features(points, layout="utd-mhad", name="motion"):
+    windows = kt.Windows.from_arrays([points], labels=[0], subjects=[0], rate_hz=30, layout=layout)
+    return kt.extract_features(windows, features=name).row(0, named=True)
+
+
+@pytest.mark.parametrize("layout", ["kinect-gait", "utd-mhad", "kinect-v1"])
+def test_limb_lengths_and_height_of_a_known_skeleton(layout):
+    # The body grows by a hundredth in each of 32 frames, and lies on its side.
+    sizes = 1 + np.arange(32) / 100
+    points = standing(layout)[None] * sizes[:, None, None] @ Rotation.random(rng=0).as_matrix() + 1
+    found, height = features(points, layout, "limbs"), 0.25 + 0.25 + 0.2 + 0.1 + 0.45 + 0.4
+    assert len(found) == 15 * 20
+    assert found["left_knee_to_left_hip.length_1_of_1"] == pytest.approx(
+        0.45 * sizes.mean(), rel=1e-5
+    )
+    assert found["right_wrist_to_right_elbow.length_2_of_2"] == pytest.approx(
+        0.25 * sizes[16:].mean(), rel=1e-5
+    )
+    assert found["height.length_2_of_3"] == pytest.approx(height * sizes[11:21].mean(), rel=1e-5)
+    assert found["height.length_5_of_5"] == pytest.approx(height * sizes[26:].mean(), rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["motion", "limbs"])
+def test_a_hidden_joint_empties_only_its_own_features(name):
+    points = moving(wave=0.2)
+    points[:, LAYOUTS["utd-mhad"].joints.index("right_knee")] = np.nan
+    windows = kt.Windows.from_arrays(
+        [points], labels=[0], subjects=[0], rate_hz=30, layout="utd-mhad"
+    )
+    empty = np.isnan(kt.extract_features(windows, features=name).to_numpy()[0])
+    assert empty.tolist() == [
+        "right_knee" in own for own in kt.describe_features(windows, features=name)["sources"]
+    ]
+
+
+def test_preparing_centres_scales_turns_and_removes_spikes():
+    layout, pose = LAYOUTS["utd-mhad"], standing("utd-mhad")
+    points = np.tile(3 * pose @ Rotation.random(rng=1).as_matrix() + 7, (1, 12, 1, 1))
+    points[0, 5, 7] += 4
+    body = prepare(points, layout)
+    np.testing.assert_allclose(
+        body.joints[0], np.tile((pose - pose[3]) / 0.45, (12, 1, 1)), atol=1e-9
+    )
+    assert body.trunk[0] == pytest.approx(3 * 0.45)
+
+
+def test_motion_ignores_place_size_and_the_cameras_side():
+    points = moving(wave=0.2)
+    seen_elsewhere = 100 * points @ Rotation.from_euler("y", 180, degrees=True).as_matrix() + 50
+    assert features(seen_elsewhere) == pytest.approx(features(points), abs=2e-3)
+    askew = features(points @ Rotation.from_euler("y", 70, degrees=True).as_matrix())
+    assert askew == pytest.approx(features(points), abs=0.05)
+
+
+def test_a_pause_does_not_shift_the_course():
+    points = moving(n_frames=38, phase=np.pi / 2, wave=0.2)
+    plain, paused = features(points), features(np.concatenate([[points[0]] * 30, points]))
+    course = [name for name in plain if name.startswith("left_hand.forward_position")]
+    assert [paused[name] for name in course] == pytest.approx(
+        [plain[name] for name in course], abs=0.02
+    )
+
+
+def test_turning_tells_clockwise_from_anticlockwise():
+    turn, points = np.arange(40) / 5, np.tile(standing("utd-mhad") + 1, (40, 1, 1))
+    points[:, 7, :2] += 0.2 * np.column_stack([np.cos(turn), np.sin(turn)])
+    name = "left_hand.turning_about_the_forward_axis_0"
+    assert features(points)[name] == pytest.approx(-features(points[::-1])[name], abs=1e-4)
+    assert features(points)[name] > 0.2
+
+
+@pytest.mark.parametrize("n_dimensions", [2, 3])
+@pytest.mark.parametrize(
+    "layout", [*LAYOUTS.values(), kt.Layout.of(list("abcd"))], ids=lambda own: own.name
+)
+def test_any_layout_on_the_array_api(layout, n_dimensions):
+    x = np.random.default_rng(0).normal(size=(2, len(layout.joints) * n_dimensions, 9))
+    x[1] = 1
+    for compute in [
+        MotionFeatures(layout, n_dimensions, 30),
+        *([LimbFeatures(layout)] if layout.limbs else []),
+    ]:
+        values = compute(x)
+        assert values.shape == (2, len({feature.name for feature in compute.features}))
+        assert np.isfinite(values).all()
+        np.testing.assert_allclose(
+            np.from_dlpack(compute(array_api_strict.asarray(x))), values, atol=1e-9
+        )
+
+
+@pytest.mark.parametrize("n_dimensions", [2, 3])
+def test_the_planted_limb_ranks_first(n_dimensions):
+    result = kt.evaluate(waving(n_dimensions=n_dimensions))
+    why = kt.explain(result)
+    assert (result.accuracy.value, why.importance("part").names[0]) == (1, "left arm")
+    assert why.importance("source").names[0] in ("left_wrist", "left_hand")
