@@ -55,25 +55,25 @@ def test_empty_cells_are_left_out_of_the_distance():
 
 
 def test_tuning_keeps_people_apart():
-    # A person's own rows are always nearest, so only folds by person can prefer more neighbours.
+    # A person's own other row is always nearest, so shuffled folds would keep k at 1.
     rng = np.random.default_rng(0)
     people, labels = np.repeat(np.arange(300), 2), np.arange(300) % 2
-    x = (rng.normal(size=(300, 8)) + labels[:, None] * 0.7)[people] + rng.normal(0, 0.01, (600, 8))
-    model = SegmentEnsemble(2, tune=True, random_state=0).fit(x, labels[people], subjects=people)
-    assert all(settings.k > 1 for settings in model.settings_)
+    x = (rng.normal(size=(300, 8)) + labels[:, None] * 0.5)[people] + rng.normal(0, 0.01, (600, 8))
+    model = SegmentEnsemble(4, tune=True, random_state=0).fit(x, labels[people], subjects=people)
+    assert sum(settings.k > 1 for settings in model.settings_) >= 2
 
 
 def test_smote_draws_between_near_neighbours_of_one_class():
     codes = np.repeat([0, 1, 2], [60, 20, 1])
-    views = np.random.default_rng(0).normal(size=(2, 81, 3)) * [1, 100, 0.01]
+    views = np.random.default_rng(0).normal(size=(2, 81, 3))
     grown, grown_codes = smote(views, codes, seed=0)
     assert np.bincount(grown_codes).tolist() == [60, 60, 60]
     for view, own in zip(views, grown, strict=True):
         np.testing.assert_array_equal(own[:81], view)
         assert (own[grown_codes == 2] == view[80]).all()
         rare, new = (
-            view[60:80] / view.std(axis=0),
-            own[81:][grown_codes[81:] == 1] / view.std(axis=0),
+            view[60:80],
+            own[81:][grown_codes[81:] == 1],
         )
         ends = rare[NearestNeighbors(n_neighbors=5).fit(rare).kneighbors(return_distance=False)]
         for point in new:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.text import listing, words
@@ -62,6 +62,11 @@ class Channel:
     axis: str = ""
     unit: str = ""
     quantity: str = ""
+
+    @cached_property
+    def key(self) -> tuple[str, str]:
+        """What makes two files' columns the same channel, however each spells it."""
+        return self.source.casefold(), self.axis
 
     @property
     def device(self) -> str:

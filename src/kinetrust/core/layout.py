@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from kinetrust.core.channels import AXES, POSITION, Channel
@@ -26,6 +27,7 @@ _PARTS = {
 }
 
 
+@lru_cache(maxsize=4096)
 def joint_key(name: str) -> str:
     """Spell `LWrist`, `Wrist-Left` and `left wrist` alike: `left_wrist`."""
     parts = words(name)
@@ -120,11 +122,15 @@ class Layout:
 
     def channels(self, n_dimensions: int) -> tuple[Channel, ...]:
         """The flat channel table: every axis of the first joint, then of the second, and so on."""
-        return tuple(
-            Channel(f"{joint}_{axis}", joint, axis, quantity=POSITION)
-            for joint in self.joints
-            for axis in AXES[:n_dimensions]
-        )
+        return _channels(self.joints, n_dimensions)
+
+
+@lru_cache(maxsize=64)
+def _channels(joints: tuple[str, ...], n_dimensions: int) -> tuple[Channel, ...]:
+    pairs = ((joint, axis) for joint in joints for axis in AXES[:n_dimensions])
+    return tuple(
+        Channel(f"{joint}_{axis}", joint, axis, quantity=POSITION) for joint, axis in pairs
+    )
 
 
 def _part(joint: str) -> str:

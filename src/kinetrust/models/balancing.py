@@ -1,5 +1,6 @@
 """Evens out the classes of a fold's training rows."""
 
+import numpy as np
 from imblearn import FunctionSampler
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.under_sampling import RandomUnderSampler
@@ -16,5 +17,7 @@ def sampler(kind: str, seed: int) -> Estimator:
 
 
 def _smote(x: Floats, codes: Ints, seed: int) -> tuple[Floats, Ints]:
-    (rows,), balanced = smote(x[None], codes, seed)
-    return rows, balanced
+    mean, scale = x.mean(axis=0), x.std(axis=0)
+    scale[scale == 0] = 1
+    (rows,), balanced = smote(((x - mean) / scale)[None], codes, seed)
+    return np.vstack([x, rows[len(x) :] * scale + mean]), balanced

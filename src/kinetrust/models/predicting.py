@@ -22,8 +22,11 @@ def probabilities(estimator: Estimator, x: Floats, n_classes: int) -> Floats:
 def predict_with_probabilities(
     estimator: Estimator, x: Floats, n_classes: int
 ) -> tuple[Ints, Floats]:
-    # Some models do not predict their likeliest class, so both are asked for.
-    return estimator.predict(x), probabilities(estimator, x, n_classes)
+    chances = probabilities(estimator, x, n_classes)
+    # Some models do not predict their likeliest class, so only one that says so is spared the work.
+    if getattr(estimator, "predicts_likeliest", False):
+        return chances.argmax(axis=1), chances
+    return estimator.predict(x), chances
 
 
 def class_scores(estimator: Estimator, x: Floats) -> Floats:

@@ -56,6 +56,8 @@ class SegmentEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Each member's `Neighbours`.
     """
 
+    predicts_likeliest = True
+
     def __init__(
         self,
         n_members: int = 15,
@@ -127,16 +129,20 @@ class SegmentEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class _Memory:
-    """The balanced training rows of all members, with empty cells filled by the mean."""
+    """The standardised and balanced training rows of all members. An empty cell is the mean."""
 
     def __init__(self, views: Floats, codes: Ints, seed: int | None) -> None:
         empty = np.isnan(views)
-        self.seen = np.asarray(~empty.all(axis=1))
-        self.mean = np.nansum(views, axis=1) / np.maximum((~empty).sum(axis=1, dtype=np.float32), 1)
-        filled = np.where(empty, self.mean[:, None], views)
-        self.scale = filled.std(axis=1)
-        self.scale[self.scale == 0] = 1
-        self.rows, self.codes = smote(filled, codes, seed)
+        # Sums over the rows are matrix products, which are far faster than a reduction.
+        ones = np.ones(views.shape[1], dtype=np.float32)
+        counts = len(ones) - ones @ empty if empty.any() else np.full_like(views[:, 0], len(ones))
+        self.seen = counts > 0
+        self.mean = ones @ np.where(empty, 0, views) / np.maximum(counts, 1)
+        centred = views - self.mean[:, None]
+        centred[empty] = 0
+        self.scale = np.sqrt(ones @ np.square(centred) / len(ones))
+        self.scale[self.scale <= 1e-6 * np.abs(self.mean)] = 1
+        self.rows, self.codes = smote(centred / self.scale[:, None], codes, seed)
 
     def distances(
         self, member: int, x: Floats, settings: Neighbours
@@ -144,7 +150,9 @@ class _Memory:
         """Yield some rows of `x` and their distances to the training rows, until all are done."""
         known = self.rows[member]
         if settings.standardise:
-            x, known = ((own - self.mean[member]) / self.scale[member] for own in (x, known))
+            x = (x - self.mean[member]) / self.scale[member]
+        else:
+            known = known * self.scale[member] + self.mean[member]
         patterns: dict[bytes, list[int]] = {}
         for row, present in enumerate(~np.isnan(x) & self.seen[member]):
             patterns.setdefault(present.tobytes(), []).append(row)
@@ -161,8 +169,10 @@ class _Memory:
 
 
 def _distances(x: Floats, known: Floats, settings: Neighbours) -> Floats:
+    if settings.metric in ("cosine", "correlation"):
+        return np.nan_to_num(cdist(x, known, settings.metric), nan=1.0)
     if settings.metric != "minkowski":
-        return np.nan_to_num(cdist(x, known, settings.metric), nan=1.0, copy=False)
+        return cdist(x, known, settings.metric)
     # In single precision, NumPy's power is many times faster than SciPy's distance.
     gaps = np.abs(x[:, :, None] - known.T)
     return (gaps ** np.float32(settings.exponent)).sum(axis=1) ** (1 / settings.exponent)

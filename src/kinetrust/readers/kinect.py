@@ -1,6 +1,6 @@
 """The files of three Kinect data sets, all at 30 frames a second."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,8 @@ import polars as pl
 
 from kinetrust.core.arrays import Floats
 from kinetrust.core.errors import InputError
-from kinetrust.core.layouts import LAYOUTS, layout_for
+from kinetrust.core.layout import joint_key
+from kinetrust.core.layouts import LAYOUTS
 from kinetrust.core.settings import Reading
 from kinetrust.readers.files import check_file
 from kinetrust.readers.pose import VIDEO_HZ, clip
@@ -20,37 +21,70 @@ _GAIT_SCHEMA = {"joint": pl.String(), "x": pl.Float32(), "y": pl.Float32(), "z":
 
 
 def is_kinect_gait(data: bytes) -> bool:
-    return data.lstrip()[:5].lower() == b"head;" and b"\nshoulder-cent" in data[:200].lower()
+    return data[:200].lstrip()[:5].lower() == b"head;" and b"\nshoulder-cent" in data[:200].lower()
 
 
 def read_kinect_gait(
     data: bytes, name: str, options: Reading, tally: Tally, known: Mapping[str, str]
 ) -> list[RawRecording]:
-    """Lines of `joint;x;y;z`, twenty to a frame."""
-    layout, commas = LAYOUTS["kinect-gait"], b"," in data[:200]
-    n_joints = len(layout.joints)
+    return [_walk(data, _parse_walks([data], name)[0], name, tally, known)]
+
+
+def read_kinect_walks(
+    files: Sequence[tuple[bytes, str, Mapping[str, str]]], tally: Tally
+) -> list[RawRecording]:
+    """Read several files with one parse, which is twice as fast."""
+    parsed = _parse_walks([data for data, *_ in files], files[0][1])
+    return [
+        _walk(data, points, name, tally, known)
+        for (data, name, known), points in zip(files, parsed, strict=True)
+    ]
+
+
+def _parse_walks(texts: Sequence[bytes], name: str) -> list[Floats]:
+    """Give each text's lines of `joint;x;y;z` as an array shaped (lines, 3)."""
+    data = b"".join(text if text.endswith(b"\n") else text + b"\n" for text in texts)
     try:
-        rows = pl.read_csv(
-            data, has_header=False, separator=";", schema=_GAIT_SCHEMA, decimal_comma=commas
+        scan = pl.scan_csv(
+            data,
+            has_header=False,
+            separator=";",
+            schema=_GAIT_SCHEMA,
+            decimal_comma=b"," in data[:200],
         )
+        rows = scan.drop("joint").collect()
     except pl.exceptions.PolarsError as error:
         raise InputError(
             f"{name} is not lines of joint;x;y;z: {str(error).splitlines()[0]}"
         ) from None
-    rows = rows.drop_nulls("joint") if rows["joint"].has_nulls() else rows
-    whole = len(rows) // n_joints * n_joints
-    tally.add("rows-dropped", name, len(rows) - whole)
-    joints = rows["joint"][:whole]
-    if not whole:
+    sizes = [np.count_nonzero(np.frombuffer(text, np.uint8) == ord(";")) // 3 for text in texts]
+    points = (rows if len(rows) == sum(sizes) else rows.drop_nulls()).to_numpy(order="c")
+    if len(points) != sum(sizes):
+        raise InputError(f"{name} has a line without its joint, x, y and z.")
+    return np.split(points, np.cumsum(sizes)[:-1])
+
+
+def _walk(
+    data: bytes, points: Floats, name: str, tally: Tally, known: Mapping[str, str]
+) -> RawRecording:
+    layout = LAYOUTS["kinect-gait"]
+    n_joints = len(layout.joints)
+    n_frames, spare = divmod(len(points), n_joints)
+    if not n_frames:
         raise EmptyTableError(name)
-    if layout_for(joints[:n_joints].to_list()).joints != layout.joints or not joints[
-        n_joints:
-    ].equals(joints[:-n_joints]):
+    first = [line.partition(b";")[0] for line in data[:4000].split()[:n_joints]]
+    # If every frame is whole, the last head is followed by just the lines that are left over.
+    left_over = data[data.rfind(first[0]) :].count(b";") // 3
+    if tuple(
+        joint_key(own.decode(errors="replace")) for own in first
+    ) != layout.joints or left_over != (spare or n_joints):
         raise InputError(
             f"{name} does not list the same 20 joints in every frame. A line may be lost."
         )
-    points = np.stack([rows[axis].to_numpy()[:whole] for axis in "xyz"], axis=1)
-    return [clip(points.reshape(-1, n_joints, 3), layout, name, known, VIDEO_HZ)]
+    tally.add("rows-dropped", name, spare)
+    return clip(
+        points[: n_frames * n_joints].reshape(-1, n_joints, 3), layout, name, known, VIDEO_HZ
+    )
 
 
 def read_utd_mhad(path: Path, name: str, known: Mapping[str, str]) -> list[RawRecording]:

@@ -14,10 +14,11 @@ from kinetrust.core.text import words
 from kinetrust.readers.apps import is_part_of_export
 from kinetrust.readers.delimited import read_delimited
 from kinetrust.readers.formats import Entry, open_file, read_plain_csv, read_rows
+from kinetrust.readers.kinect import is_kinect_gait, read_kinect_walks
 from kinetrust.readers.long_table import LongTable
 from kinetrust.readers.roles import assign_roles
 from kinetrust.readers.table import EmptyTableError, Table
-from kinetrust.signal.raw import RawRecording, channel_key
+from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.tally import Tally
 
 _BATCH_BYTES = 2**23
@@ -69,6 +70,11 @@ def _batches(entries: Sequence[Entry]) -> list[list[Entry]]:
 def _read_batch(batch: list[Entry], options: Reading, tally: Tally) -> Iterator[_Content]:
     """Parse neighbours with the same header as one table, which costs far less for small files."""
 
+    if walks := _read_walks_together(batch):
+        yield from walks[0]
+        tally.absorb(walks[1])
+        return
+
     def layout(file: tuple[Entry, bytes | None]) -> object:
         entry, text = file
         return text and (text[: text.find(b"\n")], entry.known.keys(), entry.rate_hz)
@@ -109,6 +115,19 @@ def _read_together(
             )
             for i, (entry, _) in enumerate(files)
         ], tally
+    except InputError:
+        return None
+
+
+def _read_walks_together(batch: list[Entry]) -> tuple[list[_Content], Tally] | None:
+    files, tally = [], Tally()
+    for entry in batch:
+        is_text = entry.path.suffix == ".txt" and entry.path.stat().st_size < _BATCH_BYTES
+        if not is_text or not is_kinect_gait(data := entry.path.read_bytes()):
+            return None
+        files.append((data, entry.name, entry.known))
+    try:
+        return [[walk] for walk in read_kinect_walks(files, tally)], tally
     except InputError:
         return None
 
@@ -159,7 +178,7 @@ def _joined(raws: list[RawRecording]) -> RawRecording:
     streams = []
     for stream in (stream for raw in raws for stream in raw.streams):
         # A column that several files repeat, such as a temperature, is taken from the first.
-        keys = [channel_key(channel) for channel in stream.channels]
+        keys = [channel.key for channel in stream.channels]
         if fresh := [place for place, key in enumerate(keys) if key not in seen]:
             streams.append(stream.only(fresh))
         seen.update(keys)

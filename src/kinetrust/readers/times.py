@@ -123,7 +123,7 @@ def _judge_unit(ticks: Floats | Ints, rate_hz: float | None, place: str) -> tupl
     middle = len(ticks) // 2
     ordered = np.sort(ticks)[max(0, middle - _JUDGED_ROWS) : middle + _JUDGED_ROWS]
     steps = np.diff(ordered).astype(float)
-    forward = np.sort(steps[steps > 0])
+    forward = np.sort(steps[steps > 1e-12])
     if not forward.size:
         return 1, "an unknown unit"
     usual, size = forward[(len(forward) - 1) // 2], float(ordered[len(ordered) // 2])

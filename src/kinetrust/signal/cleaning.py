@@ -18,11 +18,11 @@ from kinetrust.signal.clock import Track, follow_clock, split_missing
 from kinetrust.signal.labelling import Stretch, count_label_uses, labelled_stretches, spans_on_grid
 from kinetrust.signal.ordering import put_in_order
 from kinetrust.signal.quality import check_sensors, find_copied
-from kinetrust.signal.raw import RawRecording, channel_key
+from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.resampling import on_grid, resample
 from kinetrust.signal.scaling import unify_units
-from kinetrust.signal.selection import Key, select_channels
-from kinetrust.signal.skeletons import common_layout, in_layout_order, mend_skeleton
+from kinetrust.signal.selection import Key, only_channels, select_channels
+from kinetrust.signal.skeletons import common_layout, mend_skeleton, shared_joints
 from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
 from kinetrust.signal.tally import Tally
 from kinetrust.signal.unnamed import name_accelerometers
@@ -58,6 +58,10 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
     takes = [mend(take, tally) for raw in raws for take in put_in_order(raw, tally)]
     takes = takes if layout else name_accelerometers(takes, options)
     takes, order = select_channels(takes, tally, named_by_user=bool(options.channels))
+    if layout:
+        layout, channels = shared_joints(layout, order)
+        order = [channel.key for channel in channels]
+        takes = [only_channels(raw, set(order)) for raw in takes]
     timed = [own for raw in takes if (own := _follow_clocks(raw, tally))]
     if not timed:
         raise InputError(
@@ -78,7 +82,9 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
     ]
     copies = find_copied(recordings, tally)
     recordings = (
-        in_layout_order(recordings, layout) if layout else unify_units(recordings, options, tally)
+        [replace(own, channels=channels, layout=layout) for own in recordings]
+        if layout
+        else unify_units(recordings, options, tally)
     )
     for recording in recordings if labels else []:
         labelled = sum(span.stop - span.start for span in recording.spans)
@@ -171,10 +177,10 @@ def _named_apart(timed: list[_Timed]) -> Iterator[_Timed]:
 def _at_rate(
     timed: _Timed, order: list[Key], rate_hz: float, labels: Mapping[str, str], tally: Tally
 ) -> Iterator[Recording]:
-    channels = {channel_key(c): c for own in timed.tracks for c in own.stream.channels}
+    channels = {c.key: c for own in timed.tracks for c in own.stream.channels}
     table = tuple(channels[key] for key in order)
     row_of = {key: row for row, key in enumerate(order)}
-    places = [[row_of[channel_key(c)] for c in own.stream.channels] for own in timed.tracks]
+    places = [[row_of[c.key] for c in own.stream.channels] for own in timed.tracks]
     openings = [own.seconds[[start for start, _ in own.stretches]] for own in timed.tracks]
     resampled = False
     for start, stop in timed.extents:

@@ -78,12 +78,7 @@ class RawRecording:
 
     @property
     def channel_keys(self) -> list[tuple[str, str]]:
-        return [channel_key(channel) for stream in self.streams for channel in stream.channels]
-
-
-def channel_key(channel: Channel) -> tuple[str, str]:
-    """What makes two files' columns the same channel, however each spells it."""
-    return channel.source.casefold(), channel.axis
+        return [channel.key for stream in self.streams for channel in stream.channels]
 
 
 def even_times(n_rows: int, rate_hz: float) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 from kinetrust.core.channels import Channel, describe_channels
 from kinetrust.core.errors import InputError
 from kinetrust.core.text import listing, natural_key
-from kinetrust.signal.raw import RawRecording, channel_key
+from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.tally import Tally
 
 Key = tuple[str, str]
@@ -24,7 +24,7 @@ def select_channels(
     channels: dict[Key, Channel] = {}
     for stream in (stream for raw in raws for stream in raw.streams):
         for channel in stream.channels:
-            channels.setdefault(channel_key(channel), channel)
+            channels.setdefault(channel.key, channel)
     if not named_by_user:
         for key, reason in _non_signals(raws).items():
             tally.ignore_column(channels.pop(key).name, reason)
@@ -47,11 +47,11 @@ def select_channels(
     describe_channels(channels[key] for key in common)
     # A fixed order makes the result independent of how files arrange their columns.
     order = sorted(common, key=lambda key: (not key[1], natural_key(key[0]), key[1]))
-    return [_only(raw, common) for raw in kept], order
+    return [only_channels(raw, common) for raw in kept], order
 
 
-def _only(raw: RawRecording, keys: set[Key]) -> RawRecording:
-    places = ([i for i, c in enumerate(s.channels) if channel_key(c) in keys] for s in raw.streams)
+def only_channels(raw: RawRecording, keys: set[Key]) -> RawRecording:
+    places = ([i for i, c in enumerate(s.channels) if c.key in keys] for s in raw.streams)
     streams = tuple(s.only(own) for s, own in zip(raw.streams, places, strict=True) if own)
     return replace(raw, streams=streams)
 
@@ -69,7 +69,7 @@ def _non_signals(raws: Sequence[RawRecording]) -> dict[Key, str]:
                 if stream.labels is not None:
                     steps = steps[stream.labels[1:] == stream.labels[:-1]]
                 moves = {"rises": (steps > 0).any(), "falls": (steps < 0).any()}
-                seen = behaviours.setdefault(channel_key(channel), set())
+                seen = behaviours.setdefault(channel.key, set())
                 seen.update(move for move, happens in moves.items() if happens)
     return {
         key: "it only counts up or down" if seen else "it never changes within a label"

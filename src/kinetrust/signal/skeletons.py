@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinetrust.core.channels import Channel
 from kinetrust.core.errors import InputError
 from kinetrust.core.layout import Layout
 from kinetrust.core.points import mend_points
-from kinetrust.core.recording import Recording
 from kinetrust.signal.raw import NS_PER_S, RawRecording
 from kinetrust.signal.tally import Tally
 
@@ -42,13 +42,9 @@ def mend_skeleton(raw: RawRecording, tally: Tally) -> RawRecording:
     return replace(raw, streams=tuple(streams))
 
 
-def in_layout_order(recordings: Sequence[Recording], layout: Layout) -> list[Recording]:
-    rows = {
-        (channel.source, channel.axis): row for row, channel in enumerate(recordings[0].channels)
-    }
-    fitted = layout.fitted_to([joint for joint in layout.joints if (joint, "x") in rows])
-    channels = fitted.channels(3 if all((joint, "z") in rows for joint in fitted.joints) else 2)
-    order = [rows[channel.source, channel.axis] for channel in channels]
-    return [
-        replace(r, samples=r.samples[order], channels=channels, layout=fitted) for r in recordings
-    ]
+def shared_joints(
+    layout: Layout, keys: Sequence[tuple[str, str]]
+) -> tuple[Layout, tuple[Channel, ...]]:
+    """Give the part of a layout that all recordings have, and its channels in its own order."""
+    fitted = layout.fitted_to([joint for joint in layout.joints if (joint, "x") in keys])
+    return fitted, fitted.channels(3 if all((joint, "z") in keys for joint in fitted.joints) else 2)
