@@ -49,6 +49,9 @@ def test_sensors_on_the_body_are_no_skeleton():
 
     assert not looks_like_skeleton(columns(["wrist", "hip", "ankle"]))
     assert not looks_like_skeleton(columns(f"{place}_acc" for place in "abcdef"))
+    assert not looks_like_skeleton(columns(["mean", "std", "min", "max", "range"]))
+    assert not looks_like_skeleton(columns(f"imu{n}" for n in range(6)))
+    assert not looks_like_skeleton([f"{name} (g)" for name in columns(LAYOUTS["coco17"].joints)])
     assert looks_like_skeleton(columns(["wrist", "hip", "ankle"], "xy"))
 
 
@@ -90,6 +93,8 @@ def test_ragged_clips_with_missing_points():
         (lambda: wrap([moving()], layout="stick"), "no layout 'stick'"),
         (lambda: wrap([moving(), moving("coco17")]), "the same joints"),
         (lambda: kt.Layout.of(["a", "b"], {"a": "c"}), "c, which is no joint"),
+        (lambda: wrap([np.tile([300, 200, 0.9], (9, 17, 1))]), "seems to be a confidence"),
+        (lambda: layout_for(["nose", "tailbase"], kt.Layout.of(["nose", "tail base"])), "alike"),
         (lambda: kt.Layout.of(["a", "A"]), "named apart"),
     ],
 )

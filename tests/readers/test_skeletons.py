@@ -319,3 +319,42 @@ def test_any_damage_gives_data_or_a_clear_error(write, name, edits):
     except kt.InputError:
         return
     assert width > 0
+
+
+@pytest.mark.parametrize("spelling", ["kp{joint}_{axis}", "{axis}{joint}"])
+@pytest.mark.parametrize("layout", [None, "coco17"])
+def test_numbered_joints_go_by_their_numbers(spelling, layout):
+    frame = pose_frame(moving("coco17"), range(17), spelling)
+    (recording,) = kt.load(frame.select(sorted(frame.columns)), layout=layout)
+    assert recording.layout == LAYOUTS["coco17"]
+    np.testing.assert_allclose(points_of(recording), moving("coco17"), atol=1e-6)
+
+
+def test_two_bodies_in_one_table_are_not_averaged():
+    both = pl.concat(
+        pose_frame(moving("coco17") + n, frame_idx=np.arange(30), track=str(n)) for n in (0, 1)
+    )
+    with pytest.raises(kt.InputError, match="several bodies in one frame"):
+        kt.load(both.sort("frame_idx"))
+    assert [len(r) for r in kt.load(both.sort("frame_idx"), recording="track")] == [30, 30]
+
+
+def test_trials_without_a_clock_are_not_glued_together():
+    pairs = [(label, trial) for label in ("wave", "kick") for trial in "01"]
+    frames = [
+        pose_frame(moving("coco17", phase=n), label=a, trial=b) for n, (a, b) in enumerate(pairs)
+    ]
+    assert kt.window(kt.load(pl.concat(frames))).lengths.tolist() == [30] * 4
+
+
+def test_a_file_without_legs_stays_comparable_with_the_others(write, tmp_path):
+    points = moving("coco17", wave=0.2)
+    write("a.csv", pose_frame(points))
+    write("b.csv", pose_frame(points[:, :11] + 1, COCO[:11]))
+    windows = kt.window(kt.load(tmp_path, pattern="{subject}.csv"))
+    table = kt.extract_features(windows)
+    assert (
+        len(windows.layout.joints),
+        table["left_knee.vertical_position_0"].is_nan().to_list(),
+    ) == (17, [False, True])
+    assert np.ptp(table["left_wrist.vertical_position_0"].to_numpy()) < 0.01

@@ -106,6 +106,8 @@ def show_audit(audit: dict[str, Any]) -> None:
         count(data["windows"], "window")
         + (f" of {data['window_s']:.3g} s" if "window_s" in data else ""),
     ]
+    if layout := data.get("layout"):
+        facts.append(f"a skeleton of {len(layout['joints'])} joints ({layout['name']})")
     console.print(printable(f"{data['name']}: {', '.join(facts)}"), style="bold")
     if measured := data["measured_hz"]:
         rates = "lowest {lowest:g}, median {median:g}, highest {highest:g}".format(**measured)

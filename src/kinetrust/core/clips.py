@@ -46,8 +46,20 @@ def checked_clips(
         found = layout_for(names or [f"joint {i + 1}" for i in range(shape[0])], given)
         if len(found.joints) != shape[0]:
             raise InputError(f"Got {len(found.joints)} names for clips with {shape[0]} joints.")
+        if shape[1] == 3 and all(_ends_in_confidence(clip) for clip in clips):
+            raise InputError(
+                "The third coordinate lies between 0 and 1 while x and y look like pixels, so it "
+                "seems to be a confidence. Set doubtful points to NaN, and pass x[..., :2]."
+            )
         flat = [np.ascontiguousarray(clip.reshape(len(clip), -1).T) for clip in clips]
     else:
         raise InputError(f"Each clip must be shaped {_SHAPES}; got {clips[0].shape}.")
     n_dimensions = len(flat[0]) // len(found.joints)
     return [mend_points(c, n_dimensions, np.arange(c.shape[1]) / rate_hz)[0] for c in flat], found
+
+
+def _ends_in_confidence(clip: Floats) -> bool:
+    third = np.nan_to_num(clip[..., 2])
+    return bool(
+        third.min() >= 0 and 0 < third.max() <= 1 and np.nan_to_num(clip[..., :2]).max() > 20
+    )

@@ -1,11 +1,18 @@
 """Features, and tables of them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kinetrust.core.arrays import Floats, Ints
+
+# A word that marks a column as a summary of a window.
+STATISTIC = re.compile(
+    r"mean|avg|average|median|std|stdev|sd|var|variance|min|max|range|iqr|mad|rms|sma|energy|"
+    r"entropy|skew(?:ness)?|kurt(?:osis)?|peak|corr(?:elation)?|centroid|zcr|feat(?:ure)?"
+)
 
 
 @dataclass(frozen=True)

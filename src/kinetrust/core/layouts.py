@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from kinetrust.core.channels import AXES, describe_channel, split_unit
 from kinetrust.core.errors import InputError
+from kinetrust.core.features import STATISTIC
 from kinetrust.core.layout import Layout, joint_key
-from kinetrust.core.text import listing, words
+from kinetrust.core.text import listing, natural_key, words
 
 CONFIDENCE = "confidence"
+_DEVICE_WORDS = ("imu", "sensor", "device", "node", "force", "moment")
 _CONFIDENCE_WORDS = (CONFIDENCE, "conf", "likelihood", "score", "visibility", "c", "v", "p")
 
 
@@ -98,6 +100,16 @@ def layout_for(joints: Sequence[str], given: Layout | None = None) -> Layout:
                 f"The layout has {len(given.joints)} joints, but the data has {len(joints)}."
             )
         return given
+    if (
+        given
+        and (strangers := keys - set(given.joints))
+        and (absent := set(given.joints) - keys)
+        and given.name == "custom"
+    ):
+        raise InputError(
+            f"The layout names {listing(sorted(absent))}, but the data has "
+            f"{listing(sorted(strangers))}. Spell the joints alike."
+        )
     closest = max(LAYOUTS.values(), key=lambda own: (len(keys & set(own.joints)), -len(own.joints)))
     fitted = (given or closest).fitted_to(joints)
     return (
@@ -117,15 +129,34 @@ def joint_columns(names: Sequence[str]) -> dict[str, dict[str, str]]:
         if len(parts) > 1 and parts[-1] in (*AXES, *_CONFIDENCE_WORDS):
             role = parts[-1] if parts[-1] in AXES else CONFIDENCE
             found.setdefault(joint_key(" ".join(parts[:-1])), {}).setdefault(role, name)
+    joints = [
+        joint
+        for joint, own in found.items()
+        if {"x", "y"} <= own.keys() and _is_joint(joint, own["x"])
+    ]
+    # Numbered joints go by their numbers, however the columns were sorted.
     return {
-        joint: columns
-        for joint, columns in found.items()
-        if {"x", "y"} <= columns.keys() and not describe_channel(f"{joint} x").quantity
+        joint: found[joint]
+        for joint in (sorted(joints, key=natural_key) if are_numbered(joints) else joints)
     }
+
+
+def _is_joint(name: str, column: str) -> bool:
+    parts = words(name)
+    if any(STATISTIC.fullmatch(part) or part in _DEVICE_WORDS for part in parts):
+        return False
+    return not describe_channel(f"{name} x ({split_unit(column)[1] or '-'})").quantity
+
+
+def are_numbered(joints: Sequence[str]) -> bool:
+    """Whether the names differ only in a number, as `kp0`, `kp1` and so on."""
+    return len({joint.rstrip("0123456789") for joint in joints}) == 1
 
 
 def looks_like_skeleton(names: Sequence[str]) -> bool:
     """Three or four things with x, y and z are likelier to be sensors on the body."""
-    named = [own for joint, own in joint_columns(names).items() if not joint.isdecimal()]
-    unlike_sensors = all(CONFIDENCE in own or "z" not in own for own in named)
-    return len(named) >= (3 if unlike_sensors else 5)
+    joints = joint_columns(names)
+    if are_numbered(list(joints)):
+        return len(joints) >= min(len(layout.joints) for layout in LAYOUTS.values())
+    unlike_sensors = all(CONFIDENCE in own or "z" not in own for own in joints.values())
+    return len(joints) >= (3 if unlike_sensors else 5)

@@ -3,11 +3,17 @@
 Points are shaped (clips, frames, joints, dimensions), with NaN where a joint is hidden.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
+from kinetrust.core.arrays import Floats
 from kinetrust.core.layout import Layout
 from kinetrust.features.block import FLOOR, Array
 
+_OFTEN_HIDDEN = 0.02
 _HIPS = ("pelvis", "left_hip right_hip")
 _SHOULDERS = ("shoulder_centre", "neck", "thorax", "left_shoulder right_shoulder")
 
@@ -32,8 +38,27 @@ def as_points(x: Array, layout: Layout) -> Array:
     return xp.permute_dims(xp.reshape(x, shape), (0, 3, 1, 2))
 
 
+def dependable(layout: Layout, clips: Sequence[Floats]) -> Layout:
+    """Give the layout without the names of joints that many clips never show.
+
+    Centre, scale and view then come from the same joints in all clips, which keeps them comparable.
+    """
+    hidden = np.mean([np.isnan(clip).all(axis=1) for clip in clips], axis=0)
+    often = hidden.reshape(len(layout.joints), -1)[:, 0] > _OFTEN_HIDDEN
+    if (~often).sum() < 3:
+        return layout
+    return replace(
+        layout,
+        joints=tuple("" if gone else j for j, gone in zip(layout.joints, often, strict=True)),
+    )
+
+
 def centre_joints(layout: Layout) -> list[int]:
-    return layout.find(*_HIPS, *_SHOULDERS) or list(range(len(layout.joints)))
+    return layout.find(*_HIPS, *_SHOULDERS) or _named(layout)
+
+
+def _named(layout: Layout) -> list[int]:
+    return [place for place, joint in enumerate(layout.joints) if joint]
 
 
 def prepare(points: Array, layout: Layout) -> Body:
@@ -43,10 +68,11 @@ def prepare(points: Array, layout: Layout) -> Body:
     def middle(joints: list[int]) -> Array:
         return mean_seen(xp.take(points, xp.asarray(joints), axis=2), axis=2)
 
-    centroid = mean_seen(points, axis=2)
+    anchors = xp.take(points, xp.asarray(_named(layout)), axis=2)
+    centroid = mean_seen(anchors, axis=2)
     centre = _or_else(middle(centre_joints(layout)), centroid)
     # Without hips and shoulders, the body's radius stands in for the trunk, which is about as long.
-    trunk = mean_seen(mean_seen(length(points - centroid), axis=2), axis=1)
+    trunk = mean_seen(mean_seen(length(anchors - centroid), axis=2), axis=1)
     spine = xp.full_like(centre[:, :1, ...], xp.nan)
     if layout.find(*_HIPS) and (shoulders := layout.find(*_SHOULDERS)):
         spines = middle(shoulders) - middle(centre_joints(layout))

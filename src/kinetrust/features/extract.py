@@ -10,6 +10,7 @@ from kinetrust.core.features import FeatureTable
 from kinetrust.core.parallel import in_threads
 from kinetrust.core.text import listing
 from kinetrust.core.windows import SHORTEST_WINDOW, Windows
+from kinetrust.features.body import dependable
 from kinetrust.features.classic import classic_features
 from kinetrust.features.feature_set import FeatureSet
 from kinetrust.features.limbs import LimbFeatures
@@ -88,7 +89,8 @@ def _build(windows: Windows, name: str) -> Features:
     if layout and name == "limbs":
         return LimbFeatures(layout)
     if layout:
-        return MotionFeatures(layout, len(channels) // len(layout.joints), rate_hz)
+        anchors = dependable(layout, windows.signal.arrays)
+        return MotionFeatures(layout, len(channels) // len(layout.joints), rate_hz, anchors)
     return FEATURE_SETS[name](channels, n_samples, rate_hz)
 
 

@@ -36,10 +36,15 @@ _COURSES = ("on average", "early against late", "at the ends against the middle"
 
 
 class MotionFeatures:
-    """A stateless function from (clips, channels, frames) to (clips, features)."""
+    """A stateless function from (clips, channels, frames) to (clips, features).
 
-    def __init__(self, layout: Layout, n_dimensions: int, rate_hz: float) -> None:
-        self.layout, self.rate_hz = layout, rate_hz
+    `anchors` names the joints from which centre, scale and view may be taken; by default, all.
+    """
+
+    def __init__(
+        self, layout: Layout, n_dimensions: int, rate_hz: float, anchors: Layout | None = None
+    ) -> None:
+        self.layout, self.rate_hz, self.anchors = layout, rate_hz, anchors or layout
         tips = [found[0] for tip in _TIPS if (found := layout.find(*tip.split("|")))]
         self.reaches = list(
             combinations(tips if len(tips) > 2 else range(min(6, len(layout.joints))), 2)
@@ -49,7 +54,7 @@ class MotionFeatures:
 
     def __call__(self, x: Array) -> Array:
         xp = x.__array_namespace__()
-        body = prepare(as_points(x, self.layout), self.layout)
+        body = prepare(as_points(x, self.layout), self.anchors)
         # The centre's path rides along as one more joint.
         places = xp.concat([body.joints, body.path], axis=2)
         velocity = self._velocity(places)
@@ -112,7 +117,7 @@ class MotionFeatures:
             ("sideways", "vertical", "forward") if n_dimensions == 3 else ("horizontal", "vertical")
         )
         movers: list[tuple[str, tuple[str, ...]]] = [(joint, (joint,)) for joint in joints]
-        movers.append(("whole_body", tuple(joints[i] for i in centre_joints(self.layout))))
+        movers.append(("whole_body", tuple(joints[i] for i in centre_joints(self.anchors))))
         kinds = [
             ("course", [f"{axis} position" for axis in axes], _WAVES["course"]),
             ("heading", [f"{axis} heading" for axis in axes], _WAVES["heading"]),

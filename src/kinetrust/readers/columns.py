@@ -6,7 +6,7 @@ from functools import lru_cache
 from kinetrust.core.channels import describe_channel, split_unit
 from kinetrust.core.text import words
 
-_ID = r"(?: ?(?:id|no|nr|num|number|code|name|index))?"
+_ID = r"(?: ?(?:id|no|nr|num|number|code|name|index|idx))?"
 _TIME_UNIT = r"(?:n|u|µ|μ|m|nano|micro|milli)? ?s(?:ec(?:ond)?s?)?|nanos|micros|millis"
 # In order of preference within each role.
 _ROLES = {

@@ -11,7 +11,7 @@ from kinetrust.core.arrays import Bools, Floats, Ints, rows_by_code
 from kinetrust.core.channels import BARE_SOURCE, describe_channel, vector_rows
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
-from kinetrust.core.features import Feature, FeatureTable
+from kinetrust.core.features import STATISTIC, Feature, FeatureTable
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing, words
 from kinetrust.core.windows import Origin, Windows, copy_findings
@@ -22,10 +22,6 @@ from kinetrust.readers.table import NO_VALUE, Table
 from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
 from kinetrust.signal.tally import Tally
 
-_STATISTIC = re.compile(
-    r"mean|avg|average|median|std|stdev|sd|var|variance|min|max|range|iqr|mad|rms|sma|energy|"
-    r"entropy|skew(?:ness)?|kurt(?:osis)?|peak|corr(?:elation)?|centroid|zcr|feat(?:ure)?"
-)
 # Rows that agree in fewer values than this may do so by chance.
 _TELLING_VALUES = 8
 
@@ -35,7 +31,7 @@ def holds_features(table: Table, roles: Roles, options: Reading) -> bool:
     if options.kind:
         return options.kind == "features"
     names = list(roles.values.values())
-    plain = [name for name in names if not any(map(_STATISTIC.fullmatch, words(name)))]
+    plain = [name for name in names if not any(map(STATISTIC.fullmatch, words(name)))]
     if len(plain) < len(names) / 2:
         return True
     channels = [describe_channel(name) for name in plain]
@@ -124,7 +120,7 @@ def describe_ready_features(names: Sequence[str]) -> tuple[Feature, ...]:
     """Read `gyro_x_mean` or `android.sensor.gyroscope#mean` as a signal and a statistic."""
     features = []
     for name in names:
-        statistic = next((word for word in reversed(words(name)) if _STATISTIC.fullmatch(word)), "")
+        statistic = next((word for word in reversed(words(name)) if STATISTIC.fullmatch(word)), "")
         rest = re.sub(rf"(?i)(.*){statistic}(?:\(\))?", r"\1 ", name) if statistic else name
         signal = re.sub(r"[\W_]*\s[\W_]*", " ", rest).strip(" _#.-")
         if not re.search(r"[^\W\d_]", signal):

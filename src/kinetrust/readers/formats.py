@@ -78,6 +78,10 @@ def open_file(entry: Entry, options: Reading, tally: Tally) -> Table | list[RawR
                 raise InputError(f"{name} is not an export of Sensor Logger, phyphox or OpenPose.")
             read_folder = read_openpose if is_openpose(inner) else read_app_export
             return [read_folder(inner, name, options, tally, entry.known)]
+    if path.suffix.casefold() == ".json":
+        raise InputError(
+            f"{name} is JSON. For OpenPose, name the folder that holds a clip's frames."
+        )
     if path.suffix.casefold() == ".mat":
         return read_utd_mhad(path, name, entry.known)
     if path.suffix.casefold() == ".skeleton":

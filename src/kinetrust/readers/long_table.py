@@ -11,6 +11,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.layout import Layout
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing, words
+from kinetrust.core.windows import SHORTEST_WINDOW
 from kinetrust.readers.roles import Roles, assign_roles
 from kinetrust.readers.table import NO_VALUE, EmptyTableError, Table
 from kinetrust.readers.times import Times, read_times
@@ -91,6 +92,8 @@ class LongTable:
             self.tally.add("missing-values", name, int(blank.sum()))
             table, whole = table.rows(~blank), whole.rows(~blank)
         groups = list(group_rows(table, roles.subject, roles.recording))
+        if not roles.time and not roles.sensor:
+            groups = [(who, trial, block) for who, trial, own in groups for block in _blocks(own)]
         times = _times(
             table, roles, self.options, self.tally, max((own for *_, own in groups), key=len)
         )
@@ -151,6 +154,12 @@ def group_rows(
     trials, trial = combine_columns(table, recording)
     for rows in rows_by_code(person * len(trials) + trial):
         yield people[person[rows[0]]], trials[trial[rows[0]]], rows
+
+
+def _blocks(rows: Ints) -> list[Ints]:
+    """Without a clock, rows that lie apart in the file are not known to follow each other."""
+    blocks = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+    return blocks if len(blocks) * SHORTEST_WINDOW <= len(rows) else [rows]
 
 
 def combine_columns(table: Table, columns: Sequence[str]) -> tuple[list[str], Ints]:

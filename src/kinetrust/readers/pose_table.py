@@ -8,13 +8,19 @@ import numpy as np
 
 from kinetrust.core.channels import AXES
 from kinetrust.core.errors import InputError
-from kinetrust.core.layouts import CONFIDENCE, joint_columns, layout_for, looks_like_skeleton
+from kinetrust.core.layouts import (
+    CONFIDENCE,
+    are_numbered,
+    joint_columns,
+    layout_for,
+    looks_like_skeleton,
+)
 from kinetrust.core.settings import Reading
 from kinetrust.readers.columns import column_key, columns_for
 from kinetrust.readers.delimited import read_delimited
 from kinetrust.readers.long_table import LongTable
-from kinetrust.readers.pose import confident, frame_rate, given_layout
-from kinetrust.readers.roles import assign_roles, check_options_used, wanted_rows
+from kinetrust.readers.pose import confident, frame_rate, given_layout, guess_layout
+from kinetrust.readers.roles import LEFT_OUT, assign_roles, check_options_used, wanted_rows
 from kinetrust.readers.table import Table
 from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.tally import Tally
@@ -23,6 +29,8 @@ from kinetrust.signal.tally import Tally
 def holds_skeleton(names: list[str], options: Reading) -> bool:
     if options.kind or options.layout:
         return options.kind in (None, "skeleton")
+    if options.acc_unit:
+        return False
     return looks_like_skeleton(names) and 2 * sum(map(len, joint_columns(names).values())) > len(
         names
     )
@@ -39,8 +47,12 @@ def read_pose_table(
             f"{table.name} needs columns such as `nose_x` and `nose_y` for two or more joints."
         )
     axes = [axis for axis in AXES if all(axis in own for own in columns.values())]
-    layout = layout_for(list(columns), given_layout(options))
     coordinates = [own[axis] for own in columns.values() for axis in axes]
+    if are_numbered(list(columns)) and not options.layout:
+        points = table.floats(coordinates).T.reshape(len(table), len(columns), -1)
+        layout = guess_layout(points, table.name, options, tally)
+    else:
+        layout = layout_for(list(columns), given_layout(options))
     scores = {
         joint: own[CONFIDENCE] for joint, own in enumerate(columns.values()) if CONFIDENCE in own
     }
@@ -55,8 +67,13 @@ def read_pose_table(
     )
     rows = LongTable(table, roles, own, tally, layout)
     points = rows.values.reshape(len(columns), len(axes), -1)
-    for joint, confidence in zip(scores, table.floats(list(scores.values())), strict=True):
+    confidences = table.floats(list(scores.values()))
+    confidences /= 100 if (confidences > 10).any() else 1
+    for joint, confidence in zip(scores, confidences, strict=True):
         points[joint] = confident(points[joint], confidence, options)
+    for name in names:
+        if tally.columns.get(name) == LEFT_OUT and not (options.channels or options.ignore):
+            tally.ignore_column(name, "it is no joint's coordinate")
     tally.columns.update(dict.fromkeys(scores.values(), "confidence"))
     return rows.recordings(table.name, known)
 

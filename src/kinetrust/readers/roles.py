@@ -16,6 +16,7 @@ from kinetrust.readers.columns import column_key, columns_for, is_known, recogni
 from kinetrust.readers.table import Table
 from kinetrust.signal.tally import Tally
 
+LEFT_OUT = "left out by option"
 _UNUSED = {
     "subject": "another column names the subject",
     "label": "another column holds the label",
@@ -75,7 +76,7 @@ def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[s
         if name in uses:
             tally.columns.setdefault(name, uses[name])
         elif name in ignored or (options.channels and name not in wanted):
-            tally.columns[name] = "left out by option"
+            tally.columns[name] = LEFT_OUT
         elif name not in wanted and (reason := _why_unused(table, name, known)):
             tally.ignore_column(name, reason)
         else:

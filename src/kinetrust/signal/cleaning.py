@@ -54,9 +54,11 @@ class _Timed:
 def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: Origin) -> Dataset:
     """Order, join, resample, convert and label."""
     layout = common_layout(raws)
-    mend = mend_skeleton if layout else _without_holes
-    takes = [mend(take, tally) for raw in raws for take in put_in_order(raw, tally)]
-    takes = takes if layout else name_accelerometers(takes, options)
+    takes = [take for raw in raws for take in put_in_order(raw, tally)]
+    if layout:
+        takes = [mend_skeleton(take, layout, tally) for take in takes]
+    else:
+        takes = name_accelerometers([_without_holes(take, tally) for take in takes], options)
     takes, order = select_channels(takes, tally, named_by_user=bool(options.channels))
     if layout:
         layout, channels = shared_joints(layout, order)

@@ -9,7 +9,7 @@ from kinetrust.core.channels import Channel
 from kinetrust.core.errors import InputError
 from kinetrust.core.layout import Layout
 from kinetrust.core.points import mend_points
-from kinetrust.signal.raw import NS_PER_S, RawRecording
+from kinetrust.signal.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.signal.tally import Tally
 
 
@@ -24,12 +24,14 @@ def common_layout(raws: Sequence[RawRecording]) -> Layout | None:
     return max(layouts, key=lambda layout: len(layout.joints) if layout else 0)
 
 
-def mend_skeleton(raw: RawRecording, tally: Tally) -> RawRecording:
+def mend_skeleton(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecording:
     """Fill short holes, and drop the frames with nobody, which leaves a long absence as a gap."""
     streams = []
     for stream in raw.streams:
         assert stream.layout
         n_dimensions = len(stream.channels) // len(stream.layout.joints)
+        _check_one_body(stream, n_dimensions, raw.name)
+        stream = _with_all_joints(stream, layout, n_dimensions)
         seconds = (stream.times - stream.times[0]) / NS_PER_S
         values, n_filled, n_hidden = mend_points(stream.values, n_dimensions, seconds)
         stream = replace(stream, values=values)
@@ -40,6 +42,29 @@ def mend_skeleton(raw: RawRecording, tally: Tally) -> RawRecording:
         tally.add("points-filled", raw.name, n_filled)
         streams += [stream] * bool(len(stream))
     return replace(raw, streams=tuple(streams))
+
+
+def _check_one_body(stream: Stream, n_dimensions: int, name: str) -> None:
+    if not (tied := np.flatnonzero(np.diff(stream.times) == 0)).size:
+        return
+    first, second = (np.nan_to_num(stream.values[:, rows]) for rows in (tied, tied + 1))
+    sizes = first.reshape(-1, n_dimensions, len(tied)).std(axis=0).max(axis=0)
+    if np.median(np.abs(first - second).mean(axis=0) - 0.25 * sizes) > 0:
+        raise InputError(
+            f"{name} has several bodies in one frame. Keep one, or name the column that tells them "
+            "apart with --subject or --recording."
+        )
+
+
+def _with_all_joints(stream: Stream, layout: Layout, n_dimensions: int) -> Stream:
+    """A joint that other files have is hidden in this one."""
+    assert stream.layout
+    if not set(stream.layout.joints) < set(layout.joints):
+        return stream
+    channels = layout.channels(n_dimensions)
+    values = np.full((len(channels), len(stream)), np.nan, dtype=np.float32)
+    values[[channels.index(channel) for channel in stream.channels]] = stream.values
+    return replace(stream, channels=channels, values=values, layout=layout)
 
 
 def shared_joints(

@@ -17,7 +17,7 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "warning",
         "restart",
         "Found {n} of the clock in {where}, and took each as a new recording. To be sure of "
-        "that, add a `recording` column.",
+        "that, give every trial its own name in a `recording` column.",
     ),
     "clipped": (
         "warning",
