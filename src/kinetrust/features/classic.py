@@ -23,7 +23,6 @@ from kinetrust.features.measures import (
 from kinetrust.features.signals import Derived, Vector, arrange
 
 _LONGEST_SHIFT_S = 0.2
-_PAIRED_RUN = 9
 
 
 def classic_features(channels: Sequence[Channel], n_samples: int, rate_hz: float) -> FeatureSet:
@@ -31,7 +30,7 @@ def classic_features(channels: Sequence[Channel], n_samples: int, rate_hz: float
     each = [*_TIME, autocorrelation(1, rate_hz), *_FREQUENCY]
     shift = max(1, min(round(_LONGEST_SHIFT_S * rate_hz), n_samples // 3))
     pairwise = [CORRELATION, _cross_correlation(shift, rate_hz)]
-    devices, single = arrange(channels)
+    devices, runs = arrange(channels)
     parts: list[Part] = []
     for vector in (vector for device in devices for vector in device.vectors.values()):
         parts += [
@@ -39,8 +38,7 @@ def classic_features(channels: Sequence[Channel], n_samples: int, rate_hz: float
             EachPair(vector.axes, pairwise, phrases),
             EachSignal((_absolute_magnitude(vector),), [MEAN]),
         ]
-    for first in range(0, len(single), _PAIRED_RUN):
-        run = tuple(single[first : first + _PAIRED_RUN])
+    for run in runs:
         parts += [EachSignal(run, each), EachPair(run, pairwise, phrases)]
     return FeatureSet(parts, rate_hz)
 

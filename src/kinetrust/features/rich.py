@@ -27,8 +27,7 @@ _BAND_EDGES_HZ = (0.6, 1.3, 2.1, 3, 4.5, 6.5, 10, 15, 30, 60, 120, 240)
 _COHERENCE_EDGES_HZ = (1.3, 3, 6.5)
 # Below this rate, lags and bands stretch with the sampling step.
 _SLOWEST_HZ = 20
-# Channels that stand alone are paired within runs of this many, so pairs grow linearly.
-_PAIRED_RUN = 9
+_PAIRED_DEVICES = 18
 # Past this many features, coherence and then rates of change are left out.
 _FEATURE_BUDGET = 3000
 
@@ -72,14 +71,13 @@ class _Planner:
             self.coherence = []
 
     def parts(self) -> Iterator[Part]:
-        devices, single = arrange(self.channels)
+        devices, runs = arrange(self.channels)
         for device in devices:
             yield from self._device_parts(device)
-        for first in range(0, len(single), _PAIRED_RUN):
-            run = tuple(single[first : first + _PAIRED_RUN])
+        for run in runs:
             yield from self._related_parts(run, run, tuple(map(rate_of_change, run)))
         leads = tuple(next(iter(device.vectors.values())).magnitude for device in devices)
-        yield EachPair(leads[: 2 * _PAIRED_RUN], self.pairwise, self.phrases)
+        yield EachPair(leads[:_PAIRED_DEVICES], self.pairwise, self.phrases)
 
     def _device_parts(self, device: Device) -> Iterator[Part]:
         vectors, gravity = dict(device.vectors), device.gravity

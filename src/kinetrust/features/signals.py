@@ -7,6 +7,9 @@ from functools import cached_property
 from kinetrust.core.channels import AXES, Channel, rows_by_source, vector_rows
 from kinetrust.features.block import FLOOR, Array
 
+# Channels that stand alone are paired within runs of this many, so pairs grow linearly.
+_PAIRED_RUN = 9
+
 
 @dataclass(frozen=True, eq=False)
 class Derived:
@@ -106,8 +109,8 @@ class Device:
         return self.vectors.get("acc") or self.vectors.get("gravity")
 
 
-def arrange(channels: Sequence[Channel]) -> tuple[list[Device], list[Derived]]:
-    """Sort channels into devices, and the channels that belong to no three-axis sensor."""
+def arrange(channels: Sequence[Channel]) -> tuple[list[Device], list[tuple[Derived, ...]]]:
+    """Sort channels into devices, and short runs of those that belong to no three-axis sensor."""
     vectors = vector_rows(channels)
     devices: dict[str, Device] = {}
     for source, rows in vectors.items():
@@ -120,7 +123,8 @@ def arrange(channels: Sequence[Channel]) -> tuple[list[Device], list[Derived]]:
         for row in rows
         if source not in vectors
     ]
-    return list(devices.values()), single
+    runs = [tuple(single[i : i + _PAIRED_RUN]) for i in range(0, len(single), _PAIRED_RUN)]
+    return list(devices.values()), runs
 
 
 def _channel(channels: Sequence[Channel], row: int) -> Derived:
