@@ -21,12 +21,11 @@ from kinetrust.readers.times import (
     stated_unit,
     ticks_as_ns,
 )
-from kinetrust.signal.raw import NS_PER_S, RawRecording, TimedLabels
+from kinetrust.signal.raw import NS_PER_DAY, NS_PER_S, RawRecording, TimedLabels
 from kinetrust.signal.spelling import spelling_key
 from kinetrust.signal.tally import Tally
 
 _HOURS_AND_MINUTES = r"(?i)((?:^|[ T])\d{1,2}:\d{2})(\s*[AP]M)?\s*$"
-_DAY_NS = 86_400 * NS_PER_S
 
 
 def span_columns(names: list[str]) -> list[str]:
@@ -160,8 +159,8 @@ def _clock_readings(
             ends = read_clock_times(own, end, None if recognise(end)[0] == "duration" else date)
         edges = np.stack([starts.ns, ends.ns + starts.ns * (recognise(end)[0] == "duration")])
         readings.append(edges)
-        if edges.max() < 2 * _DAY_NS:
-            readings += [edges + first // _DAY_NS * _DAY_NS, edges + first]
+        if edges.max() < 2 * NS_PER_DAY:
+            readings += [edges + first // NS_PER_DAY * NS_PER_DAY, edges + first]
     return starts.known & ends.known, readings
 
 

@@ -12,7 +12,7 @@ from kinetrust.core.channels import split_unit
 from kinetrust.core.errors import InputError
 from kinetrust.core.text import words
 from kinetrust.readers.table import NO_VALUE, Table
-from kinetrust.signal.raw import NS_PER_S
+from kinetrust.signal.raw import NS_PER_DAY, NS_PER_S
 
 NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1, "min": 60 * 10**9, "h": 3600 * 10**9}
 _UNIT_WORDS = {
@@ -31,7 +31,6 @@ _UNIT_NAMES = {
     "min": "minutes",
     "h": "hours",
 }
-_DAY_NS = 86_400 * NS_PER_S
 # Any two times within this range have a difference that fits 64 bits: 146 years each way.
 _LARGEST_NS = 2**62
 # Units are a thousand times apart, so exactly one of them gives a rate in this range.
@@ -133,7 +132,7 @@ def _judge_unit(ticks: Floats | Ints, rate_hz: float | None, place: str) -> tupl
         if _UNIX_S[0] < size * ns / NS_PER_S < _UNIX_S[1] and step * ns < 1.1 * NS_PER_S:
             return ns, f"{_UNIT_NAMES[unit]} since 1970 (inferred)"
     if _SPREADSHEET_DAYS[0] < size < _SPREADSHEET_DAYS[1] and step < 1e-5:
-        return _DAY_NS, "a spreadsheet's days (inferred)"
+        return NS_PER_DAY, "a spreadsheet's days (inferred)"
     if usual == 1 and step >= 0.5 and np.mean(forward == 1) > 0.9:
         if rate_hz:
             return NS_PER_S / rate_hz, f"a count of samples at {rate_hz:g} Hz"
@@ -194,12 +193,12 @@ def _parse_stamps(table: Table, column: str, date_column: str | None) -> pl.Seri
     ns = ((hours * 60 + number("minute") - zone) * 60 + number("second")) * NS_PER_S + fraction
     ns = ns.set(text.is_null(), None)
     if parts["date"].count():
-        return ns + _days(table, column, parts["date"]) * _DAY_NS
+        return ns + _days(table, column, parts["date"]) * NS_PER_DAY
     if date_column:
         dates = table.frame[date_column].cast(pl.String).str.replace(r"[T ]\d+:.*", "")
-        return ns + _days(table, date_column, dates) * _DAY_NS
+        return ns + _days(table, date_column, dates) * NS_PER_DAY
     # Without dates, a jump from just before midnight to just after it is the next day.
-    cycle = _DAY_NS if parts["hour"].count() else _DAY_NS // 24
+    cycle = NS_PER_DAY if parts["hour"].count() else NS_PER_DAY // 24
     steps = ns.fill_null(strategy="forward").diff().fill_null(0)
     turns = (steps < -0.9 * cycle).cast(pl.Int64) - (steps > 0.9 * cycle).cast(pl.Int64)
     return ns + turns.cum_sum() * cycle
@@ -224,7 +223,7 @@ def _days(table: Table, column: str, dates: pl.Series) -> pl.Series:
         except ValueError:
             furthest = max(furthest, len(days))
             continue
-        if days and max(map(abs, days)) < _LARGEST_NS // _DAY_NS - 2:
+        if days and max(map(abs, days)) < _LARGEST_NS // NS_PER_DAY - 2:
             readings.append(days)
     if not readings:
         row = int((dates == distinct[furthest]).arg_max() or 0) if distinct else 0

@@ -10,6 +10,7 @@ from kinetrust.core.channels import Channel
 from kinetrust.core.layout import Layout
 
 NS_PER_S = 1_000_000_000
+NS_PER_DAY = 86_400 * NS_PER_S
 UNLABELLED = -1
 
 
