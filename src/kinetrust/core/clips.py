@@ -37,7 +37,7 @@ def checked_clips(
         names
         and clips[0].ndim == 2
         and shape == (len(names),)
-        and (columns := joint_columns(names))
+        and (columns := joint_columns(*names))
     ):
         axes = [axis for axis in AXES if all(axis in own for own in columns.values())]
         rows = [names.index(own[axis]) for own in columns.values() for axis in axes]

@@ -1,6 +1,7 @@
 """The known skeleton layouts, and how a skeleton is recognised from its columns' names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from kinetrust.core.channels import AXES, describe_channel, split_unit
 from kinetrust.core.errors import InputError
@@ -119,7 +120,8 @@ def layout_for(joints: Sequence[str], given: Layout | None = None) -> Layout:
     )
 
 
-def joint_columns(names: Sequence[str]) -> dict[str, dict[str, str]]:
+@lru_cache(maxsize=64)
+def joint_columns(*names: str) -> Mapping[str, Mapping[str, str]]:
     """Map each joint to its columns for x, y, and any z and confidence."""
     found: dict[str, dict[str, str]] = {}
     for name in names:
@@ -155,7 +157,7 @@ def are_numbered(joints: Sequence[str]) -> bool:
 
 def looks_like_skeleton(names: Sequence[str]) -> bool:
     """Three or four things with x, y and z are likelier to be sensors on the body."""
-    joints = joint_columns(names)
+    joints = joint_columns(*names)
     if are_numbered(list(joints)):
         return len(joints) >= min(len(layout.joints) for layout in LAYOUTS.values())
     unlike_sensors = all(CONFIDENCE in own or "z" not in own for own in joints.values())

@@ -49,6 +49,7 @@ _ROLES = {
 }
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """Spell a name so that case, separators and the unit make no difference."""
     return " ".join(words(split_unit(name)[0]))

@@ -31,7 +31,7 @@ def holds_skeleton(names: list[str], options: Reading) -> bool:
         return options.kind in (None, "skeleton")
     if options.acc_unit:
         return False
-    return looks_like_skeleton(names) and 2 * sum(map(len, joint_columns(names).values())) > len(
+    return looks_like_skeleton(names) and 2 * sum(map(len, joint_columns(*names).values())) > len(
         names
     )
 
@@ -41,7 +41,7 @@ def read_pose_table(
 ) -> list[RawRecording]:
     names = table.frame.columns
     check_options_used(options, names, table.name)
-    columns = joint_columns([names[i] for i in wanted_rows(names, options)])
+    columns = joint_columns(*[names[i] for i in wanted_rows(names, options)])
     if len(columns) < 2:
         raise InputError(
             f"{table.name} needs columns such as `nose_x` and `nose_y` for two or more joints."

@@ -1,9 +1,10 @@
 """Gives each column of a table its role, by the user's options first and then by its name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import pairwise
 
 import polars as pl
@@ -47,7 +48,7 @@ class Roles:
 def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[str] = ()) -> Roles:
     """Assign roles. Those in `known` come from a pattern or manifest, and need no column."""
     names = table.frame.columns
-    wanted = dict(_wanted_columns(names, options.channels or []))
+    wanted = _wanted_columns(tuple(names), tuple(options.channels or ()))
     ignored = [name for name in names if any(matches(name, glob) for glob in options.ignore or [])]
     chosen = {
         role: find_column(table, option, role)
@@ -136,12 +137,16 @@ def matches(name: str, glob: str) -> bool:
     )
 
 
-def _wanted_columns(names: Sequence[str], channels: Sequence[str]) -> Iterable[tuple[str, str]]:
+@lru_cache(maxsize=64)
+def _wanted_columns(names: tuple[str, ...], channels: tuple[str, ...]) -> Mapping[str, str]:
+    """Cached, since every entry is tried on every column and a folder's files share a header."""
+    wanted = {}
     for entry in channels:
         new_name, _, glob = ("", "", entry) if entry in names else entry.rpartition("=")
         for name in names:
             if matches(name, glob):
-                yield name, new_name.strip() or name
+                wanted[name] = new_name.strip() or name
+    return wanted
 
 
 def check_options_used(options: Reading, columns: list[str], title: str) -> None:
