@@ -9,7 +9,7 @@ import numpy as np
 
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
-from kinetrust.core.progress import track
+from kinetrust.core.parallel import in_threads
 from kinetrust.core.recording import Recording
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import natural_key
@@ -77,11 +77,16 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
     note_similar_subjects(set(subjects.values()), tally)
     timed = [replace(own, subject=subjects[own.subject]) for own in timed]
     timed.sort(key=lambda own: (natural_key(own.subject), natural_key(own.name)))
-    recordings = [
-        part
-        for own in track(_named_apart(timed), "Cleaning recordings", len(timed))
-        for part in _at_rate(own, order, rate_hz, labels, tally)
-    ]
+
+    def at_rate(own: _Timed) -> tuple[list[Recording], Tally]:
+        counted = Tally()
+        return list(_at_rate(own, order, rate_hz, labels, counted)), counted
+
+    recordings: list[Recording] = []
+    named = list(_named_apart(timed))
+    for parts, counted in in_threads(at_rate, named, step="Cleaning recordings", jobs=None):
+        recordings += parts
+        tally.absorb(counted)
     copies = find_copied(recordings, tally)
     recordings = (
         [replace(own, channels=channels, layout=layout) for own in recordings]
