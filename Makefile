@@ -15,7 +15,7 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.bench .venv/.test
+bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # pip 25.1 is the first that installs dependency groups.
@@ -28,6 +28,11 @@ bench: .venv/.bench .venv/.test
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.test .venv/.lint .venv/.bench: .venv/.%: .venv/.product
+# The extras come in one step with the pinned PyTorch, so that no other build is fetched.
+.venv/.test: .venv/.product
+	$(BIN)/pip install --quiet --group test --editable ".[nets,export,federated,cluster]"
+	touch $@
+
+.venv/.lint .venv/.bench: .venv/.%: .venv/.test
 	$(BIN)/pip install --quiet --group $*
 	touch $@

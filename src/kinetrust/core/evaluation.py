@@ -185,14 +185,19 @@ class Evaluation:
         return {protocol: result.scores for protocol, result in self.predictions.items()}
 
     @property
+    def headline(self) -> str:
+        """``new_subject``; only a recipe whose data names no people has ``mixed`` alone."""
+        return "new_subject" if "new_subject" in self.predictions else "mixed"
+
+    @property
     def accuracy(self) -> Estimate:
-        """The headline: accuracy on new people."""
-        return self.scores["new_subject"].accuracy
+        """The accuracy of the `headline`."""
+        return self.scores[self.headline].accuracy
 
     @property
     def folds(self) -> tuple[Fold, ...]:
-        """The folds of ``new_subject``."""
-        return self.predictions["new_subject"].folds
+        """The folds of the `headline`."""
+        return self.predictions[self.headline].folds
 
     def __repr__(self) -> str:
         accuracies = ", ".join(f"{p} {s.accuracy.value:.1%}" for p, s in self.scores.items())

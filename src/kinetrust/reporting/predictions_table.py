@@ -41,7 +41,7 @@ def _tests(result: Evaluation) -> dict[str, Predictions]:
         tests["mixed without overlap"] = parts.without_overlap
     extras = {own.name: own.predictions for own in result.ranking}
     extras |= {f"{n} training people": own for n, own in result.learning_curve.items()}
-    main = tests["new_subject"]
+    main = tests[result.headline]
     return tests | {f"new_subject: {name}": own for name, own in extras.items() if own is not main}
 
 
