@@ -17,6 +17,7 @@ from kinetrust.datasets.skeleton_sets import (
     read_ntu,
     read_utd_mhad,
 )
+from kinetrust.datasets.turn_table import is_turn_table, read_turn_table
 from kinetrust.datasets.uci_har import is_uci_har, read_uci_har
 from kinetrust.readers.files import as_folder
 from kinetrust.readers.roles import check_options_used, wanted_rows
@@ -37,6 +38,7 @@ PUBLIC_SETS = {
     "Kinect gait": PublicSet(is_kinect_gait, read_kinect_gait, ("rate",)),
     "UTD-MHAD": PublicSet(is_utd_mhad, read_utd_mhad, ("rate",)),
     "NTU RGB+D": PublicSet(is_ntu, read_ntu, ("rate", "split")),
+    "FedTM": PublicSet(is_turn_table, read_turn_table, ("channels", "ignore")),
 }
 _UCI = "https://archive.ics.uci.edu/static/public"
 # The address and the SHA-256 of the sets that can be downloaded by name.
@@ -69,7 +71,8 @@ def read_public_folder(folder: Path, options: Reading) -> Dataset | None:
 
 
 def _chosen_channels(data: Dataset, options: Reading) -> Dataset:
-    if not options.channels and not options.ignore:
+    # A table of features has chosen its own columns.
+    if not data.recordings or not (options.channels or options.ignore):
         return data
     names = [channel.name for channel in data[0].channels]
     check_options_used(options, names, data.origin.title)

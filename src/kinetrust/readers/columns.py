@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from kinetrust.core.channels import describe_channel, split_unit
+from kinetrust.core.features import STATISTIC
 from kinetrust.core.text import words
 
 _ID = r"(?: ?(?:id|no|nr|num|number|code|name|index|idx))?"
@@ -45,7 +46,10 @@ _ROLES = {
         rf"(?:row|sample|frame|window|record|packet|unique|line|seq(?:uence)?){_ID}",
         r"id|index|idx|n|no|nr|(?:packet )?counter|unnamed \d+|level \d+|",
     ],
-    "location": [r"(?:.* )?(?:lat|lon|lng|latitude|longitude)(?: .*)?|(?:gps )?long"],
+    "location": [
+        r"(?:.* )?(?:lat|lon|lng|latitude|longitude)(?: .*)?",
+        rf"(?:(?:gps|{STATISTIC.pattern}) )?long(?: (?:{STATISTIC.pattern}))?",
+    ],
 }
 
 

@@ -21,6 +21,7 @@ from kinetrust.core.windows import (
     checked_positive,
     short_clip_findings,
 )
+from kinetrust.signal.turns import LEAST_DEGREES, find_turns
 
 DEFAULT_LENGTH_S = 2.56
 DEFAULT_OVERLAP = 0.5
@@ -38,8 +39,9 @@ def window(
     length_s: float | None = None,
     overlap: float | None = None,
     boundaries: Literal["drop", "majority"] = "drop",
+    turns: bool = False,
 ) -> Windows:
-    """Cut sliding windows. None crosses a recording, a person or a gap.
+    """Cut sliding windows, or one for each turn. None crosses a recording, a person or a gap.
 
     Windows step evenly from each recording's start, as they would on a device, and take no hint
     from where a label begins. Data that came as windows or as ready features is returned as it
@@ -54,29 +56,30 @@ def window(
     boundaries
         A window that spans two labels is dropped and counted, or takes the label that covers
         most of it.
+    turns
+        Make one window of each turn that a vehicle takes; see `find_turns`.
     """
-    data = _as_dataset(recordings)
-    if data.ready and length_s is None and overlap is None:
+    data, unsized = _as_dataset(recordings), length_s is None and overlap is None
+    if data.ready and unsized and not turns:
         return _ready(data.ready, data)
     if not data.recordings:
         raise InputError(
             f"{data.origin.title} has no signal to cut. For a table of ready features, leave out "
-            "the window length and overlap."
+            "the window length, overlap and turns."
         )
     if boundaries not in ("drop", "majority"):
         raise InputError(f"boundaries must be 'drop' or 'majority'; got {boundaries!r}.")
-    if length_s is None and overlap is None and uses_whole_clips(data):
+    if turns:
+        if not unsized:
+            raise InputError("Each turn is one window. Leave out the window length and overlap.")
+        return _turns(data, boundaries)
+    if unsized and uses_whole_clips(data):
         return _whole_clips(data)
     length, hop = _measure(data, length_s, overlap)
     if data.ready and length == data.ready.lengths[0] and hop == _usual_hop(data.ready):
         return _ready(data.ready, data)
-    classes = sorted({span.label for recording in data for span in recording.spans})
-    offsets = [np.arange(0, len(recording) - length + 1, hop) for recording in data]
-    parts = np.repeat(np.arange(len(data)), [len(own) for own in offsets])
-    codes = np.zeros(len(parts), dtype=int)
-    if classes:
-        each = zip(data, offsets, strict=True)
-        codes = np.concatenate([_label(r, own, length, classes, boundaries) for r, own in each])
+    offsets: list[Ints] = [np.arange(0, len(recording) - length + 1, hop) for recording in data]
+    parts, classes, codes = _label_all(data, offsets, [own + length for own in offsets], boundaries)
     kept = codes >= 0
     findings = tuple(_count_losses(data, codes, classes, length, hop))
     if not kept.any():
@@ -89,6 +92,39 @@ def window(
     labels = np.array(classes or [""])[codes[kept]]
     starts = np.concatenate(offsets)[kept]
     return _gather(data, parts[kept], starts, np.full(len(starts), length), labels, findings)
+
+
+def _turns(data: Dataset, boundaries: str) -> Windows:
+    found = [
+        np.array([turn[:2] for turn in find_turns(recording)], dtype=int).reshape(-1, 2)
+        for recording in data
+    ]
+    starts, stops = np.concatenate(found).T
+    parts, classes, codes = _label_all(
+        data, [own[:, 0] for own in found], [own[:, 1] for own in found], boundaries
+    )
+    brief = stops - starts < SHORTEST_WINDOW
+    kept = (codes >= 0) & ~brief
+    causes = [
+        f"{n:,} {cause}"
+        for n, cause in [
+            (int((codes < 0).sum()), "without a single label"),
+            (int((brief & (codes >= 0)).sum()), f"of under {SHORTEST_WINDOW} samples (see --rate)"),
+        ]
+        if n
+    ]
+    message = (
+        f"Found {count(len(codes), 'turn')} of {LEAST_DEGREES:g} degrees or more in "
+        f"{data.origin.title}{f', and dropped {listing(causes)}' if causes else ''}."
+    )
+    if not kept.any():
+        raise NoWindowsError(f"{message} Leave out --turns, or record a route with corners.")
+    findings = [Finding("turns", "info", message)]
+    if gone := [f"“{label}”" for code, label in enumerate(classes) if code not in codes[kept]]:
+        message = f"No turn is left of {listing(gone)}. Leave out --turns to learn every class."
+        findings.append(Finding("class-lost-to-windows", "warning", message))
+    labels = np.array(classes or [""])[codes[kept]]
+    return _gather(data, parts[kept], starts[kept], (stops - starts)[kept], labels, (*findings,))
 
 
 def uses_whole_clips(data: Dataset) -> bool:
@@ -191,14 +227,26 @@ def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tu
     return length, hop
 
 
+def _label_all(
+    data: Dataset, starts: list[Ints], stops: list[Ints], boundaries: str
+) -> tuple[Ints, list[str], Ints]:
+    """Give each window's recording, the classes, and each window's `_label`."""
+    classes = sorted({span.label for recording in data for span in recording.spans})
+    parts = np.repeat(np.arange(len(data)), [len(own) for own in starts])
+    if not classes:
+        return parts, classes, np.zeros(len(parts), dtype=int)
+    each = zip(data, starts, stops, strict=True)
+    return parts, classes, np.concatenate([_label(*own, classes, boundaries) for own in each])
+
+
 def _label(
-    recording: Recording, offsets: Ints, length: int, classes: list[str], boundaries: str
+    recording: Recording, starts: Ints, stops: Ints, classes: list[str], boundaries: str
 ) -> Ints:
     """Give each window's class code, or the reason why it has none."""
-    covered = np.zeros((len(offsets), len(classes)), dtype=np.int32)
+    covered, length = np.zeros((len(starts), len(classes)), dtype=np.int32), stops - starts
     for start, stop, label in recording.spans:
-        touched = slice(*np.searchsorted(offsets, [start - length + 1, stop]))
-        inside = np.minimum(offsets[touched] + length, stop) - np.maximum(offsets[touched], start)
+        touched = slice(np.searchsorted(stops, start + 1), np.searchsorted(starts, stop))
+        inside = np.minimum(stops[touched], stop) - np.maximum(starts[touched], start)
         covered[touched, classes.index(label)] += inside
     most, unlabelled = covered.max(axis=1), length - covered.sum(axis=1)
     enough = most == length if boundaries == "drop" else most > unlabelled
