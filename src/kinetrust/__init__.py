@@ -29,6 +29,12 @@ _HOMES = {
     "explain": "attribution.explain",
     "explanation_shift": "study.shift",
     "extract_features": "features.extract",
+    "find_turns": "signal.turns",
+    "Network": "nets.network",
+    "Plan": "nets.plan",
+    "GCN": "nets.gcn",
+    "GRU": "nets.gru",
+    "MLP": "nets.mlp",
     "load": "datasets.loading",
     "report": "reporting.page",
     "simulate": "datasets.simulated",
@@ -58,8 +64,14 @@ if TYPE_CHECKING:
     from kinetrust.features.extract import describe_features as describe_features
     from kinetrust.features.extract import extract_features as extract_features
     from kinetrust.models.linear import LinearDiscriminant as LinearDiscriminant
+    from kinetrust.nets.gcn import GCN as GCN
+    from kinetrust.nets.gru import GRU as GRU
+    from kinetrust.nets.mlp import MLP as MLP
+    from kinetrust.nets.network import Network as Network
+    from kinetrust.nets.plan import Plan as Plan
     from kinetrust.reporting.page import Report as Report
     from kinetrust.reporting.page import report as report
+    from kinetrust.signal.turns import find_turns as find_turns
     from kinetrust.signal.windowing import window as window
     from kinetrust.study.shift import explanation_shift as explanation_shift
     from kinetrust.validation.evaluate import evaluate as evaluate

@@ -12,12 +12,12 @@ from kinetrust.core.layout import Layout
 from kinetrust.core.layouts import joint_columns, layout_for, looks_like_skeleton, named_layout
 from kinetrust.core.points import mend_points
 
-_SHAPES = "(frames, joints, 2 or 3), or (channels, frames) with channels named as in `left_wrist_x`"
+_SHAPES = "(frames, joints, 2 or 3), (frames, 2 bodies, joints, 2 or 3), or (channels, frames) with channels named as in `left_wrist_x`"
 
 
 def holds_clips(x: Any, names: Sequence[str] | None) -> bool:
     first = x[0] if isinstance(x, list | tuple | np.ndarray) and len(x) else None
-    return getattr(first, "ndim", 0) == 3 or bool(names and looks_like_skeleton(names))
+    return getattr(first, "ndim", 0) in (3, 4) or bool(names and looks_like_skeleton(names))
 
 
 def checked_clips(
@@ -29,6 +29,10 @@ def checked_clips(
         clips = [np.array(clip, dtype=np.float32) for clip in x]
     except (TypeError, ValueError) as error:
         raise InputError(f"Each clip must be numbers shaped {_SHAPES}: {error}") from None
+    if clips and all(clip.ndim == 4 and clip.shape[1] == 2 for clip in clips):
+        joints = names or [f"joint {i + 1}" for i in range(clips[0].shape[2])]
+        given, names = layout_for(joints, given).paired(), None
+        clips = [np.concatenate(clip.swapaxes(0, 1), axis=1) for clip in clips]
     shapes = {clip.shape[1:] if clip.ndim == 3 else clip.shape[:1] for clip in clips}
     if not clips or len(shapes) != 1 or not all(clip.size for clip in clips):
         raise InputError(f"All clips need frames and the same joints, and the shape {_SHAPES}.")

@@ -50,7 +50,10 @@ class Feature:
 
 @dataclass(frozen=True, eq=False)
 class FeatureTable:
-    """Values shaped (windows, features), with NaN for an empty cell."""
+    """Values shaped (windows, features), with NaN for an empty cell.
+
+    What a network reads is shaped (windows, channels, samples), and each channel is a feature.
+    """
 
     values: Floats
     features: tuple[Feature, ...]

@@ -11,6 +11,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.text import listing, words
 
 NO_PARENT = -1
+SECOND = "second"
 _SIDES = {"l": "left", "left": "left", "r": "right", "right": "right"}
 _SYNONYMS = {
     **dict.fromkeys(
@@ -119,6 +120,16 @@ class Layout:
             if key in keys and above:
                 parents[key] = above[0]
         return self.of(keys, parents, dict(zip(self.joints, self.parts, strict=True)), self.name)
+
+    def paired(self) -> Self:
+        """Give the layout of two people: these joints, then the same named ``second_...``."""
+        shift = len(self.joints)
+        return type(self)(
+            f"{self.name}, two bodies",
+            (*self.joints, *(joint_key(f"{SECOND} {joint}") for joint in self.joints)),
+            (*self.parents, *(up if up == NO_PARENT else up + shift for up in self.parents)),
+            (*self.parts, *(f"{SECOND} {part}" for part in self.parts)),
+        )
 
     def channels(self, n_dimensions: int) -> tuple[Channel, ...]:
         """The flat channel table: every axis of the first joint, then of the second, and so on."""

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from typing import TypeVar
@@ -31,6 +32,16 @@ def count_workers(jobs: int | None) -> int:
 def _threaded_libraries(n_modules: int) -> ThreadpoolController:
     """Finding them takes milliseconds, and only an import can add one."""
     return ThreadpoolController()
+
+
+@contextmanager
+def in_turn() -> Iterator[None]:
+    """Keep the tasks inside the block on the caller's thread, with no limit on their own."""
+    token = _inside.set(True)
+    try:
+        yield
+    finally:
+        _inside.reset(token)
 
 
 def in_threads(

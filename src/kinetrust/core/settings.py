@@ -42,6 +42,8 @@ class Reading:
         A skeleton's layout: a name such as coco17, or a table of joint, parent and part.
     min_confidence
         Key points below this confidence count as missing; 0.3 by default.
+    bodies
+        Read this many people, 1 or 2, from each clip of NTU RGB+D; 1 by default.
     split
         NTU RGB+D's official split; x-sub by default.
     """
@@ -61,6 +63,7 @@ class Reading:
     gyro_unit: str | None = None
     layout: str | None = None
     min_confidence: float | None = None
+    bodies: Literal[1, 2] | None = None
     split: Literal["x-sub", "x-view"] | None = None
 
 
@@ -76,11 +79,14 @@ class Cutting:
         The share of a window that the next one repeats; 0.5 by default.
     boundaries
         Drop a window that spans two labels (the default), or give it the label that covers most.
+    turns
+        Make one window of each turn that a vehicle takes, in place of sliding windows.
     """
 
     window: float | None = None
     overlap: float | None = None
     boundaries: Literal["drop", "majority"] | None = None
+    turns: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,20 +97,24 @@ class Analysis:
     ----------
     model
         auto (the default), linear, forest, extra-trees, gradient-boosting, decision-tree,
-        naive-bayes, knn, logistic, svm or ensemble. Give several to rank them; the first is
-        reported in full.
+        naive-bayes, knn, logistic, svm, ensemble, or the networks mlp, gru, gcn and gcn-large. Give
+        several to rank them; the first is reported in full.
     features
         The feature set; by default rich for sensors, motion for skeletons, or a table's own.
     protocols
-        Which of same_subject, mixed and official to run beside new_subject; all by default.
+        Which of same_subject, mixed and official to run beside new_subject; by default all, or for
+        a network none.
     folds
-        The most folds of people. By default one person is left out at a time, where affordable.
+        The most folds of people. By default one person is left out at a time, where affordable;
+        a network gets one split.
     balance
         Even out the classes of each fold's training windows.
     positive
         Of two classes, the one to detect, for sensitivity and specificity.
     tune
         Choose the model's settings in inner folds of the training people.
+    epochs
+        How long a network trains, in place of its default.
     learning_curve
         Also score models that learnt from fewer people.
     shift
@@ -118,12 +128,27 @@ class Analysis:
     """
 
     model: list[str] | None = None
-    features: Literal["auto", "rich", "classic", "motion", "limbs", "ready"] | None = None
+    features: (
+        Literal[
+            "auto",
+            "rich",
+            "classic",
+            "motion",
+            "limbs",
+            "turn",
+            "ready",
+            "raw",
+            "pose",
+            "pose-full",
+        ]
+        | None
+    ) = None
     protocols: list[str] | None = None
     folds: int | None = None
     balance: Literal["smote", "over", "under"] | None = None
     positive: str | None = None
     tune: bool | None = None
+    epochs: int | None = None
     learning_curve: bool | None = None
     shift: bool | None = None
     explain: bool | None = None

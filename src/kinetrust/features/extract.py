@@ -15,14 +15,18 @@ from kinetrust.features.classic import classic_features
 from kinetrust.features.feature_set import FeatureSet
 from kinetrust.features.limbs import LimbFeatures
 from kinetrust.features.motion import MotionFeatures
+from kinetrust.features.pose import Pose, RawSignal, pose_frames
 from kinetrust.features.rich import rich_features
+from kinetrust.features.turn import turn_features
 
 if TYPE_CHECKING:
     import polars as pl
 
-FEATURE_SETS = {"rich": rich_features, "classic": classic_features}
+FEATURE_SETS = {"rich": rich_features, "classic": classic_features, "turn": turn_features}
 _SKELETON_SETS = ("motion", "limbs")
-Features = FeatureSet | MotionFeatures | LimbFeatures
+Features = FeatureSet | MotionFeatures | LimbFeatures | RawSignal
+# What networks read. These keep the axis of time.
+SEQUENCES = ("raw", "pose", "pose-full")
 # Windows go through in chunks of about this many samples, small enough for the processor's cache.
 _CHUNK_SAMPLES, _CHUNK_FRAMES = 2**15, 2**11
 
@@ -46,6 +50,8 @@ def extract_features(
     """
     import polars as pl
 
+    if features in SEQUENCES:
+        raise InputError(f"{features} is what a network reads, and no table. See windows.x.")
     table = compute_features(windows, features, jobs)
     return pl.DataFrame(table.values, [feature.name for feature in table.features], orient="row")
 
@@ -56,14 +62,19 @@ def describe_features(windows: Windows, *, features: str = "auto") -> "pl.DataFr
 
     name = resolve_feature_set(windows, features)
     described = (
-        windows.table if windows.table and name == "ready" else _build(windows, name)
+        windows.table if windows.table and name == "ready" else build_features(windows, name)
     ).features
     return pl.DataFrame([vars(feature) | {"sources": [*feature.sources]} for feature in described])
 
 
 def resolve_feature_set(windows: Windows, name: str) -> str:
-    own = _SKELETON_SETS if windows.layout else FEATURE_SETS if windows.signal else ()
+    # Of sensor windows, only turns differ in length.
+    sensors = [*FEATURE_SETS, "raw"] if windows.length_s else ["turn"]
+    own = [*_SKELETON_SETS, *SEQUENCES] if windows.layout else sensors if windows.signal else []
     possible = [*own, *(["ready"] if windows.table else [])]
+    # A network for any signal reads the pose of clips that differ in length.
+    if name == "raw" and windows.layout and not windows.length_s:
+        name = "pose"
     if name != "auto" and name not in possible:
         raise InputError(
             f"This data has no feature set {name!r}. Choose {listing(possible, last='or')}."
@@ -75,10 +86,10 @@ def compute_features(windows: Windows, name: str, jobs: int | None) -> FeatureTa
     name = resolve_feature_set(windows, name)
     if windows.table and name == "ready":
         return windows.table
-    return compute_table(windows, _build(windows, name), jobs)
+    return compute_table(windows, build_features(windows, name), jobs)
 
 
-def _build(windows: Windows, name: str) -> Features:
+def build_features(windows: Windows, name: str) -> Features:
     assert windows.signal
     channels, layout, rate_hz = windows.signal.channels, windows.layout, windows.signal.rate_hz
     if (n_samples := int(windows.lengths.min())) < SHORTEST_WINDOW:
@@ -86,16 +97,23 @@ def _build(windows: Windows, name: str) -> Features:
             f"The windows have {n_samples} samples ({n_samples / rate_hz:.3g} s), and features "
             f"need {SHORTEST_WINDOW} ({SHORTEST_WINDOW / rate_hz:.3g} s). Choose longer windows."
         )
+    if name == "raw":
+        return RawSignal(channels, n_samples)
     if layout and name == "limbs":
         return LimbFeatures(layout)
     if layout:
         anchors = dependable(layout, windows.signal.arrays)
+        if name in SEQUENCES:
+            return Pose(
+                channels, pose_frames(windows.lengths, rate_hz, full=name != "pose"), anchors
+            )
         return MotionFeatures(layout, len(channels) // len(layout.joints), rate_hz, anchors)
     return FEATURE_SETS[name](channels, n_samples, rate_hz)
 
 
 def compute_table(windows: Windows, feature_set: Features, jobs: int | None) -> FeatureTable:
-    values = np.empty((len(windows), len(feature_set.features)), dtype=np.float32)
+    in_time = [feature_set.n_samples] if isinstance(feature_set, RawSignal) else []
+    values = np.empty((len(windows), len(feature_set.features), *in_time), dtype=np.float32)
     chunk_samples = _CHUNK_FRAMES if windows.layout else _CHUNK_SAMPLES
     chunks = [
         alike[first : first + size]
@@ -109,7 +127,7 @@ def compute_table(windows: Windows, feature_set: Features, jobs: int | None) -> 
             values[rows] = chunk = feature_set(windows.take(rows))
         # Only a skeleton's hidden joints leave a feature empty.
         if (broken := np.isinf(chunk) if windows.layout else ~np.isfinite(chunk)).any():
-            row = rows[broken.any(axis=1).argmax()]
+            row = rows[broken.nonzero()[0][0]]
             raise InputError(
                 f"{windows.recordings[row]} has values up to "
                 f"{np.nanmax(np.abs(windows.take([row]))):.3g}, too large for a sensor. Leave out "

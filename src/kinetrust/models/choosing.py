@@ -10,8 +10,11 @@ from sklearn.preprocessing import StandardScaler
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator, ModelChoice
 from kinetrust.core.text import listing
+from kinetrust.core.windows import Windows
+from kinetrust.features.extract import SEQUENCES
 from kinetrust.models.anatomy import pipeline_steps
 from kinetrust.models.named import MODELS, NamedModel, model_name
+from kinetrust.models.networks import build_network, is_module, is_network
 
 BALANCING = {"smote": "SMOTE", "over": "random oversampling", "under": "random undersampling"}
 
@@ -19,11 +22,11 @@ BALANCING = {"smote": "SMOTE", "over": "random oversampling", "under": "random u
 def check_model(model: str | Estimator) -> None:
     if isinstance(model, str):
         model_name(model)
-    elif isinstance(model, NamedModel):
+    elif isinstance(model, NamedModel) or is_module(model):
         return
     elif isinstance(model, type) or not hasattr(model, "get_params") or not is_classifier(model):
         raise InputError(
-            "model must be a name or a scikit-learn classifier, such as "
+            "model must be a name, a PyTorch module or a scikit-learn classifier, such as "
             f"RandomForestClassifier(); got {model!r}."
         )
     else:
@@ -50,26 +53,45 @@ def _check_no_leak(model: Estimator) -> None:
         )
 
 
-def preferred_features(model: str | Estimator) -> str:
-    named = MODELS.get(model_name(model)) if isinstance(model, str) else None
-    return named.features if named else "auto"
+def preferred_features(model: str | Estimator, windows: Windows) -> str:
+    """A network of the user's reads the signal where there is one."""
+    if isinstance(model, str):
+        wanted = MODELS[name].features if (name := model_name(model)) in MODELS else "auto"
+        if wanted.startswith("pose"):
+            # It fails here, with its own message, where the data has no skeletons.
+            build_network(name, windows.layout)
+        return wanted
+    design = model.architecture if is_network(model) else model
+    if is_module(design):
+        return "raw" if windows.signal else "auto"
+    return getattr(design, "reads", "auto")
 
 
 def choose_model(
     model: str | Estimator,
     *,
-    ready_features: bool,
+    windows: Windows,
+    feature_set: str,
     empty_cells: bool,
-    classes: tuple[str, ...],
     balance: str | None,
     tune: bool,
+    epochs: int | None,
     seed: int,
 ) -> ModelChoice:
     """Put together imputing, balancing, scaling and tuning, so that all are fitted in the fold."""
-    named = None
+    named, classes = None, windows.classes
+    if wants_network(model):
+        if balance or tune:
+            raise InputError(
+                "A network weighs its own classes and chooses its own checkpoint. Leave out "
+                "--balance and --tune."
+            )
+        return _choose_network(model, windows, feature_set, epochs, seed)
+    if feature_set in SEQUENCES:
+        raise InputError(f"Only a network reads the feature set {feature_set}. Choose another.")
     if isinstance(model, str):
         name = model_name(model)
-        name = name if name != "auto" else "forest" if ready_features else "linear"
+        name = name if name != "auto" else "forest" if feature_set == "ready" else "linear"
         named = MODELS[name]
         estimator, description = named.build(), named.description
     elif isinstance(model, NamedModel):
@@ -123,6 +145,41 @@ def choose_model(
             f", with {listing(named.grid)} then tuned in inner folds of the training people"
         )
     return ModelChoice(name, description, _prepared(estimator, classes, seed))
+
+
+def wants_network(model: str | Estimator) -> bool:
+    if isinstance(model, str):
+        return (name := model_name(model)) in MODELS and not MODELS[name].home
+    return is_module(model) or is_network(model)
+
+
+def _choose_network(
+    model: str | Estimator, windows: Windows, feature_set: str, epochs: int | None, seed: int
+) -> ModelChoice:
+    from kinetrust.nets.network import Network
+
+    if isinstance(model, str):
+        network = build_network(model_name(model), windows.layout)
+    else:
+        network = clone(model) if is_network(model) else Network(model)
+    name = type(network.architecture).__name__
+    if is_module(network.architecture):
+        description = f"the PyTorch module {name}"
+        network.set_params(n_outputs=len(windows.classes))
+    else:
+        name = model_name(model) if isinstance(model, str) else name.lower()
+        description = network.architecture.in_words
+        if (network.architecture.reads in SEQUENCES) != (feature_set in SEQUENCES):
+            raise InputError(f"{name} cannot read the feature set {feature_set}. Leave it out.")
+    if epochs is not None:
+        network.set_params(epochs=epochs)
+    if isinstance(network.validation, list | tuple):
+        if unknown := [own for own in map(str, network.validation) if own not in windows.people]:
+            raise InputError(f"validation names {listing(unknown)}, who is not in the data.")
+        # Inside a fold, people go by their codes.
+        network.set_params(validation=[windows.people.index(str(p)) for p in network.validation])
+    description += f", {network.training_in_words}"
+    return ModelChoice(name, description, _prepared(network, windows.classes, seed))
 
 
 def _takes_empty_cells(estimator: Estimator) -> bool:

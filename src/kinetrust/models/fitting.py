@@ -26,7 +26,7 @@ def fit_fold(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed:
 
         return DummyClassifier().fit(x, codes)
     # Some models cannot take a column without any value; a constant one is as useless to all.
-    if (empty := np.flatnonzero(np.isnan(x[0]))).size:
+    if x.ndim == 2 and (empty := np.flatnonzero(np.isnan(x[0]))).size:
         x[:, empty[np.isnan(x[:, empty]).all(axis=0)]] = 0
     fitted, extras = clone(estimator), {}
     for prefix, step in pipeline_steps(fitted):

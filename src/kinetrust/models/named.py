@@ -15,10 +15,11 @@ class NamedModel:
     """`grid` holds the settings that tuning tries; `scaled` models get standardised features.
 
     A model without a grid tunes itself. `features` is the feature set that it is made for.
+    A network has no `home`, since it is built for the data, and describes itself.
     """
 
-    description: str
-    home: str
+    description: str = ""
+    home: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     scaled: bool = False
@@ -106,6 +107,10 @@ MODELS = {
         aliases=("segmentensemble", "bmiensemble", "knnensemble"),
         features="limbs",
     ),
+    "mlp": NamedModel(),
+    "gru": NamedModel(features="raw"),
+    "gcn": NamedModel(features="pose"),
+    "gcn-large": NamedModel(features="pose-full"),
 }
 
 

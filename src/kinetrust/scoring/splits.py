@@ -24,6 +24,18 @@ def split_by_person(windows: Windows, n_folds: int, seed: int) -> list[Split]:
     )
 
 
+def split_once(windows: Windows, seed: int) -> list[Split]:
+    """Give one split by person: the official one if it keeps people apart, or a third of them."""
+    official, people = split_official(windows), windows.person_codes
+    if (
+        len(official) == 1
+        and not np.isin(people[official[0].test], people[official[0].train]).any()
+    ):
+        return official
+    # Half are tested where that makes the five people that a verdict needs.
+    return split_by_person(windows, 2 if 9 <= len(windows.people) <= 12 else 3, seed)[:1]
+
+
 def split_inside(class_codes: Ints, person_codes: Ints, n_folds: int, seed: int) -> list[Split]:
     """Split a fold's training rows again: by person, or for one person, into blocks of time."""
     folds = _person_folds(class_codes, person_codes, n_folds, seed)

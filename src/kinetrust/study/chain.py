@@ -28,9 +28,7 @@ from kinetrust.study.inspection import cut
 from kinetrust.study.shift import explanation_shift
 from kinetrust.validation.evaluate import evaluate
 
-_ANALYSIS = Analysis(
-    model=["auto"], features="auto", protocols=list(PROTOCOLS), explain=True, seed=0
-)
+_ANALYSIS = Analysis(model=["auto"], features="auto", explain=True, seed=0)
 _CUTTING = Cutting(window=DEFAULT_LENGTH_S, overlap=DEFAULT_OVERLAP, boundaries="drop")
 
 
@@ -46,7 +44,7 @@ class Run:
 def run_study(settings: Settings, out: Path) -> Run:
     analysis = override(_ANALYSIS, settings.analysis)
     models, jobs = [model_name(name) for name in analysis.model or []], analysis.jobs
-    if analysis.shift and "mixed" not in (analysis.protocols or []):
+    if analysis.shift and "mixed" not in (analysis.protocols or PROTOCOLS):
         raise InputError(
             "--shift compares new_subject with mixed, so --protocols must include mixed."
         )
@@ -56,11 +54,12 @@ def run_study(settings: Settings, out: Path) -> Run:
         cut(data, settings.cutting),
         models,
         features=analysis.features or "auto",
-        protocols=analysis.protocols or (),
+        protocols=analysis.protocols,
         folds=analysis.folds,
         balance=analysis.balance,
         positive=analysis.positive,
         tune=bool(analysis.tune),
+        epochs=analysis.epochs,
         learning_curve=bool(analysis.learning_curve),
         seed=analysis.seed or 0,
         jobs=jobs,
@@ -78,7 +77,7 @@ def run_study(settings: Settings, out: Path) -> Run:
     )
     cutting = (
         settings.cutting
-        if data.ready or uses_whole_clips(data)
+        if data.ready or settings.cutting.turns or uses_whole_clips(data)
         else override(_CUTTING, settings.cutting)
     )
     resolved = replace(settings, cutting=cutting, analysis=replace(analysis, jobs=None))

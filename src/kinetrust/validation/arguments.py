@@ -8,7 +8,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import OPTIONAL_PROTOCOLS, PROTOCOLS, Estimator
 from kinetrust.core.text import count, listing
 from kinetrust.core.windows import Windows
-from kinetrust.models.choosing import BALANCING, check_model
+from kinetrust.models.choosing import BALANCING, check_model, wants_network
 from kinetrust.scoring.splits import original_rows
 
 MAX_CLASSES = 200
@@ -19,10 +19,13 @@ def check_options(
     protocols: set[str],
     folds: int | None,
     balance: str | None,
+    epochs: int | None,
     seed: int,
 ) -> None:
     for model in models or [models]:
         check_model(model)
+    if epochs is not None and (epochs < 1 or not any(map(wants_network, models))):
+        raise InputError("epochs is for networks, such as gru or gcn, and must be 1 or more.")
     known = PROTOCOLS + OPTIONAL_PROTOCOLS
     if unknown := sorted(protocols - set(known)):
         raise InputError(f"There is no protocol {listing(unknown)}. Choose from {listing(known)}.")

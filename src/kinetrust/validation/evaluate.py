@@ -11,19 +11,22 @@ from kinetrust.core.evaluation import (
     Estimator,
     Evaluation,
     ModelChoice,
+    Predictions,
     Split,
 )
 from kinetrust.core.findings import most_severe_first
 from kinetrust.core.windows import Windows
 from kinetrust.features.extract import compute_features, resolve_feature_set
-from kinetrust.models.choosing import choose_model, preferred_features, reseeded
+from kinetrust.models.choosing import choose_model, preferred_features, reseeded, wants_network
 from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.models.networks import is_network
 from kinetrust.scoring import splits
 from kinetrust.scoring.metrics import commonest_class, score_predictions
 from kinetrust.scoring.outcomes import positive_class, score_outcomes
 from kinetrust.validation.arguments import check_options, check_windows
 from kinetrust.validation.checks import check_evaluation
 from kinetrust.validation.comparisons import rank_models, split_inflation, trace_learning
+from kinetrust.validation.location import check_location
 from kinetrust.validation.runner import FitError, Runner
 
 _STEPS = {
@@ -42,10 +45,11 @@ def evaluate(
     model: str | Estimator | Sequence[str | Estimator] = "auto",
     *,
     features: str = "auto",
-    protocols: Iterable[str] = PROTOCOLS,
+    protocols: Iterable[str] | None = None,
     folds: int | None = None,
     balance: str | None = None,
     tune: bool = False,
+    epochs: int | None = None,
     positive: str | None = None,
     inflation_parts: bool = True,
     learning_curve: bool = False,
@@ -57,21 +61,23 @@ def evaluate(
     Parameters
     ----------
     model
-        A name, or any scikit-learn classifier or pipeline; it is copied and fitted inside each
-        fold. With a list, all are ranked on new people and the first is evaluated in full, since
-        reporting the winner would flatter its score.
+        A name, any scikit-learn classifier or pipeline, or a PyTorch module; it is copied and
+        fitted inside each fold. With a list, all are ranked on new people and the first is
+        evaluated in full, since reporting the winner would flatter its score.
     features
         The feature set; see `extract_features`.
     protocols
         Which of ``same_subject``, ``mixed``, ``official`` and ``same_subject_mixed`` to run beside
-        ``new_subject``, which always runs.
+        ``new_subject``, which always runs. By default the first three, or for a network none.
     folds
         The most folds for ``new_subject``. By default one person is left out at a time, or
-        10 groups of people where that would take too long.
+        10 groups of people where that would take too long. A network gets one split by person.
     balance
         ``smote``, ``over`` or ``under``: even out the classes of each fold's training windows.
     tune
         Choose a named model's settings in inner folds of the training people.
+    epochs
+        How long a network trains, in place of its default.
     positive
         Of two classes, the one to detect; by default, not the one that is named like a control.
     inflation_parts
@@ -81,24 +87,29 @@ def evaluate(
     jobs
         Threads to use; all cores by default. The result does not depend on it.
     """
-    wanted = {"new_subject", *([protocols] if isinstance(protocols, str) else protocols)}
+    wanted = {"new_subject", *([protocols] if isinstance(protocols, str) else protocols or ())}
     models = list(model) if isinstance(model, list | tuple) else [model]
-    check_options(models, wanted, folds, balance, seed)
+    check_options(models, wanted, folds, balance, epochs, seed)
+    if protocols is None and not wants_network(models[0]):
+        wanted |= {*PROTOCOLS}
     check_windows(windows)
     detected = positive_class(windows.classes, positive)
     sets = [
-        resolve_feature_set(windows, preferred_features(own) if features == "auto" else features)
+        resolve_feature_set(
+            windows, preferred_features(own, windows) if features == "auto" else features
+        )
         for own in models
     ]
     tables = {name: compute_features(windows, name, jobs) for name in dict.fromkeys(sets)}
     choices = _named_apart(
         choose_model(
             own,
-            ready_features=name == "ready",
+            windows=windows,
+            feature_set=name,
             empty_cells=bool(np.isnan(tables[name].values).any()),
-            classes=windows.classes,
             balance=balance,
             tune=tune,
+            epochs=epochs,
             seed=seed,
         )
         for own, name in zip(models, sets, strict=True)
@@ -109,8 +120,14 @@ def evaluate(
         _affordable_folds(windows, own.estimator, min(runner.x.shape)) for own in choices
     )
 
-    predictions, skipped = {}, {}
-    for protocol in (protocol for protocol in _STEPS if protocol in wanted):
+    predictions: dict[str, Predictions] = {}
+    skipped = {}
+    for protocol in _STEPS:
+        if protocol == "official" and _is_official(predictions["new_subject"], windows):
+            predictions[protocol] = predictions["new_subject"]
+            continue
+        if protocol not in wanted:
+            continue
         if not (own_splits := _split(protocol, windows, n_folds, seed)):
             skipped[protocol] = _NO_OFFICIAL if protocol == "official" else _NO_OWN_MODELS
             continue
@@ -142,7 +159,9 @@ def evaluate(
         skipped=skipped,
         baseline=score_predictions(windows, new.rows, commonest, seed),
         inflation=inflation,
-        findings=most_severe_first([*findings, *windows.findings]),
+        findings=most_severe_first(
+            [*findings, *check_location(tables[sets[0]].features), *windows.findings]
+        ),
         seed=seed,
         inflation_parts=split_inflation(runner, estimator, new, mixed)
         if mixed and inflation_parts
@@ -175,6 +194,8 @@ def repeat_protocol(
 def _split(protocol: str, windows: Windows, n_folds: int, seed: int) -> list[Split]:
     match protocol:
         case "new_subject":
+            if n_folds == 1:
+                return splits.split_once(windows, seed)
             return splits.split_by_person(windows, n_folds, seed)
         case "same_subject":
             return splits.split_within_people(windows)
@@ -186,7 +207,14 @@ def _split(protocol: str, windows: Windows, n_folds: int, seed: int) -> list[Spl
             return splits.split_official(windows)
 
 
+def _is_official(tested: Predictions, windows: Windows) -> bool:
+    official = splits.split_official(windows) if tested.n_folds == 1 else []
+    return len(official) == 1 and np.array_equal(official[0].test, tested.rows)
+
+
 def _affordable_folds(windows: Windows, estimator: Estimator, size: int) -> int:
+    if is_network(estimator):
+        return 1
     # A fold of the linear model costs one factorisation; any other model is fitted anew.
     solvable = min(200, 2e11 / size**3) if type(estimator) is LinearDiscriminant else 0
     return len(windows.people) if len(windows.people) <= max(40, solvable) else 10

@@ -1,0 +1,45 @@
+"""Networks among the models. PyTorch is imported only once one is chosen."""
+
+import sys
+from contextlib import AbstractContextManager, nullcontext
+
+from kinetrust.core.errors import InputError
+from kinetrust.core.evaluation import Estimator
+from kinetrust.core.layout import Layout
+from kinetrust.core.parallel import in_turn
+
+# The size of the networks of Tempel and others: 1.2 million weights.
+LARGE_GCN = {
+    "stem": ((48, 1), (32, 1)),
+    "blocks": ((96, 2), (128, 1), (192, 2), (224, 1)),
+    "kernel": 7,
+}
+
+
+def is_module(model: object) -> bool:
+    return (torch := sys.modules.get("torch")) is not None and isinstance(model, torch.nn.Module)
+
+
+def is_network(model: object) -> bool:
+    return hasattr(model, "architecture")
+
+
+def taking_turns(model: object) -> AbstractContextManager[None]:
+    """A network spreads its own work over the cores or a GPU, so its folds go one by one."""
+    return in_turn() if is_network(model) else nullcontext()
+
+
+def build_network(name: str, layout: Layout | None) -> Estimator:
+    from kinetrust.nets.gcn import GCN
+    from kinetrust.nets.gru import GRU
+    from kinetrust.nets.mlp import MLP
+    from kinetrust.nets.network import Network
+
+    if not name.startswith("gcn"):
+        return Network(GRU() if name == "gru" else MLP())
+    if not layout or not layout.limbs:
+        raise InputError(
+            f"{name} needs skeletons whose joints are connected. Give a --layout, or for sensors, "
+            "choose gru."
+        )
+    return Network(GCN(layout, **LARGE_GCN) if name == "gcn-large" else GCN(layout))  # type: ignore[arg-type]
