@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.calibration import Reliability
 from kinetrust.core.features import FeatureTable
 from kinetrust.core.findings import Finding
 from kinetrust.core.text import count
@@ -162,6 +163,8 @@ class Evaluation:
         With several models, all of them, the best first.
     learning_curve
         On request, the predictions for new people by the number of training people.
+    reliability
+        The headline's calibrated confidence, and how well it matches the accuracy.
     """
 
     windows: Windows
@@ -179,6 +182,7 @@ class Evaluation:
     outcomes: dict[str, dict[str, Outcome]] = field(default_factory=dict)
     ranking: tuple[Ranked, ...] = ()
     learning_curve: dict[int, Predictions] = field(default_factory=dict)
+    reliability: Reliability | None = None
 
     @property
     def scores(self) -> dict[str, Scores]:

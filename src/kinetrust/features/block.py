@@ -30,9 +30,14 @@ class Block:
         return self.xp.asarray(values, dtype=self.values.dtype)
 
     def mean_product(self, first: Array, second: Array) -> Array:
+        # In an exported graph, windows that differ in length have none until it runs.
+        if self.values.shape[-1] is None:
+            return self.average(first * second)
         return self.xp.vecdot(first, second) / self.n_samples
 
     def average(self, values: Array) -> Array:
+        if values.shape[-1] is None:
+            return self.xp.mean(values, axis=-1)
         return self.xp.vecdot(values, self.constant(np.ones(values.shape[-1]))) / values.shape[-1]
 
     @cached_property

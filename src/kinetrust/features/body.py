@@ -34,8 +34,26 @@ class Body(NamedTuple):
 def as_points(x: Array, layout: Layout) -> Array:
     """From windows shaped (clips, channels, frames)."""
     xp = x.__array_namespace__()
-    shape = (-1, len(layout.joints), x.shape[1] // len(layout.joints), x.shape[2])
-    return xp.permute_dims(xp.reshape(x, shape), (0, 3, 1, 2))
+    step = x.shape[1] // len(layout.joints)
+    axes = xp.stack([x[:, axis::step, :] for axis in range(step)], axis=2)
+    return xp.permute_dims(axes, (0, 3, 1, 2))
+
+
+def frame_numbers(values: Array, axis: int = 1) -> Array:
+    """Count 0, 1, 2, ... along an axis, whose length an exported graph learns only when it runs."""
+    xp = values.__array_namespace__()
+    line = values[tuple(slice(None) if own == axis else 0 for own in range(values.ndim))]
+    return xp.cumulative_sum(xp.ones_like(line, dtype=xp.int64)) - 1
+
+
+def side_by_side(points: Array) -> Array:
+    """Give (clips, frames, joints x dimensions)."""
+    xp, (_, n_frames, n_joints, n_dimensions) = points.__array_namespace__(), points.shape
+    if n_frames is None:
+        by_axis = xp.concat([points[..., axis] for axis in range(n_dimensions)], axis=2)
+        order = np.arange(n_joints * n_dimensions).reshape(n_dimensions, n_joints).T.ravel()
+        return xp.take(by_axis, xp.asarray(order), axis=2)
+    return xp.reshape(points, (-1, n_frames, n_joints * n_dimensions))
 
 
 def dependable(layout: Layout, clips: Sequence[Floats]) -> Layout:
@@ -73,11 +91,11 @@ def prepare(points: Array, layout: Layout) -> Body:
     centre = _or_else(middle(centre_joints(layout)), centroid)
     # Without hips and shoulders, the body's radius stands in for the trunk, which is about as long.
     trunk = mean_seen(mean_seen(length(anchors - centroid), axis=2), axis=1)
-    spine = xp.full_like(centre[:, :1, ...], xp.nan)
+    spine = mean_seen(centre, axis=1) * xp.nan
     if layout.find(*_HIPS) and (shoulders := layout.find(*_SHOULDERS)):
         spines = middle(shoulders) - middle(centre_joints(layout))
         trunk, spine = _or_else(mean_seen(length(spines), axis=1), trunk), mean_seen(spines, axis=1)
-    trunk = xp.where(trunk > 0, trunk, xp.ones_like(trunk))
+    trunk = xp.where(trunk > 0, trunk, 1.0)
     joints, path = (points - centre) / trunk, (centre - mean_seen(centre, axis=1)) / trunk
     up = _unit(spine)
     pairs = [
@@ -92,8 +110,15 @@ def prepare(points: Array, layout: Layout) -> Body:
                 turn + 0 * xp.sum(turn, axis=(2, 3), keepdims=True), xp.eye(3, dtype=turn.dtype)
             )
         )
-        joints, path = joints @ turn, path @ turn
+        joints, path = times(joints, turn), times(path, turn)
     return Body(joints, path, trunk[:, 0, 0, 0], xp.abs(up[:, 0, 0, 1]))
+
+
+def times(first: Array, second: Array) -> Array:
+    """The matrix product. ndonnx's own forgets the lengths of the axes, which later steps need."""
+    if None not in first.shape:
+        return first @ second
+    return first.__array_namespace__().sum(first[..., None] * second[..., None, :, :], axis=-2)
 
 
 def mean_seen(values: Array, axis: int, weights: Array = 1.0) -> Array:
@@ -101,8 +126,8 @@ def mean_seen(values: Array, axis: int, weights: Array = 1.0) -> Array:
     xp = values.__array_namespace__()
     seen = ~xp.isnan(values)
     total = xp.sum(xp.astype(seen, values.dtype) * weights, axis=axis, keepdims=True)
-    sums = xp.sum(xp.where(seen, values, xp.zeros_like(values)) * weights, axis=axis, keepdims=True)
-    return sums / xp.where(total > 0, total, xp.full_like(total, xp.nan))
+    sums = xp.sum(xp.where(seen, values, 0.0) * weights, axis=axis, keepdims=True)
+    return sums / xp.where(total > 0, total, xp.nan)
 
 
 def length(vectors: Array) -> Array:
@@ -120,10 +145,10 @@ def cross(a: Array, b: Array) -> Array:
 
 def shifted(values: Array, frames: int) -> Array:
     """Give each frame the value of one that much later or earlier, holding the first and last."""
-    xp, last = values.__array_namespace__(), values.shape[1] - 1
-    return xp.take(
-        values, xp.asarray([min(max(i + frames, 0), last) for i in range(last + 1)]), axis=1
-    )
+    xp, numbers = values.__array_namespace__(), frame_numbers(values)
+    moved = numbers + frames
+    held = xp.minimum(moved, numbers[-1]) if frames > 0 else xp.maximum(moved, numbers[0])
+    return xp.take(values, held, axis=1)
 
 
 def _median_of_three(points: Array) -> Array:

@@ -2,13 +2,11 @@
 
 from itertools import pairwise
 
-import numpy as np
-
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import Feature
 from kinetrust.core.layout import Layout
 from kinetrust.features.block import Array
-from kinetrust.features.body import as_points, length, mean_seen
+from kinetrust.features.body import as_points, frame_numbers, length
 
 
 class LimbFeatures:
@@ -61,16 +59,16 @@ class LimbFeatures:
         return xp.concat([limbs, sum(parts[1:], parts[0])], axis=-1)
 
     def __call__(self, x: Array) -> Array:
-        lengths, n_frames = self.per_frame(x), x.shape[2]
-        edges = (
-            np.floor(n_frames * np.array([part, part + 1]) / parts + 0.5)
-            for part, parts in self.segments
-        )
-        means = [
-            mean_seen(lengths[:, int(start) : int(stop), :], axis=1)[:, 0, :]
-            for start, stop in edges
-        ]
-        return x.__array_namespace__().concat(means, axis=1)
+        xp, lengths = x.__array_namespace__(), self.per_frame(x)
+        numbers, seen = frame_numbers(lengths), ~xp.isnan(lengths)
+        part, parts = (xp.asarray(own)[:, None] for own in zip(*self.segments, strict=True))
+        # A frame belongs to the segment in which its middle lies.
+        middles, whole = (2 * numbers + 1) * parts, 2 * (numbers[-1] + 1)
+        inside = xp.astype((middles > part * whole) & (middles <= (part + 1) * whole), x.dtype)
+        sums = inside @ xp.where(seen, lengths, 0.0)
+        counts = inside @ xp.astype(seen, x.dtype)
+        means = sums / xp.where(counts > 0, counts, xp.nan)
+        return xp.reshape(means, (-1, len(self.features)))
 
 
 def _height_shares(layout: Layout) -> dict[int, float]:

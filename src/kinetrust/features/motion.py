@@ -20,6 +20,8 @@ from kinetrust.features.body import (
     mean_seen,
     prepare,
     shifted,
+    side_by_side,
+    times,
 )
 
 _WAVES = {"course": 8, "heading": 8, "turning": 3, "speed": 4}
@@ -60,7 +62,7 @@ class MotionFeatures:
         velocity = self._velocity(places)
         speed = length(velocity)
         effort = xp.sqrt(mean_seen(speed * speed, axis=2) * places.shape[2])
-        effort = xp.where(xp.isnan(effort), xp.zeros_like(effort), effort) + 1e-6
+        effort = xp.where(xp.isnan(effort), 0.0, effort) + 1e-6
         weights = effort / xp.sum(effort, axis=1, keepdims=True)
         progress = (xp.cumulative_sum(weights, axis=1) - weights / 2)[:, :, 0, :]
         heading = velocity / (effort + 0.3 * xp.mean(effort, axis=1, keepdims=True))
@@ -70,8 +72,8 @@ class MotionFeatures:
             orders = xp.asarray(np.pi * np.arange(count), dtype=values.dtype)
             # A joint that is hidden for a while is taken to be at its usual place.
             filled = xp.where(xp.isnan(values), mean_seen(values, axis=1, weights=weights), values)
-            flat = xp.reshape(filled, (-1, values.shape[1], values.shape[2] * values.shape[3]))
-            return xp.matrix_transpose(flat) @ (xp.cos(progress * orders) * weights[:, :, 0, :])
+            basis = xp.cos(progress * orders) * weights[:, :, 0, :]
+            return times(xp.matrix_transpose(side_by_side(filled)), basis)
 
         def between(pairs: Sequence[tuple[int, int]]) -> Array:
             first, second = (
@@ -93,7 +95,7 @@ class MotionFeatures:
             mean_seen(reach, axis=1),
             _spread(reach),
             *([mean_seen(between(self.layout.limbs), axis=1)] if self.layout.limbs else []),
-            xp.where(xp.isnan(body.upright), xp.ones_like(body.upright), body.upright)[:, None],
+            xp.where(xp.isnan(body.upright), 1.0, body.upright)[:, None],
         ]
         return xp.concat(
             [xp.reshape(own, (-1, int(np.prod(own.shape[1:])))) for own in columns], axis=1

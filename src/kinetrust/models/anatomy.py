@@ -25,13 +25,18 @@ def _steps(estimator: Estimator) -> list[Estimator]:
     ]
 
 
+def prediction_steps(estimator: Estimator) -> list[Estimator]:
+    """Give a fitted model's transformers and then its classifier. Resamplers act only in `fit`."""
+    return [step for step in _steps(estimator) if not hasattr(step, "fit_resample")]
+
+
 def last_step(estimator: Estimator) -> Estimator:
     return _steps(estimator)[-1]
 
 
 def column_steps(estimator: Estimator) -> list[Estimator] | None:
     """Give what precedes the classifier in a prediction, if it leaves each column in its place."""
-    steps = [step for step in _steps(estimator)[:-1] if not hasattr(step, "fit_resample")]
+    steps = prediction_steps(estimator)[:-1]
     for step in steps:
         fills = type(step).__name__ == "SimpleImputer" and not step.add_indicator
         if (

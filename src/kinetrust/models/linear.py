@@ -84,6 +84,33 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         fitted = in_threads(fit_team, list(range(len(teams))), step=step, jobs=jobs)
         return [model for team in fitted for model in team]
 
+    def fit_unions(
+        self,
+        x: Floats,
+        codes: Ints,
+        parts: Sequence[Ints],
+        unions: Sequence[Sequence[int]],
+        *,
+        step: str,
+        jobs: int | None,
+    ) -> list[Self]:
+        """Fit one model on the rows of each union of parts. The rows are summed once."""
+        classes = np.arange(codes.max() + 1)
+
+        def fit_union(members: Sequence[int]) -> Self:
+            return clone(self)._fit_scatter(Scatter.merge([sums[i] for i in members]), classes)
+
+        def scatter_of(rows: Ints) -> Scatter:
+            return Scatter.of(x, codes, rows, len(classes))
+
+        sums = list(in_threads(scatter_of, parts, step=step, jobs=jobs))
+        return list(in_threads(fit_union, unions, step=step, jobs=jobs))
+
+    def fit_rows(self, x: Floats, codes: Ints, rows: Ints) -> Self:
+        """Fit on some rows of a table without copying them."""
+        classes = np.arange(codes[rows].max() + 1)
+        return self._fit_scatter(Scatter.of(x, codes, rows, len(classes)), classes)
+
     def class_scores(self, X: ArrayLike) -> Floats:
         """Give one log-odds score for each class, also when there are two."""
         check_is_fitted(self)

@@ -1,10 +1,25 @@
 """Any classifier's outputs, with one column for every class of the data."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import softmax
 
 from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.calibration import Calibration
 from kinetrust.core.evaluation import Estimator
+from kinetrust.models.anatomy import prediction_steps
+from kinetrust.scoring.reliability import fit_calibration
+
+# Added before the logarithm, since a forest gives many classes a probability of exactly zero.
+LEAST_PROBABILITY = 1e-6
+_CHUNK_VALUES = 2**23
+
+
+def in_chunks(x: Floats, rows: Ints) -> Iterator[Floats]:
+    """Yield some of the rows at a time, so that a large table is never copied whole."""
+    size = max(1, _CHUNK_VALUES // x[0].size)
+    return (x[rows[first : first + size]] for first in range(0, len(rows), size))
 
 
 def probabilities(estimator: Estimator, x: Floats, n_classes: int) -> Floats:
@@ -27,6 +42,44 @@ def predict_with_probabilities(
     if getattr(estimator, "predicts_likeliest", False):
         return chances.argmax(axis=1), chances
     return estimator.predict(x), chances
+
+
+def evidence(estimator: Estimator, x: Floats, n_classes: int) -> Floats:
+    """Give the scores that are calibrated; minus infinity for a class that was never seen."""
+    *transformers, classifier = prediction_steps(estimator)
+    for step in transformers:
+        x = step.transform(x)
+    scores, known = np.full((len(x), n_classes), -np.inf), classifier.classes_
+    if hasattr(classifier, "class_scores"):
+        scores[:, known] = classifier.class_scores(x)
+    elif gives_scores(classifier):
+        scores[:, known] = class_scores(classifier, x)
+    else:
+        chances = probabilities(classifier, x, n_classes)[:, known]
+        scores[:, known] = np.log(chances + LEAST_PROBABILITY)
+    return scores
+
+
+def calibration_from_validation(
+    x: Floats, codes: Ints, network: Estimator, train: Ints
+) -> Calibration | None:
+    """Calibrate on the people that a network held out of `train` to choose its checkpoint."""
+    rows = train[np.asarray(getattr(network, "validation_rows_", ()), dtype=int)]
+    if not rows.size:
+        return None
+    return fit_calibration(evidence(network, x[rows], codes.max() + 1), codes[rows])
+
+
+def gives_scores(classifier: Estimator) -> bool:
+    """A linear model is often so sure that its probabilities round to 0 and 1."""
+    return hasattr(classifier, "decision_function") and (
+        is_linear(classifier) or not hasattr(classifier, "predict_proba")
+    )
+
+
+def is_linear(classifier: Estimator) -> bool:
+    """A support vector machine's `coef_` is for pairs of classes."""
+    return hasattr(classifier, "coef_") and not hasattr(classifier, "support_")
 
 
 def class_scores(estimator: Estimator, x: Floats) -> Floats:

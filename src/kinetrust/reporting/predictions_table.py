@@ -13,6 +13,7 @@ def predictions_csv(result: Evaluation) -> str:
     windows, frames = result.windows, []
     classes = pl.Series(windows.classes)
     signal = windows.signal
+    calibrated = pl.Series(result.reliability.confidence) if result.reliability else None
     where = {"start_s": windows.starts / signal.rate_hz} if signal else {}
     rows = pl.DataFrame(
         {
@@ -30,6 +31,9 @@ def predictions_csv(result: Evaluation) -> str:
                 pl.all(),
                 classes[own.predicted].alias("predicted"),
                 pl.Series("confidence", own.probabilities[range(len(own.rows)), own.predicted]),
+                pl.lit(calibrated if protocol == result.headline else None, pl.Float32).alias(
+                    "calibrated"
+                ),
             )
         )
     return safe_csv(pl.concat(frames))

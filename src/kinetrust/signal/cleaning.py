@@ -25,6 +25,7 @@ from kinetrust.signal.selection import Key, only_channels, select_channels
 from kinetrust.signal.skeletons import common_layout, mend_skeleton, shared_joints
 from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
 from kinetrust.signal.tally import Tally
+from kinetrust.signal.turns import is_bearing
 from kinetrust.signal.unnamed import name_accelerometers
 
 MAX_RATE_HZ = 20_000
@@ -199,6 +200,11 @@ def _at_rate(
             values, seconds = own.stream.values[:, stretch], own.seconds[stretch]
             exact = on_grid(seconds, grid, rate_hz)
             samples[rows] = values[:, exact] if exact else resample(values, seconds, grid, rate_hz)
+            for place, channel in enumerate(own.stream.channels):
+                # From 359 to 0 is one degree, not a sweep through south.
+                if not exact and is_bearing(channel):
+                    unwrapped = np.unwrap(values[place : place + 1], period=360)
+                    samples[rows[place]] = resample(unwrapped, seconds, grid, rate_hz)[0] % 360
             resampled |= not exact
         yield Recording(
             name=timed.name,

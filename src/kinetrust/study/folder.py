@@ -55,9 +55,9 @@ def check_folder(out: Path) -> list[str]:
     return files
 
 
-def write_folder(out: Path, files: Mapping[str, str], summary: Json) -> None:
+def write_folder(out: Path, files: Mapping[str, str | bytes], summary: Json) -> None:
     names = [*files, SUMMARY]
-    texts = {
+    contents = {
         **files,
         SUMMARY: json.dumps({**summary, "files": names}, indent=1, allow_nan=False) + "\n",
     }
@@ -71,8 +71,8 @@ def write_folder(out: Path, files: Mapping[str, str], summary: Json) -> None:
     moves = [(name, f"{draft.name}/old {name}") for name in earlier]
     moves += [(f"{draft.name}/{name}", name) for name in names]
     try:
-        for name, text in texts.items():
-            _write_through(draft / name, text)
+        for name, content in contents.items():
+            _write_through(draft / name, content)
         with _signals_held():
             _write_through(draft / _JOURNAL, json.dumps(moves))
             for source, target in moves:
@@ -82,9 +82,9 @@ def write_folder(out: Path, files: Mapping[str, str], summary: Json) -> None:
         _discard(draft)
 
 
-def _write_through(path: Path, text: str) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(text)
+def _write_through(path: Path, content: str | bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
         file.flush()
         os.fsync(file.fileno())
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.base import clone
 
 from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.errors import InputError
@@ -11,7 +12,8 @@ from kinetrust.core.parallel import in_threads
 from kinetrust.core.windows import Windows
 from kinetrust.models.fitting import fit_fold
 from kinetrust.models.linear import LinearDiscriminant
-from kinetrust.models.predicting import predict_with_probabilities
+from kinetrust.models.networks import taking_turns
+from kinetrust.models.predicting import in_chunks, predict_with_probabilities
 from kinetrust.scoring.intervals import mean_over_people
 from kinetrust.scoring.metrics import score_predictions
 
@@ -29,6 +31,13 @@ class Runner:
     seed: int
     jobs: int | None
 
+    def fit(self, estimator: Estimator, rows: Ints) -> Estimator:
+        """Fit a copy on some rows."""
+        x, codes, people = self.x, self.windows.class_codes, self.windows.person_codes
+        if type(estimator) is LinearDiscriminant and len(rows) >= x.shape[1]:
+            return clone(estimator).fit_rows(x, codes, rows)
+        return fit_fold(estimator, x[rows], codes[rows], people[rows], self.seed)
+
     def predict(
         self, estimator: Estimator, splits: list[Split], step: str, *, keep_models: bool = False
     ) -> Predictions:
@@ -41,24 +50,23 @@ class Runner:
         def run(index: int) -> tuple[Estimator, Ints, Floats]:
             train, test = splits[index]
             try:
-                fitted = (
-                    solved[index]
-                    if solved
-                    else fit_fold(estimator, x[train], codes[train], people[train], self.seed)
-                )
-                predicted, chances = predict_with_probabilities(
-                    fitted, x[test], len(windows.classes)
-                )
+                fitted = solved[index] if solved else self.fit(estimator, train)
+                parts = [
+                    predict_with_probabilities(fitted, chunk, len(windows.classes))
+                    for chunk in in_chunks(x, test)
+                ]
             except ValueError as error:
                 cause = str(error).strip().splitlines()[-1].rstrip(".")
                 raise FitError(
                     f"The model failed in the fold that tests {windows.people[people[test[0]]]} "
                     f"and trains on {len(train):,} windows: {cause}."
                 ) from error
+            predicted, chances = map(np.concatenate, zip(*parts, strict=True))
             return fitted if keep_models else None, predicted, chances.astype(np.float32)
 
-        outcomes = in_threads(run, range(len(splits)), step=step, jobs=self.jobs)
-        models, labels, chances = zip(*outcomes, strict=True)
+        with taking_turns(estimator):
+            outcomes = in_threads(run, range(len(splits)), step=step, jobs=self.jobs)
+            models, labels, chances = zip(*outcomes, strict=True)
         rows = np.concatenate(tests)
         order = np.argsort(rows)
         rows, predicted = rows[order], np.concatenate(labels)[order]
@@ -75,11 +83,11 @@ class Runner:
         )
 
     def difference(self, first: Predictions, second: Predictions) -> Estimate:
-        """Give the accuracy of `first` less that of `second`, paired by person."""
-        assert np.array_equal(first.rows, second.rows)
-        truth = self.windows.class_codes[first.rows]
-        gains = (first.predicted == truth).astype(float) - (second.predicted == truth)
-        return mean_over_people(gains, self.windows.person_codes[first.rows], self.seed)
+        """Give the accuracy of `first` less that of `second`, on the rows that both tested."""
+        rows, own, other = np.intersect1d(first.rows, second.rows, True, return_indices=True)
+        truth = self.windows.class_codes[rows]
+        gains = (first.predicted[own] == truth).astype(float) - (second.predicted[other] == truth)
+        return mean_over_people(gains, self.windows.person_codes[rows], self.seed)
 
 
 def _suits_sums(splits: list[Split], n_features: int) -> bool:

@@ -1,0 +1,20 @@
+"""How far confidence can be trusted, as plain data for the summary and the page."""
+
+from typing import Any
+
+from kinetrust.core.calibration import Coverage, Curve, Reliability
+
+
+def summarise_reliability(reliability: Reliability) -> dict[str, Any]:
+    return {
+        "calibrated": all(reliability.by_fold),
+        "error": reliability.curve.error,
+        "raw_error": reliability.raw_curve.error,
+        "curve": _columns(reliability.curve),
+        "raw_curve": _columns(reliability.raw_curve),
+        "coverage": _columns(reliability.coverage),
+    }
+
+
+def _columns(table: Curve | Coverage) -> dict[str, list[float]]:
+    return {name: column.round(5).tolist() for name, column in table._asdict().items()}
