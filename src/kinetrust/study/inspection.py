@@ -26,8 +26,13 @@ def resolve(given: Settings) -> Settings:
 
 
 def cut(data: Dataset, cutting: Cutting) -> Windows:
-    boundaries = cutting.boundaries or "drop"
-    return window(data, length_s=cutting.window, overlap=cutting.overlap, boundaries=boundaries)
+    return window(
+        data,
+        length_s=cutting.window,
+        overlap=cutting.overlap,
+        boundaries=cutting.boundaries or "drop",
+        turns=bool(cutting.turns),
+    )
 
 
 def inspect_data(settings: Settings) -> Json:

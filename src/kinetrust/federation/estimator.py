@@ -1,0 +1,146 @@
+"""Federated training as an estimator: the real clients and coordinator, in this process."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kinetrust.core.arrays import Ints, rows_by_code
+from kinetrust.core.errors import InputError
+from kinetrust.core.federating import Patience, Training
+from kinetrust.core.progress import track
+from kinetrust.core.text import count, encode, listing
+from kinetrust.federation.client import Client
+from kinetrust.federation.coordinator import Coordinator
+from kinetrust.federation.grid import LocalGrid
+from kinetrust.federation.messages import Schema
+from kinetrust.federation.model import Design, SharedModel
+from kinetrust.nets.mlp import MLP
+from kinetrust.nets.network import Network
+
+
+class Federated(Network):
+    """Trains a network on features by federated averaging, with each person as a client.
+
+    Scaling, empty cells and oversampling are federated too: no step sees two clients' rows.
+
+    Parameters
+    ----------
+    architecture
+        By default a perceptron with 48 hidden units; or your own module on features.
+    sites
+        Deal the people into this many clients, or map each of `fit`'s subjects to a site's name.
+    rounds, epochs, learning_rate
+        How often the clients' models are averaged, and how each trains in between, with Adam.
+    proximal
+        Use FedProx with this coefficient in place of FedAvg.
+    oversample
+        Let each client repeat the rows of its rarer classes, in place of weighing them.
+    epsilon, delta, clip
+        Client-level differential privacy: the budget, and the longest update. The noise is never
+        seeded.
+
+    Attributes
+    ----------
+    module_
+        The last round's network.
+    models_
+        The shared model before the first round and after each.
+    clients_
+        Each client's places in `X`, by name.
+    ledger_, client_seconds_
+        What was exchanged, and how long each client worked.
+    """
+
+    plan, validation, n_outputs = None, 0.0, None
+
+    def __init__(
+        self,
+        architecture: Design = MLP(),  # noqa: B008
+        *,
+        sites: int | Mapping[Any, str] | None = None,
+        rounds: int = Training.rounds,
+        epochs: int = Training.epochs,
+        learning_rate: float = Training.learning_rate,
+        proximal: float = Training.proximal,
+        oversample: bool = Training.oversample,
+        epsilon: float | None = None,
+        delta: float = Training.delta,
+        clip: float = Training.clip,
+        random_state: int | None = None,
+    ) -> None:
+        self.architecture, self.sites, self.random_state = architecture, sites, random_state
+        self.rounds, self.epochs, self.learning_rate = rounds, epochs, learning_rate
+        self.proximal, self.oversample = proximal, oversample
+        self.epsilon, self.delta, self.clip = epsilon, delta, clip
+
+    @classmethod
+    def like(cls, training: Training, sites: int | Mapping[Any, str] | None = None) -> Self:
+        options = dict(vars(training))
+        return cls(sites=sites, random_state=options.pop("seed"), **options)
+
+    @property
+    def training(self) -> Training:
+        options = {own.name: getattr(self, own.name, None) for own in fields(Training)}
+        return Training(**options | {"seed": self.random_state or 0})  # type: ignore[arg-type]
+
+    @property
+    def training_in_words(self) -> str:
+        return training_in_words(self.training, "person" if self.sites is None else "site")
+
+    def fit(self, X: ArrayLike, y: ArrayLike, subjects: ArrayLike | None = None) -> Self:
+        x, training = np.asarray(X, dtype=np.float32), self.training
+        training.check()
+        if x.ndim != 2 or subjects is None:
+            raise InputError("federated training takes a table of features, and its subjects")
+        self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
+        self.clients_ = self._deal(np.asarray(subjects))
+        labels, schema = codes.astype(str), Schema(x.shape[1])
+        grid = LocalGrid(
+            {
+                name: Client(x[rows], labels[rows], schema, self.architecture)
+                for name, rows in self.clients_.items()
+            }
+        )
+        coordinator = Coordinator(grid, self.architecture, training, Patience(quorum=2, wait=0))
+        models = coordinator.train([str(code) for code in range(len(self.classes_))])
+        self.models_: list[SharedModel] = [*track(models, "Federating", training.rounds + 1)]
+        self.ledger_, self.client_seconds_ = coordinator.ledger, grid.busy_s
+        self.module_ = self.models_[-1].network(self.architecture).module_
+        self.input_shape_, self.validation_rows_ = x.shape[1:], np.arange(0)
+        return self
+
+    def _deal(self, subjects: Any) -> dict[str, Ints]:
+        people, codes = encode(subjects.astype(str))
+        homes = np.array(people)
+        if isinstance(self.sites, Mapping):
+            given = {str(subject): site for subject, site in self.sites.items()}
+            if unplaced := [person for person in people if person not in given]:
+                raise InputError(f"sites has no site for the subjects {listing(unplaced)}")
+            homes = np.array([given[person] for person in people], dtype=str)
+        elif self.sites is not None:
+            if not 2 <= self.sites <= len(people):
+                raise InputError(f"sites must be from 2 to the {len(people)} training people")
+            turns = np.random.default_rng(self.random_state or 0).permutation(len(people))
+            homes = np.char.add("site ", (turns % self.sites + 1).astype(str))
+        names, places = encode(homes)
+        return dict(zip(names, rows_by_code(places[codes]), strict=True))
+
+
+def training_in_words(training: Training, client: str) -> str:
+    method = f"FedProx (coefficient {training.proximal:g})" if training.proximal else "FedAvg"
+    text = (
+        f"trained by {method} with each {client} as a client, for {count(training.rounds, 'round')}"
+        f" of {count(training.epochs, 'local epoch')} with Adam (learning rate "
+        f"{training.learning_rate:g}), on inputs standardised from the clients’ sums"
+    )
+    if training.oversample:
+        text += ", with random oversampling inside each client"
+    if training.epsilon is not None:
+        text += (
+            f", under client-level differential privacy (ε = {training.epsilon:g}, "
+            f"δ = {training.delta:g}, updates clipped to {training.clip:g})"
+        )
+    return text

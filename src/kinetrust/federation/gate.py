@@ -1,0 +1,84 @@
+"""The only way into the SuperLink.
+
+Flower's control API has no authentication and shares the nodes' port. Through this gate an invited
+site can exchange messages in its own name, and nobody can register a node, start a run or fetch a
+bundle of code.
+"""
+
+from base64 import b64encode
+from collections.abc import Iterable
+
+from flwr.proto.fleet_pb2 import PushMessagesRequest
+from flwr.supercore.constant import FLEET_HTTP_PUBLIC_KEY_HEADER
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_PUSH = "/v1/fleet/push-messages"
+OPEN_PATHS = frozenset(
+    {
+        _PUSH,
+        "/v1/fleet/activate-node",
+        "/v1/fleet/deactivate-node",
+        "/v1/fleet/send-node-heartbeat",
+        "/v1/fleet/pull-messages",
+        "/v1/fleet/pull-object",
+        "/v1/fleet/push-object",
+    }
+)
+# Flower sends arrays in chunks of 5 MB.
+MAX_BODY = 6 * 2**20
+
+
+class Gate:
+    """It lets known keys pass; the SuperLink then checks that they signed the request."""
+
+    def __init__(self, superlink: ASGIApp, public_keys: Iterable[bytes]) -> None:
+        self._superlink = superlink
+        self._invited = {b64encode(key).decode() for key in public_keys}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            body = await self._admit(Request(scope, receive))
+        except ClientDisconnect:
+            return
+        if isinstance(body, int):
+            await Response(status_code=body)(scope, receive, send)
+            return
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._superlink(scope, replay, send)
+
+    async def _admit(self, request: Request) -> bytes | int:
+        """Give the request's body, or the status with which it is refused."""
+        if request.method != "POST" or request.scope["path"] not in OPEN_PATHS:
+            return 404
+        if request.headers.get(FLEET_HTTP_PUBLIC_KEY_HEADER) not in self._invited:
+            return 403
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY:
+                return 413
+        if request.scope["path"] == _PUSH and not _is_own_reply(bytes(body)):
+            return 403
+        return bytes(body)
+
+
+def _is_own_reply(body: bytes) -> bool:
+    """Flower would let a node answer for another, or instruct one as if it were the coordinator."""
+    try:
+        request = PushMessagesRequest.FromString(body)
+    except DecodeError:
+        return False
+    sent = [message.metadata for message in request.messages_list]
+    return (
+        len(sent) == len(request.message_object_trees) == 1
+        and sent[0].src_node_id == request.node.node_id
+        and sent[0].message_id == request.message_object_trees[0].object_id
+        and bool(sent[0].reply_to_message_id)
+    )

@@ -1,0 +1,122 @@
+"""The model that a federation shares, as a network and as a file."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import safetensors.numpy
+import torch
+from torch import Tensor, nn
+
+from kinetrust.core.arrays import Floats
+from kinetrust.core.errors import InputError
+from kinetrust.core.federating import Guarantee
+from kinetrust.federation.messages import MAX_CLASSES, Refusal, Schema
+from kinetrust.nets.architecture import Architecture
+from kinetrust.nets.mlp import MLP
+from kinetrust.nets.network import Network
+
+FORMAT = 1
+_MAX_BYTES = 2**26
+Design = Architecture | nn.Module
+
+
+def new_network(design: Design, n_features: int, n_classes: int, seed: int = 0) -> Network:
+    network = Network(design, random_state=seed)
+    network.classes_, network.input_shape_ = np.arange(n_classes), (n_features,)
+    network.module_ = network.build(network.input_shape_)
+    if list(network.module_[-1].buffers()):
+        raise InputError("federation averages weights, not the statistics of batch normalisation")
+    return network
+
+
+def _learnt(module: nn.Module) -> list[Tensor]:
+    return [own for own in module.parameters() if own.requires_grad]
+
+
+def get_weights(module: nn.Module) -> Floats:
+    return nn.utils.parameters_to_vector(_learnt(module)).detach().numpy()
+
+
+def set_weights(module: nn.Module, weights: Floats, centre: Floats, spread: Floats) -> None:
+    nn.utils.vector_to_parameters(torch.tensor(weights), _learnt(module))
+    module.get_buffer("scale.mean").copy_(torch.from_numpy(centre))
+    module.get_buffer("scale.scale").copy_(torch.from_numpy(spread))
+
+
+@dataclass(frozen=True, eq=False)
+class SharedModel:
+    """The scaling and the weights after `rounds`, counted over every federation that trained it.
+
+    `guarantee` covers all of those, so it is None if any of them added no noise.
+    """
+
+    schema: Schema
+    classes: tuple[str, ...]
+    centre: Floats
+    spread: Floats
+    weights: Floats
+    rounds: int
+    guarantee: Guarantee | None
+
+    def network(self, design: Design = MLP()) -> Network:  # noqa: B008
+        network = new_network(design, self.schema.n_features, len(self.classes))
+        set_weights(network.module_, self.weights, self.centre, self.spread)
+        return network
+
+    def to_bytes(self) -> bytes:
+        notes = {
+            "format": FORMAT,
+            "schema": self.schema.to_json(),
+            "classes": self.classes,
+            "rounds": self.rounds,
+            "guarantee": self.guarantee,
+        }
+        arrays = {"centre": self.centre, "spread": self.spread, "weights": self.weights}
+        return safetensors.numpy.save(arrays, {"kinetrust_federation": json.dumps(notes)})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        """Read the file of an `MLP`, the one network that sites train."""
+        try:
+            arrays = safetensors.numpy.load(content)
+            # The library reads the notes only from a path. They follow the header's length.
+            header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+            notes = json.loads(header["__metadata__"]["kinetrust_federation"])
+            if notes["format"] > FORMAT:
+                raise Refusal("it was made by a newer Kinetrust")
+            model = cls(
+                Schema.from_json(notes["schema"]),
+                tuple(map(str, notes["classes"])),
+                rounds=int(notes["rounds"]),
+                guarantee=Guarantee(*map(float, given)) if (given := notes["guarantee"]) else None,
+                **arrays,
+            )
+        except (safetensors.SafetensorError, ValueError, KeyError, TypeError):
+            raise Refusal("it is not a federation’s model.safetensors or checkpoint") from None
+        if not model._is_sound():
+            raise Refusal("its weights are damaged")
+        return model
+
+    def _is_sound(self) -> bool:
+        n_features, n_classes = self.schema.n_features, len(self.classes)
+        if not 2 <= n_classes <= MAX_CLASSES or self.rounds < 0:
+            return False
+        n_weights = len(get_weights(new_network(MLP(), n_features, n_classes).module_))
+        sizes = [(self.centre, n_features), (self.spread, n_features), (self.weights, n_weights)]
+        return bool((self.spread > 0).all()) and all(
+            own.shape == (size,) and own.dtype == np.float32 and np.isfinite(own).all()
+            for own, size in sizes
+        )
+
+
+def read_model(path: Path) -> SharedModel:
+    try:
+        with path.open("rb") as file:
+            return SharedModel.from_bytes(file.read(_MAX_BYTES))
+    except (OSError, Refusal) as error:
+        raise InputError(
+            f"Cannot start from {path}: {getattr(error, 'strerror', error)}."
+        ) from None

@@ -1,0 +1,30 @@
+"""Federated standardising, in two passes of sums: for the means, then for the spreads."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kinetrust.core.arrays import Floats
+from kinetrust.federation.messages import MIN_ROWS
+
+
+def local_sums(x: Floats, centre: Floats, power: int) -> tuple[Floats, Floats]:
+    """Give each feature's sum of `(x - centre) ** power` and its count, without empty cells."""
+    deviations = x - centre.astype(float)
+    empty = np.isnan(deviations)
+    counts = len(x) - empty.sum(axis=0, dtype=float)
+    deviations[empty] = 0
+    sums = deviations.sum(axis=0) if power == 1 else np.einsum("ij,ij->j", deviations, deviations)
+    # A feature that is nearly always empty would show its few values.
+    hidden = counts >= MIN_ROWS
+    return sums * hidden, counts * hidden
+
+
+def pooled_average(replies: Sequence[tuple[Floats, Floats]]) -> Floats:
+    sums, counts = np.sum(replies, axis=0)
+    return sums / np.maximum(counts, 1)
+
+
+def usable_spread(spread: Floats, centre: Floats) -> Floats:
+    """A feature that only varies by rounding is left unscaled."""
+    return np.where(spread > 1e-6 * np.abs(centre) + 1e-12, spread, 1).astype(np.float32)
