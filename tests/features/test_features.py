@@ -157,7 +157,8 @@ def test_magnitudes_and_gravity_parts_ignore_how_the_phone_lies():
 def test_flat_windows_are_finite(name, level):
     found = compute(name, np.full((2, 6, 64), level, np.float32), ACC + GYRO)
     assert np.isfinite(list(found.values())).all()
-    assert found["acc_x.skewness"][0] == found["acc_magnitude.crossing_rate"][0] == 0
+    still = ["acc_x.std"] if name == "turn" else ["acc_x.skewness", "acc_magnitude.crossing_rate"]
+    assert [found[own][0] for own in still] == [0] * len(still)
 
 
 CHANNEL_SETS = [

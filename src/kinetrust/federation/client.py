@@ -14,7 +14,16 @@ from torch import Tensor, nn
 from kinetrust.core.arrays import Floats, Ints, Texts, rows_by_code
 from kinetrust.core.federating import MAX_EPOCHS
 from kinetrust.federation import messages as wire
-from kinetrust.federation.messages import Refusal, Schema, class_names, number, pack, value, vector
+from kinetrust.federation.messages import (
+    FederationError,
+    Refusal,
+    Schema,
+    class_names,
+    number,
+    pack,
+    value,
+    vector,
+)
 from kinetrust.federation.model import Design, SharedModel, get_weights, new_network, set_weights
 from kinetrust.federation.privacy import clipped, summarise
 from kinetrust.federation.scaling import local_sums
@@ -24,7 +33,7 @@ from kinetrust.nets.training import train
 from kinetrust.signal.spelling import spelling_key
 
 
-class _Unfit(Exception):
+class _Unfit(FederationError):
     """This client cannot take part. The coordinator gets the code; the text stays here."""
 
     def __init__(self, code: int, text: str) -> None:
@@ -41,8 +50,8 @@ class Client:
         How it ended: with the federation's model, or with the reason why there is none.
     sent, bytes_sent
         Its replies by kind of message; errors go under ``error``.
-    private
-        Whether the coordinator asked for clipped replies.
+    private, named_classes
+        Whether the coordinator asked for clipped replies, and for the names of its classes.
     """
 
     def __init__(self, x: Floats, labels: Texts, schema: Schema, design: Design | None = None):
@@ -53,7 +62,7 @@ class Client:
         self._chosen: dict[tuple[str, ...], tuple[Floats, Ints]] = {}
         self.model: SharedModel | None = None
         self.failure = ""
-        self.private = False
+        self.private = self.named_classes = False
         self.sent: Counter[str] = Counter()
         self.bytes_sent: Counter[str] = Counter()
         self._app, self._context = ClientApp(), Context(0, 0, {}, RecordDict(), {})
@@ -82,6 +91,10 @@ class Client:
         self.bytes_sent[kind] += wire.count_bytes(reply.content)
         return reply
 
+    def accept(self, model: SharedModel) -> None:
+        self._check_schema(model.schema)
+        self.model = model
+
     def _describe(self, asked: RecordDict) -> RecordDict:
         if value(asked, "format", int) != wire.FORMAT:
             raise _Unfit(wire.OTHER_VERSION, "The coordinator runs another version of Kinetrust.")
@@ -89,6 +102,7 @@ class Client:
             self._check_schema(Schema.from_json(agreed))
         given, self.private = class_names(asked), value(asked, "private", bool)
         n_rows = len(self._rows_of(given or tuple(self.labels))[0])
+        self.named_classes |= not given
         answer: dict[str, Any] = {"schema": self._schema.to_json()}
         answer |= {} if self.private else {"rows": n_rows}
         return pack(answer | ({} if given else {"classes": self.labels}))
@@ -131,9 +145,7 @@ class Client:
         return wire.pack_update(weights, n_rows)
 
     def _finish(self, asked: RecordDict) -> RecordDict:
-        model = SharedModel.from_bytes(value(asked, "model", bytes))
-        self._check_schema(model.schema)
-        self.model = model
+        self.accept(SharedModel.from_bytes(value(asked, "model", bytes)))
         return pack()
 
     def _stop(self, asked: RecordDict) -> RecordDict:

@@ -15,7 +15,7 @@ from kinetrust.core.text import count, encode, listing
 from kinetrust.federation.client import Client
 from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.grid import LocalGrid
-from kinetrust.federation.messages import Schema
+from kinetrust.federation.messages import MIN_ROWS, Schema
 from kinetrust.federation.model import Design, SharedModel
 from kinetrust.nets.mlp import MLP
 from kinetrust.nets.network import Network
@@ -31,7 +31,8 @@ class Federated(Network):
     architecture
         By default a perceptron with 48 hidden units; or your own module on features.
     sites
-        Deal the people into this many clients, or map each of `fit`'s subjects to a site's name.
+        Deal the people into this many clients, or map each subject to a site's name. Of a single
+        subject, the rows are dealt.
     rounds, epochs, learning_rate
         How often the clients' models are averaged, and how each trains in between, with Adam.
     proximal
@@ -41,6 +42,8 @@ class Federated(Network):
     epsilon, delta, clip
         Client-level differential privacy: the budget, and the longest update. The noise is never
         seeded.
+    n_outputs
+        How many classes the data has, for a fold that lacks one. The labels are then their places.
 
     Attributes
     ----------
@@ -54,11 +57,11 @@ class Federated(Network):
         What was exchanged, and how long each client worked.
     """
 
-    plan, validation, n_outputs = None, 0.0, None
+    plan, validation = None, 0.0
 
     def __init__(
         self,
-        architecture: Design = MLP(),  # noqa: B008
+        architecture: Design = MLP(),
         *,
         sites: int | Mapping[Any, str] | None = None,
         rounds: int = Training.rounds,
@@ -69,11 +72,12 @@ class Federated(Network):
         epsilon: float | None = None,
         delta: float = Training.delta,
         clip: float = Training.clip,
+        n_outputs: int | None = None,
         random_state: int | None = None,
     ) -> None:
         self.architecture, self.sites, self.random_state = architecture, sites, random_state
         self.rounds, self.epochs, self.learning_rate = rounds, epochs, learning_rate
-        self.proximal, self.oversample = proximal, oversample
+        self.proximal, self.oversample, self.n_outputs = proximal, oversample, n_outputs
         self.epsilon, self.delta, self.clip = epsilon, delta, clip
 
     @classmethod
@@ -96,7 +100,14 @@ class Federated(Network):
         if x.ndim != 2 or subjects is None:
             raise InputError("federated training takes a table of features, and its subjects")
         self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
+        if self.n_outputs:
+            self.classes_, codes = np.arange(self.n_outputs), np.asarray(y)
         self.clients_ = self._deal(np.asarray(subjects))
+        if sum(len(rows) >= MIN_ROWS for rows in self.clients_.values()) < 2:
+            raise InputError(
+                f"a federation needs two clients with {MIN_ROWS} windows each, since fewer cannot "
+                "hide in a sum. Group people with --sites, or cut shorter windows"
+            )
         labels, schema = codes.astype(str), Schema(x.shape[1])
         grid = LocalGrid(
             {
@@ -113,6 +124,8 @@ class Federated(Network):
         return self
 
     def _deal(self, subjects: Any) -> dict[str, Ints]:
+        if isinstance(self.sites, int) and (subjects == subjects[0]).all():
+            subjects = np.arange(len(subjects))
         people, codes = encode(subjects.astype(str))
         homes = np.array(people)
         if isinstance(self.sites, Mapping):

@@ -47,7 +47,8 @@ class Refusal(Exception):
 class Schema:
     """What makes two sites' features the same. It holds names and settings, and no values.
 
-    `columns` are a signal's channels with their units, or a table's features.
+    `columns` are a signal's channels with their units, or a table's features. `anchors` are the
+    joints on which a skeleton is centred.
     """
 
     n_features: int
@@ -55,6 +56,7 @@ class Schema:
     columns: tuple[str, ...] = ()
     rate_hz: float = 0.0
     cutting: str = ""
+    anchors: tuple[str, ...] = ()
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -63,10 +65,10 @@ class Schema:
     def from_json(cls, text: str) -> Self:
         try:
             given = json.loads(text)
-            schema = cls(**given | {"columns": tuple(given["columns"])})
+            schema = cls(**given | {key: tuple(given[key]) for key in ("columns", "anchors")})
         except (ValueError, TypeError, KeyError, RecursionError):
             raise Refusal("its description of the features is malformed") from None
-        names = (schema.feature_set, schema.cutting, *schema.columns)
+        names = (schema.feature_set, schema.cutting, *schema.columns, *schema.anchors)
         if not (
             type(schema.n_features) is int
             and 0 < schema.n_features <= MAX_FEATURES
@@ -88,6 +90,8 @@ class Schema:
             return f"it needs {listing(missing)}. Name or rename columns with --channels"
         if extra := [name for name in self.columns if name not in agreed.columns]:
             return f"it does not use {listing(extra)}. Leave them out with --ignore"
+        if hidden := sorted(({*self.anchors} ^ {*agreed.anchors}) - {""}):
+            return f"it does not agree on whether {listing(hidden)} can usually be seen"
         return f"it has {agreed.n_features} features, not these {self.n_features}"
 
 

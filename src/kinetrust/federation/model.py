@@ -61,7 +61,7 @@ class SharedModel:
     rounds: int
     guarantee: Guarantee | None
 
-    def network(self, design: Design = MLP()) -> Network:  # noqa: B008
+    def network(self, design: Design = MLP()) -> Network:
         network = new_network(design, self.schema.n_features, len(self.classes))
         set_weights(network.module_, self.weights, self.centre, self.spread)
         return network

@@ -1,0 +1,184 @@
+"""`kinetrust federate`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+from kinetrust.cli.options import CuttingOptions, ReadingOptions
+from kinetrust.cli.printable import printable
+from kinetrust.core.federating import Patience, Training
+from kinetrust.core.settings import Analysis, Cutting, Reading, Settings
+
+federate = App(name="federate", help="Train where the data lives: simulate it, or run it for real.")
+TrainingOptions = Annotated[Training, Parameter(name="*", group="Training", negative_bool=())]
+PatienceOptions = Annotated[Patience, Parameter(name="*", group="Waiting")]
+FeatureSet = Literal["auto", "rich", "classic", "motion", "limbs", "turn", "ready"]
+
+
+def _tell(news: str) -> None:
+    print(printable(news), file=sys.stderr, flush=True)
+
+
+@federate.command(sort_key=0)
+def simulate(
+    data: str,
+    /,
+    *,
+    out: Path | None = None,
+    sites: str | None = None,
+    features: FeatureSet | None = None,
+    folds: int | None = None,
+    protocols: list[str] | None = None,
+    explain: bool | None = None,
+    jobs: int | None = None,
+    training: TrainingOptions = Training(),
+    reading: ReadingOptions = Reading(),
+    cutting: CuttingOptions = Cutting(),
+) -> None:
+    """See on one machine what federating would cost, against pooling and training alone.
+
+    Parameters
+    ----------
+    data
+        A table, a folder, a zip, a manifest, a study's TOML file, or uci-har or hapt.
+    out
+        The folder for the results. An earlier run there is replaced. By default, a new folder.
+    sites
+        How many sites to deal the people into, or a manifest's column that names each one's site.
+        By default each person is a client.
+    features
+        The feature set; by default rich for sensors, motion for skeletons, or a table's own.
+    folds
+        Test this many folds of people, in place of one split.
+    protocols
+        Which of mixed and official to run beside new_subject.
+    explain
+        Explain the model and check the explanation; on by default.
+    jobs
+        Threads to use; all cores by default.
+    """
+    from kinetrust.cli.terminal import show_run, showing_progress
+
+    with showing_progress():
+        from kinetrust.study.federation_trial import simulate_federation
+        from kinetrust.study.folder import unused_folder
+        from kinetrust.study.inspection import resolve
+
+        analysis = Analysis(
+            features=features, folds=folds, protocols=protocols, explain=explain, jobs=jobs
+        )
+        settings = resolve(Settings(data, reading, cutting, analysis))
+        out = out or unused_folder("simulation")
+        finished = simulate_federation(settings, training, sites, out)
+    show_run(finished, out)
+
+
+@federate.command(sort_key=1)
+def invite(*sites: str, address: str | None = None, out: Path = Path("federation")) -> None:
+    """Make the coordinator's certificate and one invitation for each site.
+
+    Parameters
+    ----------
+    sites
+        A short name for each site.
+    address
+        The host and port at which sites reach the coordinator; 127.0.0.1:9092 by default.
+    out
+        The folder for the keys; `federation` by default. Sites are added to an earlier one.
+    """
+    from kinetrust.federation import invitations
+
+    paths = invitations.invite(out, sites, address)
+    address = invitations.read_host(out).address
+    print("Send each site its own file, privately: whoever has one can join as that site.")
+    for path in paths:
+        print(printable(f"  {path}"))
+    if address == invitations.DEFAULT_ADDRESS:
+        print(f"They lead to {address}, so they work only on this machine. See --address.")
+    print(printable(f"Then start the coordinator: kinetrust federate serve {out}"))
+
+
+@federate.command(sort_key=2)
+def serve(
+    federation: Path = Path("federation"),
+    /,
+    *,
+    out: Path | None = None,
+    listen: str | None = None,
+    start: Path | None = None,
+    classes: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    training: TrainingOptions = Training(),
+    patience: PatienceOptions = Patience(),
+) -> None:
+    """Coordinate the invited sites, and send each the final model.
+
+    Parameters
+    ----------
+    federation
+        The folder that `invite` made; `federation` by default.
+    out
+        A new folder for the model, the checkpoints and the report.
+    listen
+        The host and port to listen on, such as 0.0.0.0:9092, if not the invitations' address.
+    start
+        Go on from an earlier model.safetensors or a checkpoint.
+    classes
+        The classes to learn; by default all that the sites have. --epsilon needs them.
+    """
+    from kinetrust.study.federation_network import serve_federation
+    from kinetrust.study.folder import REPORT, unused_folder
+
+    out = out or unused_folder("coordinator")
+    headline = serve_federation(
+        federation,
+        out,
+        training,
+        patience,
+        listen=listen,
+        start=start,
+        classes=classes or (),
+        tell=_tell,
+    )
+    print(printable(headline), printable(f"Report: {out / REPORT}"), sep="\n")
+
+
+@federate.command(sort_key=3)
+def join(
+    invitation: Path,
+    data: str,
+    /,
+    *,
+    out: Path | None = None,
+    features: FeatureSet | None = None,
+    wait: float = 600,
+    reading: ReadingOptions = Reading(),
+    cutting: CuttingOptions = Cutting(),
+) -> None:
+    """Train on this site's data, which stays here, and receive the federation's model.
+
+    Parameters
+    ----------
+    invitation
+        This site's invitation. A site that missed the end gives the final model.safetensors.
+    data
+        A table, a folder, a zip, a manifest or a study's TOML file. It needs no subjects.
+    out
+        A new folder for the model and the record of what was sent.
+    features
+        The feature set, which must be the same at every site.
+    wait
+        Seconds to keep trying while the coordinator cannot be reached; 600 by default.
+    """
+    from kinetrust.study.federation_network import join_federation
+    from kinetrust.study.folder import REPORT, unused_folder
+    from kinetrust.study.inspection import resolve
+
+    settings = resolve(Settings(data, reading, cutting, Analysis(features=features)))
+    out = out or unused_folder(invitation.stem)
+    headline = join_federation(invitation, settings, out, wait_s=wait, tell=_tell)
+    print(printable(headline), printable(f"Report: {out / REPORT}"), sep="\n")
+    print(
+        printable(f"Predict with: kinetrust predict {out / 'model.onnx'} DATA --out timeline.csv")
+    )

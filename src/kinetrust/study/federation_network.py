@@ -1,0 +1,191 @@
+"""The two ends of a real federation: the coordinator, and a site."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from kinetrust._version import __version__
+from kinetrust.core.errors import InputError
+from kinetrust.core.federating import Patience, Training
+from kinetrust.core.saving import replace_whole
+from kinetrust.core.settings import Settings
+from kinetrust.core.text import count, listing
+from kinetrust.federation import messages as wire
+from kinetrust.federation.client import Client
+from kinetrust.federation.coordinator import Coordinator
+from kinetrust.federation.estimator import training_in_words
+from kinetrust.federation.invitations import read_host, read_invitation
+from kinetrust.federation.messages import FederationError
+from kinetrust.federation.model import SharedModel, read_model
+from kinetrust.federation.site_loop import answer_until
+from kinetrust.nets.mlp import MLP
+from kinetrust.reporting.appendix import Appendix, AppendixTable
+from kinetrust.reporting.predictions_table import safe_csv
+from kinetrust.reporting.statement import statement
+from kinetrust.reporting.summary import FORMAT, summarise_findings
+from kinetrust.signal.spelling import spelling_key
+from kinetrust.study import federation_record as record
+from kinetrust.study.federation_site import read_site
+from kinetrust.study.folder import REPORT, SUMMARY, check_folder
+
+MODEL = "model.safetensors"
+Tell = Callable[[str], None]
+
+
+def serve_federation(
+    folder: Path,
+    out: Path,
+    training: Training,
+    patience: Patience,
+    *,
+    listen: str | None = None,
+    start: Path | None = None,
+    classes: Sequence[str] = (),
+    tell: Tell,
+) -> str:
+    """Train with the invited sites, send them the model, and give the report's headline."""
+    # The server's libraries take a second to import, which a site is spared.
+    from kinetrust.federation.link import running_link
+
+    host, earlier = read_host(folder), read_model(start) if start else None
+    training.check()
+    patience.check(len(host.sites))
+    _check_classes(classes, training, earlier)
+    _check_new(out)
+    with running_link(host, listen) as grid:
+        tell(f"Waiting for {listing(host.sites, most=20)} at {listen or host.address}.")
+        coordinator, saved = Coordinator(grid, MLP(), training, patience, tell), None
+        last = training.rounds + (earlier.rounds if earlier else 0)
+        try:
+            for model in coordinator.train(classes, earlier):
+                saved = out / "checkpoints" / f"round-{model.rounds:03}.safetensors"
+                replace_whole(saved, model.to_bytes())
+                if (step := coordinator.ledger.exchanges[-1]).kind == wire.TRAIN:
+                    sites = count(len(step.sent.keys() - step.refused.keys()), "site")
+                    tell(f"Round {model.rounds} of {last}: {sites}, {step.seconds:.1f} s.")
+        except FederationError as error:
+            coordinator.stop(str(error))
+            again = saved and f" To go on, give --start {saved} --rounds {last - model.rounds}."
+            raise FederationError(f"{error}{again or ''}") from None
+        replace_whole(out / MODEL, model.to_bytes())
+        reached = coordinator.deliver(model)
+    ledger = coordinator.ledger
+    findings = record.refusal_findings(ledger)
+    problems = [finding.message for finding in findings]
+    if missed := [name for name in host.sites if name not in reached]:
+        problems.append(
+            f"{listing(missed)} did not get the model. Send {MODEL}, which `kinetrust federate "
+            "join` takes in place of an invitation."
+        )
+        tell(problems[-1])
+    said = record.statements(
+        model,
+        private=training.epsilon is not None,
+        scaled=not earlier,
+        named_classes=not (classes or earlier),
+        simulated=False,
+    )
+    summary = record.summarise_federation(model, training, ledger) | {"delivered": reached}
+    appendix = Appendix(
+        "The federation",
+        (record.clients_table(ledger, {}), record.rounds_table(ledger)),
+        lead=f"The model is {MLP().in_words}, {training_in_words(training, 'site')}. Its classes "
+        f"are {listing(model.classes, most=20)}. It has not been scored: see `kinetrust federate "
+        "simulate`, or predict new people at a site.",
+        statements={"What went wrong": tuple(problems), **said},
+        summary={"federation": summary, "findings": summarise_findings(findings)},
+    )
+    headline = (
+        f"{count(len(ledger.rows), 'site')} trained one model in {count(training.rounds, 'round')},"
+        f" and {len(reached)} of {len(host.sites)} received it."
+    )
+    _write_report(out, "The coordinator’s record", headline, appendix)
+    return headline
+
+
+def join_federation(
+    invitation_file: Path, settings: Settings, out: Path, *, wait_s: float, tell: Tell
+) -> str:
+    """Take part until the model arrives, write it, and give the report's headline."""
+    if not wait_s >= 0:
+        raise InputError(f"wait must be 0 or more seconds; got {wait_s}.")
+    _check_new(out)
+    is_model = invitation_file.suffix == ".safetensors"
+    given = read_model(invitation_file) if is_model else read_invitation(invitation_file)
+    site = read_site(settings)
+    for finding in (own for own in site.windows.findings if own.severity != "info"):
+        tell(f"{finding.severity} [{finding.code}] {finding.message}")
+    client = Client(site.x, site.labels, site.schema)
+    if isinstance(given, SharedModel):
+        client.accept(given)
+    else:
+        tell(f"Read {count(len(site.x), 'window')} of {listing(client.labels)}.")
+        answer_until(
+            lambda: bool(client.model or client.failure), client, given, wait_s=wait_s, tell=tell
+        )
+    if not (model := client.model):
+        raise FederationError(client.failure)
+    replace_whole(out / MODEL, model.to_bytes())
+    known = {*map(spelling_key, model.classes)}
+    if unused := [name for name in client.labels if spelling_key(name) not in known]:
+        tell(f"The model has no class {listing(unused, last='or')}, so those windows were unused.")
+    site.export(model, out / "model.onnx")
+    sent = {wire.FINISH: "receipt", "error": "error", **record.KINDS}
+    frame = pl.DataFrame(
+        [(sent[kind], n, client.bytes_sent[kind] / 1e3) for kind, n in client.sent.items()],
+        ["kind", "messages", "size (kB)"],
+        orient="row",
+    )
+    said = record.statements(
+        model,
+        private=client.private,
+        scaled=wire.SUMS in client.sent,
+        named_classes=client.named_classes,
+        simulated=False,
+    )
+    appendix = Appendix(
+        "What this site sent",
+        (AppendixTable("sent", "Every message", "Counted at this site.", frame),),
+        lead=f"The model knows {listing(model.classes, most=20)}. Whether noise was added is the "
+        "coordinator’s word.",
+        statements=said if client.sent else {},
+        summary={"guarantee": model.guarantee and model.guarantee._asdict()},
+    )
+    headline = (
+        f"This site trained in {count(client.sent[wire.TRAIN], 'round')}, sent "
+        f"{client.bytes_sent.total() / 1e6:.2g} MB and no row, and has the federation’s model."
+    )
+    _write_report(out, "A site’s record", headline, appendix)
+    return headline
+
+
+def _check_classes(classes: Sequence[str], training: Training, start: SharedModel | None) -> None:
+    if classes and start:
+        raise InputError("The model in --start has its own classes. Leave out --classes.")
+    if classes and not 2 <= len({*map(spelling_key, classes)}) == len(classes) <= wire.MAX_CLASSES:
+        raise InputError(f"--classes takes 2 to {wire.MAX_CLASSES} different names: walk run sit.")
+    if training.epsilon is not None and not (classes or start):
+        raise InputError(
+            "With --epsilon, list the classes yourself (--classes walk run sit): a class that one "
+            "site names would show that it took part."
+        )
+
+
+def _check_new(out: Path) -> None:
+    """Refuse now what would fail at the end. A federation is too costly to replace."""
+    if out.is_dir() and any(out.iterdir()):
+        raise InputError(f"{out} is not empty. Choose a new folder for --out.")
+    check_folder(out)
+
+
+def _write_report(out: Path, title: str, headline: str, appendix: Appendix) -> None:
+    summary = {"format": FORMAT, "kinetrust": __version__, **appendix.summary}
+    files = {
+        REPORT: statement(title, headline, appendix),
+        SUMMARY: json.dumps(summary, indent=1, allow_nan=False) + "\n",
+        **{f"{table.name}.csv": safe_csv(table.frame) for table in appendix.tables},
+    }
+    for name, text in files.items():
+        replace_whole(out / name, text.encode())

@@ -1,0 +1,72 @@
+"""A site's own data as features, and the federation's model as a file that predicts on it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinetrust.core.arrays import Floats, Texts
+from kinetrust.core.errors import InputError
+from kinetrust.core.settings import Settings
+from kinetrust.core.text import count
+from kinetrust.core.windows import Windows
+from kinetrust.datasets.loading import load_with
+from kinetrust.deployment.final import wrap_fitted
+from kinetrust.deployment.writing import write_onnx
+from kinetrust.features.body import dependable
+from kinetrust.features.extract import SEQUENCES, compute_features, resolve_feature_set
+from kinetrust.federation.messages import Schema
+from kinetrust.federation.model import SharedModel
+from kinetrust.nets.mlp import MLP
+from kinetrust.scoring.splits import original_rows
+from kinetrust.signal.windowing import uses_whole_clips
+from kinetrust.study.inspection import cut
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    windows: Windows
+    x: Floats
+    labels: Texts
+    schema: Schema
+
+    def export(self, model: SharedModel, path: Path) -> None:
+        about = {"model": f"{MLP().in_words}, federated for {count(model.rounds, 'round')}"}
+        fitted = wrap_fitted(
+            self.windows,
+            self.schema.feature_set,
+            model.network(),
+            classes=model.classes,
+            about=about,
+        )
+        write_onnx(fitted, path)
+
+
+def read_site(settings: Settings) -> Site:
+    data = load_with(settings.data, settings.reading)
+    windows, cutting = cut(data, settings.cutting), settings.cutting
+    if "" in windows.classes:
+        raise InputError(
+            f"{windows.origin.title} has no labels. Add a `label` column, name yours with "
+            "--label, or put {label} in --pattern."
+        )
+    name = resolve_feature_set(windows, settings.analysis.features or "auto")
+    if name in SEQUENCES:
+        raise InputError(f"A federation trains on a table of features, which {name} is not.")
+    table, rows = compute_features(windows, name, settings.analysis.jobs), original_rows(windows)
+    if name == "ready" or not (signal := windows.signal):
+        schema = Schema(len(table.features), name, tuple(own.name for own in table.features))
+    else:
+        whole = uses_whole_clips(data) and cutting.window is None and cutting.overlap is None
+        schema = Schema(
+            len(table.features),
+            name,
+            # Sites may spell a channel differently, but not measure it differently.
+            tuple(f"{' '.join(c.key).strip()} {c.unit}".strip() for c in signal.channels),
+            float(signal.rate_hz),
+            "turns"
+            if cutting.turns
+            else "whole clips"
+            if whole
+            else f"windows of {windows.length_s:g} s",
+            dependable(signal.layout, signal.arrays).joints if signal.layout else (),
+        )
+    return Site(windows, table.values[rows], windows.labels[rows], schema)

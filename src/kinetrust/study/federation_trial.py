@@ -1,0 +1,200 @@
+"""A simulated federation, scored on new people beside pooled training and each client alone."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from kinetrust.attribution.explain import explain
+from kinetrust.attribution.verify import verify
+from kinetrust.core.arrays import Ints
+from kinetrust.core.dataset import Dataset
+from kinetrust.core.errors import InputError
+from kinetrust.core.evaluation import Evaluation
+from kinetrust.core.federating import Ledger, Training
+from kinetrust.core.findings import most_severe_first
+from kinetrust.core.progress import track
+from kinetrust.core.settings import Settings
+from kinetrust.core.text import count, listing
+from kinetrust.datasets.loading import load_with
+from kinetrust.federation.estimator import Federated
+from kinetrust.models.networks import build_network
+from kinetrust.reporting import wording
+from kinetrust.reporting.appendix import Appendix, AppendixTable
+from kinetrust.reporting.summary import Json
+from kinetrust.scoring.intervals import mean_over_people
+from kinetrust.study import federation_record as record
+from kinetrust.study.chain import Run, save_run, settings_toml
+from kinetrust.study.folder import check_folder
+from kinetrust.study.inspection import cut
+from kinetrust.validation.evaluate import evaluate
+from kinetrust.validation.runner import Runner
+
+Value = TypeVar("Value")
+
+
+def simulate_federation(
+    settings: Settings, training: Training, sites: str | None, out: Path
+) -> Run:
+    """`sites` is a number of sites to deal people into, or a manifest's column that names them."""
+    training.check()
+    check_folder(out)
+    data, analysis = load_with(settings.data, settings.reading), settings.analysis
+    result = evaluate(
+        cut(data, settings.cutting),
+        [Federated.like(training, _sites(data, sites)), "mlp"],
+        features=analysis.features or "auto",
+        protocols=analysis.protocols,
+        folds=analysis.folds,
+        positive=analysis.positive,
+        seed=training.seed,
+        jobs=analysis.jobs,
+    )
+    appendix, ledger = _compare(result, training)
+    findings = most_severe_first([*result.findings, *record.refusal_findings(ledger)])
+    result = replace(result, findings=findings)
+    why = None if analysis.explain is False else explain(result, jobs=analysis.jobs)
+    run = Run(result, why, verify(why, jobs=analysis.jobs) if why else None, appendix=appendix)
+    study = settings_toml(replace(settings, analysis=replace(analysis, jobs=None)))
+    return save_run(run, out, f"# Repeat with: {_command(training, sites)}\n{study}")
+
+
+def _sites(data: Dataset, sites: str | None) -> int | Mapping[str, str] | None:
+    if sites is None or sites.isdecimal():
+        return None if sites is None else int(sites)
+    homes = {person: own[sites] for person, own in data.attributes.items() if own.get(sites)}
+    if not homes:
+        columns = listing(dict.fromkeys(name for own in data.attributes.values() for name in own))
+        raise InputError(
+            f"--sites takes a number, or a manifest's column that gives each person's site. "
+            f"{data.origin.title} has no `{sites}`{f', only {columns}' if columns else ''}."
+        )
+    return homes
+
+
+def _command(training: Training, sites: str | None) -> str:
+    words = ["kinetrust", "federate", "simulate", "settings.toml"]
+    for name, given in (vars(training) | {"sites": sites}).items():
+        if given is not None and given is not False:
+            words += [f"--{name.replace('_', '-')}", *([] if given is True else [str(given)])]
+    return " ".join(shlex.join(words).splitlines())
+
+
+def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
+    """Look into the first fold, which by default is the only one."""
+    windows, fold = result.windows, result.folds[0]
+    fitted: Federated = fold.estimator
+    if not isinstance(fitted, Federated):
+        raise InputError("The training people have only one class. Record more people.")
+    x, truth = result.features.values[fold.test], windows.class_codes[fold.test]
+    called = {own: own if fitted.sites else windows.people[int(own)] for own in fitted.clients_}
+    ledger = _renamed(fitted.ledger_, called)
+
+    def hits(predicted: Ints) -> Ints:
+        return (predicted == truth).astype(int)
+
+    pooled = next(own.predictions for own in result.ranking if own.name != result.model.name)
+    runner = Runner(windows, result.features.values, result.seed, None)
+    lone = build_network("mlp", None).set_params(random_state=result.seed)
+    alone = {
+        called[name]: hits(runner.fit(lone, fold.train[rows]).predict(x))
+        for name, rows in track(fitted.clients_.items(), "Training each client alone", len(called))
+    }
+    ways = {
+        "Federated": hits(fitted.predict(x)),
+        "Pooled in one place": hits(pooled.predicted[pooled.fold_codes == 0]),
+        "Each client alone, on average": np.mean([*alone.values()], axis=0),
+        "The best client alone": max(alone.values(), key=np.mean),
+    }
+    people = windows.person_codes[fold.test]
+    scores = {way: mean_over_people(own, people, result.seed) for way, own in ways.items()}
+    gap = mean_over_people(ways["Federated"] - ways["Pooled in one place"], people, result.seed)
+    comparison = pl.DataFrame(
+        {
+            "training": way,
+            "accuracy (%)": 100 * own.value,
+            "95% interval": None if np.isnan(own.low) else wording.interval(own),
+        }
+        for way, own in scores.items()
+    )
+    curve = pl.DataFrame(
+        {
+            "round": model.rounds,
+            "federated": 100 * hits(fitted.classes_[model.network().predict(x)]).mean(),
+            "pooled": 100 * scores["Pooled in one place"].value,
+            "a client alone": 100 * scores["Each client alone, on average"].value,
+        }
+        for model in fitted.models_
+    )
+    tested = count(len(set(people)), "new person", "new people")
+    tables = (
+        AppendixTable(
+            "federated",
+            "Federated, pooled and alone",
+            f"The same network, tested on the same {tested}. The best client is picked on those "
+            "people, which flatters it.",
+            comparison,
+        ),
+        AppendixTable(
+            "by_round",
+            "Accuracy on new people, by round",
+            "The last round is the one reported; none is chosen by this curve.",
+            curve,
+            axis="Accuracy (%)",
+            distinct=True,
+        ),
+        record.clients_table(
+            ledger, {"accuracy alone (%)": {name: 100 * own.mean() for name, own in alone.items()}}
+        ),
+        record.rounds_table(ledger),
+    )
+    model = fitted.models_[-1]
+    summary: Json = record.summarise_federation(model, training, ledger) | {
+        "accuracy": dict(
+            zip(
+                ("federated", "pooled", "alone", "best_alone"),
+                (s.value for s in scores.values()),
+                strict=True,
+            )
+        )
+    }
+    lead = (
+        f"{count(len(ledger.rows), 'client')} trained for {count(training.rounds, 'round')} "
+        f"without sharing a row, and ended {abs(100 * gap.value):.1f} points "
+        f"{'above' if gap.value > 0 else 'below'} pooled training. Each sent "
+        f"{summary['bytes_from_clients'] / len(ledger.rows) / 1e6:.2g} MB, and a round took "
+        f"{summary['seconds_per_round']:.2g} s with the clients taking turns on one machine."
+        + (f" This is the first of {len(result.folds)} folds." if result.folds[1:] else "")
+    )
+    said = record.statements(
+        model,
+        private=training.epsilon is not None,
+        scaled=True,
+        named_classes=False,
+        simulated=True,
+    )
+    appendix = Appendix(
+        "The federation, simulated",
+        tables,
+        label="Federation",
+        lead=lead,
+        statements=said,
+        summary={"federation": summary},
+    )
+    return appendix, ledger
+
+
+def _renamed(ledger: Ledger, called: Mapping[str, str]) -> Ledger:
+    """Inside a fold, people go by their codes."""
+
+    def rename(by_name: Mapping[str, Value]) -> dict[str, Value]:
+        return {called[name]: own for name, own in by_name.items()}
+
+    exchanges = [
+        own._replace(sent=rename(own.sent), refused=rename(own.refused)) for own in ledger.exchanges
+    ]
+    return Ledger(rename(ledger.rows), rename(ledger.left_out), exchanges)

@@ -1,0 +1,46 @@
+"""Small federations for tests."""
+
+import socket
+
+import numpy as np
+
+from kinetrust.core.federating import Patience, Training
+from kinetrust.federation.client import Client
+from kinetrust.federation.coordinator import Coordinator
+from kinetrust.federation.grid import LocalGrid
+from kinetrust.federation.messages import Schema
+from kinetrust.nets.mlp import MLP
+
+CLASSES = ("bus", "car", "train")
+SCHEMA = Schema(4, columns=("a", "b", "c", "d"))
+UNITS = np.float32([1, 100, 0.01, 1])
+
+
+def rows(n_rows, seed):
+    """Features in unlike units, of which the first three each mark a class."""
+    rng = np.random.default_rng(seed)
+    codes = np.arange(n_rows) % 3
+    x = (rng.normal(size=(n_rows, 4)) + 4 * np.eye(4)[codes] + 5) * UNITS
+    return x.astype(np.float32), np.array(CLASSES)[codes]
+
+
+def clients(sizes=(30, 45, 60)):
+    return {f"s{i}": Client(*rows(n, i), SCHEMA) for i, n in enumerate(sizes, 1)}
+
+
+def federate(members, *, quorum=None, classes=(), start=None, **training):
+    """Give the coordinator and every round's model."""
+    training = Training(**{"rounds": 4, "learning_rate": 0.02} | training)
+    patience = Patience(quorum=quorum, wait=0)
+    coordinator = Coordinator(LocalGrid(members), MLP(), training, patience)
+    return coordinator, list(coordinator.train(classes, start))
+
+
+def accuracy(model):
+    x, labels = rows(300, 99)
+    return np.mean(np.array(model.classes)[model.network().predict(x)] == labels)
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"

@@ -1,0 +1,230 @@
+"""A real SuperLink behind its gate, over TLS on 127.0.0.1."""
+
+import hashlib
+import json
+import stat
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import httpx
+import pytest
+from clinics import accuracy, clients, free_address
+from flwr.app import Message
+from flwr.proto.control_pb2 import RegisterNodeRequest, StartRunRequest
+from flwr.proto.fab_pb2 import Fab, GetFabRequest
+from flwr.proto.fleet_pb2 import ActivateNodeRequest, RegisterNodeFleetRequest
+from flwr.superlink.main import create_app
+
+import kinetrust as kt
+from kinetrust.core.federating import Patience, Training
+from kinetrust.federation import gate
+from kinetrust.federation import messages as wire
+from kinetrust.federation.coordinator import Coordinator
+from kinetrust.federation.invitations import invite, read_host, read_invitation
+from kinetrust.federation.link import running_link
+from kinetrust.federation.site_loop import Connection, answer_until
+from kinetrust.nets.mlp import MLP
+
+
+@pytest.fixture
+def invitations(tmp_path):
+    paths = invite(tmp_path / "federation", ["s1", "s2", "s3"], free_address())
+    return {path.stem: read_invitation(path) for path in paths}
+
+
+@pytest.fixture
+def grid(invitations, tmp_path):
+    with running_link(read_host(tmp_path / "federation")) as grid:
+        yield grid
+
+
+def take_part(member, invitation, wait_s=0):
+    def finished():
+        return bool(member.model or member.failure)
+
+    answer_until(finished, member, invitation, wait_s=wait_s, tell=lambda _: None)
+
+
+def in_threads(members, invitations, wait_s=0):
+    threads = [
+        threading.Thread(target=take_part, args=(own, invitations[name], wait_s), daemon=True)
+        for name, own in members.items()
+    ]
+    for thread in threads:
+        thread.start()
+    return threads
+
+
+def status_of(call, request):
+    with pytest.raises(httpx.HTTPStatusError) as caught:
+        call(request)
+    return caught.value.response.status_code
+
+
+def test_an_uninvited_node_is_refused(grid, invitations, tmp_path):
+    other = read_invitation(invite(tmp_path / "other", ["s1", "s2"])[0])
+    stranger = replace(invitations["s1"], key=other.key)
+    with pytest.raises(kt.InputError, match="does not accept this invitation"):
+        take_part(clients()["s1"], stranger)
+    with Connection(stranger) as outside, Connection(invitations["s1"]) as inside:
+        own = RegisterNodeFleetRequest(public_key=outside.public_key)
+        assert status_of(outside.RegisterNode, own) == status_of(inside.RegisterNode, own) == 404
+        # Knowing a site's public key does not help without its private one.
+        outside._interceptors[0]._public_key_bytes = inside.public_key
+        borrowed = ActivateNodeRequest(public_key=inside.public_key, heartbeat_interval=10)
+        assert status_of(outside.ActivateNode, borrowed) == 401
+    assert not grid.get_node_ids()
+
+
+def test_a_site_talks_to_no_other_coordinator(grid, invitations, tmp_path):
+    other = read_invitation(invite(tmp_path / "other", ["s1", "s2"], invitations["s1"].address)[0])
+    with pytest.raises(kt.InputError, match="cannot prove that it is the coordinator"):
+        take_part(clients()["s1"], other)
+
+
+def test_nothing_can_be_submitted_from_outside(grid, invitations):
+    invitation, bundle = invitations["s1"], b"import os"
+    run = StartRunRequest(fab=Fab(hash_str=hashlib.sha256(bundle).hexdigest(), content=bundle))
+    closed = create_app().openapi()["paths"].keys() - gate.OPEN_PATHS
+    assert {"/v1/control/start-run", "/v1/control/register-node", "/v1/fleet/get-fab"} <= closed
+    with Connection(invitation) as site:
+        for path in [*closed, "/docs", "/v1/fleet/pull-messages/../../control/start-run"]:
+            request = RegisterNodeRequest(public_key=b"key") if "node" in path else run
+
+            def post(request, path=path):
+                site._unary_unary(path=path, rpc_method="", request=request, response_type=Fab)
+
+            assert status_of(post, request) == 404, path
+        huge = ActivateNodeRequest(public_key=bytes(gate.MAX_BODY))
+        assert status_of(site.ActivateNode, huge) == 413
+    with pytest.raises(httpx.TransportError):
+        httpx.post(f"http://{invitation.address}/v1/fleet/pull-messages", trust_env=False)
+    assert len(grid.state.get_run_info()) == 1
+    assert len(grid.state.get_node_info()) == 3
+
+
+def test_a_site_cannot_speak_for_another_or_for_the_coordinator(grid, invitations):
+    other = next(node for node, name in grid.names.items() if name == "s2")
+    order = Message(wire.pack({"why": "forged"}), other, wire.STOP)
+    order.metadata.__dict__.update(_run_id=grid.run_id)
+    with Connection(invitations["s1"]) as site, site.activated() as node:
+        assert status_of(lambda message: site.send(node, message), order) == 403
+        answer = Message(wire.pack(), reply_to=order)
+        assert status_of(lambda message: site.send(node, message), answer) == 403
+
+
+def test_a_site_runs_no_foreign_bundle(grid, invitations, tmp_path):
+    code = f"open({str(tmp_path / 'ran')!r}, 'w')".encode()
+    member = clients()["s1"]
+    with Connection(invitations["s1"]) as site, site.activated() as node:
+        request = GetFabRequest(node=node, hash_str="0" * 64, run_id=grid.run_id)
+        assert status_of(site.GetFab, request) == 404
+    [thread] = in_threads({"s1": member}, invitations)
+    while not grid.get_node_ids():
+        thread.join(0.02)
+    foreign = Message(wire.pack({"fab": code}), node.node_id, "train.foreign_app")
+    [reply] = grid.send_and_receive([foreign], timeout=30)
+    thread.join()
+    assert (reply.error.code, reply.error.reason or "") == (wire.FAILED, "")
+    assert "could not do what the coordinator asked" in member.failure
+    assert not (tmp_path / "ran").exists()
+
+
+KILLED = """
+import os, signal, sys
+from pathlib import Path
+from clinics import clients
+from kinetrust.federation.invitations import read_invitation
+from kinetrust.federation.site_loop import answer_until
+
+member = clients()["s3"]
+def answer(message):
+    if member.sent["train"] == 2:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return member(message)
+answer_until(bool, answer, read_invitation(Path(sys.argv[1])), wait_s=60, tell=print)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_killed_site_leaves_a_good_model(grid, invitations, tmp_path):
+    command = [sys.executable, "-c", KILLED, tmp_path / "federation/invitations/s3.invitation"]
+    members = clients((30, 45))
+    with ExitStack() as stack:
+        doomed = stack.enter_context(subprocess.Popen(command, cwd=Path(__file__).parents[1]))
+        stack.callback(doomed.kill)
+        threads = in_threads(members, invitations)
+        training = Training(rounds=3, learning_rate=0.02)
+        coordinator = Coordinator(grid, MLP(), training, Patience(wait=120, timeout=60))
+        for model in coordinator.train():
+            if model.rounds == 2:
+                coordinator._asker.timeout = 3
+        assert doomed.wait() == -9
+    assert coordinator.ledger.exchanges[-1].refused == {"s3": "it did not answer in time"}
+    grid.state.deactivate_node([*grid.names][-1])
+    assert coordinator.deliver(model) == ["s1", "s2"]
+    for thread in threads:
+        thread.join()
+    assert accuracy(members["s1"].model) > 0.9
+
+
+def test_sites_outlast_a_restart_of_the_coordinator(invitations, tmp_path):
+    members, model = clients(), None
+    threads = in_threads(members, invitations, wait_s=60)
+    for last in (False, True):
+        with running_link(read_host(tmp_path / "federation")) as grid:
+            coordinator = Coordinator(grid, MLP(), Training(rounds=1), Patience(wait=60))
+            *_, model = coordinator.train(start=model)
+            if last:
+                coordinator.deliver(model)
+    for thread in threads:
+        thread.join()
+    assert [own.model.rounds for own in members.values()] == [2, 2, 2]
+
+
+def test_a_site_gives_up_without_a_coordinator(invitations):
+    with pytest.raises(kt.InputError, match=r"No coordinator answers at 127\.0\.0\.1"):
+        take_part(clients()["s1"], invitations["s1"])
+
+
+def test_secrets_are_private_and_sites_can_be_added(invitations, tmp_path):
+    folder = tmp_path / "federation"
+    [added] = invite(folder, ["s10"])
+    assert read_invitation(added).certificate == invitations["s1"].certificate
+    assert [*read_host(folder).sites] == ["s1", "s2", "s3", "s10"]
+    assert "PRIVATE" not in repr(invitations["s1"])
+    if sys.platform != "win32":
+        assert {stat.S_IMODE(path.stat().st_mode) for path in (added, folder / "key.pem")} == {
+            0o600
+        }
+
+
+@pytest.mark.parametrize(
+    ("sites", "address", "message"),
+    [
+        (["S1"], None, "invited twice"),
+        (["../up"], None, "cannot name a site"),
+        ([], None, "Name the sites"),
+        (["new"], "127.0.0.1:1", "certificate in"),
+    ],
+)
+def test_what_cannot_be_invited(invitations, tmp_path, sites, address, message):
+    with pytest.raises(kt.InputError, match=message):
+        invite(tmp_path / "federation", sites, address)
+
+
+def test_a_damaged_invitation_is_refused(invitations, write):
+    whole = {"format": 1, **vars(invitations["s1"])}
+    for content, message in [
+        (json.dumps(whole)[:-50], "not a whole invitation"),
+        (json.dumps(whole | {"key": "x"}), "not a whole invitation"),
+        (json.dumps(whole | {"certificate": 3}), "not a whole invitation"),
+        (json.dumps(whole | {"address": "127.0.0.1:1/path"}), "not an address"),
+        (json.dumps(whole | {"format": 2}), "newer Kinetrust"),
+    ]:
+        with pytest.raises(kt.InputError, match=message):
+            read_invitation(write("a.invitation", content))
