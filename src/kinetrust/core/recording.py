@@ -36,6 +36,8 @@ class Recording:
         The rate at which the device delivered it, before resampling.
     layout
         For a skeleton. Its hidden points are NaN.
+    origin_ns
+        The time of the whole recording's first sample on its file's clock, in nanoseconds.
     """
 
     name: str
@@ -47,6 +49,7 @@ class Recording:
     start: int = 0
     measured_hz: float | None = None
     layout: Layout | None = None
+    origin_ns: int | None = None
 
     def __len__(self) -> int:
         return self.samples.shape[1]

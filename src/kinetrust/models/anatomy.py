@@ -1,10 +1,14 @@
 """Looks inside pipelines and searches."""
 
+from collections.abc import Iterable
+
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from kinetrust.core.evaluation import Estimator
 
 _SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
+# Where neighbours, kernel methods, Gaussian processes and the segment ensemble keep their rows.
+_KEPT_ROWS = {"_fit_X", "support_vectors_", "X_fit_", "X_train_", "component_indices_", "memory_"}
 
 
 def pipeline_steps(estimator: Estimator, prefix: str = "") -> list[tuple[str, Estimator]]:
@@ -45,6 +49,22 @@ def column_steps(estimator: Estimator) -> list[Estimator] | None:
         ):
             return None
     return steps
+
+
+def holds_training_rows(estimator: Estimator) -> str:
+    """Name a part of a fitted model, at any depth, that keeps rows of its training data."""
+    parts: Iterable[Estimator]
+    if isinstance(estimator, list | tuple | dict):
+        parts = estimator.values() if isinstance(estimator, dict) else estimator
+    elif hasattr(estimator, "fit_resample") or not hasattr(estimator, "__dict__"):
+        return ""
+    elif vars(estimator).keys() & _KEPT_ROWS:
+        return type(estimator).__name__
+    elif hasattr(estimator, "predict_proba") or hasattr(estimator, "get_params"):
+        parts = vars(estimator).values()
+    else:
+        return ""
+    return next(filter(None, map(holds_training_rows, parts)), "")
 
 
 def affordable_predictions(estimator: Estimator) -> int:

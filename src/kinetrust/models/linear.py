@@ -97,7 +97,7 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Fit one model on the rows of each union of parts. The rows are summed once."""
         classes = np.arange(codes.max() + 1)
 
-        def fit_union(members: Sequence[int]) -> Self:
+        def fit_union(members: Sequence[int]) -> Estimator:
             return clone(self)._fit_scatter(Scatter.merge([sums[i] for i in members]), classes)
 
         def scatter_of(rows: Ints) -> Scatter:

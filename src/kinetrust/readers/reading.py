@@ -24,6 +24,7 @@ from kinetrust.readers.tables import read_table
 from kinetrust.signal.cleaning import clean
 from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.tally import Tally
+from kinetrust.signal.target import current_target
 
 
 def read_file(path: Path, options: Reading) -> Dataset:
@@ -101,6 +102,11 @@ def _read_without_pattern(
         return _finish(read_entries(entries, options, tally), options, tally, title)
     exports = {file.rpartition("/")[0] for file in tables}
     exports = {name for name in exports if name and is_one_recording(folder / name)}
+    # A model needs neither subjects nor labels, so each file or export is simply a recording.
+    if current_target() and is_readable(tables[0]):
+        entries = [own for own in entries if own.name.rpartition("/")[0] not in exports]
+        entries += [Entry(folder / name, name, {}, (name,)) for name in sorted(exports)]
+        return _finish(read_entries(entries, options, tally), options, tally, title)
     if len(exports) == 1 and all(file.startswith(tuple(exports)) for file in tables):
         entry = Entry(folder / exports.pop(), title, {})
         return _finish(read_entries([entry], options, tally), options, tally, title)

@@ -18,13 +18,14 @@ from kinetrust.signal.clock import Track, follow_clock, split_missing
 from kinetrust.signal.labelling import Stretch, count_label_uses, labelled_stretches, spans_on_grid
 from kinetrust.signal.ordering import put_in_order
 from kinetrust.signal.quality import check_sensors, find_copied
-from kinetrust.signal.raw import RawRecording
+from kinetrust.signal.raw import NS_PER_S, RawRecording
 from kinetrust.signal.resampling import on_grid, resample
-from kinetrust.signal.scaling import unify_units
+from kinetrust.signal.scaling import add_gravity, unify_units
 from kinetrust.signal.selection import Key, only_channels, select_channels
 from kinetrust.signal.skeletons import common_layout, mend_skeleton, shared_joints
 from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
 from kinetrust.signal.tally import Tally
+from kinetrust.signal.target import current_target
 from kinetrust.signal.turns import is_bearing
 from kinetrust.signal.unnamed import name_accelerometers
 
@@ -44,6 +45,7 @@ class _Timed:
     tracks: list[Track]
     extents: list[_Extent]
     labels: list[Stretch]
+    origin_ns: int
 
     @property
     def lead(self) -> Track:
@@ -54,13 +56,15 @@ class _Timed:
 
 def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: Origin) -> Dataset:
     """Order, join, resample, convert and label."""
-    layout = common_layout(raws)
+    layout, target = common_layout(raws), current_target()
     takes = [take for raw in raws for take in put_in_order(raw, tally)]
     if layout:
         takes = [mend_skeleton(take, layout, tally) for take in takes]
     else:
         takes = name_accelerometers([_without_holes(take, tally) for take in takes], options)
-    takes, order = select_channels(takes, tally, named_by_user=bool(options.channels))
+    if target:
+        takes = [target.needed_part(take) for take in takes]
+    takes, order = select_channels(takes, tally, named_by_user=bool(options.channels or target))
     if layout:
         layout, channels = shared_joints(layout, order)
         order = [channel.key for channel in channels]
@@ -71,7 +75,9 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
             f"{origin.title} has no stretch in which time advances and every sensor has samples. "
             "Check the time column (--time), and that the sensors share a clock."
         )
-    rate_hz = options.rate or _usual_rate([own.lead for own in timed])
+    rate_hz = (
+        (target and target.rate_hz) or options.rate or _usual_rate([own.lead for own in timed])
+    )
     _check_size(timed, rate_hz, len(order))
     labels = merge_spellings(count_label_uses(own.labels for own in timed), tally)
     subjects = merge_spellings(Counter(own.subject for own in timed), tally)
@@ -89,11 +95,12 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
         recordings += parts
         tally.absorb(counted)
     copies = find_copied(recordings, tally)
-    recordings = (
-        [replace(own, channels=channels, layout=layout) for own in recordings]
-        if layout
-        else unify_units(recordings, options, tally)
-    )
+    if layout:
+        recordings = [replace(own, channels=channels, layout=layout) for own in recordings]
+    else:
+        recordings = unify_units(recordings, options, tally)
+        if not (target and target.keeps_gravity_apart):
+            recordings = add_gravity(recordings)
     for recording in recordings if labels else []:
         labelled = sum(span.stop - span.start for span in recording.spans)
         tally.add("unlabelled", recording.name, (len(recording) - labelled) / rate_hz)
@@ -125,9 +132,8 @@ def _follow_clocks(raw: RawRecording, tally: Tally) -> _Timed | None:
     tally.add("sensors-apart", raw.name, apart if apart >= 1 else 0)
     for own in (own for own in tracks if not own.stream.layout):
         check_sensors(own, raw.name, tally)
-    return _Timed(
-        raw.name, raw.subject, tracks, extents, labelled_stretches(raw, tracks, origin_ns)
-    )
+    labels = labelled_stretches(raw, tracks, origin_ns)
+    return _Timed(raw.name, raw.subject, tracks, extents, labels, origin_ns)
 
 
 def _overlap(first: list[_Extent], second: list[_Extent]) -> list[_Extent]:
@@ -215,5 +221,6 @@ def _at_rate(
             spans=spans_on_grid(timed.labels, grid, labels),
             start=round((start - timed.extents[0][0]) * rate_hz),
             measured_hz=float(timed.lead.rate_hz),
+            origin_ns=timed.origin_ns + round(timed.extents[0][0] * NS_PER_S),
         )
     tally.add("resampled", f"{rate_hz:g} Hz", resampled)

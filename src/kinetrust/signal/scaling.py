@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetrust.core.arrays import Floats
-from kinetrust.core.channels import AXES, Channel, rows_by_source
+from kinetrust.core.channels import AXES, Channel, rows_by_source, vector_rows
 from kinetrust.core.errors import InputError
 from kinetrust.core.recording import Recording
 from kinetrust.core.settings import Reading
@@ -72,7 +72,7 @@ def unify_units(recordings: Sequence[Recording], options: Reading, tally: Tally)
         for row in rows:
             table[row] = replace(table[row], unit=standard)
     shared = tuple(table)
-    return _add_gravity([replace(recording, channels=shared) for recording in recordings])
+    return [replace(recording, channels=shared) for recording in recordings]
 
 
 def _check_convertible(sensors: list[_Sensor]) -> None:
@@ -156,15 +156,44 @@ def unit_shown_by_gravity(values: Floats, rate_hz: float) -> str:
     return next((unit for unit, factor in factors.items() if low < size * factor < high), "")
 
 
+def scales_from_standard(
+    channels: Sequence[Channel], samples: Floats, rate_hz: float
+) -> tuple[float, ...]:
+    """Give what turns each channel from its standard unit into that of `samples`.
+
+    Arrays come in their caller's units, and where these are not stated, the values show them.
+    """
+    shown = {
+        channels[rows[0]].device: unit_shown_by_gravity(samples[rows], rate_hz)
+        for rows in vector_rows(channels).values()
+        if channels[rows[0]].quantity in ("acc", "gravity", "")
+    }
+    scales = [1.0] * len(channels)
+    for rows in rows_by_source(channels).values():
+        first = channels[rows[0]]
+        quantity, unit = first.quantity or "acc" * bool(first.axis), first.unit
+        if quantity == "gyro":
+            unit = unit or ("deg/s" if _peak(samples[rows]) > _SURELY_DEGREES else "")
+        elif quantity != "mag":
+            unit = unit or shown.get(first.device, "")
+        for row in rows:
+            scales[row] = 1 / (conversion_factor(quantity, unit) or 1)
+    return tuple(scales)
+
+
+def _peak(values: Floats) -> float:
+    sizes = np.abs(values).max(axis=0)
+    high = len(sizes) * 99 // 100
+    return float(np.partition(sizes, high)[high])
+
+
 def _judge_rotation(sensors: list[_Sensor], stated: list[str]) -> list[str]:
     """Judge person by person, since a still recording looks the same in either unit."""
     peaks: dict[str, float] = defaultdict(float)
     for sensor, unit in zip(sensors, stated, strict=True):
         if not unit:
-            sizes = np.abs(sensor.values).max(axis=0)
-            high = len(sizes) * 99 // 100
             subject = sensor.recording.subject
-            peaks[subject] = max(peaks[subject], np.partition(sizes, high)[high])
+            peaks[subject] = max(peaks[subject], _peak(sensor.values))
     if max(peaks.values()) <= _SURELY_DEGREES:
         return [unit or "rad/s" for unit in stated]
     if slow := [subject for subject, peak in peaks.items() if 0 < peak < _LIKELY_DEGREES]:
@@ -198,7 +227,7 @@ def _check_alike(sensors: list[_Sensor]) -> None:
             )
 
 
-def _add_gravity(recordings: list[Recording]) -> list[Recording]:
+def add_gravity(recordings: list[Recording]) -> list[Recording]:
     """Where a phone split acceleration into body and gravity, put the two together again."""
     table = list(recordings[0].channels)
     places = {(c.device, c.quantity, c.axis): row for row, c in enumerate(table)}

@@ -1,0 +1,43 @@
+"""`kinetrust export`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from kinetrust.cli.printable import printable
+
+
+def export(
+    run: Path,
+    /,
+    *,
+    out: Path = Path("model.onnx"),
+    include_training_rows: Annotated[bool, Parameter(negative=())] = False,
+) -> None:
+    """Write a run's model, fitted on all people, as one ONNX file from raw window to answer.
+
+    Parameters
+    ----------
+    run
+        A run folder. Its data is not needed.
+    out
+        The file to write; model.onnx by default.
+    include_training_rows
+        Allow a model that keeps the features of its training windows, as knn and svm do.
+    """
+    from kinetrust.cli.terminal import showing_progress
+
+    with showing_progress():
+        from kinetrust.deployment.export import export as export_run
+        from kinetrust.deployment.runtime import Model
+
+        path = export_run(run, out, include_training_rows=include_training_rows)
+    contract = Model.load(path).contract
+    lines = [
+        f"Takes {contract.in_words}.",
+        contract.score_in_words,
+        "It agrees with Python on real windows.",
+        f"Model: {path} ({path.stat().st_size / 1e6:.2g} MB)",
+    ]
+    print("\n".join(printable(line) for line in lines))

@@ -1,0 +1,1 @@
+"""One ONNX file from raw window to answer, and running it on new recordings."""

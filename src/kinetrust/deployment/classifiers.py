@@ -1,0 +1,123 @@
+"""A fitted estimator as part of a graph: from features to the scores that `evidence` gives."""
+
+import copy
+import io
+import warnings
+
+import ndonnx as ndx
+import numpy as np
+import onnx
+import spox
+
+from kinetrust.core.arrays import Floats
+from kinetrust.core.errors import InputError
+from kinetrust.core.evaluation import Estimator
+from kinetrust.features.block import Array
+from kinetrust.models.anatomy import prediction_steps
+from kinetrust.models.predicting import LEAST_PROBABILITY, gives_scores, is_linear
+from kinetrust.models.segment_ensemble import Neighbours, SegmentEnsemble
+
+# The version that ndonnx writes.
+_OPSET = 21
+
+
+def scores_graph(estimator: Estimator, x: Array, examples: Floats) -> Array:
+    """Give one score for each of the estimator's own classes. `examples` are real rows of `x`."""
+    *transformers, classifier = prediction_steps(estimator)
+    for step in transformers:
+        x, examples = _converted(step, x, examples)[0], step.transform(examples)
+    if hasattr(classifier, "module_"):
+        return _network(classifier.module_, x, examples)
+    if is_linear(classifier) and gives_scores(classifier):
+        return _linear(classifier, x, examples)
+    if isinstance(classifier, SegmentEnsemble):
+        return ndx.log(_segment_votes(classifier, x) + LEAST_PROBABILITY)
+    values = _converted(classifier, x, examples)[1]
+    if not gives_scores(classifier):
+        return ndx.log(values + LEAST_PROBABILITY)
+    # Of two classes, a support vector machine gives its score for the second, then the opposite.
+    return values * -0.5 if len(classifier.classes_) == 2 else values
+
+
+def _linear(classifier: Estimator, x: Array, examples: Floats) -> Array:
+    weights = np.atleast_2d(classifier.coef_).astype(float)
+    intercepts = classifier.intercept_ + np.zeros(len(weights))
+    if len(weights) < len(classifier.classes_):
+        weights, intercepts = np.vstack([0 * weights, weights]), np.r_[0, intercepts]
+    # Measured from a usual row, large weights that cancel lose nothing in single precision.
+    usual = np.median(examples, axis=0).astype(np.float32)
+    weights32, offsets = (
+        ndx.asarray(own.astype(np.float32)) for own in (weights.T, weights @ usual + intercepts)
+    )
+    return (x - ndx.asarray(usual)) @ weights32 + offsets
+
+
+def _segment_votes(ensemble: SegmentEnsemble, x: Array) -> Array:
+    if set(ensemble.settings_) != {Neighbours()}:
+        raise InputError("A tuned ensemble cannot be exported. Run it without --tune.")
+    memory = ensemble.memory_
+    known, mean, scale = (ndx.asarray(own) for own in (memory.rows, memory.mean, memory.scale))
+    views = (ndx.reshape(x, (-1, *memory.mean.shape)) - mean) / scale
+    present = ~ndx.isnan(views) & ndx.asarray(memory.seen)
+    gaps = ndx.where(present[:, :, None, :], ndx.abs(views[:, :, None, :] - known), 0.0)
+    nearest = ndx.reshape(ndx.argmin(ndx.sum(gaps, axis=3), axis=2), (-1,))
+    ballots = np.eye(len(ensemble.classes_), dtype=np.float32)[memory.codes]
+    shape = (-1, ensemble.n_members, ballots.shape[1])
+    cast = ndx.reshape(ndx.take(ndx.asarray(ballots), nearest, axis=0), shape)
+    votes = ndx.sum(ndx.where(ndx.any(present, axis=2, keepdims=True), cast, 0.0), axis=1) + 1e-12
+    return votes / ndx.sum(votes, axis=1, keepdims=True)
+
+
+def _network(module: Estimator, x: Array, examples: Floats) -> Array:
+    import torch
+
+    file, batch = io.BytesIO(), {0: "batch"}
+    with warnings.catch_warnings(action="ignore"):
+        # Tracing keeps a GRU as one operator, and takes a fraction of the newer exporter's time.
+        torch.onnx.export(
+            copy.deepcopy(module).cpu().eval(),
+            (torch.tensor(examples[:2], dtype=torch.float32),),
+            file,  # type: ignore[arg-type]
+            input_names=["x"],
+            output_names=["scores"],
+            dynamic_axes={"x": batch, "scores": batch},
+            opset_version=_OPSET - 1,
+            dynamo=False,
+        )
+    return _inlined(onnx.load_from_string(file.getvalue()), x)[0]
+
+
+def _converted(step: Estimator, x: Array, examples: Floats) -> list[Array]:
+    from skl2onnx import to_onnx
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            model = to_onnx(
+                step,
+                np.asarray(examples[:1], dtype=np.float32),
+                options={"zipmap": False} if hasattr(step, "classes_") else None,
+                target_opset={"": _OPSET, "ai.onnx.ml": 3},
+            )
+    # Each converter raises its own kind of error.
+    except Exception as error:
+        cause = str(error).strip().splitlines()[0].rstrip(".")
+        raise InputError(
+            f"{type(step).__name__} cannot be written as ONNX: {cause[:160]}. Choose another model."
+        ) from error
+    _route_empty_cells(model, step)
+    return _inlined(model, x)
+
+
+def _route_empty_cells(model: onnx.ModelProto, step: Estimator) -> None:
+    """skl2onnx sends NaN to the right at every split of a tree or forest, whatever it learnt."""
+    members = getattr(step, "estimators_", [step])
+    nodes = [node for node in model.graph.node if node.op_type == "TreeEnsembleClassifier"]
+    if len(nodes) == 1 and all(hasattr(member, "tree_") for member in members):
+        fields = {field.name: field.ints for field in nodes[0].attribute}
+        lefts = [member.tree_.missing_go_to_left.tolist() for member in members]
+        places = zip(fields["nodes_treeids"], fields["nodes_nodeids"], strict=True)
+        fields["nodes_missing_value_tracks_true"][:] = [lefts[tree][node] for tree, node in places]
+
+
+def _inlined(model: onnx.ModelProto, x: Array) -> list[Array]:
+    return [ndx.asarray(own) for own in spox.inline(model)(x.unwrap_spox()).values()]

@@ -1,0 +1,170 @@
+"""What an exported model takes and gives, and how that is written in its metadata."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from kinetrust._version import __version__
+from kinetrust.core.arrays import Floats
+from kinetrust.core.channels import Channel
+from kinetrust.core.errors import InputError
+from kinetrust.core.layout import Layout
+from kinetrust.core.text import listing
+from kinetrust.core.windows import Windows
+from kinetrust.signal.scaling import scales_from_standard
+from kinetrust.signal.windowing import usual_overlap
+
+FORMAT = 1
+PROBABILITIES, UNFAMILIARITY = "probabilities", "unfamiliarity"
+Cutting = Literal["sliding", "clips", "turns", "rows"]
+
+
+@dataclass(frozen=True)
+class Contract:
+    """The input that a model takes, and what is known of its answers.
+
+    Attributes
+    ----------
+    channels
+        In the input's order. For ready features, the columns.
+    scales
+        What turns each channel from g, rad/s or µT into the unit that the model learnt from.
+    cutting
+        How the windows were made. Clips and turns may have any number of samples.
+    window_samples, hop_samples
+        For clips and turns, those of a typical one.
+    longest_samples
+        The longest window in training.
+    about
+        The model's description and scores.
+    """
+
+    classes: tuple[str, ...]
+    channels: tuple[Channel, ...]
+    scales: tuple[float, ...]
+    cutting: Cutting
+    about: Mapping[str, Any]
+    rate_hz: float = 0
+    window_samples: int = 0
+    hop_samples: int = 0
+    longest_samples: int = 0
+    layout: Layout | None = None
+
+    @classmethod
+    def for_signal(
+        cls, windows: Windows, examples: list[Floats], classes: tuple[str, ...], about: Any
+    ) -> Self:
+        signal = windows.signal
+        assert signal
+        length = int(np.median(windows.lengths))
+        overlap = usual_overlap(windows) if windows.length_s else 0.5
+        return cls(
+            classes=classes,
+            channels=signal.channels,
+            scales=scales_from_standard(signal.channels, np.hstack(examples), signal.rate_hz),
+            cutting="sliding" if windows.length_s else "clips" if signal.layout else "turns",
+            about=about,
+            rate_hz=signal.rate_hz,
+            window_samples=length,
+            hop_samples=max(1, round(length * (1 - overlap))),
+            longest_samples=int(windows.lengths.max()),
+            layout=signal.layout,
+        )
+
+    @classmethod
+    def for_table(cls, windows: Windows, classes: tuple[str, ...], about: Any) -> Self:
+        assert windows.table
+        columns = tuple(Channel(own.name, own.name) for own in windows.table.features)
+        return cls(classes, columns, (1,) * len(columns), "rows", about)
+
+    @property
+    def input_name(self) -> str:
+        return "features" if self.cutting == "rows" else "windows"
+
+    @property
+    def input_shape(self) -> tuple[int | str, ...]:
+        samples = self.window_samples if self.cutting == "sliding" else "samples"
+        return ("batch", len(self.channels), *([] if self.cutting == "rows" else [samples]))
+
+    @property
+    def in_words(self) -> str:
+        names = listing((channel.name for channel in self.channels), most=9)
+        if self.cutting == "rows":
+            return f"rows of the features {names}"
+        what = f"whole {self.cutting}"
+        if self.cutting == "sliding":
+            what = f"windows of {self.window_samples / self.rate_hz:.3g} s"
+        return f"{what} at {self.rate_hz:g} Hz, with the channels {names}"
+
+    @property
+    def score_in_words(self) -> str:
+        if not (score := self.about.get("new_subject")):
+            return "It was not tested on new people."
+        low, high = score.get("interval", [None, None])
+        interval = "" if low is None else f" (95% interval {low:.1%} to {high:.1%})"
+        simulated = " simulated" * self.about.get("trained_on", {}).get("simulated", False)
+        return f"Its accuracy on new{simulated} people was {score['accuracy']:.1%}{interval}."
+
+    def metadata(self) -> dict[str, str]:
+        """Every value is JSON."""
+        in_time = {
+            "rate_hz": self.rate_hz,
+            "window_s": self.rate_hz and self.window_samples / self.rate_hz,
+            **{key: getattr(self, key) for key in _LENGTHS},
+        }
+        values = {
+            "kinetrust_format": FORMAT,
+            "kinetrust": __version__,
+            "classes": self.classes,
+            **{key: [getattr(c, field) for c in self.channels] for key, field in _COLUMNS.items()},
+            "scales": self.scales,
+            "cutting": self.cutting,
+            **(in_time if self.rate_hz else {}),
+            **({"layout": asdict(self.layout)} if self.layout else {}),
+            **self.about,
+        }
+        return {key: json.dumps(value, allow_nan=False) for key, value in values.items()}
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str], name: str) -> Self:
+        try:
+            if json.loads(metadata["kinetrust_format"]) > FORMAT:
+                raise InputError(f"{name} is from a newer Kinetrust. Update Kinetrust.")
+            values = {key: json.loads(text) for key, text in metadata.items() if key in _KEYS}
+            columns = zip(*(values[key] for key in _COLUMNS), strict=True)
+            layout = values.get("layout")
+            return cls(
+                classes=tuple(values["classes"]),
+                channels=tuple(Channel(*column) for column in columns),
+                scales=tuple(values["scales"]),
+                cutting=values["cutting"],
+                about={key: values[key] for key in _ABOUT if key in values},
+                layout=layout and layout_from(layout),
+                **{key: values.get(key, 0) for key in ("rate_hz", *_LENGTHS)},
+            )
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError):
+            raise InputError(
+                f"{name} was not written by `kinetrust export`, or its metadata was changed. "
+                "Export it again."
+            ) from None
+
+
+def layout_from(fields: Mapping[str, Any]) -> Layout:
+    return Layout(fields["name"], *(tuple(fields[key]) for key in ("joints", "parents", "parts")))
+
+
+_COLUMNS = {
+    "channels": "name",
+    "sources": "source",
+    "axes": "axis",
+    "units": "unit",
+    "quantities": "quantity",
+}
+_LENGTHS = ("window_samples", "hop_samples", "longest_samples")
+_ABOUT = ("model", "trained_on", "new_subject", "calibrated", "holds_training_rows")
+_KEYS = ("classes", "scales", "cutting", "layout", "rate_hz", *_COLUMNS, *_LENGTHS, *_ABOUT)

@@ -1,0 +1,38 @@
+"""From an evaluation or a run folder to one ONNX file."""
+
+import os
+from pathlib import Path
+
+from kinetrust.core.errors import InputError
+from kinetrust.core.evaluation import Evaluation
+from kinetrust.deployment.final import final_model
+from kinetrust.deployment.stored import load_model
+from kinetrust.deployment.writing import write_onnx
+
+
+def export(
+    result: Evaluation | str | os.PathLike[str],
+    path: str | os.PathLike[str],
+    *,
+    include_training_rows: bool = False,
+) -> Path:
+    """Fit the model on all people, and write one ONNX file from raw windows to probabilities.
+
+    The file is compared with Python on real windows, and is not written if they disagree.
+
+    Parameters
+    ----------
+    result
+        What `evaluate` returned, or a run folder.
+    include_training_rows
+        Allow a model that keeps the features of its training windows, as k-NN and SVM do.
+    """
+    if isinstance(result, Evaluation):
+        model = final_model(result)
+    elif isinstance(result, str | os.PathLike):
+        model = load_model(Path(result).expanduser())
+    else:
+        raise InputError(
+            f"export takes the result of kt.evaluate or a run folder, not {type(result).__name__}."
+        )
+    return write_onnx(model, path, include_training_rows=include_training_rows)

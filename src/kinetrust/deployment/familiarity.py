@@ -1,0 +1,107 @@
+"""Tells input that is unlike the training data, whatever the model would make of it.
+
+A window has a few traits for each channel and sensor. It is unfamiliar when one of them lies well
+outside the range that it had in training.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kinetrust.core.arrays import Floats, Ints, rows_by_code
+from kinetrust.core.channels import Channel, rows_by_source
+from kinetrust.core.layout import Layout
+from kinetrust.features.block import Array
+from kinetrust.features.body import as_points, mean_seen, side_by_side
+
+_TINY = 1e-18
+# Each class's range leaves out this share at either end, so that a few faulty windows set none.
+_TRIMMED = 0.002
+# The range is then stretched by this factor, and by more where few windows showed it.
+_STRETCH, _FEW_WINDOWS = 2, 100
+# The range of a logarithm reaches at least this far each way, since devices differ.
+_LEAST_LOG_REACH = 0.3
+# Any sensor hisses at rest, so hiss counts only above this share of its largest spread.
+_LEAST_HISS = 0.05
+# Neighbouring samples of movement correlate more than this, and those of noise do not.
+_SMOOTH = 0.3
+
+
+class Traits(NamedTuple):
+    """Shaped (windows, traits): logarithms, then each sensor's hiss, its spread, and the rest."""
+
+    values: Array
+    n_logs: int = 0
+    n_sensors: int = 0
+
+
+def measure_traits(x: Array, channels: Sequence[Channel], layout: Layout | None) -> Traits:
+    """Measure windows shaped (windows, channels, samples), or rows of ready features.
+
+    A channel's spread gives away a dead axis, and its level a device that is worn another way. A
+    sensor's mean gives away wrong units or missing gravity, and its hiss gives away noise.
+    """
+    xp = x.__array_namespace__()
+    if x.ndim == 2:
+        return Traits(x)
+    if layout:
+        # A camera may stand anywhere, so a skeleton is measured from its middle, in its own size.
+        points = as_points(x, layout)
+        x = xp.matrix_transpose(side_by_side(points - mean_seen(mean_seen(points, 1), 2)))
+        x = x / xp.sqrt(mean_seen(mean_seen(x * x, axis=2), axis=1) + _TINY)
+    level, steps = mean_seen(x, axis=2), x[..., 1:] - x[..., :-1]
+    step_size = mean_seen(steps * steps, axis=2)
+    # Rounding in the mean must not give a flat signal a spread.
+    variance = xp.where(step_size == 0, 0.0, mean_seen((x - level) * (x - level), axis=2))
+    sources = list(rows_by_source(channels).values())
+    width = max(map(len, sources))
+    axes = xp.asarray(np.concatenate([np.resize(rows, width) for rows in sources]))
+
+    def by_source(squares: Array) -> Array:
+        grouped = xp.reshape(xp.take(squares, axes, axis=1), (-1, len(sources), width))
+        return xp.mean(grouped, axis=2, keepdims=True)
+
+    total = by_source(variance)
+    # The mean squared step is twice the variance times one less the correlation.
+    excess = by_source(step_size) / 2 - (1 - _SMOOTH) * total
+    hiss = xp.sqrt(xp.where(excess < 0, 0.0, excess))
+    if layout:
+        hiss, total = mean_seen(hiss, axis=1), mean_seen(total, axis=1)
+    squares, rest = ([total], []) if layout else ([variance, by_source(level * level)], [level])
+    logs = xp.log(xp.concat(squares, axis=1) + _TINY) / 2
+    values = xp.concat([logs, hiss, xp.sqrt(total), *rest], axis=1)[..., 0]
+    return Traits(values, logs.shape[1], hiss.shape[1])
+
+
+class Familiarity(NamedTuple):
+    """The middle of each trait's range, and how far the range reaches from it."""
+
+    middles: Floats
+    reaches: Floats
+
+    @classmethod
+    def learn(cls, traits: Traits, codes: Ints) -> Self:
+        """Take the range class by class, so that a rare one, such as a fall, stays inside it."""
+        values, n_logs, n_sensors = traits
+        ends = np.concatenate([_trimmed_ends(values[rows]) for rows in rows_by_code(codes)])
+        low, high = np.fmin.reduce(ends), np.fmax.reduce(ends)
+        reaches = (high - low) / 2 * (_STRETCH + _FEW_WINDOWS / len(values))
+        reaches[:n_logs] = np.maximum(reaches[:n_logs], _LEAST_LOG_REACH)
+        hiss, spreads = (n_logs + n_sensors * place + np.arange(n_sensors) for place in (0, 1))
+        reaches[hiss] = np.maximum(reaches[hiss], _LEAST_HISS * high[spreads])
+        # Any other trait that never varied says nothing.
+        return cls(np.nan_to_num((low + high) / 2), np.where(reaches > 0, reaches, np.inf))
+
+    def unfamiliarity(self, values: Array) -> Array:
+        """Above 1 is outside the range. What is missing, as a hidden joint is, counts as usual."""
+        xp = values.__array_namespace__()
+        distances = xp.abs(values - xp.asarray(self.middles)) / xp.asarray(self.reaches)
+        return xp.max(xp.where(xp.isnan(distances), 0.0, distances), axis=1)
+
+
+def _trimmed_ends(values: Floats) -> Floats:
+    # NaN sorts last.
+    last = np.maximum(np.isfinite(values).sum(axis=0) - 1, 0)
+    cut = (last * _TRIMMED).astype(int)
+    return np.take_along_axis(np.sort(values, axis=0), np.stack([cut, last - cut]), axis=0)

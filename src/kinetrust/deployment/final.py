@@ -1,0 +1,178 @@
+"""The model that is shipped: fitted on all people, with what it needs beside its weights."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from kinetrust.core.arrays import Floats, Ints, rows_by_code
+from kinetrust.core.calibration import Calibration
+from kinetrust.core.evaluation import Estimator, Evaluation
+from kinetrust.core.progress import announce
+from kinetrust.core.windows import Windows
+from kinetrust.deployment.contract import Contract
+from kinetrust.deployment.familiarity import Familiarity, measure_traits
+from kinetrust.features.extract import FeaturePlan, plan_features
+from kinetrust.models.fitting import fit_fold
+from kinetrust.models.networks import is_network
+from kinetrust.models.predicting import calibration_from_validation
+from kinetrust.scoring.splits import original_rows, sample_evenly
+from kinetrust.validation.runner import Runner
+
+# How many windows the file is checked on, and how many of each class show what is familiar.
+_EXAMPLES, _FAMILIAR_A_CLASS = 200, 2000
+_MOST_EXAMPLE_VALUES = 2**20
+_STEP = "Fitting on all people"
+
+
+class Lesson(NamedTuple):
+    """What a network has yet to learn from."""
+
+    x: Floats
+    codes: Ints
+    people: Ints
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class FinalModel:
+    """Everything that goes into an ONNX file.
+
+    Attributes
+    ----------
+    plan
+        The features; None where they come ready.
+    examples
+        Real inputs to check the file on.
+    example_features
+        What the estimator gets for each of them.
+    lesson
+        Present as long as the estimator is not fitted; see `trained`.
+    """
+
+    contract: Contract
+    plan: FeaturePlan | None
+    estimator: Estimator
+    calibration: Calibration | None
+    familiarity: Familiarity
+    examples: list[Floats]
+    example_features: Floats
+    lesson: Lesson | None = None
+
+    def trained(self) -> Self:
+        if not self.lesson:
+            return self
+        x, codes, people, seed = self.lesson
+        fitted = fit_fold(self.estimator, x, codes, people, seed)
+        own = calibration_from_validation(x, codes, fitted, np.arange(len(x)))
+        return replace(self, estimator=fitted, calibration=own or self.calibration, lesson=None)
+
+
+def final_model(result: Evaluation) -> FinalModel:
+    """Fit on all people. A network takes long, so its training is left to `trained`."""
+    windows, x, estimator = result.windows, result.features.values, result.model.estimator
+    rows, lesson = original_rows(windows), None
+    if is_network(estimator):
+        lesson = Lesson(x[rows], windows.class_codes[rows], windows.person_codes[rows], result.seed)
+    else:
+        announce(_STEP, 0, 1)
+        estimator = Runner(windows, x, result.seed, None).fit(estimator, rows)
+        announce(_STEP, 1, 1)
+    model = wrap_fitted(
+        windows,
+        result.feature_set,
+        estimator,
+        calibration=result.reliability.overall if result.reliability else None,
+        about=_about(result),
+        features=x,
+    )
+    return replace(model, lesson=lesson)
+
+
+def wrap_fitted(
+    windows: Windows,
+    feature_set: str,
+    estimator: Estimator,
+    *,
+    classes: Sequence[str] | None = None,
+    calibration: Calibration | None = None,
+    about: Mapping[str, Any] | None = None,
+    features: Floats | None = None,
+    rows: Ints | None = None,
+) -> FinalModel:
+    """Make an estimator that was fitted elsewhere ready for `write_onnx`.
+
+    Parameters
+    ----------
+    windows
+        They give the input contract, the examples, and the range of what is familiar.
+    classes
+        The names of the estimator's class codes; by default those of the windows.
+    about
+        For the metadata: `model`, `trained_on` and `new_subject`.
+    features
+        The windows' feature table, if it is at hand.
+    rows
+        The windows to use; all by default.
+    """
+    rng, rows = np.random.default_rng(0), original_rows(windows) if rows is None else rows
+    names, plan = tuple(classes or windows.classes), None
+    if feature_set != "ready":
+        plan = plan_features(windows, feature_set)
+
+    def take(chosen: Ints) -> Floats:
+        return windows.take(chosen) if plan or not windows.table else windows.table.values[chosen]
+
+    n_examples = int(np.clip(_MOST_EXAMPLE_VALUES // take(rows[:1]).size, 20, _EXAMPLES))
+    shown = rows[sample_evenly(windows.class_codes[rows], n_examples, rng)]
+    examples = [take(shown[i : i + 1])[0] for i in range(len(shown))]
+    if plan:
+        contract = Contract.for_signal(windows, examples, names, about or {})
+    else:
+        contract = Contract.for_table(windows, names, about or {})
+    if features is not None:
+        seen = features[shown]
+    else:
+        compute = plan.build() if plan else np.asarray
+        seen = np.concatenate([compute(example[None]) for example in examples])
+
+    usual = np.concatenate(
+        [
+            rng.permutation(rows[own])[:_FAMILIAR_A_CLASS]
+            for own in rows_by_code(windows.class_codes[rows])
+        ]
+    )
+    batches = [
+        batch
+        for alike in rows_by_code(windows.lengths[usual])
+        for batch in np.array_split(usual[alike], len(alike) // 256 + 1)
+    ]
+    traits = [measure_traits(take(batch), contract.channels, contract.layout) for batch in batches]
+    familiarity = Familiarity.learn(
+        traits[0]._replace(values=np.concatenate([own.values for own in traits])),
+        windows.class_codes[np.concatenate(batches)],
+    )
+    return FinalModel(contract, plan, estimator, calibration, familiarity, examples, seen)
+
+
+def _about(result: Evaluation) -> dict[str, Any]:
+    windows = result.windows
+    about: dict[str, Any] = {
+        "model": result.model.description,
+        "trained_on": {
+            "people": sum(map(bool, windows.people)),
+            "windows": len(original_rows(windows)),
+            "simulated": windows.origin.simulated,
+        },
+    }
+    if result.headline == "new_subject":
+        scores = result.scores[result.headline]
+        about["new_subject"] = {
+            **{key: scores.overall[key].value for key in ("accuracy", "balanced_accuracy")},
+            "interval": [None if math.isnan(bound) else bound for bound in scores.accuracy[1:]],
+            "people": len(scores.people),
+            **({"calibration_error": result.reliability.curve.error} if result.reliability else {}),
+        }
+    return about

@@ -1,0 +1,63 @@
+"""An exported model, loaded into onnxruntime."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from kinetrust.core.arrays import Floats
+from kinetrust.core.errors import InputError
+from kinetrust.core.extras import require
+from kinetrust.deployment.contract import PROBABILITIES, UNFAMILIARITY, Contract
+
+_BATCH_VALUES = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    contract: Contract
+    session: Any
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        if (file := Path(path).expanduser()).is_dir():
+            raise InputError(
+                f"{path} is a folder, not an ONNX file. For a run, make one with "
+                f"`kinetrust export {path} --out model.onnx`."
+            )
+        if not file.is_file():
+            raise InputError(f"{path} does not exist. Give a file that `kinetrust export` wrote.")
+        return cls.from_bytes(file.read_bytes(), file.name)
+
+    @classmethod
+    def from_bytes(cls, content: bytes, name: str) -> Self:
+        require("export", "Running an exported model", "onnxruntime")
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # The operators are small, so batches are spread over the cores, not each operator.
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        try:
+            session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        # Its errors share no class.
+        except Exception as error:
+            raise InputError(
+                f"{name} cannot be loaded as an ONNX model: {str(error).splitlines()[0]} Give a "
+                "file that `kinetrust export` wrote."
+            ) from None
+        metadata = session.get_modelmeta().custom_metadata_map
+        return cls(name, Contract.from_metadata(metadata, name), session)
+
+    def batches(self, items: Any, n_samples: int) -> list[Any]:
+        """Split windows of this length into batches that fit the processor's cache."""
+        size = max(1, _BATCH_VALUES // (n_samples * len(self.contract.channels)))
+        return [items[first : first + size] for first in range(0, len(items), size)]
+
+    def run(self, x: Floats) -> tuple[Floats, Floats]:
+        """Give the probabilities and the unfamiliarity of each window."""
+        feed = {self.contract.input_name: np.ascontiguousarray(x, dtype=np.float32)}
+        return tuple(self.session.run([PROBABILITIES, UNFAMILIARITY], feed))

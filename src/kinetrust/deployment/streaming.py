@@ -1,0 +1,116 @@
+"""Decisions from samples as they arrive."""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kinetrust.core.arrays import Floats
+from kinetrust.core.errors import InputError
+from kinetrust.core.text import listing
+from kinetrust.deployment.deciding import (
+    DEFAULT_THRESHOLD,
+    REASONS,
+    UNKNOWN,
+    checked_threshold,
+    decide,
+    is_unfamiliar,
+)
+from kinetrust.deployment.runtime import Model
+
+
+class Decision(NamedTuple):
+    """One window's label. Its times are seconds of signal since the first sample."""
+
+    start: float
+    end: float
+    label: str
+    confidence: float
+    reason: str
+    probabilities: dict[str, float]
+
+
+class Streamer:
+    """Push samples, and get a decision whenever a window is complete.
+
+    The decisions are those of `predict` with ``smooth=False``.
+
+    Parameters
+    ----------
+    model
+        A file that `export` wrote.
+    threshold
+        Below this confidence, the label is ``unknown``.
+
+    Attributes
+    ----------
+    channels, units, rate_hz
+        What `push` must be given. Nothing is converted or resampled.
+    """
+
+    def __init__(
+        self, model: str | os.PathLike[str], *, threshold: float = DEFAULT_THRESHOLD
+    ) -> None:
+        self._model, self._threshold = Model.load(model), checked_threshold(threshold)
+        contract = self._model.contract
+        if contract.cutting != "sliding":
+            raise InputError(
+                f"{self._model.name} judges whole {contract.cutting}, not a stream. Use "
+                "kt.predict, or train on sliding windows."
+            )
+        self.channels = tuple(channel.name for channel in contract.channels)
+        self.units = tuple(channel.unit for channel in contract.channels)
+        self.rate_hz = contract.rate_hz
+        self._held: Floats = np.empty((len(self.channels), 0), dtype=np.float32)
+        self._position = 0
+
+    def push(self, samples: ArrayLike) -> list[Decision]:
+        """Take one sample shaped (channels,), or several shaped (channels, samples).
+
+        A window with a missing sensor value is ``unknown``. A skeleton's hidden joints are NaN.
+        """
+        contract = self._model.contract
+        length, hop = contract.window_samples, contract.hop_samples
+        held, decisions = np.hstack([self._held, self._checked(samples)]), []
+        starts = range(0, held.shape[1] - length + 1, hop)
+        for batch in self._model.batches(starts, length):
+            x = np.stack([held[:, start : start + length] for start in batch])
+            chances, unfamiliarity = self._model.run(x)
+            odd = is_unfamiliar(chances, unfamiliarity)
+            if not contract.layout:
+                odd |= ~np.isfinite(x).all(axis=(1, 2))
+            each = zip(batch, *decide(chances, odd, self._threshold), chances, strict=True)
+            decisions += [self._decision(self._position + start, *rest) for start, *rest in each]
+        self._held = held[:, len(starts) * hop :].copy()
+        self._position += len(starts) * hop
+        return decisions
+
+    def gap(self) -> None:
+        """Say that samples were lost, so that no window spans the break."""
+        self._position += self._held.shape[1]
+        self._held = self._held[:, :0]
+
+    def _checked(self, samples: ArrayLike) -> Floats:
+        try:
+            values = np.asarray(samples, dtype=np.float32)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Samples must be numbers: {error}") from None
+        if values.ndim not in (1, 2) or len(values) != len(self.channels):
+            raise InputError(
+                f"Samples must be shaped ({len(self.channels)},) or ({len(self.channels)}, "
+                f"samples), for {listing(self.channels, most=9)}; got {values.shape}."
+            )
+        return values[:, None] if values.ndim == 1 else values
+
+    def _decision(self, start: int, code: int, confidence: float, chances: Floats) -> Decision:
+        classes, length = self._model.contract.classes, self._model.contract.window_samples
+        known = code < len(classes)
+        return Decision(
+            start=start / self.rate_hz,
+            end=(start + length) / self.rate_hz,
+            label=classes[code] if known else UNKNOWN,
+            confidence=float(confidence),
+            reason="" if known else REASONS[code - len(classes)],
+            probabilities=dict(zip(classes, chances.tolist(), strict=True)),
+        )

@@ -1,0 +1,89 @@
+// The figures of a timeline: one recording's bouts, and all recordings side by side.
+"use strict";
+
+const { recordings, inTime } = payload;
+const MOST_HOVERS = 3000, RECORDINGS_A_PAGE = 12;
+const [recordingSelect, stretchSelect] = document.querySelectorAll("#bouts select");
+
+// A recording's axis: dates where it has them, or else the unit that suits its length.
+function clockOf({ clock, end }) {
+  const last = end.at(-1);
+  if (clock !== null) {
+    const stamp = (seconds) => new Date(clock + 1000 * seconds).toISOString().slice(0, -1);
+    return { title: "Time, as the file gave it (UTC if it had a zone)", type: "date", at: stamp, tell: (seconds) => stamp(seconds).slice(0, 19).replace("T", " ") };
+  }
+  const [unit, size] = !inTime ? ["", 1] : last > 3 * 3600 ? ["h", 3600] : last > 180 ? ["min", 60] : ["s", 1];
+  const tell = (seconds) => `${Number((seconds / size).toFixed(size > 1 ? 2 : 1))} ${unit}`.trim();
+  return { title: inTime ? `Time from the start (${unit})` : "Row", type: "linear", at: (seconds) => seconds / size, tell };
+}
+
+function offerStretches() {
+  const recording = recordings[recordingSelect.value], { tell } = clockOf(recording);
+  const last = recording.end.at(-1), zero = (recording.clock ?? 0) / 1000;
+  stretchSelect.replaceChildren(new Option("All", ""));
+  for (const [name, size] of inTime ? [["Days", 86400], ["Hours", 3600], ["Ten minutes", 600], ["Minutes", 60]] : []) {
+    if (last < 1.5 * size || last > 400 * size) continue;
+    const group = stretchSelect.appendChild(Object.assign(document.createElement("optgroup"), { label: name }));
+    for (let from = -(zero % size); from < last; from += size) {
+      group.append(new Option(`${tell(from)} to ${tell(from + size)}`, `${from} ${from + size}`));
+    }
+  }
+  stretchSelect.parentElement.style.display = stretchSelect.length > 1 ? "" : "none";
+}
+recordingSelect.addEventListener("change", offerStretches);
+offerStretches();
+
+figure("bouts", ({ recording: chosen, stretch }, width) => {
+  const { start, end, lanes, confidence, reasons } = recordings[chosen], { title, type, at, tell } = clockOf(recordings[chosen]);
+  const [from, to] = stretch ? stretch.split(" ").map(Number) : [start[0], end.at(-1)];
+  const bouts = places(start).filter((bout) => end[bout] > from && start[bout] < to);
+  const used = [...new Set(lanes)].sort((a, b) => a - b);
+  // A bout is drawn at least a pixel wide, so that none vanishes.
+  const ends = (bout) => [at(start[bout]), at(Math.max(end[bout], start[bout] + (to - from) / width)), null];
+  const describe = (bout) => [
+    `<b>${plain(classes[lanes[bout]])}</b>${reasons[bout] ? ` (${reasons[bout]})` : ""}`,
+    `${tell(start[bout])} to ${tell(end[bout])}`,
+    ...(confidence[bout] === null ? [] : [`${(100 * confidence[bout]).toFixed(0)}% sure`]),
+  ].join("<br>");
+  const traces = used.map((lane, row) => {
+    const x = bouts.filter((bout) => lanes[bout] === lane).flatMap(ends);
+    return { mode: "lines", x, y: x.map(() => row), line: { color: colours[lane], width: 14, simplify: false }, hoverinfo: "skip" };
+  });
+  const sure = bouts.flatMap((bout) => [0, 1, 2].map(() => confidence[bout] && 100 * confidence[bout]));
+  traces.push({ mode: "lines", x: bouts.flatMap(ends), y: sure, yaxis: "y2", line: { color: SOFT, width: 2, simplify: false }, hoverinfo: "skip" });
+  if (bouts.length <= MOST_HOVERS) {
+    traces.push({
+      mode: "markers", marker: { opacity: 0 }, hoverinfo: "text", text: bouts.map(describe),
+      x: bouts.map((bout) => at((Math.max(from, start[bout]) + Math.min(to, end[bout])) / 2)), y: bouts.map((bout) => used.indexOf(lanes[bout])),
+    });
+  }
+  const rows = namedRows(used.map((lane) => classes[lane]), width, 38), height = rows.height + 96, low = 62 / (height - 54);
+  const heading = { ...rows.annotations[0], text: "Confidence (%)", yref: "paper", y: low, font: { color: SOFT } };
+  return {
+    traces,
+    layout: {
+      height, hoverdistance: 60, annotations: [...rows.annotations, heading],
+      yaxis: { ...rows.yaxis, domain: [low * 1.4, 1] },
+      yaxis2: axis("", { domain: [0, low], range: [0, 108], tickvals: [0, 50, 100], side: "right", anchor: "x" }),
+      xaxis: axis(title, { type, range: [at(from), at(to)], anchor: "y2" }),
+    },
+    table: [["start", "end", "label", "confidence"], ...bouts.map((bout) => [start[bout], end[bout], classes[lanes[bout]], confidence[bout]])],
+  };
+});
+
+figure("by-recording", ({ first = 0 }, width) => {
+  const amounts = recordings.map(({ start, end, lanes }) => {
+    const own = classes.map(() => 0);
+    lanes.forEach((lane, bout) => (own[lane] += (end[bout] - start[bout]) / (inTime ? 60 : 1)));
+    return own;
+  });
+  const shown = places(recordings).slice(first, Number(first) + RECORDINGS_A_PAGE);
+  return {
+    traces: classes.map((name, lane) => ({
+      type: "bar", orientation: "h", width: 0.36, marker: { color: colours[lane] }, y: places(shown), x: shown.map((place) => amounts[place][lane]),
+      text: shown.map((place) => `${plain(name)}: ${brief(amounts[place][lane])}`), textposition: "none", hoverinfo: "text",
+    })),
+    layout: { ...namedRows(shown.map((place) => recordings[place].name), width, 40), barmode: "stack", xaxis: axis(inTime ? "Minutes" : "Rows") },
+    table: [["recording", ...classes], ...recordings.map(({ name }, place) => [name, ...amounts[place]])],
+  };
+});
