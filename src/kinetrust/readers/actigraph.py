@@ -1,17 +1,19 @@
 """ActiLife's CSV export of raw ActiGraph data."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
+from itertools import chain
 
 import polars as pl
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
-from kinetrust.readers.delimited import read_delimited
 from kinetrust.readers.long_table import read_long_table
-from kinetrust.signal.raw import NS_PER_S, RawRecording
+from kinetrust.readers.pieces import read_pieces, text_tables
+from kinetrust.readers.table import Table
+from kinetrust.signal.raw import NS_PER_DAY, NS_PER_S, RawRecording
 from kinetrust.signal.tally import Tally
 
 _HEADER_LINES = 10
@@ -26,8 +28,14 @@ def is_actigraph(data: bytes) -> bool:
 
 
 def read_actigraph(
-    data: bytes, name: str, options: Reading, tally: Tally, known: Mapping[str, str]
+    data: bytes,
+    name: str,
+    options: Reading,
+    tally: Tally,
+    known: Mapping[str, str],
+    rest: Iterable[bytes] | None = None,
 ) -> list[RawRecording]:
+    """`rest` holds the further pieces of a long file."""
     *lines, body = data.split(b"\n", _HEADER_LINES)
     head = b"\n".join(lines).decode()
 
@@ -59,8 +67,22 @@ def read_actigraph(
         ) from None
     start_ns = round((start - datetime(1970, 1, 1)).total_seconds()) * NS_PER_S
 
-    table = read_delimited(b"\n" * _HEADER_LINES + body, name)
-    columns = table.frame.columns
+    tables = map(_axes_only, text_tables(chain([b"\n" * _HEADER_LINES + body], rest or []), name))
+    first, own = next(tables), replace(options, rate=rate_hz)
+    raws = (
+        read_pieces(chain([first], tables), own, tally, known)
+        if rest
+        else read_long_table(first, own, tally, known)
+    )
+    if "Timestamp" in first.frame:
+        # The header's date format settles whether the day or the month comes first.
+        read_day = int(raws[0].streams[0].times[0]) // NS_PER_DAY if raws else 0
+        start_ns = (start_ns // NS_PER_DAY - read_day) * NS_PER_DAY
+    return [raw.shifted(start_ns).spilled() if rest else raw.shifted(start_ns) for raw in raws]
+
+
+def _axes_only(table: Table) -> Table:
+    name, columns = table.name, table.frame.columns
     axes = [column for column in columns if column.casefold().startswith("accelerometer")]
     if len(axes := axes or columns[-3:]) != 3:
         raise InputError(f"{name} does not have three columns of acceleration. {_HOW_TO_EXPORT}")
@@ -68,20 +90,6 @@ def read_actigraph(
         pl.col(c).alias(f"Accelerometer {a} (g)") for c, a in zip(axes, "XYZ", strict=True)
     )
     # Timestamps show where the device slept; without them, the rows are evenly spaced.
-    if stamped := "timestamp" in columns[0].casefold():
+    if "timestamp" in columns[0].casefold():
         frame = frame.insert_column(0, table.frame[columns[0]].alias("Timestamp"))
-    raws = read_long_table(
-        replace(table, frame=frame), replace(options, rate=rate_hz), tally, known
-    )
-    if stamped:
-        # The header's date format settles whether the day or the month comes first.
-        day_ns = 86_400 * NS_PER_S
-        start_ns = (
-            (start_ns // day_ns - int(raws[0].streams[0].times[0]) // day_ns) * day_ns
-            if raws
-            else 0
-        )
-    return [
-        replace(raw, streams=tuple(replace(s, times=s.times + start_ns) for s in raw.streams))
-        for raw in raws
-    ]
+    return replace(table, frame=frame)

@@ -34,8 +34,14 @@ def check_file(path: Path, name: str) -> None:
 def read_utf8(path: Path, name: str) -> bytes:
     """Give a text file in UTF-8, from the encodings in which editors and spreadsheets save."""
     check_file(path, name)
+    return as_utf8(path.read_bytes(), name)
+
+
+def as_utf8(data: bytes, name: str) -> bytes:
+    if data.isascii() and b"\0" not in data[:4096]:
+        return data
     encodings = ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(path.read_bytes(), 1, 32, 10, encodings, preemptive_behaviour=False).best()
+    match = from_bytes(data, 1, 32, 10, encodings, preemptive_behaviour=False).best()
     if match is None:
         raise InputError(
             f"{name} is not readable as text. Unpack it if it is compressed, or save it as CSV in "

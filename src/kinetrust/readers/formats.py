@@ -2,15 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from kinetrust.core.errors import InputError
-from kinetrust.core.layouts import looks_like_skeleton
 from kinetrust.core.settings import Reading
 from kinetrust.readers.actigraph import is_actigraph, read_actigraph
 from kinetrust.readers.apps import is_app_export, read_app_export
-from kinetrust.readers.columns import is_known
 from kinetrust.readers.files import as_folder, is_table, is_zip, read_utf8
 from kinetrust.readers.kinect import is_kinect_gait, read_kinect_gait, read_ntu, read_utd_mhad
 from kinetrust.readers.long_table import read_long_table
@@ -95,29 +92,17 @@ def open_file(entry: Entry, options: Reading, tally: Tally) -> Table | list[RawR
     return read_text_table(data, name)
 
 
+def is_text_table(path: Path) -> bool:
+    return is_table(path.name) and path.suffix.casefold() not in _TYPED_SUFFIXES
+
+
+def has_own_reader(data: bytes) -> bool:
+    return any(recognises(data) for recognises, _ in _OWN_FORMATS)
+
+
 def read_rows(
     table: Table, options: Reading, tally: Tally, known: Mapping[str, str]
 ) -> list[RawRecording]:
     """Read a table of a skeleton's frames, or of sensors' samples."""
     read = read_pose_table if holds_skeleton(table.frame.columns, options) else read_long_table
     return read(table, options, tally, known)
-
-
-def read_plain_csv(entry: Entry) -> bytes | None:
-    """Give a file's text if it is a CSV with one row a line, and a header that Kinetrust knows."""
-    if entry.path.suffix.casefold() not in (".csv", ".txt") or not entry.path.is_file():
-        return None
-    with entry.path.open("rb") as file:
-        if not _is_plain_header(file.readline(2**16)):
-            return None
-    if b'"' in (data := read_utf8(entry.path, entry.name)):
-        return None
-    return data if data.endswith(b"\n") else data + b"\n"
-
-
-@lru_cache(maxsize=64)
-def _is_plain_header(header: bytes) -> bool:
-    names = header.decode(errors="replace").split(",")
-    if looks_like_skeleton(names):
-        return False
-    return not set(header) & set(b";\t|") and sum(map(is_known, names)) > max(1, len(names) / 2)

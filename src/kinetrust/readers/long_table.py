@@ -94,9 +94,7 @@ class LongTable:
         groups = list(group_rows(table, roles.subject, roles.recording))
         if not roles.time and not roles.sensor:
             groups = [(who, trial, block) for who, trial, own in groups for block in _blocks(own)]
-        times = _times(
-            table, roles, self.options, self.tally, max((own for *_, own in groups), key=len)
-        )
+        times = self.times(table, max((own for *_, own in groups), key=len))
         whole = replace(whole, times=times.ns, ns_per_tick=times.ns_per_tick)
         sensors, sensor_codes = combine_columns(table, roles.sensor)
         recordings = []
@@ -121,6 +119,27 @@ class LongTable:
                 )
             )
         return recordings
+
+    def times(self, table: Table, typical: Ints) -> Times:
+        roles, options, tally = self.roles, self.options, self.tally
+        if roles.time:
+            times = read_times(
+                table,
+                roles.time,
+                date_column=roles.date,
+                unit=options.time_unit,
+                rate_hz=options.rate,
+                typical_rows=typical,
+            )
+            tally.describe_clock(roles.time, times.meaning)
+            return times
+        if not options.rate:
+            raise InputError(
+                f"{table.name} has no time column that Kinetrust recognises; its columns are "
+                f"{listing(table.frame.columns, most=12)}. Name it with --time, or give the "
+                "sampling rate with --rate. If the rows are ready features, say --kind features."
+            )
+        return Times(np.arange(len(table)), np.ones(len(table), dtype=bool), "")
 
     def _channels(self, name: str, sensor: str) -> tuple[Channel, ...]:
         channels = self.channels
@@ -199,27 +218,6 @@ def with_sensor(channel: Channel, sensor: str) -> Channel:
     return replace(
         channel, name=f"{source}_{channel.axis}".rstrip("_"), source=source, quantity=quantity
     )
-
-
-def _times(table: Table, roles: Roles, options: Reading, tally: Tally, typical: Ints) -> Times:
-    if roles.time:
-        times = read_times(
-            table,
-            roles.time,
-            date_column=roles.date,
-            unit=options.time_unit,
-            rate_hz=options.rate,
-            typical_rows=typical,
-        )
-        tally.describe_clock(roles.time, times.meaning)
-        return times
-    if not options.rate:
-        raise InputError(
-            f"{table.name} has no time column that Kinetrust recognises; its columns are "
-            f"{listing(table.frame.columns, most=12)}. Name it with --time, or give the sampling "
-            "rate with --rate. If the rows are ready features, say --kind features."
-        )
-    return Times(np.arange(len(table)), np.ones(len(table), dtype=bool), "")
 
 
 def _split_sensors(stream: Stream, names: list[str], codes: Ints) -> list[Stream]:

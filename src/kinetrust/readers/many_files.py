@@ -4,20 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-import numpy as np
-
+from kinetrust.core import spill
 from kinetrust.core.channels import QUANTITIES, describe_channel
 from kinetrust.core.errors import InputError
 from kinetrust.core.parallel import in_threads
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import words
 from kinetrust.readers.apps import is_part_of_export
-from kinetrust.readers.delimited import read_delimited
-from kinetrust.readers.formats import Entry, open_file, read_plain_csv, read_rows
+from kinetrust.readers.formats import Entry, open_file, read_rows
 from kinetrust.readers.kinect import is_kinect_gait, read_kinect_walks
-from kinetrust.readers.long_table import LongTable
-from kinetrust.readers.roles import assign_roles
+from kinetrust.readers.long_files import read_long_file
 from kinetrust.readers.table import EmptyTableError, Table
+from kinetrust.readers.together import read_plain, read_together
 from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.tally import Tally
 
@@ -33,32 +31,38 @@ def read_entries(entries: Sequence[Entry], options: Reading, tally: Tally) -> li
                 "read rightly. Let the pattern or manifest name the folder instead."
             )
 
+    sizes = [entry.path.stat().st_size for entry in entries]
+    is_large = sum(sizes) >= spill.LARGE_BYTES
+
     def read(batch: list[Entry]) -> tuple[list[_Content], Tally]:
         own = Tally()
-        return list(_read_batch(batch, options, own)), own
+        found = [
+            [raw.shifted(entry.offset_ns) if entry.offset_ns else raw for raw in raws]
+            for entry, raws in zip(batch, _read_batch(batch, options, own), strict=True)
+        ]
+        return [[raw.spilled() for raw in raws] for raws in found] if is_large else found, own
 
     contents: list[_Content] = []
     # Merged in order, the counts do not depend on which thread finished first.
-    for found, counted in in_threads(read, _batches(entries), step="Reading files", jobs=None):
+    for found, counted in in_threads(
+        read, _batches(entries, sizes), step="Reading files", jobs=None
+    ):
         contents += found
         tally.absorb(counted)
     trials: dict[tuple[str, ...], _Content] = {}
     for entry, raws in zip(entries, contents, strict=True):
         for raw in raws:
             key = (*entry.trial, raw.subject, raw.trial)
-            trials.setdefault(key, []).append(
-                _shifted(raw, entry.offset_ns) if entry.offset_ns else raw
-            )
+            trials.setdefault(key, []).append(raw)
     if not trials:
         raise EmptyTableError(entries[0].name + (", like every other file," if entries[1:] else ""))
     return [raw for raws in trials.values() for raw in _join(raws)]
 
 
-def _batches(entries: Sequence[Entry]) -> list[list[Entry]]:
+def _batches(entries: Sequence[Entry], sizes: list[int]) -> list[list[Entry]]:
     batches: list[list[Entry]] = []
     filled = _BATCH_BYTES
-    for entry in entries:
-        size = entry.path.stat().st_size
+    for entry, size in zip(entries, sizes, strict=True):
         if filled + size > _BATCH_BYTES or not batches:
             batches.append([])
             filled = 0
@@ -68,55 +72,20 @@ def _batches(entries: Sequence[Entry]) -> list[list[Entry]]:
 
 
 def _read_batch(batch: list[Entry], options: Reading, tally: Tally) -> Iterator[_Content]:
-    """Parse neighbours with the same header as one table, which costs far less for small files."""
-
+    """Parse neighbours of one dialect as one table, which costs far less for small files."""
     if walks := _read_walks_together(batch):
         yield from walks[0]
         tally.absorb(walks[1])
         return
-
-    def layout(file: tuple[Entry, bytes | None]) -> object:
-        entry, text = file
-        return text and (text[: text.find(b"\n")], entry.known.keys(), entry.rate_hz)
-
-    texts = (
-        map(read_plain_csv, batch)
-        if len(batch) > 1 and not (options.layout or options.kind)
-        else [None] * len(batch)
-    )
-    for plain, group in groupby(zip(batch, texts, strict=True), layout):
-        files = list(group)
-        own = replace(options, rate=files[0][0].rate_hz or options.rate)
-        if plain and (together := _read_together([(e, t) for e, t in files if t], own)):
+    plains = map(read_plain, batch) if len(batch) > 1 else [None]
+    for dialect, group in groupby(zip(batch, plains, strict=True), lambda f: f[1] and f[1].dialect):
+        entries, texts = zip(*group, strict=True)
+        own = replace(options, rate=entries[0].rate_hz or options.rate)
+        if dialect and (together := read_together(entries, texts, own)):
             yield from together[0]
             tally.absorb(together[1])
         else:
-            yield from (_read_alone(entry, options, tally) for entry, _ in files)
-
-
-def _read_together(
-    files: list[tuple[Entry, bytes]], options: Reading
-) -> tuple[list[_Content], Tally] | None:
-    """Give nothing if any file is unusual. Read alone, it gets its own treatment or message."""
-    (first, text), tally = files[0], Tally()
-    header_length = text.find(b"\n") + 1
-    bodies = [memoryview(text)[header_length:] for _, text in files]
-    n_lines = [np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")) for body in bodies]
-    first_lines = 2 + np.cumsum([0, *n_lines])
-    try:
-        table = read_delimited(b"".join([text[:header_length], *bodies]), first.name)
-        if table.lines[0] != first_lines[0]:
-            return None
-        rows = LongTable(table, assign_roles(table, options, tally, first.known), options, tally)
-        edges = np.searchsorted(table.lines, first_lines).tolist()
-        return [
-            rows.recordings(
-                entry.name, {"file": entry.name, **entry.known}, slice(*edges[i : i + 2])
-            )
-            for i, (entry, _) in enumerate(files)
-        ], tally
-    except InputError:
-        return None
+            yield from (_read_alone(entry, options, tally) for entry in entries)
 
 
 def _read_walks_together(batch: list[Entry]) -> tuple[list[_Content], Tally] | None:
@@ -135,17 +104,14 @@ def _read_walks_together(batch: list[Entry]) -> tuple[list[_Content], Tally] | N
 def _read_alone(entry: Entry, options: Reading, tally: Tally) -> _Content:
     options = replace(options, rate=entry.rate_hz or options.rate)
     try:
-        content = open_file(entry, options, tally)
+        known = {"file": entry.name, **entry.known}
+        content = read_long_file(entry, options, tally, known) or open_file(entry, options, tally)
         if isinstance(content, Table):
-            return read_rows(content, options, tally, {"file": entry.name, **entry.known})
+            return read_rows(content, options, tally, known)
     except EmptyTableError:
         tally.add("empty-file", entry.name)
         return []
     return content
-
-
-def _shifted(raw: RawRecording, offset_ns: int) -> RawRecording:
-    return replace(raw, streams=tuple(replace(s, times=s.times + offset_ns) for s in raw.streams))
 
 
 def _join(raws: list[RawRecording]) -> list[RawRecording]:

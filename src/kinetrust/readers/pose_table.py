@@ -16,6 +16,7 @@ from kinetrust.core.layouts import (
     looks_like_skeleton,
 )
 from kinetrust.core.settings import Reading
+from kinetrust.core.text import listing
 from kinetrust.readers.columns import column_key, columns_for
 from kinetrust.readers.delimited import read_delimited
 from kinetrust.readers.long_table import LongTable
@@ -39,6 +40,18 @@ def holds_skeleton(names: list[str], options: Reading) -> bool:
 def read_pose_table(
     table: Table, options: Reading, tally: Tally, known: Mapping[str, str]
 ) -> list[RawRecording]:
+    rows = pose_rows(table, options, tally, known, {table.name: slice(None)})
+    return rows.recordings(table.name, known)
+
+
+def pose_rows(
+    table: Table,
+    options: Reading,
+    tally: Tally,
+    known: Mapping[str, str],
+    files: Mapping[str, slice],
+) -> LongTable:
+    """`files` gives the rows of each file that the table holds."""
     names = table.frame.columns
     check_options_used(options, names, table.name)
     columns = joint_columns(*[names[i] for i in wanted_rows(names, options)])
@@ -50,7 +63,9 @@ def read_pose_table(
     coordinates = [own[axis] for own in columns.values() for axis in axes]
     if are_numbered(list(columns)) and not options.layout:
         points = table.floats(coordinates).T.reshape(len(table), len(columns), -1)
-        layout = guess_layout(points, table.name, options, tally)
+        layout, *others = {guess_layout(points[at], n, options, tally) for n, at in files.items()}
+        if others:
+            raise InputError(f"{listing(files)} differ in their layouts.")
     else:
         layout = layout_for(list(columns), given_layout(options))
     scores = {
@@ -59,23 +74,23 @@ def read_pose_table(
     counters = [name for name in columns_for("row number", names) if "frame" in column_key(name)]
     own = replace(options, channels=coordinates, ignore=None)
     if not (options.time or columns_for("time", names)):
-        own = replace(
-            own, rate=frame_rate(table.name, options, tally), time=next(iter(counters), None)
-        )
+        (rate_hz,) = {frame_rate(name, options, tally) for name in files}
+        own = replace(own, rate=rate_hz, time=next(iter(counters), None))
     roles = replace(
         assign_roles(table, own, tally, known), values={c: c for c in coordinates}, sensor=[]
     )
     rows = LongTable(table, roles, own, tally, layout)
     points = rows.values.reshape(len(columns), len(axes), -1)
     confidences = table.floats(list(scores.values()))
-    confidences /= 100 if (confidences > 10).any() else 1
+    for at in files.values():
+        confidences[:, at] /= 100 if (confidences[:, at] > 10).any() else 1
     for joint, confidence in zip(scores, confidences, strict=True):
         points[joint] = confident(points[joint], confidence, options)
     for name in names:
         if tally.columns.get(name) == LEFT_OUT and not (options.channels or options.ignore):
             tally.ignore_column(name, "it is no joint's coordinate")
     tally.columns.update(dict.fromkeys(scores.values(), "confidence"))
-    return rows.recordings(table.name, known)
+    return rows
 
 
 def is_deeplabcut(data: bytes) -> bool:

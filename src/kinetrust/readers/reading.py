@@ -12,6 +12,7 @@ from kinetrust.core.windows import Origin
 from kinetrust.readers.feature_table import holds_features, read_feature_table
 from kinetrust.readers.files import is_table, is_zip, list_files
 from kinetrust.readers.formats import Entry, is_one_recording, is_readable, open_file
+from kinetrust.readers.long_files import read_long_file
 from kinetrust.readers.long_table import LongTable
 from kinetrust.readers.manifest import is_manifest, read_manifest
 from kinetrust.readers.many_files import read_entries
@@ -36,7 +37,15 @@ def read_file(path: Path, options: Reading) -> Dataset:
                 "folder."
             )
         return _finish(read_entries(entries, options, tally), options, tally, path.name)
-    content = open_file(entry, options, tally)
+
+    def holds_samples(table: Table) -> bool:
+        return not is_manifest(table, options) and not holds_features(
+            table, assign_roles(table, options, Tally()), options
+        )
+
+    content = read_long_file(entry, options, tally, {}, holds_samples) or open_file(
+        entry, options, tally
+    )
     if isinstance(content, Table):
         return read_one_table(content, path.parent, options)
     return _finish(content, options, tally, path.name)

@@ -112,7 +112,11 @@ class Table:
         if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
             return pl.Series([None] * len(series), dtype=pl.Float64), series.is_not_null()
         series = series.cast(pl.String)
-        if self.decimal_mark != "," and (plain := _cast(series)).count() == series.count():
+        plain = series
+        if self.decimal_mark == ",":
+            # A point groups thousands there, and is made to fail.
+            plain = series.str.replace_many([".", ","], ["?", "."])
+        if (plain := _cast(plain)).count() == series.count():
             return plain, None
         text = series.str.replace_all(r"""[\s'"]""", "").str.replace("−", "-", literal=True)
         text = text.set(text.str.to_lowercase().is_in(_NO_NUMBER).fill_null(False), None)

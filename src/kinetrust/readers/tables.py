@@ -1,6 +1,7 @@
 """One table from any kind of table file, or from a data frame."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ _SHEET_SAMPLE_ROWS = 60
 def read_table(path: Path, name: str) -> Table:
     match path.suffix.casefold():
         case ".parquet":
-            return _read_parquet(path, name)
+            return next(parquet_pieces(path, name, MAX_CELLS))
         case ".xlsx":
             return _read_workbook(path, name)
         case ".arff":
@@ -62,22 +63,23 @@ def _from_pandas(column: Any) -> pl.Series:
     return pl.Series([None if empty else str(cell) for cell, empty in cells], dtype=pl.String)
 
 
-def _read_parquet(path: Path, name: str) -> Table:
+def parquet_pieces(path: Path, name: str, n_cells: int) -> Iterator[Table]:
     check_file(path, name)
     try:
         scan = pl.scan_parquet(path, glob=False)
-        if (
-            cells := scan.select(pl.len()).collect().item() * len(scan.collect_schema())
-        ) > MAX_CELLS:
+        n_rows, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+        if (cells := n_rows * width) > MAX_CELLS:
             raise InputError(
                 f"{name} has {cells:,} cells, and the limit is {MAX_CELLS:,}. Split it."
             )
-        frame = scan.collect()
+        size = max(1, n_cells // max(width, 1))
+        for first in range(0, max(n_rows, 1), size):
+            frame = scan.slice(first, size).collect()
+            yield tidy_table(name, frame, frame.columns, first + 1)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(
             f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}"
         ) from None
-    return tidy_table(name, frame, frame.columns, 1)
 
 
 def _read_workbook(path: Path, name: str) -> Table:

@@ -15,6 +15,7 @@ from kinetrust.readers.table import NO_VALUE, Table
 from kinetrust.signal.raw import NS_PER_DAY, NS_PER_S
 
 NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1, "min": 60 * 10**9, "h": 3600 * 10**9}
+DATE_AND_TIME = "date and time"
 _UNIT_WORDS = {
     "ns": r"ns|nsecs?|nano(?:s|secs?|seconds?)?",
     "us": r"[uµμ]s|[uµμ]secs?|micro(?:s|secs?|seconds?)?",
@@ -81,8 +82,12 @@ def read_times(
     unit: str | None = None,
     rate_hz: float | None = None,
     typical_rows: Ints | None = None,
+    like: Times | None = None,
 ) -> Times:
-    """Read a time column. An unstated unit is judged on `typical_rows`: one recording's."""
+    """Read a time column. An unstated unit is judged on `typical_rows`: one recording's.
+
+    `like` is an earlier part of the same column, whose unit holds.
+    """
     if is_clock_text(table, column):
         return read_clock_times(table, column, date_column)
     series = table.numbers(column)
@@ -91,7 +96,9 @@ def read_times(
     known = (sizes < _LARGEST_NS) & (
         series.is_not_null().to_numpy() if series.has_nulls() else True
     )
-    if rate_hz and "frame" in words(column) and "time" not in words(column):
+    if like:
+        ns_per_tick, meaning = like.ns_per_tick, like.meaning
+    elif rate_hz and "frame" in words(column) and "time" not in words(column):
         ns_per_tick, meaning = NS_PER_S / rate_hz, f"a count of frames at {rate_hz:g} Hz"
     elif unit := unit or stated_unit(column):
         ns_per_tick, meaning = float(NS_PER_UNIT[unit]), _UNIT_NAMES[unit]
@@ -158,7 +165,7 @@ def read_clock_times(table: Table, column: str, date_column: str | None = None) 
         ns = series.dt.total_nanoseconds()
     else:
         ns = _parse_stamps(table, column, date_column)
-    return Times(ns.fill_null(0).to_numpy(), ns.is_not_null().to_numpy(), "date and time")
+    return Times(ns.fill_null(0).to_numpy(), ns.is_not_null().to_numpy(), DATE_AND_TIME)
 
 
 def _parse_stamps(table: Table, column: str, date_column: str | None) -> pl.Series:

@@ -12,6 +12,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.parallel import in_threads
 from kinetrust.core.recording import Recording
 from kinetrust.core.settings import Reading
+from kinetrust.core.spill import is_spilled, roomy
 from kinetrust.core.text import natural_key
 from kinetrust.core.windows import Origin
 from kinetrust.signal.clock import Track, follow_clock, split_missing
@@ -196,11 +197,11 @@ def _at_rate(
     row_of = {key: row for row, key in enumerate(order)}
     places = [[row_of[c.key] for c in own.stream.channels] for own in timed.tracks]
     openings = [own.seconds[[start for start, _ in own.stretches]] for own in timed.tracks]
-    resampled = False
+    resampled, spill = False, is_spilled(timed.lead.stream.values)
     for start, stop in timed.extents:
         # A last timestamp that was rounded down still belongs to the grid.
         grid = start + np.arange(int((stop - start) * rate_hz + 0.1) + 1) / rate_hz
-        samples = np.empty((len(order), len(grid)), dtype=np.float32)
+        samples = roomy((len(order), len(grid)), np.float32, spill=spill)
         for own, rows, opens in zip(timed.tracks, places, openings, strict=True):
             stretch = slice(*own.stretches[np.searchsorted(opens, start, side="right") - 1])
             values, seconds = own.stream.values[:, stretch], own.seconds[stretch]

@@ -8,6 +8,7 @@ import numpy as np
 
 from kinetrust.core.arrays import Floats, Ints, runs
 from kinetrust.core.channels import rows_by_source
+from kinetrust.core.spill import is_spilled, roomy
 from kinetrust.signal.raw import NS_PER_S, Stream
 from kinetrust.signal.tally import Tally
 
@@ -16,6 +17,7 @@ GAP_S = 0.5
 GAP_STEPS = 5
 # Loggers write these for a missing value. They count as such where the signal is far smaller.
 _NO_READING = (-999, -9999, -99999)
+_JUDGED_ROWS = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +35,20 @@ class Track:
 
 
 def longest_step_ns(steps: Ints) -> float:
-    forward = steps[steps > 0]
-    usual = (
-        np.partition(forward, (len(forward) - 1) // 2)[(len(forward) - 1) // 2]
-        if forward.size
-        else 0
-    )
-    return max(GAP_S * NS_PER_S, GAP_STEPS * float(usual))
+    if not (forward := steps[steps > 0]).size:
+        return GAP_S * NS_PER_S
+    forward.partition(middle := (len(forward) - 1) // 2)
+    return max(GAP_S * NS_PER_S, GAP_STEPS * float(forward[middle]))
 
 
 def split_missing(stream: Stream, name: str, tally: Tally) -> Iterator[Stream]:
     """Give each sensor only the rows in which it has values, as if it had its own file."""
     present = np.isfinite(stream.values)
-    if (stream.values <= max(_NO_READING)).any():
-        usual = np.median(np.abs(np.where(present, stream.values, 0)).max(axis=0))
-        present &= ~np.isin(stream.values, [code for code in _NO_READING if -code > 8 * usual])
+    if np.fmin.reduce(stream.values, axis=None) <= max(_NO_READING):
+        some = np.s_[:, :: len(stream) // _JUDGED_ROWS + 1]
+        usual = np.median(np.abs(np.where(present[some], stream.values[some], 0)).max(axis=0))
+        for code in (code for code in _NO_READING if -code > 8 * usual):
+            present &= stream.values != code
     if present.all():
         yield stream
         return
@@ -67,7 +68,9 @@ def follow_clock(stream: Stream, origin_ns: int, name: str, tally: Tally) -> Tra
     steps = np.diff(stream.times)
     edges = [0, *(np.flatnonzero(steps > longest_step_ns(steps)) + 1).tolist(), len(stream)]
     # Only differences become floats, so nanoseconds since 1970 lose nothing.
-    seconds = (stream.times - origin_ns) / NS_PER_S
+    seconds = roomy(stream.times.shape, float, spill=is_spilled(stream.values))
+    np.subtract(stream.times, origin_ns, out=seconds)
+    seconds /= NS_PER_S
     stretches = [(a, b) for a, b in pairwise(edges) if seconds[b - 1] > seconds[a]]
     if not steps.all():
         for start, stop in stretches:

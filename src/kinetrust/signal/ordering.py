@@ -7,12 +7,14 @@ import numpy as np
 
 from kinetrust.core.arrays import Ints, rows_by_code
 from kinetrust.core.errors import InputError
+from kinetrust.core.spill import columns_of
 from kinetrust.signal.clock import longest_step_ns
 from kinetrust.signal.raw import RawRecording, Stream
 from kinetrust.signal.tally import Tally
 
 # Fewer rows than this in the wrong place are strays, not another take.
 _SHORTEST_TAKE = 16
+_BLOCK_ROWS = 2**18
 
 
 def put_in_order(raw: RawRecording, tally: Tally) -> list[RawRecording]:
@@ -31,21 +33,23 @@ def put_in_order(raw: RawRecording, tally: Tally) -> list[RawRecording]:
 
 
 def _ordered_takes(stream: Stream, name: str, tally: Tally) -> list[Stream]:
-    steps = np.diff(stream.times)
-    if (steps > 0).all():
+    early, late = stream.times[:-1], stream.times[1:]
+    if (n_ahead := np.count_nonzero(late > early)) == len(late):
         return [stream]
-    n_back = int((steps < 0).sum())
-    if n_back > 0.9 * (steps != 0).sum():
+    n_back = np.count_nonzero(late < early)
+    if n_back > 0.9 * (n_back + n_ahead):
         tally.add("rows-reordered", name, len(stream))
         stream = stream.rows(slice(None, None, -1))
     if (repeats := _repeated_rows(stream)).size:
         tally.add("rows-repeated", name, len(repeats))
-        stream = stream.rows(np.delete(np.arange(len(stream)), repeats))
+        kept = np.ones(len(stream), dtype=bool)
+        kept[repeats] = False
+        stream = stream.rows(kept)
     takes = []
     for start, stop in pairwise([0, *(_restarts(stream.times) if n_back else []), len(stream)]):
         take = stream.rows(slice(start, stop))
-        if n_back and (late := int((np.diff(take.times) < 0).sum())):
-            tally.add("rows-reordered", name, late)
+        if n_back and (n_late := int(np.count_nonzero(take.times[1:] < take.times[:-1]))):
+            tally.add("rows-reordered", name, n_late)
             take = take.rows(np.argsort(take.times, kind="stable"))
         takes += _unweave_labels(take)
     return takes
@@ -54,6 +58,13 @@ def _ordered_takes(stream: Stream, name: str, tally: Tally) -> list[Stream]:
 def _repeated_rows(stream: Stream) -> Ints:
     """Give the rows that equal an earlier one in time, label and every value."""
     order = np.argsort(stream.times, kind="stable")
+    times = columns_of(stream.times, order)
+    # Blocks begin where the time changes, so equal rows stay together.
+    blocks = np.split(order, np.searchsorted(times, times[_BLOCK_ROWS::_BLOCK_ROWS]))
+    return np.concatenate([_repeats_among(stream, rows) for rows in blocks if len(rows)])
+
+
+def _repeats_among(stream: Stream, order: Ints) -> Ints:
     tied = np.diff(stream.times[order]) == 0
     suspects = order[np.append(tied, False) | np.append(False, tied)]
     columns = [stream.times[suspects], *stream.values[:, suspects].astype(float)]

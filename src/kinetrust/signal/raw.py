@@ -8,6 +8,7 @@ import numpy as np
 from kinetrust.core.arrays import Bools, Floats, Ints
 from kinetrust.core.channels import Channel
 from kinetrust.core.layout import Layout
+from kinetrust.core.spill import columns_of, rows_of, spilled
 
 NS_PER_S = 1_000_000_000
 NS_PER_DAY = 86_400 * NS_PER_S
@@ -42,14 +43,19 @@ class Stream:
         return len(self.times)
 
     def rows(self, which: Ints | Bools | slice) -> Self:
-        labels = None if self.labels is None else self.labels[which]
-        return replace(self, values=self.values[:, which], times=self.times[which], labels=labels)
+        labels = None if self.labels is None else columns_of(self.labels, which)
+        values, times = columns_of(self.values, which), columns_of(self.times, which)
+        return replace(self, values=values, times=times, labels=labels)
+
+    def spilled(self) -> Self:
+        labels = None if self.labels is None else spilled(self.labels)
+        return replace(self, values=spilled(self.values), times=spilled(self.times), labels=labels)
 
     def only(self, places: list[int]) -> Self:
         if len(places) == len(self.channels):
             return self
         channels = tuple(self.channels[place] for place in places)
-        return replace(self, channels=channels, values=self.values[places])
+        return replace(self, channels=channels, values=rows_of(self.values, places))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +86,13 @@ class RawRecording:
     @property
     def channel_keys(self) -> list[tuple[str, str]]:
         return [channel.key for stream in self.streams for channel in stream.channels]
+
+    def shifted(self, ns: int) -> Self:
+        return replace(self, streams=tuple(replace(s, times=s.times + ns) for s in self.streams))
+
+    def spilled(self) -> Self:
+        """Give the same with its samples in temporary files."""
+        return replace(self, streams=tuple(stream.spilled() for stream in self.streams))
 
 
 def even_times(n_rows: int, rate_hz: float) -> Ints:

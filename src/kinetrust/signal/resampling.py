@@ -3,6 +3,7 @@
 import numpy as np
 
 from kinetrust.core.arrays import Floats
+from kinetrust.core.spill import is_spilled, roomy
 
 # Times within this share of a step of the grid are taken to be on it: rounded, not uneven.
 _ON_GRID = 0.12
@@ -11,28 +12,44 @@ _FASTER = 1.02
 # The low-pass keeps this share of the new Nyquist frequency, and reaches this many steps each way.
 _PASS_BAND = 0.85
 _REACH = 12
+_BLOCK_VALUES = 2**18
 
 
 def on_grid(seconds: Floats, grid: Floats, rate_hz: float) -> slice | None:
     """Give the rows that already lie on the grid, if there are such."""
     first = int(np.searchsorted(seconds, grid[0] - _ON_GRID / rate_hz))
     rows = slice(first, first + len(grid))
-    if len(seconds[rows]) == len(grid) and np.abs(seconds[rows] - grid).max() < _ON_GRID / rate_hz:
-        return rows
-    return None
+    if len(seconds[rows]) != len(grid):
+        return None
+    errors = seconds[rows] - grid
+    return rows if max(errors.max(), -errors.min()) < _ON_GRID / rate_hz else None
 
 
 def resample(values: Floats, seconds: Floats, grid: Floats, rate_hz: float) -> Floats:
     """Give `values`, shaped (channels, rows) and timed by `seconds`, at the times of `grid`."""
-    ratio = (len(seconds) - 1) / (seconds[-1] - seconds[0]) / rate_hz
-    if ratio > _FASTER:
-        even = np.linspace(seconds[0], seconds[-1], len(seconds))
-        values, seconds = _low_pass(_interpolate(values, seconds, even), ratio), even
-    return _interpolate(values, seconds, grid)
+    step = (seconds[-1] - seconds[0]) / (len(seconds) - 1)
+    ratio = 1 / (step * rate_hz)
+    result = roomy((len(values), len(grid)), values.dtype, spill=is_spilled(values))
+    size = max(64, int(_BLOCK_VALUES / len(values) / max(ratio, 1)))
+    for first in range(0, len(grid), size):
+        at, own, times = grid[first : first + size], values, seconds
+        if ratio > _FASTER:
+            # The filter needs evenly spaced rows, and some of them beyond the block.
+            reach = int(np.ceil(_REACH * ratio)) + 3
+            low, high = ((at[[0, -1]] - seconds[0]) / step).astype(int)
+            times = seconds[0] + step * np.arange(
+                max(0, low - reach), min(len(seconds), high + reach)
+            )
+            own = _low_pass(_interpolate(values, seconds, times), ratio)
+        result[:, first : first + size] = _interpolate(own, times, at)
+    return result
 
 
 def _interpolate(values: Floats, seconds: Floats, at: Floats) -> Floats:
     """Cubic Hermite interpolation. Straight lines would dull a slower device's signal."""
+    low, high = np.searchsorted(seconds, at[[0, -1]])
+    near = slice(max(0, low - 3), high + 3)
+    values, seconds = np.ascontiguousarray(values[:, near]), seconds[near]
     last = len(seconds) - 1
     # The place of each time among the rows; interp is quick on sorted input.
     place = np.interp(at, seconds, np.arange(last + 1.0))

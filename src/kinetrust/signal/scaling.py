@@ -11,6 +11,7 @@ from kinetrust.core.channels import AXES, Channel, rows_by_source, vector_rows
 from kinetrust.core.errors import InputError
 from kinetrust.core.recording import Recording
 from kinetrust.core.settings import Reading
+from kinetrust.core.spill import rows_of
 from kinetrust.core.units import STANDARD_UNITS, conversion_factor
 from kinetrust.signal.tally import Tally
 
@@ -35,7 +36,7 @@ class _Sensor:
 
     @property
     def values(self) -> Floats:
-        return self.recording.samples[self.rows]
+        return rows_of(self.recording.samples, self.rows)
 
     @property
     def place(self) -> str:
@@ -106,7 +107,8 @@ def _convert(sensors: list[_Sensor], units: list[str], tally: Tally) -> str:
                 "as in `acc_x (g)`, or give --acc-unit."
             )
         if (factor := conversion_factor(quantity, unit) or 1) != 1:
-            sensor.recording.samples[sensor.rows] *= factor
+            for row in sensor.rows:
+                sensor.recording.samples[row] *= factor
             converted.add((sensor.recording.subject, sensor.recording.name, unit))
     for *_, unit in converted:
         tally.add(
@@ -248,5 +250,6 @@ def add_gravity(recordings: list[Recording]) -> list[Recording]:
     kept = [row for row in range(len(table)) if row not in pairs.values()]
     shared = tuple(table[row] for row in kept)
     for recording in recordings:
-        recording.samples[list(pairs)] += recording.samples[list(pairs.values())]
-    return [replace(r, samples=r.samples[kept], channels=shared) for r in recordings]
+        for body, gravity in pairs.items():
+            recording.samples[body] += recording.samples[gravity]
+    return [replace(r, samples=rows_of(r.samples, kept), channels=shared) for r in recordings]

@@ -9,6 +9,7 @@ from kinetrust.core.channels import Channel
 from kinetrust.core.errors import InputError
 from kinetrust.core.layout import Layout
 from kinetrust.core.points import mend_points
+from kinetrust.core.spill import is_spilled
 from kinetrust.signal.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.signal.tally import Tally
 
@@ -41,7 +42,8 @@ def mend_skeleton(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecordi
             tally.add("points-hidden", raw.name, int(np.isnan(stream.values).sum()) // n_dimensions)
         tally.add("points-filled", raw.name, n_filled)
         streams += [stream] * bool(len(stream))
-    return replace(raw, streams=tuple(streams))
+    mended = replace(raw, streams=tuple(streams))
+    return mended.spilled() if is_spilled(raw.streams[0].values) else mended
 
 
 def _check_one_body(stream: Stream, n_dimensions: int, name: str) -> None:

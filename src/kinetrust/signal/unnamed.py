@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from kinetrust.core.channels import BARE_SOURCE, Channel, vector_rows
 from kinetrust.core.settings import Reading
+from kinetrust.core.spill import rows_of
 from kinetrust.signal.raw import RawRecording, Stream
 from kinetrust.signal.scaling import unit_shown_by_gravity
 
@@ -22,7 +23,7 @@ def name_accelerometers(raws: Sequence[RawRecording], options: Reading) -> list[
                 first = stream.channels[rows[0]]
                 if not first.quantity and not first.unit:
                     shown = options.acc_unit or unit_shown_by_gravity(
-                        stream.values[rows], _ROWS_A_MEAN
+                        rows_of(stream.values, rows), _ROWS_A_MEAN
                     )
                     votes.setdefault(source, []).append(
                         bool(shown) and _as_acc(first).source not in taken
