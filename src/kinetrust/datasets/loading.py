@@ -41,6 +41,7 @@ def load(
     layout: str | Layout | None = None,
     min_confidence: float | None = None,
     split: Literal["x-sub", "x-view"] | None = None,
+    bodies: Literal[1, 2] | None = None,
 ) -> Dataset:
     """Read recordings, and bring them to one rate and one set of units.
 
@@ -67,9 +68,9 @@ def load(
         Whether a table holds samples, a skeleton or ready features, where that is misjudged.
     time_unit, acc_unit, gyro_unit
         Units, where neither the header nor the values show them.
-    layout, min_confidence, split
+    layout, min_confidence, split, bodies
         For skeletons: a `Layout`, its name or its table; the confidence below which a point is
-        missing; and NTU RGB+D's split.
+        missing; NTU RGB+D's split; and how many of its bodies to read, 1 or 2.
     """
     options = Reading(
         pattern=pattern,
@@ -88,6 +89,7 @@ def load(
         layout=cast(str, os.fspath(layout) if isinstance(layout, os.PathLike) else layout),
         min_confidence=min_confidence,
         split=split,
+        bodies=bodies,
     )
     if is_study_file(data):
         study = read_study_file(Path(data))

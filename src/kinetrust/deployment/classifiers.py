@@ -8,17 +8,24 @@ import ndonnx as ndx
 import numpy as np
 import onnx
 import spox
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
+from sklearn.tree import DecisionTreeClassifier
 
 from kinetrust.core.arrays import Floats
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
-from kinetrust.features.block import Array
+from kinetrust.features.block import Array, times
 from kinetrust.models.anatomy import prediction_steps
 from kinetrust.models.predicting import LEAST_PROBABILITY, gives_scores, is_linear
 from kinetrust.models.segment_ensemble import Neighbours, SegmentEnsemble
 
 # The version that ndonnx writes.
 _OPSET = 21
+_ROUNDING = 5e-7
 
 
 def scores_graph(estimator: Estimator, x: Array, examples: Floats) -> Array:
@@ -49,7 +56,7 @@ def _linear(classifier: Estimator, x: Array, examples: Floats) -> Array:
     weights32, offsets = (
         ndx.asarray(own.astype(np.float32)) for own in (weights.T, weights @ usual + intercepts)
     )
-    return (x - ndx.asarray(usual)) @ weights32 + offsets
+    return times(x - ndx.asarray(usual), weights32) + offsets
 
 
 def _segment_votes(ensemble: SegmentEnsemble, x: Array) -> Array:
@@ -84,7 +91,7 @@ def _network(module: Estimator, x: Array, examples: Floats) -> Array:
             opset_version=_OPSET - 1,
             dynamo=False,
         )
-    return _inlined(onnx.load_from_string(file.getvalue()), x)[0]
+    return inlined(onnx.load_from_string(file.getvalue()), x)[0]
 
 
 def _converted(step: Estimator, x: Array, examples: Floats) -> list[Array]:
@@ -104,20 +111,24 @@ def _converted(step: Estimator, x: Array, examples: Floats) -> list[Array]:
         raise InputError(
             f"{type(step).__name__} cannot be written as ONNX: {cause[:160]}. Choose another model."
         ) from error
-    _route_empty_cells(model, step)
-    return _inlined(model, x)
+    for node in model.graph.node:
+        if node.op_type == "TreeEnsembleClassifier":
+            _mend_trees({field.name: field for field in node.attribute}, step)
+    return inlined(model, x)
 
 
-def _route_empty_cells(model: onnx.ModelProto, step: Estimator) -> None:
-    """skl2onnx sends NaN to the right at every split of a tree or forest, whatever it learnt."""
-    members = getattr(step, "estimators_", [step])
-    nodes = [node for node in model.graph.node if node.op_type == "TreeEnsembleClassifier"]
-    if len(nodes) == 1 and all(hasattr(member, "tree_") for member in members):
-        fields = {field.name: field.ints for field in nodes[0].attribute}
+def _mend_trees(fields: dict[str, onnx.AttributeProto], step: Estimator) -> None:
+    if isinstance(step, HistGradientBoostingClassifier):
+        # It splits at values that occur, and these must go left even if rounded differently.
+        thresholds = np.array(fields["nodes_values"].floats)
+        fields["nodes_values"].floats[:] = thresholds + _ROUNDING * np.abs(thresholds)
+    if isinstance(step, DecisionTreeClassifier | ExtraTreesClassifier | RandomForestClassifier):
+        # skl2onnx sends NaN to the right at every split of these, whatever they learnt.
+        members = getattr(step, "estimators_", [step])
         lefts = [member.tree_.missing_go_to_left.tolist() for member in members]
-        places = zip(fields["nodes_treeids"], fields["nodes_nodeids"], strict=True)
-        fields["nodes_missing_value_tracks_true"][:] = [lefts[tree][node] for tree, node in places]
+        places = zip(fields["nodes_treeids"].ints, fields["nodes_nodeids"].ints, strict=True)
+        fields["nodes_missing_value_tracks_true"].ints[:] = [lefts[t][node] for t, node in places]
 
 
-def _inlined(model: onnx.ModelProto, x: Array) -> list[Array]:
+def inlined(model: onnx.ModelProto, x: Array) -> list[Array]:
     return [ndx.asarray(own) for own in spox.inline(model)(x.unwrap_spox()).values()]

@@ -6,14 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrust._version import __version__
 from kinetrust.core.calibration import Calibration
 from kinetrust.core.errors import InputError
 from kinetrust.core.extras import require
 from kinetrust.core.progress import announce
 from kinetrust.core.saving import replace_whole
-from kinetrust.deployment.contract import PROBABILITIES, UNFAMILIARITY
-from kinetrust.deployment.familiarity import measure_traits
 from kinetrust.deployment.final import FinalModel
 from kinetrust.deployment.runtime import Model
 from kinetrust.models.anatomy import holds_training_rows
@@ -40,6 +37,8 @@ def write_onnx(
 ) -> Path:
     """Write the features, the scaling, the classifier and its calibration as one graph."""
     _check_allowed(model, target := Path(path), include_training_rows)
+    from kinetrust.deployment.graph import serialised
+
     model = model.trained()
     about = {
         **model.contract.about,
@@ -47,36 +46,10 @@ def write_onnx(
         "holds_training_rows": bool(holds_training_rows(model.estimator)),
     }
     announce(_STEP, 0, 1)
-    content = _serialised(replace(model, contract=replace(model.contract, about=about)))
+    content = serialised(replace(model, contract=replace(model.contract, about=about)))
     _compare(model, Model.from_bytes(content, target.name), target.name)
     announce(_STEP, 1, 1)
     return replace_whole(target, content)
-
-
-def _serialised(model: FinalModel) -> bytes:
-    import ndonnx as ndx
-    import onnx
-
-    from kinetrust.deployment.classifiers import scores_graph
-
-    contract, known = model.contract, model.estimator.classes_
-    x = ndx.argument(shape=contract.input_shape, dtype=ndx.float32)
-    features = model.plan.build()(x) if model.plan else x
-    # Reshaping tells later steps the lengths that shape inference may have lost.
-    features = ndx.reshape(features, (-1, *model.example_features.shape[1:]))
-    scores = scores_graph(model.estimator, features, model.example_features)
-    chances = (model.calibration or Calibration()).probabilities(scores)
-    if len(known) < len(contract.classes):
-        chances = chances @ ndx.asarray(np.eye(len(contract.classes), dtype=np.float32)[known])
-    traits = measure_traits(x, contract.channels, contract.layout)
-    outputs = {
-        PROBABILITIES: ndx.reshape(chances, (-1, len(contract.classes))),
-        UNFAMILIARITY: model.familiarity.unfamiliarity(traits.values),
-    }
-    proto = ndx.build({contract.input_name: x}, outputs)
-    proto.producer_name, proto.producer_version = "kinetrust", __version__
-    onnx.helper.set_model_props(proto, contract.metadata())
-    return proto.SerializeToString()
 
 
 def _compare(model: FinalModel, written: Model, name: str) -> None:

@@ -83,7 +83,7 @@ class Block:
     def lagged_correlation(self, lag: int) -> Array:
         """Entry (i, j) correlates signal i with signal j as it is `lag` samples later."""
         early, late = self.standard[..., : self.n_samples - lag], self.standard[..., lag:]
-        return early @ self.xp.matrix_transpose(late) / self.n_samples
+        return times(early, self.xp.matrix_transpose(late)) / self.n_samples
 
     @cached_property
     def plain(self) -> "Spectrum":
@@ -104,7 +104,7 @@ class Block:
             both = xp.concat([real, imaginary], axis=-1) * scale[..., None]
             turned = xp.concat([imaginary, -real], axis=-1) * scale[..., None]
             across = xp.matrix_transpose(both)
-            self._cross_spectra[first_bin, stop_bin] = both @ across, turned @ across
+            self._cross_spectra[first_bin, stop_bin] = times(both, across), times(turned, across)
         return self._cross_spectra[first_bin, stop_bin]
 
 
@@ -147,10 +147,22 @@ def frequencies(n_samples: int, rate_hz: float) -> Floats:
     return np.arange(1, n_samples // 2 + 1) * rate_hz / n_samples
 
 
+def times(first: Array, second: Array) -> Array:
+    """The matrix product, which in a graph is one plain operator.
+
+    ndonnx's own adds a branch for empty input, which is slow to trace and forgets the shape.
+    """
+    if not hasattr(first, "unwrap_spox"):
+        return first @ second
+    from spox.opset.ai.onnx.v21 import matmul
+
+    return first.__array_namespace__().asarray(matmul(first.unwrap_spox(), second.unwrap_spox()))
+
+
 def times_matrix(values: Array, matrix: Array) -> Array:
     """Multiply the last axis by a matrix in one large product, not one small one a window."""
     xp = values.__array_namespace__()
-    flat = xp.reshape(values, (-1, values.shape[-1])) @ matrix
+    flat = times(xp.reshape(values, (-1, values.shape[-1])), matrix)
     return xp.reshape(flat, (-1, values.shape[1], matrix.shape[1]))
 
 

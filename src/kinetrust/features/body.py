@@ -11,7 +11,7 @@ import numpy as np
 
 from kinetrust.core.arrays import Floats
 from kinetrust.core.layout import Layout
-from kinetrust.features.block import FLOOR, Array
+from kinetrust.features.block import FLOOR, Array, times
 
 _OFTEN_HIDDEN = 0.02
 _HIPS = ("pelvis", "left_hip right_hip")
@@ -112,13 +112,6 @@ def prepare(points: Array, layout: Layout) -> Body:
         )
         joints, path = times(joints, turn), times(path, turn)
     return Body(joints, path, trunk[:, 0, 0, 0], xp.abs(up[:, 0, 0, 1]))
-
-
-def times(first: Array, second: Array) -> Array:
-    """The matrix product. ndonnx's own forgets the lengths of the axes, which later steps need."""
-    if None not in first.shape:
-        return first @ second
-    return first.__array_namespace__().sum(first[..., None] * second[..., None, :, :], axis=-2)
 
 
 def mean_seen(values: Array, axis: int, weights: Array = 1.0) -> Array:

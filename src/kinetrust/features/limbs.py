@@ -5,7 +5,7 @@ from itertools import pairwise
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import Feature
 from kinetrust.core.layout import Layout
-from kinetrust.features.block import Array
+from kinetrust.features.block import Array, times
 from kinetrust.features.body import as_points, frame_numbers, length
 
 
@@ -65,8 +65,8 @@ class LimbFeatures:
         # A frame belongs to the segment in which its middle lies.
         middles, whole = (2 * numbers + 1) * parts, 2 * (numbers[-1] + 1)
         inside = xp.astype((middles > part * whole) & (middles <= (part + 1) * whole), x.dtype)
-        sums = inside @ xp.where(seen, lengths, 0.0)
-        counts = inside @ xp.astype(seen, x.dtype)
+        sums = times(inside, xp.where(seen, lengths, 0.0))
+        counts = times(inside, xp.astype(seen, x.dtype))
         means = sums / xp.where(counts > 0, counts, xp.nan)
         return xp.reshape(means, (-1, len(self.features)))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from kinetrust.core.features import Feature
 from kinetrust.core.layout import Layout
-from kinetrust.features.block import Array
+from kinetrust.features.block import Array, times
 from kinetrust.features.body import (
     as_points,
     centre_joints,
@@ -21,7 +21,6 @@ from kinetrust.features.body import (
     prepare,
     shifted,
     side_by_side,
-    times,
 )
 
 _WAVES = {"course": 8, "heading": 8, "turning": 3, "speed": 4}

@@ -82,7 +82,7 @@ def open_file(entry: Entry, options: Reading, tally: Tally) -> Table | list[RawR
     if path.suffix.casefold() == ".mat":
         return read_utd_mhad(path, name, entry.known)
     if path.suffix.casefold() == ".skeleton":
-        return read_ntu(path, name, tally, entry.known)
+        return read_ntu(path, name, options, tally, entry.known)
     if path.suffix.casefold() in _TYPED_SUFFIXES:
         return read_table(path, name)
     data = read_utf8(path, name)

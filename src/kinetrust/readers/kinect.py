@@ -103,8 +103,11 @@ def read_utd_mhad(path: Path, name: str, known: Mapping[str, str]) -> list[RawRe
     return [clip(points.transpose(2, 0, 1), LAYOUTS["utd-mhad"], name, known, VIDEO_HZ)]
 
 
-def read_ntu(path: Path, name: str, tally: Tally, known: Mapping[str, str]) -> list[RawRecording]:
-    """Furniture is sometimes tracked as a body, so the one that moves most is read."""
+def read_ntu(
+    path: Path, name: str, options: Reading, tally: Tally, known: Mapping[str, str]
+) -> list[RawRecording]:
+    """Furniture is sometimes tracked as a body, so the one or two that move most are read."""
+    n_bodies = options.bodies or 1
     check_file(path, name)
     layout, lines = LAYOUTS["ntu25"], iter(filter(bytes.strip, path.read_bytes().splitlines()))
     # Identifiers stay text, since they are too long for a float.
@@ -122,11 +125,13 @@ def read_ntu(path: Path, name: str, tally: Tally, known: Mapping[str, str]) -> l
         raise InputError(f"{name} ends early, or is not an NTU RGB+D skeleton file.") from None
     if not tracks:
         raise EmptyTableError(name)
-    tally.add("several-people", name, len(tracks) > 1)
-    frames, seen = max(tracks, key=lambda track: _movement(track[1]))
-    points = np.full((n_frames, *seen.shape[1:]), np.nan, dtype=np.float32)
-    points[frames] = seen
-    return [clip(points, layout, name, known, VIDEO_HZ)]
+    tally.add("several-people", name, len(tracks) > n_bodies)
+    tracks.sort(key=lambda track: -_movement(track[1]))
+    points = np.full((n_frames, n_bodies, len(layout.joints), 3), np.nan, dtype=np.float32)
+    for body_number, (frames, seen) in enumerate(tracks[:n_bodies]):
+        points[frames, body_number] = seen
+    layout = layout.paired() if n_bodies == 2 else layout
+    return [clip(points.reshape(n_frames, -1, 3), layout, name, known, VIDEO_HZ)]
 
 
 def _movement(points: Floats) -> float:
