@@ -37,7 +37,7 @@ PUBLIC_SETS = {
     "HAPT": PublicSet(is_hapt, read_hapt, ("rate", "channels", "ignore")),
     "Kinect gait": PublicSet(is_kinect_gait, read_kinect_gait, ("rate",)),
     "UTD-MHAD": PublicSet(is_utd_mhad, read_utd_mhad, ("rate",)),
-    "NTU RGB+D": PublicSet(is_ntu, read_ntu, ("rate", "split")),
+    "NTU RGB+D": PublicSet(is_ntu, read_ntu, ("rate", "split", "bodies")),
     "FedTM": PublicSet(is_turn_table, read_turn_table, ("channels", "ignore")),
 }
 _UCI = "https://archive.ics.uci.edu/static/public"
