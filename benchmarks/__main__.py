@@ -6,7 +6,21 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
-NAMES = ["features", "folds", "loading", "whole_run", "tree_shap", "validation_bias", "skeletons"]
+NAMES = [
+    "features",
+    "folds",
+    "loading",
+    "whole_run",
+    "tree_shap",
+    "validation_bias",
+    "skeletons",
+    "deep_shap",
+    "gcn",
+    "gru",
+    "deployment",
+    "federation",
+    "cohort",
+]
 
 packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn", "polars"))
 print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}")

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from samples import UCI_STEMS, UCI_WINDOWS, fixed_width
 
 import kinetrust as kt
+from kinetrust.datasets.simulated_infants import simulate_infants
 
 settings.register_profile(
     "seeded",
@@ -86,3 +87,22 @@ def uci_with_features(uci, write):
     write(uci / "train/X_train.txt", fixed_width(UCI_WINDOWS[:12, 0, :4]))
     write(uci / "test/X_test.txt", fixed_width(UCI_WINDOWS[12:, 0, :4]))
     return uci
+
+
+@pytest.fixture(scope="session")
+def infant_why():
+    windows = kt.window(simulate_infants(people=12, seconds=20), length_s=1.6, overlap=0)
+    design = kt.GCN(windows.layout, stem=((8, 2),), blocks=((24, 2),), distortion=0.3)
+    plan = kt.Plan(epochs=25, batch_size=16, learning_rate=0.01, anneal=True, weigh_classes=True)
+    result = kt.evaluate(windows, kt.Network(design, plan, validation=0))
+    return kt.explain(result, max_windows=36, background=8)
+
+
+@pytest.fixture(scope="session")
+def infant_check(infant_why):
+    return kt.verify(infant_why, draws=4, max_windows=18)
+
+
+@pytest.fixture(scope="session")
+def exploration(cohort):
+    return kt.explore(kt.evaluate(cohort, kt.Network(kt.GRU(units=32), epochs=5)))

@@ -35,6 +35,15 @@ _HOMES = {
     "GCN": "nets.gcn",
     "GRU": "nets.gru",
     "MLP": "nets.mlp",
+    "deep_shap": "attribution.deep.explainer",
+    "Federated": "federation.estimator",
+    "export": "deployment.export",
+    "predict": "study.timeline",
+    "Timeline": "study.timeline",
+    "Streamer": "deployment.streaming",
+    "Decision": "deployment.streaming",
+    "explore": "attribution.exploring",
+    "Exploration": "core.exploration",
     "load": "datasets.loading",
     "report": "reporting.page",
     "simulate": "datasets.simulated",
@@ -44,7 +53,9 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from kinetrust.attribution.deep.explainer import deep_shap as deep_shap
     from kinetrust.attribution.explain import explain as explain
+    from kinetrust.attribution.exploring import explore as explore
     from kinetrust.attribution.trees import tree_shap as tree_shap
     from kinetrust.attribution.verify import verify as verify
     from kinetrust.core.channels import Channel as Channel
@@ -53,6 +64,7 @@ if TYPE_CHECKING:
     from kinetrust.core.evaluation import Evaluation as Evaluation
     from kinetrust.core.explanation import Explanation as Explanation
     from kinetrust.core.explanation import Verification as Verification
+    from kinetrust.core.exploration import Exploration as Exploration
     from kinetrust.core.findings import Finding as Finding
     from kinetrust.core.layout import Layout as Layout
     from kinetrust.core.recording import Recording as Recording
@@ -61,8 +73,12 @@ if TYPE_CHECKING:
     from kinetrust.core.windows import Windows as Windows
     from kinetrust.datasets.loading import load as load
     from kinetrust.datasets.simulated import simulate as simulate
+    from kinetrust.deployment.export import export as export
+    from kinetrust.deployment.streaming import Decision as Decision
+    from kinetrust.deployment.streaming import Streamer as Streamer
     from kinetrust.features.extract import describe_features as describe_features
     from kinetrust.features.extract import extract_features as extract_features
+    from kinetrust.federation.estimator import Federated as Federated
     from kinetrust.models.linear import LinearDiscriminant as LinearDiscriminant
     from kinetrust.nets.gcn import GCN as GCN
     from kinetrust.nets.gru import GRU as GRU
@@ -74,6 +90,8 @@ if TYPE_CHECKING:
     from kinetrust.signal.turns import find_turns as find_turns
     from kinetrust.signal.windowing import window as window
     from kinetrust.study.shift import explanation_shift as explanation_shift
+    from kinetrust.study.timeline import Timeline as Timeline
+    from kinetrust.study.timeline import predict as predict
     from kinetrust.validation.evaluate import evaluate as evaluate
 else:
     __all__ = list(_HOMES)

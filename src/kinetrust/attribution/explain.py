@@ -1,16 +1,24 @@
 """Explains held-out windows, each by the model that never saw it."""
 
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinetrust.attribution.methods import exact_method, sampling_method
+from kinetrust.attribution.methods import Method, exact_method, sampling_method
 from kinetrust.core.arrays import Floats
-from kinetrust.core.errors import InputError
+from kinetrust.core.errors import InputError, NoRuleError
 from kinetrust.core.evaluation import Evaluation
-from kinetrust.core.explanation import Explanation
-from kinetrust.core.parallel import in_threads
+from kinetrust.core.explanation import Explanation, choose_examples
+from kinetrust.core.parallel import in_threads, in_turn
 from kinetrust.core.text import listing
+from kinetrust.models.networks import is_network
 from kinetrust.scoring.splits import sample_evenly
+
+if TYPE_CHECKING:
+    from kinetrust.attribution.deep.networks import NetworkMethod
 
 # By default, no more values than this are held: 256 MB.
 _MOST_VALUES = 2**26
@@ -19,50 +27,84 @@ _MOST_VALUES = 2**26
 def explain(
     result: Evaluation,
     *,
-    protocol: str = "new_subject",
+    protocol: str | None = None,
     rows: ArrayLike | None = None,
     max_windows: int | None = None,
     sample_over: str | None = None,
     walks: int = 8,
+    background: int = 32,
     seed: int | None = None,
     jobs: int | None = None,
 ) -> Explanation:
     """Find out what the model relies on, as SHAP values of held-out windows.
 
-    Linear models and trees are explained exactly. Any other model is explained by sampling over
-    groups of features. Either way, the background is the fold's own training data.
+    Linear models and trees are explained exactly, and networks by Deep SHAP, or where an operator
+    has no rule, by expected gradients. Any other model is explained by sampling over groups of
+    features. The background is always the fold's own training data.
 
     Parameters
     ----------
     protocol
-        Whose folds to explain.
+        Whose folds to explain; ``new_subject`` by default.
     rows
         The windows to explain; they are taken in ascending order.
     max_windows
         Otherwise the most to explain, taken evenly from all people. By default, all that fit in
-        256 MB, or for sampling, that at most half a million predictions allow.
+        256 MB, or for sampling and networks, what takes about half a minute.
     sample_over
         ``groups`` or ``features``: sample over these, whatever the model.
     walks
         For sampling: the background windows to which each window is compared.
+    background
+        For networks: how many training windows to compare with, taken evenly from all classes.
     seed
         By default, the evaluation's.
     """
     if not isinstance(result, Evaluation):
         raise InputError(f"explain takes the result of kt.evaluate, not {type(result).__name__}.")
+    protocol = protocol or result.headline
     kept = [name for name, predictions in result.predictions.items() if predictions.folds]
     if protocol not in kept:
         raise InputError(f"protocol must be {listing(kept, last='or')}; got {protocol!r}.")
-    if walks < 2 or (max_windows is not None and max_windows < 1):
-        raise InputError("walks must be 2 or more, and max_windows 1 or more.")
+    if walks < 2 or min(background, 1 if max_windows is None else max_windows) < 1:
+        raise InputError("walks must be 2 or more, and background and max_windows 1 or more.")
     if sample_over not in (None, "groups", "features"):
         raise InputError(f"sample_over must be 'groups' or 'features'; got {sample_over!r}.")
     seed = result.seed if seed is None else seed
-    predictions, x = result.predictions[protocol], result.features.values
-    folds, n_classes = predictions.folds, len(result.windows.classes)
-    exact = None if sample_over else exact_method(result, folds)
-    method = exact or sampling_method(result, folds, sample_over or "groups", walks, seed)
-    n_features = len(method.features)
+    folds = result.predictions[protocol].folds
+    run = partial(_explain, result, protocol, rows, max_windows, seed, jobs)
+    if sample_over and result.features.values.ndim > 2:
+        raise InputError("sample_over is for features, and this network reads the signal itself.")
+    if sample_over or not is_network(result.model.estimator):
+        exact = None if sample_over else exact_method(result, folds)
+        return run(exact or sampling_method(result, folds, sample_over or "groups", walks, seed))
+    from kinetrust.attribution.deep.networks import NetworkMethod
+
+    with in_turn():
+        try:
+            return run(NetworkMethod(result, folds, background, seed, exact=True))
+        except NoRuleError as error:
+            note = f"Deep SHAP has no rule for {error.operator}, so these are expected gradients."
+            return replace(
+                run(NetworkMethod(result, folds, background, seed, exact=False)), note=note
+            )
+
+
+def _explain(
+    result: Evaluation,
+    protocol: str,
+    rows: ArrayLike | None,
+    max_windows: int | None,
+    seed: int,
+    jobs: int | None,
+    method: "Method | NetworkMethod",
+) -> Explanation:
+    predictions = result.predictions[protocol]
+    folds, n_classes, n_features = (
+        predictions.folds,
+        len(result.windows.classes),
+        len(method.features),
+    )
     if rows is None:
         limit = max_windows or min(
             method.affordable_windows, _MOST_VALUES // (n_features * n_classes)
@@ -83,6 +125,9 @@ def explain(
     base, outputs = np.zeros((2, len(explained), n_classes))
     predicted = predictions.predicted[chosen]
     rivals = predicted.copy()
+    examples = choose_examples(result.windows.class_codes[explained], predicted)
+    if not isinstance(method, Method):
+        method.detailed = explained[examples]
 
     def fill(index: int) -> None:
         places, known = np.flatnonzero(fold_codes == index), folds[index].estimator.classes_
@@ -90,10 +135,10 @@ def explain(
         if len(known) == 1:
             base[cells] = outputs[cells] = method.unit == "probability"
             return
-        found = method.explain(index, x[explained[places]])
+        found = method.explain(index, explained[places])
         base[cells], outputs[cells] = found.base, found.outputs
         others = np.where(known == predicted[places, None], -np.inf, found.outputs)
-        rivals[places] = known[others.argmax(axis=1)]
+        rivals[places] = known[others.argmax(axis=1) if found.rivals is None else found.rivals]
         values.transpose(0, 2, 1)[cells] = found.values.transpose(0, 2, 1)
         if errors is not None and found.errors is not None:
             errors.transpose(0, 2, 1)[cells] = found.errors.transpose(0, 2, 1)
@@ -112,4 +157,5 @@ def explain(
         predicted=predicted,
         rivals=None if method.unit == "probability" else rivals,
         errors=errors,
+        course=None if isinstance(method, Method) else method.course(explained, predicted),
     )

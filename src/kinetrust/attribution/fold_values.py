@@ -2,17 +2,19 @@
 
 from typing import NamedTuple
 
-from kinetrust.core.arrays import Floats
+from kinetrust.core.arrays import Floats, Ints
 
 
 class FoldValues(NamedTuple):
     """SHAP values for the classes that the fold's model knows.
 
     `values` and `errors` are shaped (rows, features, classes), `base` is (classes,) and `outputs`
-    is (rows, classes).
+    is (rows, classes). A method that explains one contrast a row gives a `base` for each row, and
+    the `rivals`, as places among those classes.
     """
 
     values: Floats
     base: Floats
     outputs: Floats
     errors: Floats | None = None
+    rivals: Ints | None = None

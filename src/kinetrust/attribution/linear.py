@@ -39,7 +39,7 @@ def linear_weights(fold: Fold, x: Floats, mean: Floats) -> Floats | None:
         return None
     trial = x[fold.train[:: max(1, len(fold.train) // _TRIAL_ROWS)]].astype(float)
     # Empty cells count as the mean, which the model must agree with.
-    trial[0, np.isnan(x).any(axis=0)] = np.nan
+    trial[0, np.isnan(x.min(axis=0))] = np.nan
     distances = np.nan_to_num(trial - mean)
     steps = np.abs(distances).max(axis=0)
     steps[steps == 0] = 1

@@ -8,7 +8,7 @@ import numpy as np
 from kinetrust.attribution.fold_values import FoldValues
 from kinetrust.attribution.linear import linear_shap, linear_weights, training_means
 from kinetrust.attribution.sampling import sample_shap
-from kinetrust.core.arrays import Floats
+from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Evaluation, Fold
 from kinetrust.core.features import Feature, group_features
@@ -23,8 +23,8 @@ class Method(NamedTuple):
     unit: str
     features: tuple[Feature, ...]
     affordable_windows: int
-    # Takes a fold's place and the features of its chosen windows.
-    explain: Callable[[int, Floats], FoldValues]
+    # Takes a fold's place and its chosen windows.
+    explain: Callable[[int, Ints], FoldValues]
 
 
 def exact_method(result: Evaluation, folds: tuple[Fold, ...]) -> Method | None:
@@ -46,8 +46,8 @@ def _linear_method(result: Evaluation, folds: dict[int, Fold]) -> Method | None:
             return None
         weights[index] = found
 
-    def explain_fold(index: int, rows: Floats) -> FoldValues:
-        return linear_shap(folds[index].estimator, rows, weights[index], means[index])
+    def explain_fold(index: int, rows: Ints) -> FoldValues:
+        return linear_shap(folds[index].estimator, x[rows], weights[index], means[index])
 
     return Method("linear", "class score", result.features.features, len(x), explain_fold)
 
@@ -70,9 +70,9 @@ def _tree_method(result: Evaluation, folds: dict[int, Fold]) -> Method | None:
         return None
     is_probability, x = kinds.pop(), result.features.values
 
-    def explain_fold(index: int, rows: Floats) -> FoldValues:
+    def explain_fold(index: int, chosen: Ints) -> FoldValues:
         # The base is the same for every row, so one training row gives it.
-        rows, model = np.vstack([x[folds[index].train[:1]], rows]), models[index]
+        rows, model = x[[folds[index].train[0], *chosen]], models[index]
         for step in steps[index] or []:
             rows = step.transform(rows)
         values = tree_shap(model, rows, jobs=1)
@@ -94,7 +94,7 @@ def sampling_method(
     if over == "features" or len(players) == len(codes):
         players, codes = result.features.features, np.arange(len(codes))
 
-    def explain_fold(index: int, rows: Floats) -> FoldValues:
+    def explain_fold(index: int, rows: Ints) -> FoldValues:
         fold, rng = folds[index], np.random.default_rng([seed, index])
         # One background row from each slice of the classes keeps a small background typical.
         by_class = fold.train[np.argsort(result.windows.class_codes[fold.train], kind="stable")]
@@ -103,7 +103,7 @@ def sampling_method(
         def predict(mixed: Floats) -> Floats:
             return probabilities(fold.estimator, mixed, n_classes)[:, fold.estimator.classes_]
 
-        return sample_shap(predict, rows, x[by_class[places.astype(int)]], codes, rng)
+        return sample_shap(predict, x[rows], x[by_class[places.astype(int)]], codes, rng)
 
     affordable = affordable_predictions(folds[0].estimator) // (2 * walks * len(players))
     return Method(

@@ -1,24 +1,23 @@
 """Checks an explanation: replacing what it calls important must move the prediction most."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import softmax
 
+from kinetrust.attribution.judging import judge, rankings
 from kinetrust.attribution.mixing import swap_in_turn
 from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimate, Estimator
-from kinetrust.core.explanation import Explanation, Verdict, Verification
+from kinetrust.core.evaluation import Estimator
+from kinetrust.core.explanation import Explanation, Verification
 from kinetrust.core.features import group_features
 from kinetrust.core.parallel import in_threads
-from kinetrust.core.text import count
 from kinetrust.models.anatomy import affordable_predictions
 from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.models.networks import taking_turns
 from kinetrust.models.predicting import for_all_classes, probabilities
-from kinetrust.scoring.intervals import mean_over_people
 from kinetrust.scoring.splits import sample_evenly
-
-FEWEST_GROUPS = 4
-FEWEST_PEOPLE = 5
 
 
 def verify(
@@ -27,6 +26,8 @@ def verify(
     max_k: int = 10,
     draws: int = 30,
     max_windows: int | None = None,
+    edge_rule: str | None = "mask",
+    epsilon: float = 0.35,
     seed: int | None = None,
     jobs: int | None = None,
 ) -> Verification:
@@ -44,6 +45,10 @@ def verify(
     max_windows
         By default 2,000 for the default linear model and at most 300 for any other, taken
         evenly from all people.
+    edge_rule, epsilon
+        A graph network is also checked by changing the self-loops of 1 to `max_k` key points.
+        ``mask`` sets them to 1e-5, ``scale`` multiplies them by `epsilon`, and ``authors`` moves
+        them away from zero by `epsilon` times the layer's range. None leaves that check out.
     seed
         By default, the evaluation's.
     """
@@ -54,11 +59,9 @@ def verify(
     result = why.evaluation
     seed = result.seed if seed is None else seed
     predictions, x = result.predictions[why.protocol], result.features.values
-    groups, group_codes = group_features(result.features.features)
+    groups, group_codes = group_features(why.features if why.course else result.features.features)
     n_steps = max(1, min(max_k, len(groups) // 2))
-    affordable = affordable_predictions(predictions.folds[0].estimator) // ((2 + draws) * n_steps)
-    is_linear = isinstance(result.model.estimator, LinearDiscriminant)
-    limit = max_windows or (2000 if is_linear else min(300, max(60, affordable)))
+    limit = max_windows or _affordable_windows(why, (2 + draws) * n_steps)
     people = result.windows.person_codes[why.rows]
     chosen = sample_evenly(people, limit, np.random.default_rng(seed))
     fold_codes = predictions.fold_codes[np.searchsorted(predictions.rows, why.rows[chosen])]
@@ -69,38 +72,64 @@ def verify(
     def fill(index: int) -> None:
         fold, rng = predictions.folds[index], np.random.default_rng([seed, index])
         places = np.flatnonzero(fold_codes == index)
-        orders = _orders(support[places], draws, rng)[..., :n_steps]
+        orders = rankings(support[places], np.abs(support[places]), draws, rng)[..., :n_steps]
         own, donors = x[why.rows[chosen[places]]], x[rng.choice(fold.train, len(places))]
         n_classes, predicted = len(result.windows.classes), why.predicted[chosen[places]]
         before = probabilities(fold.estimator, own, n_classes)[:, None, None]
-        after = replaced_probabilities(fold.estimator, own, donors, orders, group_codes, n_classes)
+        if why.course:
+            after = _replaced_in_signal(why, fold.estimator, own, donors, orders, group_codes)
+        else:
+            after = replaced_probabilities(
+                fold.estimator, own, donors, orders, group_codes, n_classes
+            )
         gaps[places] = np.abs(after - before)[np.arange(len(places)), :, :, predicted]
 
     indices = np.unique(fold_codes).tolist()
-    list(in_threads(fill, indices, step="Checking the explanation", jobs=jobs))
-    curves = gaps.mean(axis=0)
-    gains = gaps[:, 0].mean(axis=1) - gaps[:, 2:].mean(axis=(1, 2))
-    advantage = mean_over_people(gains, people[chosen], seed)
-    n_people = len(np.unique(people[chosen]))
-    return Verification(
-        *_judge(advantage, len(groups), n_people),
-        pgi=curves[0],
-        pgu=curves[1],
-        random=curves[2:].mean(axis=0),
-        random_band=np.quantile(curves[2:], [0.025, 0.975], axis=0),
-        advantage=advantage,
+    with taking_turns(result.model.estimator):
+        list(in_threads(fill, indices, step="Checking the explanation", jobs=jobs))
+    check = judge(
+        gaps,
+        people[chosen],
         n_windows=len(chosen),
-        n_people=n_people,
         n_groups=len(groups),
-        n_draws=draws,
+        action="replacing",
+        noun="features",
+        seed=seed,
     )
+    if not (edge_rule and why.course and why.course.components):
+        return check
+    from kinetrust.attribution.deep.edges import check_edges
+
+    edges = check_edges(
+        why, chosen, rule=edge_rule, epsilon=epsilon, max_k=max_k, draws=draws, seed=seed
+    )
+    return replace(check, edges=edges)
 
 
-def _orders(support: Floats, draws: int, rng: np.random.Generator) -> Ints:
-    # Ties are broken at random, so equal values say nothing about the order.
-    noise = rng.random((len(support), draws + 1, support.shape[1]))
-    ranked = [np.lexsort((noise[:, 0], key), axis=1) for key in (-support, np.abs(support))]
-    return np.concatenate([np.stack(ranked, axis=1), noise[:, 1:].argsort(axis=2)], axis=1)
+def _affordable_windows(why: Explanation, passes: int) -> int:
+    result = why.evaluation
+    estimator = result.predictions[why.protocol].folds[0].estimator
+    if why.course:
+        from kinetrust.attribution.deep.networks import affordable_windows
+
+        return affordable_windows(estimator, result.features.values, passes)
+    if isinstance(result.model.estimator, LinearDiscriminant):
+        return 2000
+    return min(300, max(60, affordable_predictions(estimator) // passes))
+
+
+def _replaced_in_signal(
+    why: Explanation, network: Estimator, x: Floats, donors: Floats, orders: Ints, group_codes: Ints
+) -> Floats:
+    from kinetrust.attribution.deep.inputs import InputMap
+    from kinetrust.attribution.deep.perturbing import with_inputs_replaced
+
+    known: Floats = np.ones((*orders.shape, 1))
+    if len(network.classes_) > 1:
+        known = with_inputs_replaced(
+            network, InputMap.of(why.evaluation), x, donors, orders, group_codes
+        )
+    return for_all_classes(known, network.classes_, len(why.evaluation.windows.classes))
 
 
 def replaced_probabilities(
@@ -123,20 +152,3 @@ def replaced_probabilities(
         orders.reshape(-1, n_steps),
         group_codes,
     ).reshape(n_rows, n_trials, n_steps, n_classes)
-
-
-def _judge(advantage: Estimate, n_groups: int, n_people: int) -> tuple[Verdict, str]:
-    if n_groups < FEWEST_GROUPS:
-        has = count(n_groups, "group")
-        return "inconclusive", f"The check needs {FEWEST_GROUPS} groups of features, and has {has}."
-    if n_people < FEWEST_PEOPLE:
-        return "inconclusive", f"The check needs {FEWEST_PEOPLE} people, and has {n_people}."
-    if advantage.low > 0:
-        return "supported", (
-            "Replacing what the explanation ranks highest changes the prediction more than "
-            "replacing features at random."
-        )
-    return "not-supported", (
-        "Replacing what the explanation ranks highest does not reliably change the prediction "
-        "more than replacing features at random."
-    )

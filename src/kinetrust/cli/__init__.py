@@ -8,7 +8,10 @@ from cyclopts import App, CycloptsError, Parameter
 
 from kinetrust._version import __version__
 from kinetrust.cli.demo import demo
+from kinetrust.cli.export import export
+from kinetrust.cli.federate import federate
 from kinetrust.cli.inspect import inspect
+from kinetrust.cli.predict import predict
 from kinetrust.cli.printable import printable
 from kinetrust.cli.reproduce import reproduce
 from kinetrust.cli.run import run
@@ -23,8 +26,9 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for verb in (demo, inspect, run, reproduce):
+for verb in (demo, inspect, run, export, predict, reproduce):
     app.command(verb)
+app.command(federate)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

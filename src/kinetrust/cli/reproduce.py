@@ -6,7 +6,7 @@ from typing import Literal
 
 
 def reproduce(
-    study: Literal["validation-bias", "bmi-ensemble"],
+    study: Literal["validation-bias", "bmi-ensemble", "shap-gcn", "gru-explorer", "fed-transport"],
     /,
     *data: str,
     out: Path | None = None,
@@ -22,7 +22,9 @@ def reproduce(
         The study's name.
     data
         For validation-bias, one or more of UCI HAR (downloaded by default), raw WISDM and SHOAIB.
-        For bmi-ensemble, the Kinect gait set.
+        For bmi-ensemble, the Kinect gait set. For shap-gcn, NTU RGB+D, UTD-MHAD or infant
+        recordings (simulated by default). For gru-explorer, UCI HAR. For fed-transport, the FedTM
+        table's folder.
     out
         The folder for the results. An earlier run there is replaced. By default, a new folder.
     tune

@@ -22,16 +22,16 @@ _STYLES = {"critical": "bold red", "warning": "yellow", "info": "dim"}
 _MOST_COLUMNS = 40
 
 
-def _console(*, stderr: bool = False) -> Console:
+def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 @contextmanager
 def showing_progress(*, quiet: bool = False) -> Iterator[None]:
     """Show a bar for each step on a terminal, and otherwise a line as each one starts."""
-    console = _console(stderr=True)
+    screen = console(stderr=True)
     columns = TextColumn("{task.description:<32}", markup=False), BarColumn(), TimeElapsedColumn()
-    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    bars = Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
     tasks = {}
 
     def advance(step: str, done: int, total: int) -> None:
@@ -39,7 +39,7 @@ def showing_progress(*, quiet: bool = False) -> Iterator[None]:
             tasks[step] = bars.add_task(step)
             # Until the input has passed its checks, a log gets nothing but a possible error.
             if bars.disable and not quiet and not step.startswith(("Reading", "Cleaning")):
-                console.print(f"{step}...")
+                screen.print(f"{step}...")
         bars.update(tasks[step], completed=done, total=total or None)
 
     with listening(advance):
@@ -54,9 +54,9 @@ def show_run(run: "Run", out: Path) -> None:
     from kinetrust.reporting import wording
     from kinetrust.study.folder import REPORT
 
-    console, result = _console(), run.result
-    console.print()
-    console.print(wording.headline(result), style="bold")
+    screen, result = console(), run.result
+    screen.print()
+    screen.print(wording.headline(result), style="bold")
     rows = [
         (
             wording.protocol_name(result, name),
@@ -66,11 +66,11 @@ def show_run(run: "Run", out: Path) -> None:
         for name, own in result.scores.items()
     ]
     rows.append(("Always the commonest class", f"{result.baseline.accuracy.value:.1%}", ""))
-    _print_grid(console, rows)
+    print_grid(screen, rows)
     if result.ranking:
-        console.print("On new people:")
-        _print_grid(
-            console,
+        screen.print("On new people:")
+        print_grid(
+            screen,
             [
                 (own.name, f"{own.accuracy.value:.1%}", wording.behind(own, result))
                 for own in result.ranking
@@ -85,20 +85,22 @@ def show_run(run: "Run", out: Path) -> None:
             ]
             for row in table.rows()
         )
-        _print_grid(console, [table.columns, *cells])
+        print_grid(screen, [table.columns, *cells])
     if run.why:
-        console.print(printable(f"It relies most on {wording.reliance(run.why)}."))
+        screen.print(printable(f"It relies most on {wording.reliance(run.why)}."))
+    if run.why and run.why.note:
+        screen.print(run.why.note)
     if run.check:
-        console.print(
+        screen.print(
             f"The explanation is {wording.VERDICT_NAMES[run.check.verdict].lower()}. "
-            f"{run.check.reason}"
+            f"{run.check.reason}{wording.by_edges(run.check)}"
         )
-    _print_findings(console, (asdict(f) for f in result.findings if f.severity != "info"))
-    console.print(printable(f"Report: {out / REPORT}"), style="bold", soft_wrap=True)
+    print_findings(screen, (asdict(f) for f in result.findings if f.severity != "info"))
+    screen.print(printable(f"Report: {out / REPORT}"), style="bold", soft_wrap=True)
 
 
 def show_audit(audit: dict[str, Any]) -> None:
-    console, data = _console(), audit["data"]
+    screen, data = console(), audit["data"]
     facts = [
         count(data["subjects"], "person", "people") if data["subjects"] else "no subjects",
         count(data["recordings"], "recording"),
@@ -108,21 +110,21 @@ def show_audit(audit: dict[str, Any]) -> None:
     ]
     if layout := data.get("layout"):
         facts.append(f"a skeleton of {len(layout['joints'])} joints ({layout['name']})")
-    console.print(printable(f"{data['name']}: {', '.join(facts)}"), style="bold")
+    screen.print(printable(f"{data['name']}: {', '.join(facts)}"), style="bold")
     if measured := data["measured_hz"]:
         rates = "lowest {lowest:g}, median {median:g}, highest {highest:g}".format(**measured)
-        console.print(f"Rate: {data['rate_hz']:g} Hz (measured: {rates})")
+        screen.print(f"Rate: {data['rate_hz']:g} Hz (measured: {rates})")
     if columns := data["columns"]:
         # In a wide table, the columns that were not plain features matter most.
         shown = sorted(columns.items(), key=lambda item: item[1] == "feature")[:_MOST_COLUMNS]
         rest = len(columns) - len(shown)
-        console.print("\nColumns", style="bold")
-        _print_grid(console, [*shown, *([(f"and {rest:,} more", "see --json")] if rest else [])])
-    _print_amounts(console, data)
-    _print_findings(console, audit["findings"])
+        screen.print("\nColumns", style="bold")
+        print_grid(screen, [*shown, *([(f"and {rest:,} more", "see --json")] if rest else [])])
+    _print_amounts(screen, data)
+    print_findings(screen, audit["findings"])
 
 
-def _print_amounts(console: Console, data: dict[str, Any]) -> None:
+def _print_amounts(screen: Console, data: dict[str, Any]) -> None:
     unit, layout = ("minutes", ",.1f") if "minutes_by_subject" in data else ("windows", ",.0f")
     amounts = data[f"{unit}_by_subject"]
     labels = [
@@ -133,9 +135,9 @@ def _print_amounts(console: Console, data: dict[str, Any]) -> None:
         *((name or "unnamed", own) for name, own in amounts.items()),
         *([("all", totals)] if len(amounts) > 1 else []),
     ]
-    console.print(f"\n{unit.capitalize()} per class and person", style="bold")
+    screen.print(f"\n{unit.capitalize()} per class and person", style="bold")
     # As many classes at a time as the terminal has room for.
-    room = console.width - max(len(name) for name, _ in people) - 4
+    room = screen.width - max(len(name) for name, _ in people) - 4
     at_once = max(1, room // (max(8, *map(len, labels)) + 2))
     for first in range(0, len(labels), at_once):
         some = labels[first : first + at_once]
@@ -143,12 +145,10 @@ def _print_amounts(console: Console, data: dict[str, Any]) -> None:
             [name, *(format(own[label], layout) if label in own else "-" for label in some)]
             for name, own in people
         ]
-        _print_grid(
-            console, [["", *(label or "no label" for label in some)], *rows], justify="right"
-        )
+        print_grid(screen, [["", *(label or "no label" for label in some)], *rows], justify="right")
 
 
-def _print_grid(console: Console, rows: Iterable[Iterable[str]], justify: Any = "left") -> None:
+def print_grid(screen: Console, rows: Iterable[Iterable[str]], justify: Any = "left") -> None:
     grid = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
     for row in rows:
         grid.add_row(
@@ -157,13 +157,13 @@ def _print_grid(console: Console, rows: Iterable[Iterable[str]], justify: Any = 
                 for i, cell in enumerate(row)
             )
         )
-    console.print(grid)
-    console.print()
+    screen.print(grid)
+    screen.print()
 
 
-def _print_findings(console: Console, findings: Iterable[dict[str, str]]) -> None:
+def print_findings(screen: Console, findings: Iterable[dict[str, str]]) -> None:
     for finding in findings:
         label = f"{finding['severity']} [{finding['code']}]"
-        console.print(
+        screen.print(
             Text.assemble((label, _STYLES[finding["severity"]]), " ", printable(finding["message"]))
         )

@@ -12,7 +12,10 @@ from kinetrust.core.layout import Layout
 from kinetrust.core.layouts import joint_columns, layout_for, looks_like_skeleton, named_layout
 from kinetrust.core.points import mend_points
 
-_SHAPES = "(frames, joints, 2 or 3), (frames, 2 bodies, joints, 2 or 3), or (channels, frames) with channels named as in `left_wrist_x`"
+_SHAPES = (
+    "(frames, joints, 2 or 3), (frames, 2 bodies, joints, 2 or 3), or (channels, frames) with "
+    "channels named as in `left_wrist_x`"
+)
 
 
 def holds_clips(x: Any, names: Sequence[str] | None) -> bool:

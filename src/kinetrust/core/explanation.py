@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimate, Evaluation
 from kinetrust.core.features import Feature
@@ -15,6 +15,7 @@ from kinetrust.core.text import listing
 
 Verdict = Literal["supported", "not-supported", "inconclusive"]
 LEVELS = ("source", "part", "signal", "family", "group", "feature")
+_EXAMPLES = 48
 
 
 class Importance(NamedTuple):
@@ -35,6 +36,41 @@ class Importance(NamedTuple):
         return self.values / np.where(totals > 0, totals * np.count_nonzero(totals), 1)
 
 
+def choose_examples(truth: Ints, predicted: Ints) -> Ints:
+    """Take right and wrong windows of each class in turn."""
+    kinds = (truth != predicted) * (truth.max() + 1) + truth
+    rng, turns = np.random.default_rng(0), np.empty(len(kinds), dtype=int)
+    for members in rows_by_code(kinds):
+        turns[members] = rng.permutation(len(members))
+    chosen = np.argsort(turns, kind="stable")[:_EXAMPLES]
+    return chosen[np.argsort(kinds[chosen], kind="stable")]
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """A network's evidence in time. A track is a joint, or without a skeleton, a channel.
+
+    Attributes
+    ----------
+    components
+        For a graph network: the features hold every joint of the first, then of the second, and so
+        on.
+    sizes
+        Mean absolute evidence in the windows given each class, shaped (classes, tracks, samples).
+    examples
+        The evidence in `Explanation.examples`, shaped (examples, branches, tracks, samples).
+    levels
+        Each feature's standardised input, summed over time, shaped (rows, features).
+    """
+
+    tracks: tuple[str, ...]
+    branches: tuple[str, ...]
+    components: tuple[str, ...]
+    sizes: Floats
+    examples: Floats
+    levels: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Explanation:
     """What `kinetrust.explain` returns: SHAP values of held-out windows.
@@ -44,7 +80,8 @@ class Explanation:
     Attributes
     ----------
     method
-        ``linear``, ``tree`` or ``sampling``.
+        ``linear``, ``tree``, ``deep``, ``expected-gradients`` or ``sampling``. A network is
+        explained for the predicted class against its rival: each gets half, and the others zero.
     unit
         What is explained: the ``class score`` (log-odds against the average class), or the
         ``probability``.
@@ -57,9 +94,14 @@ class Explanation:
     base, outputs
         Shaped (rows, classes): the model's average output in training, and its output here.
     predicted, rivals
-        The class that each window was given and, for class scores, the runner-up.
+        The class that each window was given and, for class scores, the runner-up. In a network's
+        mistake the rival is the true class.
     errors
         The standard errors of sampled values.
+    course
+        For a network that reads a signal, the values in time.
+    note
+        Why the method is not the usual one for this model.
     """
 
     evaluation: Evaluation
@@ -74,6 +116,13 @@ class Explanation:
     predicted: Ints
     rivals: Ints | None = None
     errors: Floats | None = None
+    course: Course | None = None
+    note: str = ""
+
+    @cached_property
+    def examples(self) -> Ints:
+        """The places of a few right and wrong windows of each class, to look at closely."""
+        return choose_examples(self.evaluation.windows.class_codes[self.rows], self.predicted)
 
     @cached_property
     def max_residual(self) -> float:
@@ -159,7 +208,8 @@ class Explanation:
 
     def __repr__(self) -> str:
         top = listing(f"{name} {share:.0%}" for name, share in self.importance().shares.items())
-        return f"Explanation({self.method}, {len(self.rows):,} windows: {top})"
+        note = f". {self.note}" if self.note else ""
+        return f"Explanation({self.method}, {len(self.rows):,} windows: {top}{note})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,6 +227,8 @@ class Verification:
         Replacing random groups: the mean, and the middle 95% of the draws, shaped (2, k).
     advantage
         The area under `pgi` minus that under `random`, as a mean over k.
+    edges
+        For a graph network, a second check that changes its edges in place of its inputs.
     """
 
     verdict: Verdict
@@ -190,6 +242,40 @@ class Verification:
     n_people: int
     n_groups: int
     n_draws: int
+    edges: "EdgeCheck | None" = None
 
     def __repr__(self) -> str:
-        return f"Verification({self.verdict}: {self.reason})"
+        edges = f" By edges: {self.edges.check.verdict}." if self.edges else ""
+        return f"Verification({self.verdict}: {self.reason}{edges})"
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeCheck:
+    """What changing the self-loops of k joints does, in every graph layer.
+
+    The three rankings are: the highest signed values first, the lowest first, and random.
+
+    Attributes
+    ----------
+    check
+        The mean changes in probability, and their verdict.
+    unit
+        What is scored once: a ``window`` or a ``person``.
+    accuracy, class_accuracy
+        Shaped (rankings, k from 0), and the same for each class; NaN for one that is absent. With
+        two classes these are the sensitivity and the specificity.
+    sweep, sweep_accuracy
+        The mean change in probability and the accuracy at the largest k, shaped (rankings,
+        `epsilons`), under `sweep_rule`.
+    """
+
+    check: Verification
+    rule: str
+    epsilon: float
+    unit: str
+    accuracy: Floats
+    class_accuracy: Floats
+    sweep_rule: str
+    epsilons: Floats
+    sweep: Floats
+    sweep_accuracy: Floats

@@ -1,13 +1,16 @@
 """From windows to a table of features."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from kinetrust.core.arrays import Ints, rows_by_code
+from kinetrust.core.channels import Channel
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import FeatureTable
+from kinetrust.core.layout import Layout
 from kinetrust.core.parallel import in_threads
+from kinetrust.core.spill import roomy
 from kinetrust.core.text import listing
 from kinetrust.core.windows import SHORTEST_WINDOW, Windows
 from kinetrust.features.body import dependable
@@ -89,7 +92,37 @@ def compute_features(windows: Windows, name: str, jobs: int | None) -> FeatureTa
     return compute_table(windows, build_features(windows, name), jobs)
 
 
+class FeaturePlan(NamedTuple):
+    """All that a feature function depends on, so that it can be rebuilt without the data.
+
+    `n_samples` is the shortest window, or a pose's frames.
+    """
+
+    name: str
+    channels: tuple[Channel, ...]
+    rate_hz: float
+    n_samples: int
+    layout: Layout | None
+    anchors: Layout | None
+
+    def build(self) -> Features:
+        name, channels, rate_hz, n_samples, layout, anchors = self
+        if name == "raw":
+            return RawSignal(channels, n_samples)
+        if not layout:
+            return FEATURE_SETS[name](channels, n_samples, rate_hz)
+        if name == "limbs":
+            return LimbFeatures(layout)
+        if name in SEQUENCES:
+            return Pose(channels, n_samples, anchors or layout)
+        return MotionFeatures(layout, len(channels) // len(layout.joints), rate_hz, anchors)
+
+
 def build_features(windows: Windows, name: str) -> Features:
+    return plan_features(windows, name).build()
+
+
+def plan_features(windows: Windows, name: str) -> FeaturePlan:
     assert windows.signal
     channels, layout, rate_hz = windows.signal.channels, windows.layout, windows.signal.rate_hz
     if (n_samples := int(windows.lengths.min())) < SHORTEST_WINDOW:
@@ -97,23 +130,15 @@ def build_features(windows: Windows, name: str) -> Features:
             f"The windows have {n_samples} samples ({n_samples / rate_hz:.3g} s), and features "
             f"need {SHORTEST_WINDOW} ({SHORTEST_WINDOW / rate_hz:.3g} s). Choose longer windows."
         )
-    if name == "raw":
-        return RawSignal(channels, n_samples)
-    if layout and name == "limbs":
-        return LimbFeatures(layout)
-    if layout:
-        anchors = dependable(layout, windows.signal.arrays)
-        if name in SEQUENCES:
-            return Pose(
-                channels, pose_frames(windows.lengths, rate_hz, full=name != "pose"), anchors
-            )
-        return MotionFeatures(layout, len(channels) // len(layout.joints), rate_hz, anchors)
-    return FEATURE_SETS[name](channels, n_samples, rate_hz)
+    anchors = dependable(layout, windows.signal.arrays) if layout else None
+    if name.startswith("pose"):
+        n_samples = pose_frames(windows.lengths, rate_hz, full=name != "pose")
+    return FeaturePlan(name, channels, rate_hz, n_samples, layout, anchors)
 
 
 def compute_table(windows: Windows, feature_set: Features, jobs: int | None) -> FeatureTable:
     in_time = [feature_set.n_samples] if isinstance(feature_set, RawSignal) else []
-    values = np.empty((len(windows), len(feature_set.features), *in_time), dtype=np.float32)
+    values = roomy((len(windows), len(feature_set.features), *in_time), np.float32)
     chunk_samples = _CHUNK_FRAMES if windows.layout else _CHUNK_SAMPLES
     chunks = [
         alike[first : first + size]

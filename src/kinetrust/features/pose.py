@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.arrays import Ints
 from kinetrust.core.channels import Channel
 from kinetrust.core.features import Feature
 from kinetrust.core.layout import Layout
-from kinetrust.features.block import Array
-from kinetrust.features.body import as_points, mean_seen, prepare
+from kinetrust.features.block import Array, times
+from kinetrust.features.body import as_points, frame_numbers, mean_seen, prepare, side_by_side
 
 _POSE_HZ = 20
 _FEWEST_FRAMES, _MOST_FRAMES, _MOST_FULL_FRAMES = 16, 128, 300
@@ -45,9 +45,14 @@ class Pose(RawSignal):
         body = prepare(as_points(x, self.anchors), self.anchors)
         places = body.joints + body.path
         places = xp.where(xp.isnan(places), mean_seen(places, axis=1), places)
-        places = xp.where(xp.isnan(places), xp.zeros_like(places), places)
-        flat = xp.reshape(xp.permute_dims(places, (0, 2, 3, 1)), (-1, *x.shape[1:]))
-        return flat @ xp.asarray(stretching(x.shape[2], self.n_samples), dtype=x.dtype)
+        places = xp.where(xp.isnan(places), 0.0, places)
+        # Interpolate linearly, and average the frames that would be skipped.
+        frames = xp.astype(frame_numbers(places), x.dtype)
+        moments = xp.asarray(np.linspace(0, 1, self.n_samples), dtype=x.dtype) * frames[-1]
+        width = xp.clip(frames[-1] / (self.n_samples - 1), min=1.0)
+        weights = xp.clip(1 - xp.abs(frames[:, None] - moments) / width, min=0.0)
+        flat = times(xp.matrix_transpose(side_by_side(places)), weights / xp.sum(weights, axis=0))
+        return xp.reshape(flat, (-1, x.shape[1], self.n_samples))
 
 
 def pose_frames(lengths: Ints, rate_hz: float, *, full: bool) -> int:
@@ -56,11 +61,3 @@ def pose_frames(lengths: Ints, rate_hz: float, *, full: bool) -> int:
         return int(np.clip(lengths.max(), _FEWEST_FRAMES, _MOST_FULL_FRAMES))
     typical = np.median(lengths) * min(1, _POSE_HZ / rate_hz)
     return int(np.clip(8 * np.ceil(typical / 8), _FEWEST_FRAMES, _MOST_FRAMES))
-
-
-def stretching(n_from: int, n_to: int) -> Floats:
-    """Give the matrix that interpolates linearly, and averages the frames that it would skip."""
-    moments = np.linspace(0, n_from - 1, n_to)
-    width = max(1, (n_from - 1) / (n_to - 1))
-    weights = np.maximum(0, 1 - np.abs(np.arange(n_from)[:, None] - moments) / width)
-    return weights / weights.sum(axis=0)

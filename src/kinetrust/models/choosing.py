@@ -1,5 +1,6 @@
 """From what the user asked for to an estimator that is ready for the folds."""
 
+from collections.abc import Mapping
 from itertools import takewhile
 from typing import Any
 
@@ -63,7 +64,7 @@ def preferred_features(model: str | Estimator, windows: Windows) -> str:
         return wanted
     design = model.architecture if is_network(model) else model
     if is_module(design):
-        return "raw" if windows.signal else "auto"
+        return "raw" if windows.signal and not hasattr(model, "rounds") else "auto"
     return getattr(design, "reads", "auto")
 
 
@@ -178,6 +179,12 @@ def _choose_network(
             raise InputError(f"validation names {listing(unknown)}, who is not in the data.")
         # Inside a fold, people go by their codes.
         network.set_params(validation=[windows.people.index(str(p)) for p in network.validation])
+    if isinstance(sites := getattr(network, "sites", None), Mapping):
+        homes = {str(person): site for person, site in sites.items()}
+        if unplaced := [person for person in windows.people if person not in homes]:
+            raise InputError(f"sites gives no site for {listing(unplaced)}.")
+        network.set_params(sites={code: homes[who] for code, who in enumerate(windows.people)})
+    name = f"federated {name}" if hasattr(network, "rounds") else name
     description += f", {network.training_in_words}"
     return ModelChoice(name, description, _prepared(network, windows.classes, seed))
 

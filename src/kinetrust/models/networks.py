@@ -2,16 +2,17 @@
 
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
 from kinetrust.core.layout import Layout
 from kinetrust.core.parallel import in_turn
 
-# The size of the networks of Tempel and others: 1.2 million weights.
-LARGE_GCN = {
+# The size of the networks of Tempel and others: about 1.2 million weights.
+LARGE_GCN: dict[str, Any] = {
     "stem": ((48, 1), (32, 1)),
-    "blocks": ((96, 2), (128, 1), (192, 2), (224, 1)),
+    "blocks": ((96, 2), (128, 1), (192, 2), (208, 1)),
     "kernel": 7,
 }
 
@@ -42,4 +43,4 @@ def build_network(name: str, layout: Layout | None) -> Estimator:
             f"{name} needs skeletons whose joints are connected. Give a --layout, or for sensors, "
             "choose gru."
         )
-    return Network(GCN(layout, **LARGE_GCN) if name == "gcn-large" else GCN(layout))  # type: ignore[arg-type]
+    return Network(GCN(layout, **LARGE_GCN) if name == "gcn-large" else GCN(layout))

@@ -16,6 +16,9 @@ BRANCHES = {
     "bone": ("bone", "bone angle"),
     "acceleration": ("acceleration over one frame", "acceleration over two frames"),
 }
+# Augmentation's standard deviations: of the view, of each bone's length, of the tempo, of each
+# bone's direction, and of the size of the movement.
+_SPREADS = (0.1, 0.1, 0.06, 0.1, 0.3)
 
 
 class Branches(nn.Module):
@@ -26,7 +29,7 @@ class Branches(nn.Module):
     parents: Tensor
     chains: Tensor
 
-    def __init__(self, layout: Layout, n_frames: int, distortion: tuple[float, ...]) -> None:
+    def __init__(self, layout: Layout, n_frames: int, distortion: float) -> None:
         super().__init__()
         self.distortion, places = distortion, range(len(layout.joints))
         parents = [own if up == NO_PARENT else up for own, up in enumerate(layout.parents)]
@@ -53,7 +56,7 @@ class Branches(nn.Module):
     def _distorted(self, places: Tensor) -> Tensor:
         """Give each clip another build, view and tempo. Left and right are never swapped."""
         n_clips, n_dimensions, n_frames, n_joints = places.shape
-        view, build, tempo, pose, gain = self.distortion
+        view, build, tempo, pose, gain = (self.distortion * own for own in _SPREADS)
 
         def noise(*shape: int) -> Tensor:
             return torch.randn(n_clips, *shape, device=places.device)

@@ -43,10 +43,8 @@ class GCN(Architecture):
     kernel: int = 5
     activation: Literal["relu", "silu"] = "silu"
     attention: bool = True
-    distortion: tuple[float, ...] = (0.12, 0.08, 0.06, 0.05, 0.1)
+    distortion: float = 1.0
     dropout: float = 0.2
-    embed: bool = True
-    separable: bool = False
 
     plan = Plan(
         epochs=80,
@@ -102,7 +100,10 @@ class GraphNetwork(nn.Module):
             return values
 
         branches = zip(self.stems, x.chunk(len(BRANCHES), dim=1), strict=True)
-        joined = torch.cat([through(stem, own) for stem, own in branches], dim=1)
+        ordered = (
+            (stem, own.contiguous(memory_format=torch.channels_last)) for stem, own in branches
+        )
+        joined = torch.cat([through(*own) for own in ordered], dim=1)
         return self.head(through(self.blocks, joined).mean(dim=(2, 3)))
 
 
@@ -111,13 +112,13 @@ class GraphLayer(nn.Module):
 
     graph: Tensor
 
-    def __init__(self, graph: Tensor, n_in: int, n_out: int, embed: bool) -> None:
+    def __init__(self, graph: Tensor, n_in: int, n_out: int) -> None:
         super().__init__()
         self.register_buffer("graph", graph.clone(), persistent=False)
         self.edges = nn.Parameter(torch.ones_like(graph))
-        self.mix = nn.Linear(len(graph) * n_in, n_out, bias=False)
+        self.mix = nn.Conv2d(len(graph) * n_in, n_out, 1, bias=False)
         # Weights are shared by all joints, so this is what tells a wrist from an ankle.
-        self.identity = nn.Parameter(0.1 * torch.randn(graph.shape[1], n_out)) if embed else 0
+        self.identity = nn.Parameter(0.1 * torch.randn(graph.shape[1], n_out))
 
     def forward(self, x: Tensor, self_loops: SelfLoops | None = None) -> Tensor:
         edges = self.edges[None]
@@ -128,7 +129,7 @@ class GraphLayer(nn.Module):
         # Channels lie last in memory throughout, so neither product copies its input.
         weights = (self.graph * edges).transpose(1, 2).flatten(1, 2)[:, None]
         gathered = (weights @ x.permute(0, 2, 3, 1)).unflatten(2, (x.shape[3], -1)).flatten(3)
-        return (self.mix(gathered) + self.identity).permute(0, 3, 1, 2)
+        return self.mix(gathered.permute(0, 3, 1, 2)) + self.identity.T[:, None]
 
 
 class _Block(nn.Module):
@@ -137,40 +138,23 @@ class _Block(nn.Module):
     ) -> None:
         super().__init__()
         activation, kernel = _ACTIVATIONS[design.activation], design.kernel
-        self.in_space = GraphLayer(graph, n_in, n_out, design.embed)
+        self.in_space = GraphLayer(graph, n_in, n_out)
         self.in_time = nn.Sequential(
             nn.BatchNorm2d(n_out),
             activation(),
-            *(
-                [
-                    nn.Conv2d(
-                        n_out,
-                        n_out,
-                        (kernel, 1),
-                        (stride, 1),
-                        (kernel // 2, 0),
-                        bias=False,
-                        groups=n_out,
-                    ),
-                    nn.Conv2d(n_out, n_out, 1, bias=False),
-                ]
-                if design.separable and attends
-                else [
-                    nn.Conv2d(n_out, n_out, (kernel, 1), (stride, 1), (kernel // 2, 0), bias=False)
-                ]
-            ),
+            nn.Conv2d(n_out, n_out, (kernel, 1), (stride, 1), (kernel // 2, 0), bias=False),
             nn.BatchNorm2d(n_out),
         )
-        self.stride = stride
-        self.shortcut = nn.Identity() if n_in == n_out else nn.Linear(n_in, n_out, bias=False)
+        keeps_shape = n_in == n_out and stride == 1
+        self.shortcut = (
+            nn.Identity() if keeps_shape else nn.Conv2d(n_in, n_out, 1, (stride, 1), bias=False)
+        )
         self.activation = activation()
         self.attention = _Attention(n_out, activation()) if attends else nn.Identity()
 
     def forward(self, x: Tensor, self_loops: SelfLoops | None) -> Tensor:
-        kept = x.permute(0, 2, 3, 1)
-        kept = self.shortcut(kept[:, :: self.stride] if self.stride > 1 else kept)
         moved = self.in_time(self.in_space(x, self_loops))
-        return self.attention(self.activation(moved + kept.permute(0, 3, 1, 2)))
+        return self.attention(self.activation(moved + self.shortcut(x)))
 
 
 class _Attention(nn.Module):

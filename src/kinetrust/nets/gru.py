@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from kinetrust.nets.architecture import Architecture
 from kinetrust.nets.plan import Plan
+from kinetrust.nets.recurrence import last_state
 
 
 @dataclass(frozen=True)
@@ -42,4 +43,7 @@ class Recurrent(nn.Module):
         return self.gru(x.permute(2, 0, 1))[0].transpose(0, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.head(self.gru(x.permute(2, 0, 1))[1][0])
+        samples = x.permute(2, 0, 1)
+        if self.training and not x.is_cuda and not x.requires_grad:
+            return self.head(last_state(self.gru, samples))
+        return self.head(self.gru(samples)[1][0])

@@ -21,7 +21,7 @@ from kinetrust.core.progress import announce
 from kinetrust.core.text import count
 from kinetrust.nets.architecture import Architecture, OwnModule
 from kinetrust.nets.plan import Plan
-from kinetrust.nets.running import as_tensor, best_device, device_of, in_batches, seeded
+from kinetrust.nets.running import as_tensor, best_device, device_of, in_batches, seeded, stopwatch
 from kinetrust.nets.scaling import Standardise
 from kinetrust.nets.training import train
 from kinetrust.scoring.splits import split_inside
@@ -65,6 +65,8 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     checkpoints_, epoch_, history_
         The weights at epochs 0, 1, 2, 3, 5, 10 and then in growing steps; the chosen epoch; and the
         curves.
+    cost_
+        The device, seconds and peak memory of training.
     validation_rows_
         The places in `X` of the validation people.
     """
@@ -124,8 +126,10 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.history_.append(Epoch(epoch, loss, *measures))
             announce(_STEP, epoch, plan.epochs)
 
+        read_cost = stopwatch(device)
         record(0, np.nan)
         train(module, x, codes[learnt], plan, seed=self.random_state or 0, after_epoch=record)
+        self.cost_ = read_cost()
         # Of equally good checkpoints, the one that has learnt longest is taken.
         self.epoch_ = max(
             kept[:0:-1], key=lambda epoch: np.nan_to_num(self.history_[epoch].validation_macro_f1)

@@ -1,13 +1,17 @@
-"""Where and how networks run: the device, seeds, precision, and prediction in batches."""
+"""Where and how networks run: the device, seeds, costs, precision, and prediction in batches."""
 
+import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from threading import RLock
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from kinetrust.core.arrays import Floats
+from kinetrust.core.text import count
 
 # PyTorch's generators belong to the whole process.
 _GENERATORS = RLock()
@@ -29,6 +33,39 @@ def seeded(seed: int) -> Iterator[None]:
     with _GENERATORS, torch.random.fork_rng(devices):
         torch.manual_seed(seed)
         yield
+
+
+class Cost(NamedTuple):
+    """Where some work ran, for how long, and the peak memory of a GPU's tensors or the process."""
+
+    device: str
+    seconds: float
+    peak_mib: float | None
+
+
+def stopwatch(device: torch.device) -> Callable[[], Cost]:
+    """Start measuring. The result gives the cost so far."""
+    start = time.perf_counter()
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+
+    def read() -> Cost:
+        seconds = time.perf_counter() - start
+        if device.type == "cuda":
+            name = torch.cuda.get_device_name(device)
+            return Cost(name, seconds, torch.cuda.max_memory_allocated(device) / 2**20)
+        return Cost(f"a CPU with {count(torch.get_num_threads(), 'thread')}", seconds, _peak_mib())
+
+    return read
+
+
+def _peak_mib() -> float | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
 
 
 def full_precision() -> AbstractContextManager[None]:

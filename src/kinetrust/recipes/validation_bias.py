@@ -54,6 +54,7 @@ def reproduce(
                 windows,
                 model,
                 features="classic",
+                calibrate=not results,
                 protocols=[*STUDY_PROTOCOLS, *(PROTOCOLS if is_main else ["official"])],
                 folds=len(windows.people),
                 inflation_parts=is_main,

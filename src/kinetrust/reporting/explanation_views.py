@@ -4,19 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats, Ints, rows_by_code
-from kinetrust.core.channels import rows_by_source
+from kinetrust.core.arrays import Floats
+from kinetrust.core.channels import Channel, rows_by_source
 from kinetrust.core.explanation import Explanation
 from kinetrust.core.shift import Shift
 from kinetrust.core.windows import Windows
 from kinetrust.readers.columns import recognise
+from kinetrust.reporting.course_views import course_view
+from kinetrust.reporting.packing import packed, percentiles, rounded
 from kinetrust.reporting.skeleton_views import clip_view, skeleton_view
 from kinetrust.reporting.summary import Json, levels
 from kinetrust.reporting.wording import protocol_name, push_unit, source_names
 
 _BARS = 40
 _SWARM_FEATURES, _SWARM_DOTS = 10, 240
-_EXAMPLES, _PUSHES = 48, 7
+_PUSHES = 7
 _TRACE_POINTS, _TRACE_SOURCES = 512, 3
 
 
@@ -39,14 +41,9 @@ def explanation_views(why: Explanation) -> Json:
         "bars": bars,
         "swarms": [_swarm(why, code) for code in range(why.values.shape[2])],
         "examples": _examples(why),
+        "course": why.course and course_view(why, why.course),
         "skeleton": layout and skeleton_view(why, layout),
     }
-
-
-def rounded(values: Floats) -> list[float]:
-    """Keep four significant digits of the largest value, which is all that a figure shows."""
-    digits = 3 - int(np.floor(np.log10(np.abs(values).max(initial=0) or 1)))
-    return values.astype(float).round(digits).tolist()
 
 
 def _swarm(why: Explanation, code: int) -> list[Json]:
@@ -59,12 +56,13 @@ def _swarm(why: Explanation, code: int) -> list[Json]:
     rows = []
     for column in top:
         ranks = None
-        if why.features == table.features:
-            # Only ranks reach the page, never a feature's own values.
-            own = table.values[why.rows[places[dots]], column]
-            order = np.sort(own[~np.isnan(own)])
-            middle = (np.searchsorted(order, own) + np.searchsorted(order, own, "right")) / 2
-            ranks = np.where(np.isnan(own), 50, 100 * middle / max(len(order), 1)).round().tolist()
+        if why.course or why.features == table.features:
+            own = (
+                why.course.levels[places[dots], column]
+                if why.course
+                else table.values[why.rows[places[dots]], column]
+            )
+            ranks = percentiles(own)
         name = why.features[column].description
         rows.append({"name": name, "values": rounded(evidence[dots, column]), "ranks": ranks})
     return rows
@@ -76,7 +74,7 @@ def _examples(why: Explanation) -> list[Json]:
     bases = why.toward_decision(why.base)
     leading = why.importance("source").names
     examples = []
-    for place in _choose_examples(why).tolist():
+    for number, place in enumerate(why.examples.tolist()):
         row, pushes = why.rows[place], why.evidence[place] @ shares
         names, (values,) = _strongest(groups, pushes[None], "groups")
         signal = windows.signal
@@ -84,7 +82,7 @@ def _examples(why: Explanation) -> list[Json]:
             {
                 "subject": str(windows.subjects[row]),
                 "where": str(windows.recordings[row]).rpartition("/")[2]
-                if signal and not windows.length_s
+                if signal and signal.layout and not windows.length_s
                 else f"{windows.starts[row] / signal.rate_hz:.1f} s"
                 if signal
                 else f"row {row + 1}",
@@ -95,6 +93,7 @@ def _examples(why: Explanation) -> list[Json]:
                 "names": names,
                 "pushes": rounded(values),
                 "traces": _traces(windows, row, leading),
+                "course": why.course and packed(why.course.examples[number]),
                 "clip": windows.layout and clip_view(why, place, windows.layout),
             }
         )
@@ -142,15 +141,13 @@ def shift_views(shift: Shift) -> Json:
     }
 
 
-def _choose_examples(why: Explanation) -> Ints:
-    """Take right and wrong windows of each class in turn."""
-    truth = why.evaluation.windows.class_codes[why.rows]
-    kinds = (truth != why.predicted) * (truth.max() + 1) + truth
-    rng, turns = np.random.default_rng(0), np.empty(len(kinds), dtype=int)
-    for members in rows_by_code(kinds):
-        turns[members] = rng.permutation(len(members))
-    chosen = np.argsort(turns, kind="stable")[:_EXAMPLES]
-    return chosen[np.argsort(kinds[chosen], kind="stable")]
+def shown_sources(channels: Sequence[Channel]) -> dict[str, list[int]]:
+    """A page never holds a location."""
+    return {
+        source: rows
+        for source, rows in rows_by_source(channels).items()
+        if recognise(channels[rows[0]].name)[0] != "location"
+    }
 
 
 def _traces(windows: Windows, row: int, leading: tuple[str, ...]) -> list[Json]:
@@ -159,17 +156,14 @@ def _traces(windows: Windows, row: int, leading: tuple[str, ...]) -> list[Json]:
     channels = windows.signal.channels
     stride = -(-int(windows.lengths[row]) // _TRACE_POINTS)
     samples = windows.take([row])[0, :, ::stride]
-    sources = {
-        source: rows
-        for source, rows in rows_by_source(channels).items()
-        if recognise(channels[rows[0]].name)[0] != "location"
-    }
+    sources = shown_sources(channels)
     ranked = [source for source in leading if source in sources]
     return [
         {
             "name": channels[sources[source][0]].source_in_words,
             "unit": channels[sources[source][0]].unit,
             "step_s": stride / windows.signal.rate_hz,
+            "tracks": sources[source],
             "axes": {channels[i].axis: rounded(samples[i]) for i in sources[source]},
         }
         for source in ranked[:_TRACE_SOURCES]

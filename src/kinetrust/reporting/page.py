@@ -2,10 +2,10 @@
 
 import html
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -13,22 +13,33 @@ from markupsafe import Markup
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Evaluation
 from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.exploration import Exploration
+from kinetrust.core.saving import replace_whole
 from kinetrust.core.shift import Shift
 from kinetrust.core.text import count
 from kinetrust.reporting import wording
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.explanation_views import explanation_views, shift_views
+from kinetrust.reporting.explorer_views import explorer_view
 from kinetrust.reporting.summary import Json, summarise
 
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = (
     "figure.js",
     "validation.js",
+    "calibration.js",
     "explanation.js",
     "verification.js",
     "skeleton.js",
+    "network.js",
     "shift.js",
     "appendix.js",
+)
+_EXPLORER_SCRIPTS = (
+    "explorer_data.js",
+    "explorer_map.js",
+    "explorer_window.js",
+    "explorer_states.js",
 )
 # Okabe and Ito's colours, then Paul Tol's: both are told apart by colour-blind readers.
 _PALETTE = (
@@ -46,15 +57,15 @@ class Report:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the page. An earlier file is replaced only once the new one is whole."""
-        target = Path(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
-            draft = Path(folder) / target.name
-            draft.write_text(self.html, encoding="utf-8")
-            return draft.replace(target)
+        return replace_whole(Path(path), self.html)
 
     def _repr_html_(self) -> str:
-        return f'<iframe srcdoc="{html.escape(self.html)}" width="100%" height="800"></iframe>'
+        return in_frame(self.html)
+
+
+def in_frame(page: str) -> str:
+    """Keep a page's styles and scripts apart from a notebook's."""
+    return f'<iframe srcdoc="{html.escape(page)}" width="100%" height="800"></iframe>'
 
 
 def report(
@@ -63,33 +74,27 @@ def report(
     check: Verification | None = None,
     *,
     shift: Shift | None = None,
+    explorer: Exploration | None = None,
     appendix: Appendix | None = None,
 ) -> Report:
-    """Draw an evaluation, and any explanation, check and shift, as one offline page."""
+    """Draw an evaluation, and any explanation, check, shift and explorer, as one offline page."""
     if not isinstance(result, Evaluation):
         raise InputError(f"report takes the result of kt.evaluate, not {type(result).__name__}.")
     if (why and why.evaluation is not result) or (check and not why):
         raise InputError(
             "report takes an evaluation, its own explanation, and then that one's check."
         )
-    summary = summarise(result, why, check, shift)
-    classes = result.windows.audited.classes
-    colours = {name: _PALETTE[i % len(_PALETTE)] for i, name in enumerate(classes)}
+    summary = summarise(result, why, check, shift) | dict(appendix.summary if appendix else {})
+    colours = class_colours(result.windows.audited.classes)
     protocols = {name: wording.protocol_name(result, name) for name in result.predictions}
-    environment = Environment(
-        loader=FileSystemLoader(_ASSETS),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"percent": _percent, "counted": count}
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    page = environment.get_template("report.html").render(
+    page = render(
+        "report.html",
+        [*_SCRIPTS, *(_EXPLORER_SCRIPTS if explorer else ())],
         result=result,
         why=why,
         check=check,
         shift=shift,
+        explorer=explorer,
         appendix=appendix,
         summary=summary,
         audit=result.windows.audited,
@@ -103,17 +108,43 @@ def report(
             "people": result.windows.people,
             "colours": [colours[name] for name in result.windows.classes],
             "explanation": why and explanation_views(why),
-            "plots": [
-                {"name": t.name, "axis": t.axis, "columns": t.frame.columns, "rows": t.frame.rows()}
-                for t in (appendix.tables if appendix else ())
-                if t.axis
-            ],
+            "plots": appendix.plots if appendix else [],
+            "headline": result.headline,
+            "explorer": explorer and explorer_view(explorer) | {"person_colours": _PALETTE[::-1]},
             "shift": shift and shift_views(shift),
         },
-        style=_verbatim(_ASSETS / "report.css"),
-        scripts=[_verbatim(_plotly_js()), *(_verbatim(_ASSETS / name) for name in _SCRIPTS)],
     )
     return Report(page, summary)
+
+
+def templates() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_ASSETS),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": _percent, "counted": count}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
+
+
+def render(template: str, scripts: Sequence[str], **values: object) -> str:
+    """Fill a page, with the style, plotly.js and the named scripts inside it."""
+    return (
+        templates()
+        .get_template(template)
+        .render(
+            style=_verbatim(_ASSETS / "report.css"),
+            scripts=[_verbatim(_plotly_js()), *(_verbatim(_ASSETS / name) for name in scripts)],
+            **values,
+        )
+    )
+
+
+def class_colours(classes: Sequence[str]) -> dict[str, str]:
+    return {name: _PALETTE[i % len(_PALETTE)] for i, name in enumerate(classes)}
 
 
 def _percent(share: float | None) -> str:

@@ -36,6 +36,8 @@ def clip_view(why: Explanation, place: int, layout: Layout) -> Json:
     pushes = dict(zip(names, (why.evidence[place] @ shares).tolist(), strict=True))
     return {
         "frames": _hundredths(points[::stride][:_MOST_FRAMES]),
+        "n_frames": len(points),
+        "stride": stride,
         "step_s": stride / windows.signal.rate_hz,
         "pushes": [float(f"{pushes.get(joint, 0):.3g}") for joint in layout.joints],
     }

@@ -6,12 +6,15 @@ from dataclasses import asdict
 from typing import Any
 
 from kinetrust._version import __version__
+from kinetrust.core.arrays import Floats
 from kinetrust.core.audit import Audit
-from kinetrust.core.evaluation import Estimate, Evaluation, Outcome, Predictions, Scores
-from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.evaluation import Estimate, Estimator, Evaluation, Outcome, Predictions, Scores
+from kinetrust.core.explanation import EdgeCheck, Explanation, Verification
 from kinetrust.core.findings import Finding, most_severe_first
 from kinetrust.core.shift import Shift
+from kinetrust.core.text import encode
 from kinetrust.core.windows import Origin, Windows
+from kinetrust.reporting.calibration_views import summarise_reliability
 from kinetrust.signal.windowing import usual_overlap
 
 FORMAT = 1
@@ -47,8 +50,12 @@ def summarise(
         }
     for protocol, outcomes in result.outcomes.items():
         summary["scores"][protocol] |= _outcomes(outcomes)
+    if result.reliability:
+        summary["calibration"] = summarise_reliability(result.reliability)
     if result.positive:
         summary["model"]["positive"] = result.positive
+    if hasattr(network := result.folds[0].estimator, "history_"):
+        summary["training"] = _training(result, network)
     if result.ranking:
         summary["ranking"] = [
             {
@@ -73,6 +80,7 @@ def summarise(
         summary["explanation"] = {
             "method": why.method,
             "protocol": why.protocol,
+            **({"note": why.note} if why.note else {}),
             "unit": why.unit,
             "windows": len(why.rows),
             "max_residual": why.max_residual,
@@ -163,6 +171,41 @@ def _verification(check: Verification) -> Json:
             curve: getattr(check, curve).tolist()
             for curve in ("pgi", "pgu", "random", "random_band")
         },
+        **({"edges": _edges(check.edges)} if check.edges else {}),
+    }
+
+
+def _edges(edges: EdgeCheck) -> Json:
+    def by_ranking(curves: Floats) -> Json:
+        return dict(zip(("highest", "lowest", "random"), map(numbers, curves), strict=True))
+
+    return {
+        **_verification(edges.check),
+        "rule": edges.rule,
+        "epsilon": edges.epsilon,
+        "unit": edges.unit,
+        "accuracy": by_ranking(edges.accuracy),
+        "class_accuracy": list(map(by_ranking, edges.class_accuracy)),
+        "sweep": {
+            "rule": edges.sweep_rule,
+            "epsilons": edges.epsilons.tolist(),
+            "change": by_ranking(edges.sweep),
+            "accuracy": by_ranking(edges.sweep_accuracy),
+        },
+    }
+
+
+def _training(result: Evaluation, network: Estimator) -> Json:
+    """Describe the first fold's network."""
+    held = result.folds[0].train[network.validation_rows_]
+    curves = zip(network.history_[0]._fields, zip(*network.history_, strict=True), strict=True)
+    return {
+        "weights": sum(own.numel() for own in network.module_.parameters()),
+        "windows": len(result.folds[0].train) - len(held),
+        "validation_windows": len(held),
+        "validation_subjects": list(encode(result.windows.subjects[held])[0]),
+        "chosen_epoch": network.epoch_,
+        **{name: numbers(values) for name, values in curves},
     }
 
 

@@ -42,11 +42,19 @@ _FEATURE_SETS = {
     "classic": "classic time and frequency features",
     "motion": "features of its joints’ movement and its proportions",
     "limbs": "limb lengths and heights, averaged over its segments,",
+    "turn": "features of the turn",
     "ready": "ready features",
+    "raw": "channels of signal",
+    "pose": "coordinates over time, centred, scaled and turned to one view,",
+    "pose-full": "coordinates in every frame, centred, scaled and turned to one view,",
 }
 _METHODS = {
     "linear": "exact linear SHAP values of the class scores, against the fold’s training mean",
     "tree": "exact path-dependent Tree SHAP values",
+    "deep": "Deep SHAP values of the chosen class’s score against its rival’s, with training "
+    "windows of the fold as the background",
+    "expected-gradients": "expected gradients of the chosen class’s score against its rival’s, "
+    "with training windows of the fold as the background",
     "sampling": "Shapley values of the class probabilities, estimated by "
     "permutation sampling against training windows of the fold",
 }
@@ -57,6 +65,11 @@ def headline(result: Evaluation) -> str:
     accuracy, baseline = result.accuracy.value, result.baseline.accuracy.value
     people = "simulated people" if result.windows.origin.simulated else "people"
     score = f"On {people} it has never seen, the model is right {accuracy:.1%} of the time"
+    if result.headline == "mixed":
+        return (
+            f"In shuffled folds the model is right {accuracy:.1%} of the time; how it fares on a "
+            "new person is unknown."
+        )
     codes = {finding.code for finding in result.findings}
     if "identity-shortcut" in codes:
         shortcut = f"The model recognises people rather than {result.windows.origin.outcome}."
@@ -114,6 +127,25 @@ def reliance(why: Explanation) -> str:
     return listing(f"{name} ({share:.0%})" for name, share in leaders(why).items())
 
 
+def by_edges(check: Verification) -> str:
+    verdict = check.edges and VERDICT_NAMES[check.edges.check.verdict].lower()
+    return f" By perturbing the network’s edges, it is {verdict}." if verdict else ""
+
+
+def edge_rule(rule: str, epsilon: str) -> str:
+    return {
+        "mask": "set to 0.00001",
+        "scale": f"multiplied by {epsilon}",
+        "authors": f"moved away from zero by {epsilon} times the layer’s range of weights",
+    }[rule]
+
+
+def feature_groups(why: Explanation) -> str:
+    if not why.course:
+        return "signal by feature family"
+    return "key point by branch" if why.course.components else "channel by quarter of the window"
+
+
 def methods_paragraph(
     result: Evaluation, why: Explanation | None, check: Verification | None
 ) -> str:
@@ -124,28 +156,38 @@ def methods_paragraph(
             f"({PROTOCOL_NAMES[why.protocol].lower()}), each with its own fold’s model, by "
             f"{_METHODS[why.method]} (largest additivity error {why.max_residual:.1e})."
         )
-    if check:
-        low, high = check.advantage[1:]
+    if why and check:
         sentences.append(
             f"To check the explanation, in {count(check.n_windows, 'window')} we replaced the 1 "
-            f"to {len(check.pgi)} highest-ranked of {check.n_groups} feature groups (signal by "
-            "feature family) with values from a random training window, and compared the change "
-            f"in the predicted class’s probability with that for {check.n_draws} random rankings. "
-            f"The mean difference was {check.advantage.value:.3f} (95% interval over people "
-            f"{low:.3f} to {high:.3f}): {VERDICT_NAMES[check.verdict].lower()}."
+            f"to {len(check.pgi)} highest-ranked of {check.n_groups} feature groups "
+            f"({feature_groups(why)}) with values from a random training window, and compared the "
+            f"change in the predicted class’s probability with that for {check.n_draws} random "
+            f"rankings. {_outcome(check)}"
+        )
+    if check and (edges := check.edges):
+        sentences.append(
+            f"Likewise, the self-loops of the 1 to {len(edges.check.pgi)} highest-ranked key "
+            f"points were {edge_rule(edges.rule, f'{edges.epsilon:g}')} in every graph layer. "
+            f"{_outcome(edges.check)}"
         )
     return " ".join([*sentences, f"Analyses used Kinetrust {__version__} with seed {result.seed}."])
+
+
+def _outcome(check: Verification) -> str:
+    value, low, high = check.advantage
+    span = f" (95% interval over people {low:.3f} to {high:.3f})" if check.n_people > 1 else ""
+    return f"The mean difference was {value:.3f}{span}: {VERDICT_NAMES[check.verdict].lower()}."
 
 
 def _data(result: Evaluation) -> str:
     windows, origin = result.windows, result.windows.origin
     source = f" of {origin.title} ({origin.credit})" if origin.credit else ""
-    cohort = (
-        f"{count(len(windows), 'window')} of {len(windows.classes)} classes from "
-        f"{len(windows.people)} {'simulated ' if origin.simulated else ''}people{source}"
-    )
+    cohort = f"{count(len(windows), 'window')} of {len(windows.classes)} classes"
+    if result.headline == "new_subject":
+        cohort += f" from {len(windows.people)} {'simulated ' if origin.simulated else ''}people"
+    cohort += source
     if signal := windows.signal:
-        each = "a whole clip"
+        each = "a whole clip" if signal.layout else "one turn"
         if windows.length_s:
             each = f"{windows.length_s:.3g} s long with {usual_overlap(windows):.0%} overlap"
         inputs = (
@@ -165,18 +207,27 @@ def _data(result: Evaluation) -> str:
 
 
 def _validation(result: Evaluation) -> str:
-    new = result.predictions["new_subject"]
+    new = result.predictions[result.headline]
+    if result.headline == "mixed":
+        return (
+            f"Accuracy was {result.accuracy.value:.1%} in {new.n_folds} shuffled splits, which "
+            f"says nothing of new people. {result.skipped['new_subject']}"
+        )
     design = f"{new.n_folds}-fold cross-validation with whole people held out"
     if new.n_folds == len(new.scores.people):
         design = "leave-one-subject-out cross-validation"
+    if new.n_folds == 1:
+        design = f"one split that held out {count(len(new.scores.people), 'person', 'people')}"
     overall = new.scores.overall
+    span = (
+        f" (95% interval {interval(result.accuracy)}; expanded percentile bootstrap, {RESAMPLES:,} "
+        "resamples of people)"
+    ) * (len(new.scores.people) > 1)
     text = (
         f"Performance on new people was estimated by {design}, with every fitted step seeing only "
-        f"the training people. Accuracy was {result.accuracy.value:.1%} (95% interval "
-        f"{interval(result.accuracy)}; expanded percentile bootstrap, {RESAMPLES:,} resamples of "
-        f"people), balanced accuracy {overall['balanced_accuracy'].value:.1%} and macro F1 "
-        f"{overall['macro_f1'].value:.1%}, against {result.baseline.accuracy.value:.1%} for always "
-        "predicting the commonest class."
+        f"the training people. Accuracy was {result.accuracy.value:.1%}{span}, balanced accuracy "
+        f"{overall['balanced_accuracy'].value:.1%} and macro F1 {overall['macro_f1'].value:.1%}, "
+        f"against {result.baseline.accuracy.value:.1%} for always predicting the commonest class."
     )
     designs = {
         "same_subject": f"for personal models tested on {BLOCKS} contiguous blocks",
@@ -191,6 +242,6 @@ def _validation(result: Evaluation) -> str:
             else ""
         )
         for name, own in result.predictions.items()
-        if name in designs
+        if name in designs and own is not new
     ]
     return f"{text} For comparison, accuracy was {'; '.join(others)}." if others else text

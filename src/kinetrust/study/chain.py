@@ -7,14 +7,18 @@ from pathlib import Path
 import tomli_w
 
 from kinetrust.attribution.explain import explain
+from kinetrust.attribution.exploring import can_explore, explore
 from kinetrust.attribution.verify import verify
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import PROTOCOLS, Evaluation
 from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.exploration import Exploration
 from kinetrust.core.progress import announce
 from kinetrust.core.settings import Analysis, Cutting, Settings
 from kinetrust.core.shift import Shift
 from kinetrust.datasets.loading import load_with, names_a_set
+from kinetrust.deployment.final import final_model
+from kinetrust.deployment.stored import MODEL_FILE, dump_model
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.named import model_name
 from kinetrust.readers.files import is_table
@@ -25,6 +29,7 @@ from kinetrust.reporting.predictions_table import predictions_csv, safe_csv
 from kinetrust.signal.windowing import DEFAULT_LENGTH_S, DEFAULT_OVERLAP, uses_whole_clips
 from kinetrust.study.folder import REPORT, check_folder, write_folder
 from kinetrust.study.inspection import cut
+from kinetrust.study.network_files import network_files
 from kinetrust.study.shift import explanation_shift
 from kinetrust.validation.evaluate import evaluate
 
@@ -39,6 +44,7 @@ class Run:
     check: Verification | None = None
     shift: Shift | None = None
     appendix: Appendix | None = None
+    explorer: Exploration | None = None
 
 
 def run_study(settings: Settings, out: Path) -> Run:
@@ -66,6 +72,7 @@ def run_study(settings: Settings, out: Path) -> Run:
     )
     why = explain(result, jobs=jobs) if analysis.explain else None
     check = verify(why, jobs=jobs) if why else None
+    explorer = explore(result) if why and can_explore(result) else None
     # The shift fits every fold again, which only the linear model does in no time.
     cheap = (
         why and "mixed" in result.scores and isinstance(result.model.estimator, LinearDiscriminant)
@@ -81,17 +88,26 @@ def run_study(settings: Settings, out: Path) -> Run:
         else override(_CUTTING, settings.cutting)
     )
     resolved = replace(settings, cutting=cutting, analysis=replace(analysis, jobs=None))
-    return save_run(Run(result, why, check, shift), out, settings_toml(resolved))
+    return save_run(Run(result, why, check, shift, explorer=explorer), out, settings_toml(resolved))
 
 
 def save_run(run: Run, out: Path, settings: str) -> Run:
     announce("Writing the report", 0, 1)
-    page = report(run.result, run.why, run.check, shift=run.shift, appendix=run.appendix)
+    page = report(
+        run.result,
+        run.why,
+        run.check,
+        shift=run.shift,
+        explorer=run.explorer,
+        appendix=run.appendix,
+    )
     tables = run.appendix.tables if run.appendix else ()
-    files = {
+    files: dict[str, str | bytes] = {
         REPORT: page.html,
         "predictions.csv": predictions_csv(run.result),
         "settings.toml": settings,
+        MODEL_FILE: dump_model(final_model(run.result)),
+        **network_files(run.result, run.explorer),
         **{f"{table.name}.csv": safe_csv(table.frame) for table in tables},
     }
     write_folder(out, files, page.summary)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kinetrust.core.arrays import Ints
 from kinetrust.core.evaluation import Estimate, Predictions
 from kinetrust.core.findings import Finding
 from kinetrust.core.text import count, listing
@@ -23,7 +24,9 @@ def check_evaluation(
     new = predictions["new_subject"]
     accuracy = new.scores.accuracy.value
     # Which people have which classes.
-    performed = new.scores.confusions.sum(axis=2) > 0
+    performed = np.zeros((len(windows.people), len(windows.classes)), dtype=bool)
+    performed[windows.person_codes[~windows.copies], windows.class_codes[~windows.copies]] = True
+    performed = performed[performed.any(axis=1)]
     if inflation and predictions["mixed"].shares_people:
         contrast = (
             f"{accuracy + inflation.value:.1%} in shuffled folds and {accuracy:.1%} on new people"
@@ -44,13 +47,15 @@ def check_evaluation(
                 f"points: {contrast}. Report the new-person score.",
             )
     yield from _check_baseline(windows, new, seed)
-    yield from _check_classes(windows, new)
-    if len(performed) < _FEW_PEOPLE:
+    yield from _check_classes(windows, new, performed.sum(axis=0))
+    if (n_tested := len(new.scores.people)) < _FEW_PEOPLE:
+        enough = len(performed) >= _FEW_PEOPLE
+        advice = "Test everyone with --folds 2." if enough else f"Record at least {_FEW_PEOPLE}."
         yield Finding(
             "few-people",
             "warning",
-            f"With {len(performed)} people, the intervals only span the people seen, and the next "
-            f"person may fall outside them. Record at least {_FEW_PEOPLE}.",
+            f"With {count(n_tested, 'person', 'people')} tested, the intervals only span those "
+            f"seen, and the next person may fall outside them. {advice}",
         )
 
 
@@ -58,7 +63,9 @@ def _check_baseline(windows: Windows, new: Predictions, seed: int) -> Iterator[F
     truth = windows.class_codes[new.rows]
     commonest = commonest_class(windows, new.rows)
     gains = (new.predicted == truth).astype(float) - (truth == commonest)
-    if mean_over_people(gains, windows.person_codes[new.rows], seed).low <= 0:
+    gain = mean_over_people(gains, windows.person_codes[new.rows], seed)
+    # One tested person gives no interval.
+    if np.fmin(gain.low, gain.value) <= 0:
         yield Finding(
             "no-better-than-baseline",
             "critical",
@@ -68,8 +75,7 @@ def _check_baseline(windows: Windows, new: Predictions, seed: int) -> Iterator[F
         )
 
 
-def _check_classes(windows: Windows, new: Predictions) -> Iterator[Finding]:
-    n_people = (new.scores.confusions.sum(axis=2) > 0).sum(axis=0)
+def _check_classes(windows: Windows, new: Predictions, n_people: Ints) -> Iterator[Finding]:
     if lone := [f"“{windows.classes[code]}”" for code in np.flatnonzero(n_people == 1)]:
         yield Finding(
             "class-in-one-subject",

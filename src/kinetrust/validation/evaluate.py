@@ -23,6 +23,7 @@ from kinetrust.models.networks import is_network
 from kinetrust.scoring import splits
 from kinetrust.scoring.metrics import commonest_class, score_predictions
 from kinetrust.scoring.outcomes import positive_class, score_outcomes
+from kinetrust.validation import calibrating
 from kinetrust.validation.arguments import check_options, check_windows
 from kinetrust.validation.checks import check_evaluation
 from kinetrust.validation.comparisons import rank_models, split_inflation, trace_learning
@@ -52,6 +53,7 @@ def evaluate(
     epochs: int | None = None,
     positive: str | None = None,
     inflation_parts: bool = True,
+    calibrate: bool = True,
     learning_curve: bool = False,
     seed: int = 0,
     jobs: int | None = None,
@@ -82,6 +84,8 @@ def evaluate(
         Of two classes, the one to detect; by default, not the one that is named like a control.
     inflation_parts
         Split the inflation of ``mixed`` by cause, which takes 10 more fits.
+    calibrate
+        Calibrate the confidence on inner folds of the training people, which takes up to 10 more.
     learning_curve
         Also score models that learnt from 1, 2, 4, ... people.
     jobs
@@ -106,7 +110,7 @@ def evaluate(
             own,
             windows=windows,
             feature_set=name,
-            empty_cells=bool(np.isnan(tables[name].values).any()),
+            empty_cells=bool(np.isnan(tables[name].values.min())),
             balance=balance,
             tune=tune,
             epochs=epochs,
@@ -163,6 +167,7 @@ def evaluate(
             [*findings, *check_location(tables[sets[0]].features), *windows.findings]
         ),
         seed=seed,
+        reliability=calibrating.calibrate(runner, estimator, new) if calibrate else None,
         inflation_parts=split_inflation(runner, estimator, new, mixed)
         if mixed and inflation_parts
         else None,

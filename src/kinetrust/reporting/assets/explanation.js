@@ -43,8 +43,7 @@ function swarmOffsets(values, binWidth) {
   return levels.map((level) => 0.08 + level * step);
 }
 
-figure("beeswarm", ({ class: chosen }, width) => {
-  const rows = views.swarms[chosen];
+function swarmPlot(rows, chosen, width) {
   const all = rows.flatMap((row) => row.values);
   const binWidth = (Math.max(...all) - Math.min(...all) || 1) / (width / 6);
   const scale = {
@@ -71,7 +70,21 @@ figure("beeswarm", ({ class: chosen }, width) => {
       ...rows.flatMap(({ name, values, ranks }) => values.map((value, dot) => [name, value, ranks?.[dot]])),
     ],
   };
-});
+}
+
+figure("beeswarm", ({ class: chosen }, width) => swarmPlot(views.swarms[chosen], chosen, width));
+
+// Dots on a signal where its samples push hardest. `pushes` may be finer than `y`.
+function pushDots(y, step_s, pushes, largest, yaxis) {
+  const stride = Math.ceil(pushes.length / y.length);
+  const own = y.map((_, sample) => sum(pushes.slice(sample * stride, (sample + 1) * stride)) / stride);
+  const shown = places(own).filter((sample) => Math.abs(own[sample]) > 0.08 * largest);
+  return {
+    mode: "markers", x: shown.map((sample) => sample * step_s), y: shown.map((sample) => y[sample]), yaxis, showlegend: false,
+    marker: { size: shown.map((sample) => 13 * Math.sqrt(Math.abs(own[sample]) / largest)), color: shown.map((sample) => (own[sample] > 0 ? TOWARD : AGAINST)), opacity: 0.6, line: { width: 0 } },
+    hovertext: shown.map((sample) => `push ${brief(own[sample])}`), hoverinfo: "text",
+  };
+}
 
 const exampleSelect = document.getElementById("example");
 views?.examples.forEach(({ subject, where, label, predicted }, place) => {
@@ -118,21 +131,28 @@ function forcePlot({ base, names, pushes, predicted, rival }, classes, width) {
 
 const drawForce = figure("force", (_, width) => forcePlot(views.examples[exampleSelect.value], classes, width));
 
-const drawSignal = figure("signal", () => {
-  const sources = views.examples[exampleSelect.value].traces;
+// One panel a source. `pushesOf(track)` gives a channel's SHAP values in time, where there are any.
+function signalPlot(sources, pushesOf) {
+  const largest = pushesOf && largestSize(sources.flatMap(({ tracks }) => tracks.flatMap(pushesOf)));
   const looks = { x: { color: INK }, y: { color: "#a3b1bd" }, z: { color: "#8e5fc4" }, "": { color: INK } };
   const layout = { height: 442, showlegend: true, legend: legendOnTop, xaxis: axis("Time (s)", { anchor: `y${sources.length > 1 ? sources.length : ""}` }) };
   const traces = [], table = [["source", "axis", "time_s", "value"]];
-  sources.forEach(({ name, unit, step_s, axes }, panel) => {
+  sources.forEach(({ name, unit, step_s, axes, tracks }, panel) => {
     const suffix = panel ? panel + 1 : "", share = 1 / sources.length;
     const title = plain(shorten(sentenceCase(name), 20) + (unit ? `${sources.length > 2 ? "\n" : " "}(${unit})` : "")).replace("\n", "<br>");
     layout[`yaxis${suffix}`] = axis(title, { domain: [1 - (panel + 1) * share + (panel + 1 < sources.length ? 0.06 : 0), 1 - panel * share].map((edge) => Math.max(0, edge)) });
-    for (const [direction, y] of Object.entries(axes)) {
+    for (const [place, [direction, y]] of Object.entries(axes).entries()) {
+      if (pushesOf) traces.push(pushDots(y, step_s, pushesOf(tracks[place]), largest, `y${suffix}`));
       traces.push({ mode: "lines", name: direction, y, x0: 0, dx: step_s, yaxis: `y${suffix}`, line: { ...looks[direction], width: 1.5 }, showlegend: !panel && !!direction, hoverinfo: "x+y" });
       y.forEach((value, sample) => table.push([name, direction, Number((sample * step_s).toFixed(6)), value]));
     }
   });
   return { traces, layout, table };
+}
+
+const drawSignal = figure("signal", () => {
+  const { traces, course } = views.examples[exampleSelect.value], pushes = course && unpack(course);
+  return signalPlot(traces, pushes && ((track) => pushes.at(0, track)));
 });
 
 const exampleViews = [drawForce, drawSignal];

@@ -16,6 +16,21 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 const places = (items) => items.map((_, place) => place);
 const brief = (value) => Number(value.toPrecision(3)).toString().replace("-", "−");
 
+// An array from `packed`. `at(i, j)` gives the numbers under those first indices, laid flat.
+function unpack({ kind, shape, scale, data }) {
+  const text = atob(data), bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const stored = new { int8: Int8Array, int16: Int16Array, float32: Float32Array }[kind](bytes.buffer);
+  const at = (...indices) => {
+    const size = shape.slice(indices.length).reduce((a, b) => a * b, 1);
+    const first = size * indices.reduce((flat, index, depth) => flat * shape[depth] + Number(index), 0);
+    return Array.from(stored.subarray(first, first + size), (value) => value * scale);
+  };
+  return { shape, at };
+}
+
+const largestSize = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
+
 function axis(title, more = {}) {
   const look = { gridcolor: LINE, zeroline: false, fixedrange: true, automargin: true };
   return { ...look, title: { text: title, font: { size: 12, color: SOFT }, standoff: 8 }, ...more };
@@ -56,6 +71,11 @@ function csvCell(value) {
   return `"${isFormula ? "'" : ""}${value.replaceAll('"', '""')}"`;
 }
 
+function downloadTable(name, table) {
+  const lines = table.map((row) => row.map(csvCell).join(","));
+  download(`${name}.csv`, "text/csv", `\ufeff${lines.join("\r\n")}\r\n`);
+}
+
 // `build(choices, width)` gives the traces, the layout and the table behind them.
 // The result redraws the figure; it does nothing if this report has no such figure.
 function figure(id, build) {
@@ -67,6 +87,8 @@ function figure(id, build) {
 
   function draw() {
     width = plot.clientWidth;
+    // A hidden figure is drawn once it shows.
+    if (!width) return;
     const built = build(Object.fromEntries(selects.map(({ name, value }) => [name, value])), width);
     table = built.table;
     const layout = {
@@ -83,10 +105,7 @@ function figure(id, build) {
   }
 
   selects.forEach((select) => select.addEventListener("change", draw));
-  element.querySelector("[data-save=csv]").addEventListener("click", () => {
-    const lines = table.map((row) => row.map(csvCell).join(","));
-    download(`${id}.csv`, "text/csv", `\ufeff${lines.join("\r\n")}\r\n`);
-  });
+  element.querySelector("[data-save=csv]").addEventListener("click", () => downloadTable(id, table));
   element.querySelector("[data-save=svg]").addEventListener("click", async () => {
     const url = await Plotly.toImage(plot, { format: "svg", width, height: plot.layout.height });
     download(`${id}.svg`, "image/svg+xml", decodeURIComponent(url.slice(url.indexOf(",") + 1)));
@@ -96,7 +115,7 @@ function figure(id, build) {
   return draw;
 }
 
-document.getElementById("copy").addEventListener("click", async ({ target }) => {
+document.getElementById("copy")?.addEventListener("click", async ({ target }) => {
   const text = document.getElementById("methods-text");
   getSelection().selectAllChildren(text);
   try {

@@ -11,7 +11,7 @@ function skeletonPlot(pose, frames, view, dots) {
     return [seen.reduce((a, b) => Math.min(a, b), 0) - 25, seen.reduce((a, b) => Math.max(a, b), 0) + 25];
   };
   const bones = (pick) => skeleton.limbs.flatMap(([a, b]) => [pick(pose[a]), pick(pose[b]), null]);
-  const largest = Math.max(...dots.sizes) || 1, hidden = { visible: false, fixedrange: true };
+  const largest = dots.largest ?? largestSize(dots.sizes), hidden = { visible: false, fixedrange: true };
   return {
     traces: [
       { mode: "lines", x: bones(across), y: bones(up), line: { color: "#b9c3cc", width: 3 }, hoverinfo: "skip" },
@@ -47,12 +47,25 @@ figure("body", ({ class: chosen }) => {
   };
 });
 
+// One example's pushes by track and time: of one branch, or summed over all.
+function courseOf(course, branch = "") {
+  const { shape: [nBranches, nTracks], at } = unpack(course);
+  const branches = branch === "" ? places([...Array(nBranches)]) : [branch];
+  return places([...Array(nTracks)]).map((track) =>
+    branches.map((own) => at(own, track)).reduce((total, own) => total.map((value, moment) => value + own[moment])));
+}
+
 const slider = document.getElementById("frame"), playButton = document.getElementById("play");
-const drawClip = figure("clip", ({ view }) => {
-  const { frames, step_s, pushes } = views.examples[exampleSelect.value].clip;
+const drawClip = figure("clip", ({ view, branch }) => {
+  const { clip, course } = views.examples[exampleSelect.value], { frames, step_s } = clip;
   slider.max = frames.length - 1;
+  // A network's pushes change from frame to frame. One scale serves the whole clip and all branches.
+  const inTime = course && courseOf(course, branch);
+  const moment = course && Math.round(((slider.value * clip.stride) / (clip.n_frames - 1)) * (inTime[0].length - 1));
+  const pushes = course ? inTime.map((joint) => joint[moment]) : clip.pushes;
   document.getElementById("moment").textContent = `${(slider.value * step_s).toFixed(1)} s`;
   const dots = {
+    largest: course && largestSize([...courseOf(course).flat(), ...inTime.flat()]),
     sizes: pushes.map(Math.abs), colours: pushes.map((push) => (push > 0 ? TOWARD : AGAINST)),
     notes: pushes.map((push, joint) => `${plain(skeleton.joints[joint])}: ${brief(push)}`),
   };

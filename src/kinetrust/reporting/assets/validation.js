@@ -39,8 +39,8 @@ figure("people", ({ metric }, width) => {
   const score = (protocol, person) => summary.scores[protocol].per_subject[person]?.[metric];
   const worstFirst = metric === "macro_false_positive_rate" ? -1 : 1;
   const people = payload.people
-    .filter((person) => score("new_subject", person) !== undefined)
-    .sort((a, b) => worstFirst * (score("new_subject", a) - score("new_subject", b)));
+    .filter((person) => score(payload.headline, person) !== undefined)
+    .sort((a, b) => worstFirst * (score(payload.headline, a) - score(payload.headline, b)));
   const size = Math.max(3, Math.min(10, (0.7 * width) / people.length));
   const looks = { mixed: { color: INFLATED, symbol: "circle-open" }, new_subject: { color: ACCENT } };
   const traces = Object.keys(looks).filter((protocol) => protocol in summary.scores).map((protocol) => ({
@@ -67,8 +67,7 @@ figure("people", ({ metric }, width) => {
   };
 });
 
-figure("confusion", ({ protocol, show }, width) => {
-  const counts = summary.scores[protocol].confusion;
+function confusionPlot(counts, show, width) {
   const shares = counts.map((row) => row.map((count) => (100 * count) / (sum(row) || 1)));
   const names = classes.map((name) => shorten(name, width < 420 ? 12 : 20));
   const margin = 52 + 7.5 * Math.max(...names.map((name) => name.length));
@@ -95,7 +94,9 @@ figure("confusion", ({ protocol, show }, width) => {
     },
     table: [["true class", ...classes], ...counts.map((row, code) => [classes[code], ...row])],
   };
-});
+}
+
+figure("confusion", ({ protocol, show }, width) => confusionPlot(summary.scores[protocol].confusion, show, width));
 
 figure("ranking", ({ metric }, width) => {
   const rows = summary.ranking.map((scores) => ({ name: scores.model, scores, colour: scores.model === summary.model.name ? ACCENT : SOFT }));

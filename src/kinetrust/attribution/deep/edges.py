@@ -1,0 +1,113 @@
+"""Checks a graph network's explanation from inside, by changing the self-loops of ranked joints."""
+
+import numpy as np
+import torch
+
+from kinetrust.attribution.deep.perturbing import EDGE_RULES, first_of, with_edges_changed
+from kinetrust.attribution.judging import judge, rankings
+from kinetrust.core.arrays import Floats, Ints, rows_by_code
+from kinetrust.core.errors import InputError
+from kinetrust.core.explanation import EdgeCheck, Explanation
+from kinetrust.core.text import listing
+from kinetrust.models.predicting import for_all_classes, probabilities
+
+SWEEP = np.arange(1, 10) / 20
+_SWEEP_DRAWS = 2
+
+
+def check_edges(
+    why: Explanation,
+    places: Ints,
+    *,
+    rule: str,
+    epsilon: float,
+    max_k: int,
+    draws: int,
+    seed: int,
+    toward: Ints | None = None,
+    by_person: bool = False,
+) -> EdgeCheck:
+    """Perturb the joints of the explained windows at `places`.
+
+    Parameters
+    ----------
+    toward
+        For each of them, the class whose signed values rank the joints; by default the predicted.
+    by_person
+        Score each person once, by the median of their windows' probabilities. Each needs one label.
+    """
+    if rule not in EDGE_RULES:
+        raise InputError(f"edge_rule must be {listing(EDGE_RULES, last='or')}; got {rule!r}.")
+    result, rows = why.evaluation, why.rows[places]
+    predictions, n_classes = result.predictions[why.protocol], len(result.windows.classes)
+    toward = why.predicted[places] if toward is None else toward
+    support = why.values[places, :, toward] @ why.membership("source")[1]
+    n_joints, rng = support.shape[1], np.random.default_rng(seed)
+    n_steps = max(1, min(max_k, n_joints // 2))
+    marks = first_of(rankings(support, support, draws, rng)[..., :n_steps], n_joints)
+    # The sweep takes the last step, with a rule that has an epsilon.
+    swept, sweep_rule = marks[:, : 2 + _SWEEP_DRAWS, -1], "authors" if rule == "mask" else rule
+    trials: list[tuple[torch.Tensor, str, Floats, str]] = [
+        (marks.flatten(1, 2), rule, np.full((2 + draws) * n_steps, epsilon), "Perturbing edges"),
+        (
+            swept.repeat_interleave(len(SWEEP), 1),
+            sweep_rule,
+            np.tile(SWEEP, swept.shape[1]),
+            "Sweeping epsilon",
+        ),
+    ]
+    chances = np.empty((len(rows), 1 + sum(len(own[2]) for own in trials), n_classes))
+    fold_codes = predictions.fold_codes[np.searchsorted(predictions.rows, rows)]
+    for own in rows_by_code(fold_codes):
+        network, x = (
+            predictions.folds[fold_codes[own[0]]].estimator,
+            result.features.values[rows[own]],
+        )
+        chances[own] = probabilities(network, x, n_classes)[:, None]
+        if len(network.classes_) > 1:
+            found = [with_edges_changed(network, x, t[0][own.tolist()], *t[1:]) for t in trials]
+            chances[own, 1:] = for_all_classes(np.hstack(found), network.classes_, n_classes)
+    people, truth = result.windows.person_codes[rows], result.windows.class_codes[rows]
+    if by_person:
+        groups = rows_by_code(people)
+        chances = np.stack([np.median(chances[own], axis=0) for own in groups])
+        people, truth, toward = (
+            own[[group[0] for group in groups]] for own in (people, truth, toward)
+        )
+    watched, right = (
+        chances[np.arange(len(truth)), :, toward],
+        chances.argmax(axis=2) == truth[:, None],
+    )
+    gaps, cut = np.abs(watched - watched[:, :1]), 1 + len(trials[0][2])
+    by_step, by_epsilon = (len(truth), -1, n_steps), (len(truth), -1, len(SWEEP))
+    hits = np.dstack(
+        [np.tile(right[:, :1, None], (3, 1)), _three(right[:, 1:cut].reshape(by_step))]
+    )
+    unscored = np.full(hits.shape[1:], np.nan)
+    return EdgeCheck(
+        check=judge(
+            gaps[:, 1:cut].reshape(by_step),
+            people,
+            n_windows=len(rows),
+            n_groups=n_joints,
+            action="perturbing",
+            noun="key points",
+            seed=seed,
+        ),
+        rule=rule,
+        epsilon=epsilon,
+        unit="person" if by_person else "window",
+        accuracy=hits.mean(axis=0),
+        class_accuracy=np.array(
+            [hits[truth == c].mean(axis=0) if c in truth else unscored for c in range(n_classes)]
+        ),
+        sweep_rule=sweep_rule,
+        epsilons=SWEEP,
+        sweep=_three(gaps[:, cut:].reshape(by_epsilon)).mean(axis=0),
+        sweep_accuracy=_three(right[:, cut:].reshape(by_epsilon)).mean(axis=0),
+    )
+
+
+def _three(values: Floats) -> Floats:
+    """Keep the two guided rankings on axis 1, and average the random ones."""
+    return np.hstack([values[:, :2], values[:, 2:].mean(axis=1, keepdims=True)])

@@ -1,0 +1,242 @@
+"""Deep SHAP against one background, within a budget of memory."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from kinetrust.attribution.deep.linearity import check_linear
+from kinetrust.attribution.deep.tape import Tape
+from kinetrust.core.errors import InputError, NoRuleError
+from kinetrust.nets.running import device_of, full_precision
+
+_CPU_MEMORY = 2 * 2**30
+# On a CPU the references go through in chunks whose largest tensor stays in the cache.
+_CACHE_BYTES = 2**21
+_MOST_ROWS = 64
+_TOLERANCE = 1e-3
+
+
+class Block(NamedTuple):
+    """Some rows' values, shaped like them; their outputs; and the background's mean outputs."""
+
+    values: Tensor
+    outputs: Tensor
+    base: Tensor
+
+
+class _Pass(NamedTuple):
+    tape: Tape
+    inputs: Tensor
+    outputs: Tensor
+
+
+class _RowAxis(NamedTuple):
+    """The axis of a tensor that holds the batch, perhaps merged with `outer` entries before it."""
+
+    axis: int
+    outer: int
+
+    def row(self, tensor: Tensor, place: int, n_rows: int, n_copies: int) -> Tensor:
+        """Give one row, in a shape that broadcasts with a batch of `n_copies`."""
+        if tensor.shape[self.axis] == n_rows:
+            return tensor.narrow(self.axis, place, 1)
+        parted = tensor.unflatten(self.axis, (self.outer, n_rows, -1))
+        copies = parted.narrow(self.axis + 1, place, 1).repeat_interleave(n_copies, self.axis + 1)
+        return copies.flatten(self.axis, self.axis + 2)
+
+
+def frozen(module: nn.Module) -> nn.Module:
+    """Give a copy in evaluation mode that needs no gradients of its weights."""
+    copy = deepcopy(module).eval().requires_grad_(False)
+    is_double = any(own.dtype == torch.float64 for own in copy.parameters())
+    device = device_of(copy)
+    # Moving it also lays a recurrent layer's weights side by side again.
+    return copy.to(
+        device if device.type == "cuda" else "cpu", torch.float64 if is_double else torch.float32
+    )
+
+
+def like(module: nn.Module, values: Any) -> Tensor:
+    """Give values as a tensor on a module's device, in its precision."""
+    dtype = next((own.dtype for own in module.parameters()), torch.float32)
+    tensor = values.detach() if isinstance(values, Tensor) else torch.tensor(values)
+    return tensor.to(device_of(module), dtype)
+
+
+class DeepExplainer:
+    """Raises `NoRuleError` as soon as it is made, if the network needs a rule that is missing."""
+
+    def __init__(self, module: nn.Module, background: Any, memory: int | None = None) -> None:
+        self.module = frozen(module)
+        self.background = like(self.module, background)
+        is_gpu = self.background.is_cuda
+        memory = memory or (
+            torch.cuda.mem_get_info(self.background.device)[0] // 2 if is_gpu else _CPU_MEMORY
+        )
+        self._copying = False
+        row_bytes, widest = self._probe()
+        # A quarter of the budget goes to the explained rows, and a quarter to the chunk in hand.
+        fitting = max(1, memory // 4 // row_bytes)
+        self.block_size = min(fitting, _MOST_ROWS)
+        size = fitting if is_gpu else min(fitting, max(1, _CACHE_BYTES // widest))
+        self._chunks = self.background.tensor_split(-(-len(self.background) // size))
+        self._n_kept = memory // 2 // (row_bytes * len(self._chunks[0]))
+        self._kept: dict[int, _Pass] = {}
+
+    def explain(self, x: Tensor, weights: Tensor) -> Block:
+        """Explain at most `block_size` rows: for each, the sum of the outputs times its weights."""
+        x, weights = like(self.module, x), like(self.module, weights)
+        with full_precision():
+            own = self._forward(x, noting=True)
+            values, totals, sizes = (
+                torch.zeros_like(x),
+                x.new_zeros(weights.shape[1]),
+                0 * weights[0],
+            )
+            for index, chunk in enumerate(self._chunks):
+                references = self._kept.get(index) or self._forward(chunk, noting=False)
+                if references.tape.n_sites != own.tape.n_sites:
+                    raise NoRuleError("a forward pass that depends on the batch")
+                if index < self._n_kept:
+                    self._kept[index] = references
+                totals += references.outputs.detach().sum(dim=0)
+                sizes += references.outputs.detach().abs().sum(dim=0)
+                for place in range(len(x)):
+                    references.tape.explained = partial(
+                        self._row, own.tape, place, len(x), len(chunk)
+                    )
+                    wanted = weights[place].expand_as(references.outputs)
+                    (slopes,) = torch.autograd.grad(
+                        references.outputs, references.inputs, wanted, retain_graph=True
+                    )
+                    values[place] += (slopes * (x[place] - chunk)).sum(dim=0)
+                references.tape.explained = [].__getitem__
+        n, outputs = len(self.background), own.outputs.detach()
+        block = Block(values / n, (outputs * weights).sum(dim=1), weights @ totals / n)
+        errors = block.base + block.values.flatten(1).sum(dim=1) - block.outputs
+        scale = ((outputs.abs() + sizes / n) * weights.abs()).sum(dim=1)
+        if not (errors.abs() <= _TOLERANCE * scale).all():
+            raise NoRuleError(
+                "some step of this network, since the values miss its output by "
+                f"{errors.abs().max():.2g}"
+            )
+        return block
+
+    def _row(self, tape: Tape, place: int, n_rows: int, n_copies: int, site: int) -> list[Tensor]:
+        pairs = zip(self._axes[site], tape.noted[site], strict=True)
+        return [axis.row(tensor, place, n_rows, n_copies) for axis, tensor in pairs]
+
+    def _forward(self, rows: Tensor, *, noting: bool) -> _Pass:
+        inputs, tape = rows.detach().requires_grad_(), Tape(noting=noting, copying=self._copying)
+        with torch.enable_grad(), tape:
+            # The copy lets a network change its input in place.
+            outputs = self.module(inputs.clone())
+            return _Pass(tape, inputs, outputs.reshape(len(rows), -1))
+
+    def _probe(self) -> tuple[int, int]:
+        """Try one row and two. Give the bytes that a row needs, and its largest tensor's."""
+        pair = torch.stack([self.background[0], self.background[-1] + 1])
+        with full_precision():
+            with torch.no_grad():
+                expected = self.module(pair.clone())
+            if not isinstance(expected, Tensor) or expected.shape[:1] != (2,):
+                raise InputError("The network must give one tensor, with a row for each input row.")
+            self._copying = self._forward(pair[:1], noting=True).tape.overwritten
+            (one, bytes_of_one), (two, bytes_of_two) = map(self._measured, (pair[:1], pair))
+        check_linear(two.outputs)
+        if (
+            not (two.outputs.flatten() - expected.flatten()).abs().max()
+            <= _TOLERANCE * expected.abs().max()
+        ):
+            raise NoRuleError("a softmax over masked or infinite scores")
+        if one.tape.n_sites != two.tape.n_sites:
+            raise NoRuleError("a forward pass that depends on the batch")
+        sites = list(zip(one.tape.noted, two.tape.noted, strict=True))
+        self._axes = [list(map(_find_rows, *site)) for site in sites]
+        widest = max(own.nbytes for site in [(pair[0],), *one.tape.noted] for own in site)
+        return max(bytes_of_two - bytes_of_one, widest), widest
+
+    def _measured(self, rows: Tensor) -> tuple[_Pass, int]:
+        held: dict[int, Tensor] = {}
+
+        def hold(tensor: Tensor) -> Tensor:
+            held[tensor.untyped_storage().data_ptr()] = tensor = tensor.detach()
+            return tensor
+
+        with torch.autograd.graph.saved_tensors_hooks(hold, lambda tensor: tensor):
+            done = self._forward(rows, noting=True)
+        return done, sum(own.untyped_storage().nbytes() for own in held.values())
+
+
+def _find_rows(one: Tensor, two: Tensor) -> _RowAxis:
+    """Compare a site's tensor for one row with that for the same row and another."""
+    grown = [axis for axis, size in enumerate(two.shape) if one.shape[axis:][:1] != (size,)]
+    if one.ndim != two.ndim or len(grown) != 1 or two.numel() != 2 * one.numel():
+        raise NoRuleError("a step that squeezes the batch or mixes its rows")
+    size = one.shape[grown[0]]
+    ways = [_RowAxis(grown[0], outer) for outer in range(1, size + 1) if not size % outer]
+    if len(ways) == 1:
+        return ways[0]
+    return min(ways, key=lambda way: float((way.row(two, 0, 2, 1) - one).abs().max()))
+
+
+def deep_shap(
+    net: nn.Module,
+    x: Any,
+    background: Any,
+    *,
+    target: int | Sequence[int] | Tensor | None = None,
+    memory_gb: float | None = None,
+) -> Tensor:
+    """Give Deep SHAP values shaped like `x`.
+
+    Each row's values add up to its output less the background's mean output. The network runs in
+    evaluation mode, on its own device, and is not changed. An operator that has no rule is named in
+    an error.
+
+    Parameters
+    ----------
+    x, background
+        Tensors or arrays with one row an input, in the same shape otherwise.
+    target
+        The output to explain, or one for each row. By default, each row's highest.
+    memory_gb
+        The most to hold of activations: by default 2, or half of a GPU's free memory. A background
+        that needs more goes through in chunks.
+    """
+    if not isinstance(net, nn.Module):
+        raise InputError(f"deep_shap takes a PyTorch module, not {type(net).__name__}.")
+    rows, references = like(net, x), like(net, background)
+    if rows.shape[1:] != references.shape[1:] or rows.ndim < 2 or not len(rows) * len(references):
+        raise InputError(
+            f"x and background must both be batches of inputs of one shape; got "
+            f"{tuple(rows.shape)} and {tuple(references.shape)}. For one input, give x[None]."
+        )
+    if not (rows.isfinite().all() and references.isfinite().all()):
+        raise InputError("x or background has missing or infinite values. Fill them first.")
+    explainer = DeepExplainer(net, references, int(memory_gb * 2**30) if memory_gb else None)
+    blocks = rows.split(explainer.block_size)
+    weights = _target_weights(explainer.module, blocks, target).split(explainer.block_size)
+    values = [explainer.explain(*own).values for own in zip(blocks, weights, strict=True)]
+    return torch.cat(values).to(x.device if isinstance(x, Tensor) else "cpu")
+
+
+def _target_weights(module: nn.Module, blocks: Sequence[Tensor], target: Any) -> Tensor:
+    needed = blocks if target is None else [blocks[0][:1]]
+    scores = torch.cat([module(like(module, own).clone()).reshape(len(own), -1) for own in needed])
+    n_rows, n_outputs = sum(map(len, blocks)), scores.shape[1]
+    chosen = scores.argmax(dim=1) if target is None else torch.as_tensor(target).flatten()
+    if (
+        chosen.is_floating_point()
+        or len(chosen) not in (1, n_rows)
+        or not ((chosen >= 0) & (chosen < n_outputs)).all()
+    ):
+        raise InputError(
+            f"target must be an output from 0 to {n_outputs - 1}, or one for each of the {n_rows} "
+            f"rows; got {target!r}."
+        )
+    return nn.functional.one_hot(chosen.long(), n_outputs).expand(n_rows, -1)

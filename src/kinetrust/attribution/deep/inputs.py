@@ -1,0 +1,75 @@
+"""Names for a network's inputs, which are too many to keep one by one."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kinetrust.core.channels import AXES
+from kinetrust.core.evaluation import Evaluation
+from kinetrust.core.features import Feature
+from kinetrust.core.text import words
+from kinetrust.nets.branches import BRANCHES
+from kinetrust.nets.gcn import GCN
+
+_QUARTERS = ("first quarter", "second quarter", "third quarter", "last quarter")
+
+
+@dataclass(frozen=True)
+class InputMap:
+    """Inputs are shaped (features), (channels, samples) or (components, frames, joints).
+
+    A feature is then a column, a channel in a quarter of the window, or a joint's component. A
+    track is a joint, or without a skeleton, a channel.
+    """
+
+    features: tuple[Feature, ...]
+    tracks: tuple[str, ...] = ()
+    branches: tuple[str, ...] = ("signal",)
+    components: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, result: Evaluation) -> Self:
+        columns, layout = result.features.features, result.windows.layout
+        if result.features.values.ndim == 2:
+            return cls(columns)
+        if not (layout and isinstance(result.model.estimator.architecture, GCN)):
+            quarters = tuple(
+                Feature(f"{f.name}.q{n}", f"{f.signal}, {quarter}", f.sources, f.signal, quarter)
+                for f, (n, quarter) in product(columns, enumerate(_QUARTERS, 1))
+            )
+            return cls(quarters, layout.joints if layout else tuple(f.signal for f in columns))
+        axes = AXES[: len(columns) // len(layout.joints)]
+        components = [(b, f"{half}, {a}") for b in BRANCHES for half in BRANCHES[b] for a in axes]
+        features = tuple(
+            Feature(
+                f"{joint}.{'_'.join(words(name))}", f"{signal}: {name}", (joint,), signal, branch
+            )
+            for (branch, name), joint in product(components, layout.joints)
+            for signal in [joint.replace("_", " ")]
+        )
+        return cls(features, layout.joints, tuple(BRANCHES), tuple(name for _, name in components))
+
+    def by_feature(self, values: Tensor) -> Tensor:
+        """Sum a batch of inputs to (rows, features)."""
+        if values.ndim == 3:
+            quarters = values.tensor_split(len(_QUARTERS), dim=2)
+            values = torch.stack([own.sum(dim=2) for own in quarters], dim=2)
+        return (values.sum(dim=2) if values.ndim == 4 else values).flatten(1)
+
+    def in_time(self, values: Tensor) -> Tensor:
+        """Sum a batch of inputs to (rows, branches, tracks, samples)."""
+        if values.ndim == 4:
+            return values.unflatten(1, (len(self.branches), -1)).sum(dim=2).transpose(2, 3)
+        return values.unflatten(1, (len(self.tracks), -1)).sum(dim=2)[:, None]
+
+    def spread(self, marks: Tensor, n_samples: int) -> Tensor:
+        """Turn (rows, features) into what broadcasts with a batch of inputs that run in time."""
+        if self.components:
+            return marks.unflatten(1, (len(self.components), 1, -1))
+        sizes = [len(own) for own in np.array_split(range(n_samples), len(_QUARTERS))]
+        quarters = np.repeat(range(len(_QUARTERS)), sizes)
+        return marks.unflatten(1, (-1, len(_QUARTERS)))[..., quarters.tolist()]

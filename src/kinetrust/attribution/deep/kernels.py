@@ -1,0 +1,58 @@
+"""The two rules of the backward pass, each as one pass over memory on a CPU and on a GPU."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+# Closer than this share of its size, an input and its reference differ only by rounding.
+_ROUNDING: Any = np.float32(1e-6)
+_HALF: Any = np.float32(0.5)
+
+
+def rescale(
+    gradient: float, ref: float, ref_out: float, own: float, own_out: float, tangent: float
+) -> float:
+    """Pass back the slope between an input and its reference, or at one point, the tangent."""
+    apart = abs(own - ref) > _ROUNDING * abs(own)
+    slope = (own_out - ref_out) / (own - ref)
+    return gradient * (slope if apart else tangent)
+
+
+def midpoint(gradient: float, ref: float, own: float) -> float:
+    """Pass back to one factor of a product the mean of the other factor and its reference."""
+    return gradient * (ref + own) * _HALF
+
+
+_ON_GPU: dict[Callable[..., float], str] = {
+    rescale: "(T g, T ref, T ref_out, T own, T own_out, T tangent) { return g * "
+    f"(::fabs(own - ref) > T({_ROUNDING}) * ::fabs(own) ? (own_out - ref_out) / (own - ref) "
+    ": tangent); }",
+    midpoint: "(T g, T ref, T own) { return g * (ref + own) * T(0.5); }",
+}
+
+
+def apply(rule: Callable[..., float], *tensors: Tensor) -> Tensor:
+    """Apply a rule to each element of tensors that broadcast together."""
+    if tensors[0].is_cuda:
+        return _gpu_kernel(rule)(*tensors)
+    # A slope of 0/0 is computed, but never used.
+    with np.errstate(all="ignore"):
+        return torch.from_numpy(_cpu_kernel(rule)(*(own.detach().numpy() for own in tensors)))
+
+
+@cache
+def _cpu_kernel(rule: Callable[..., float]) -> Callable[..., object]:
+    kinds = [kind(*[kind] * rule.__code__.co_argcount) for kind in (numba.float32, numba.float64)]
+    return numba.vectorize(kinds, cache=True)(rule)  # type: ignore[no-untyped-call]
+
+
+@cache
+def _gpu_kernel(rule: Callable[..., float]) -> Callable[..., Tensor]:
+    # PyTorch compiles this with the runtime compiler that it ships.
+    source = f"template <typename T> T kinetrust_{rule.__name__}{_ON_GPU[rule]}"
+    return torch.cuda.jiterator._create_jit_fn(source)

@@ -1,0 +1,153 @@
+"""Explains the decisions of an evaluation's networks, reducing the values as they come."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
+
+from kinetrust.attribution.deep.explainer import Block, DeepExplainer
+from kinetrust.attribution.deep.gradients import GradientExplainer
+from kinetrust.attribution.deep.inputs import InputMap
+from kinetrust.attribution.fold_values import FoldValues
+from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.evaluation import Estimator, Evaluation, Fold
+from kinetrust.core.explanation import Course
+from kinetrust.core.progress import announce
+from kinetrust.nets.running import as_tensor, device_of, in_batches
+from kinetrust.scoring.splits import sample_evenly
+
+# About half a minute of arithmetic.
+_OPERATIONS = {"cpu": 1e12, "cuda": 1e14}
+_FEWEST_WINDOWS, _MOST_WINDOWS, _MOST_ROWS = 48, 300, 2000
+
+
+def scaled_inputs(network: Estimator, x: Floats) -> Tensor:
+    """Give what the network's body reads, on the network's device."""
+    device = device_of(network.module_)
+    return in_batches(network.module_[:-1], device, x).to(device)
+
+
+def affordable_windows(network: Estimator, x: Floats, passes: int) -> int:
+    """Give how many windows can each go through the network that many times."""
+    if not hasattr(network, "module_"):
+        return _FEWEST_WINDOWS
+    device = device_of(network.module_)
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        network.module_(as_tensor(x[:1]).to(device))
+    affordable = _OPERATIONS[device.type] / (passes * counter.get_total_flops() + 1)
+    return int(np.clip(affordable, _FEWEST_WINDOWS, _MOST_WINDOWS if x.ndim > 2 else _MOST_ROWS))
+
+
+def background_of(result: Evaluation, fold: Fold, size: int, rng: np.random.Generator) -> Tensor:
+    """Draw training windows from each class in turn."""
+    rows = fold.train[sample_evenly(result.windows.class_codes[fold.train], size, rng)]
+    return scaled_inputs(fold.estimator, result.features.values[rows])
+
+
+def explain_margins(
+    explainer: DeepExplainer | GradientExplainer, network: Estimator, x: Floats, truth: Ints
+) -> Iterator[tuple[slice, Ints, Ints, Tensor, Block]]:
+    """Explain the chosen class against the runner-up, or in a mistake, against the true class.
+
+    Each block comes with its rows, both classes as places in `classes_`, and its inputs.
+    """
+    scores, same = network.class_scores(x), np.eye(len(network.classes_))
+    chosen = scores.argmax(axis=1)
+    scores[network.classes_ == truth[:, None]] = np.inf
+    rivals = np.where(same[chosen], -np.inf, scores).argmax(axis=1)
+    for first in range(0, len(x), explainer.block_size):
+        rows = slice(first, first + explainer.block_size)
+        inputs = scaled_inputs(network, x[rows])
+        block = explainer.explain(inputs, torch.tensor(same[chosen[rows]] - same[rivals[rows]]))
+        yield rows, chosen[rows], rivals[rows], inputs, block
+
+
+class NetworkMethod:
+    """The `Method` for networks. Each of a decision's two classes gets half of its values.
+
+    Only the windows in `detailed` keep their values in time.
+    """
+
+    unit = "class score"
+
+    def __init__(
+        self,
+        result: Evaluation,
+        folds: tuple[Fold, ...],
+        background: int,
+        seed: int,
+        *,
+        exact: bool,
+    ) -> None:
+        self.name = "deep" if exact else "expected-gradients"
+        self._result, self._folds, self._background, self._seed = result, folds, background, seed
+        self._map = InputMap.of(result)
+        self.features = self._map.features
+        self.affordable_windows = affordable_windows(
+            folds[0].estimator, result.features.values, background * (1 if exact else 8)
+        )
+        self.detailed: Ints = np.arange(0)
+        self._details: dict[int, Floats] = {}
+        self._levels: dict[int, Floats] = {}
+        self._sizes: dict[int, Any] = {}
+
+    def explain(self, index: int, rows: Ints) -> FoldValues:
+        result, fold = self._result, self._folds[index]
+        network, rng = fold.estimator, np.random.default_rng([self._seed, index])
+        setting = network.module_.body, background_of(result, fold, self._background, rng)
+        explainer = (
+            DeepExplainer(*setting)
+            if self.name == "deep"
+            else GradientExplainer(*setting, self._seed)
+        )
+        halves = np.zeros((len(rows), len(network.classes_)), dtype=np.float32)
+        values = np.empty((len(rows), len(self.features)), dtype=np.float32)
+        base, outputs = np.empty((2, len(rows), 1))
+        x, truth = result.features.values[rows], result.windows.class_codes[rows]
+        for own, chosen, rivals, inputs, block in explain_margins(explainer, network, x, truth):
+            places = np.arange(len(rows))[own]
+            halves[places, chosen], halves[places, rivals] = 0.5, -0.5
+            values[own] = self._map.by_feature(block.values).cpu()
+            base[own, 0], outputs[own, 0] = block.base.cpu(), block.outputs.cpu()
+            if self._map.tracks:
+                self._note(rows[own], network.classes_[chosen], inputs, block.values)
+            announce("Explaining", int(places[-1]) + 1, len(rows))
+        return FoldValues(
+            values[..., None] * halves[:, None],
+            base * halves,
+            outputs * halves,
+            rivals=halves.argmin(axis=1),
+        )
+
+    def _note(self, rows: Ints, classes: Ints, inputs: Tensor, values: Tensor) -> None:
+        courses, levels = (
+            own.cpu().numpy() for own in (self._map.in_time(values), self._map.by_feature(inputs))
+        )
+        for row, code, course, level in zip(
+            rows.tolist(), classes.tolist(), courses, levels, strict=True
+        ):
+            self._sizes[code] = self._sizes.get(code, 0) + np.abs(course.sum(axis=0))
+            self._levels[row] = level
+            if row in self.detailed:
+                self._details[row] = course
+
+    def course(self, rows: Ints, predicted: Ints) -> Course | None:
+        if not self._sizes:
+            return None
+        shape = len(self._map.tracks), self._result.features.values.shape[2]
+        sizes = np.zeros((len(self._result.windows.classes), *shape), dtype=np.float32)
+        for code, total in self._sizes.items():
+            sizes[code] = total / np.count_nonzero(predicted == code)
+        # A fold that saw one class explains nothing.
+        still, level = np.zeros((len(self._map.branches), *shape)), np.zeros(len(self.features))
+        return Course(
+            tracks=self._map.tracks,
+            branches=self._map.branches,
+            components=self._map.components,
+            sizes=sizes,
+            examples=np.array([self._details.get(row, still) for row in self.detailed.tolist()]),
+            levels=np.array([self._levels.get(row, level) for row in rows.tolist()]),
+        )

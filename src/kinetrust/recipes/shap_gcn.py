@@ -1,0 +1,148 @@
+"""Explaining human activity recognition with SHAP: validating insights with perturbation.
+
+A graph network on four branches, Deep SHAP against 100 training clips, and a check that perturbs
+the self-loops of the key points that rank highest and lowest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, median_filter
+
+from kinetrust.attribution.deep.edges import check_edges
+from kinetrust.attribution.explain import explain
+from kinetrust.attribution.verify import verify
+from kinetrust.core.dataset import Dataset
+from kinetrust.core.errors import InputError
+from kinetrust.core.recording import Recording
+from kinetrust.core.settings import Reading
+from kinetrust.datasets.loading import load_with
+from kinetrust.datasets.simulated_infants import RATE_HZ, simulate_infants
+from kinetrust.datasets.skeleton_sets import NTU, UTD_MHAD, is_ntu
+from kinetrust.models.networks import LARGE_GCN
+from kinetrust.nets.gcn import GCN
+from kinetrust.nets.network import Network
+from kinetrust.recipes.shap_gcn_tables import actions_appendix, infants_appendix
+from kinetrust.signal.windowing import window
+from kinetrust.study.chain import Run, recipe_toml, save_run
+from kinetrust.study.folder import check_folder
+from kinetrust.validation.evaluate import evaluate
+
+BACKGROUND, EPSILON, MAX_K, DRAWS = 100, 0.35, 10, 30
+NTU_CLASSES, NTU_LAST_ONE_PERSON = ("A006", "A011", "A016"), "A049"
+# The infant model sees every frame of many windows, so it needs fewer passes than a clip model.
+INFANT_EPOCHS = 12
+
+
+def reproduce(
+    data: Sequence[str], out: Path, *, tune: bool = False, seed: int = 0, jobs: int | None = None
+) -> Run:
+    if len(data) > 1 or tune:
+        raise InputError(
+            "shap-gcn takes one data set, or none for simulated infants, and no --tune."
+        )
+    check_folder(out)
+    if not data:
+        recordings = simulate_infants(seed=seed)
+    else:
+        options = Reading(split="x-view") if is_ntu(Path(data[0])) else Reading()
+        recordings = load_with(data[0], options)
+    if recordings.origin in (NTU, UTD_MHAD):
+        finished = _actions(recordings, seed)
+    else:
+        if data and recordings.recordings and recordings[0].rate_hz != RATE_HZ:
+            recordings = load_with(data[0], Reading(rate=RATE_HZ))
+        finished = _infants(recordings, seed)
+    return save_run(finished, out, recipe_toml("shap-gcn", data, seed))
+
+
+def _actions(data: Dataset, seed: int) -> Run:
+    is_study = data.origin == NTU
+    if is_study:
+        kept = [(i, r) for i, r in enumerate(data) if r.spans[0].label <= NTU_LAST_ONE_PERSON]
+        copies = frozenset(new for new, (old, _) in enumerate(kept) if old in data.copies)
+        data = replace(data, recordings=tuple(r for _, r in kept), copies=copies)
+    windows = window(data)
+    assert windows.layout
+    design = (
+        GCN(windows.layout, **LARGE_GCN, activation="relu") if is_study else GCN(windows.layout)
+    )
+    features = "pose-full" if is_study else "pose"
+    result = evaluate(
+        windows, Network(design), features=features, protocols=["official"], seed=seed
+    )
+    protocol = "official" if "official" in result.predictions else "new_subject"
+    rows = result.predictions[protocol].rows
+    if is_study and not (rows := rows[np.isin(windows.labels[rows], NTU_CLASSES)]).size:
+        raise InputError(f"This copy of NTU RGB+D has no test clip of {', '.join(NTU_CLASSES)}.")
+    why = explain(result, protocol=protocol, rows=rows if is_study else None, background=BACKGROUND)
+    check = verify(why, edge_rule=None)
+    # The network's cost sets how many of the explained clips are perturbed.
+    places = np.unique(np.linspace(0, len(why.rows) - 1, 3 * check.n_windows).astype(int))
+    truth = windows.class_codes[why.rows[places]]
+    edges = check_edges(
+        why,
+        places,
+        rule="authors",
+        epsilon=EPSILON,
+        max_k=MAX_K,
+        draws=DRAWS,
+        seed=seed,
+        toward=truth,
+    )
+    return Run(result, why, replace(check, edges=edges), appendix=actions_appendix(why, edges))
+
+
+def _infants(data: Dataset, seed: int) -> Run:
+    layout = data[0].layout if data.recordings else None
+    if not layout or not layout.find("pelvis") or not layout.find("thorax", "neck", "upper_neck"):
+        raise InputError(
+            f"{data.origin.title} is not NTU RGB+D, UTD-MHAD, or recordings of infants with a "
+            "pelvis and a thorax or neck. Describe your recordings in a manifest or a study file."
+        )
+    windows = window(
+        replace(data, recordings=tuple(map(normalised, data))), length_s=5, overlap=0.5
+    )
+    labelled = set(zip(windows.subjects, windows.labels, strict=True))
+    if len(windows.classes) != 2 or len(labelled) != len(windows.people):
+        raise InputError("The study's infants have two classes, and one label for each infant.")
+    result = evaluate(windows, "gcn", features="raw", epochs=INFANT_EPOCHS, seed=seed)
+    rows, positive = (
+        result.predictions["new_subject"].rows,
+        windows.classes.index(result.positive or ""),
+    )
+    why = explain(result, rows=rows, background=BACKGROUND)
+    edges = check_edges(
+        why,
+        np.arange(len(rows)),
+        rule="mask",
+        epsilon=EPSILON,
+        max_k=MAX_K,
+        draws=DRAWS,
+        seed=seed,
+        toward=np.full(len(rows), positive),
+        by_person=True,
+    )
+    check = replace(verify(why, edge_rule=None), edges=edges)
+    return Run(result, why, check, appendix=infants_appendix(why, edges))
+
+
+def normalised(recording: Recording) -> Recording:
+    """Median-filter, centre on the median pelvis, and divide by twice the trunk's length."""
+    layout = recording.layout
+    assert layout
+    points = recording.samples.reshape(len(layout.joints), -1, len(recording))
+    # A median over a hole is undefined, so points near one stay as they are.
+    near_hole = maximum_filter1d(np.isnan(points), 5)
+    points = np.where(
+        near_hole, points, median_filter(np.nan_to_num(points), (1, 1, 5), mode="nearest")
+    )
+    pelvis, chest = (
+        points[layout.find(*own)[0]] for own in [["pelvis"], ["thorax", "neck", "upper_neck"]]
+    )
+    if np.isnan(trunk := np.linalg.norm(chest - pelvis, axis=0)).all():
+        raise InputError(f"{recording.name} never shows the trunk, which sets its scale.")
+    scaled = (points - np.nanmedian(pelvis, axis=1, keepdims=True)) / (2 * np.nanmedian(trunk))
+    return replace(recording, samples=scaled.reshape(recording.samples.shape))

@@ -1,0 +1,89 @@
+// The explorer's saved numbers, what is picked among them, and what its canvases share.
+"use strict";
+
+const explorer = payload.explorer;
+const saved = Object.fromEntries(Object.entries(explorer.arrays).map(([name, array]) => [name, unpack(array)]));
+const picked = { checkpoint: explorer.chosen, window: explorer.detailed[0], step: explorer.steps.length - 1, unit: 0 };
+const watchers = [];
+
+// Calls `draw` now, and whenever one of these parts of `picked` changes.
+function watch(parts, draw) {
+  watchers.push({ parts, draw });
+  draw();
+}
+
+function pick(changes) {
+  const changed = Object.keys(changes).filter((part) => picked[part] !== changes[part]);
+  Object.assign(picked, changes);
+  for (const { parts, draw } of watchers) if (parts.some((part) => changed.includes(part))) draw();
+}
+
+const within = (value, low, high) => Math.max(low, Math.min(high, value));
+const highest = (values) => values.indexOf(Math.max(...values));
+const detailOf = (place) => explorer.detailed.indexOf(place);
+const momentOf = (step) => explorer.steps[step] / explorer.rate_hz;
+const answerOf = (checkpoint, place) => explorer.known[highest(saved.scores.at(checkpoint, place))];
+
+function softmax(scores) {
+  const top = Math.max(...scores), odds = scores.map((score) => Math.exp(score - top)), total = sum(odds);
+  return odds.map((own) => own / total);
+}
+
+const answers = [];
+const answersAt = (checkpoint) => (answers[checkpoint] ??= explorer.rows.map((_, place) => answerOf(checkpoint, place)));
+
+function chip(colour, text) {
+  const item = document.createElement("span"), dot = document.createElement("i");
+  item.className = "chip";
+  dot.style.background = colour;
+  item.append(dot, text);
+  return item;
+}
+
+// `paint(context, width, height)` draws in CSS pixels. The result asks for one more frame.
+function canvasFigure(id, paint, table) {
+  const element = document.getElementById(id), canvas = element.querySelector("canvas");
+  let waiting = false;
+  function draw() {
+    const { clientWidth: width, clientHeight: height } = canvas, context = canvas.getContext("2d");
+    const [columns, rows] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+    if (canvas.width !== columns || canvas.height !== rows) Object.assign(canvas, { width: columns, height: rows });
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    context.fillStyle = "#fff";
+    context.fillRect(0, 0, width, height);
+    context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
+    waiting = false;
+    if (width) paint(context, width, height);
+  }
+  const request = () => waiting || (waiting = requestAnimationFrame(draw));
+  new ResizeObserver(request).observe(canvas);
+  element.querySelector("[data-save=png]").addEventListener("click", () => canvas.toBlob((blob) => download(`${id}.png`, "image/png", blob)));
+  element.querySelector("[data-save=csv]").addEventListener("click", () => downloadTable(id, table()));
+  return request;
+}
+
+// `actions` maps a key's name to what it does.
+function onKeys(element, actions) {
+  element.addEventListener("keydown", (event) => {
+    if (!actions[event.key] || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    actions[event.key](event);
+  });
+}
+
+const checkpoints = [...document.querySelectorAll("#checkpoint input")], replay = document.getElementById("train");
+let replaying = null;
+function setReplaying(on) {
+  clearInterval(replaying);
+  replaying = on ? setInterval(() => (picked.checkpoint + 1 < checkpoints.length ? pick({ checkpoint: picked.checkpoint + 1 }) : setReplaying(false)), 900) : null;
+  replay.textContent = on ? "Pause" : "Replay training";
+  if (on) pick({ checkpoint: 0 });
+}
+replay.addEventListener("click", () => setReplaying(replaying === null));
+checkpoints.forEach((input, checkpoint) => input.addEventListener("change", () => (setReplaying(false), pick({ checkpoint }))));
+watch(["checkpoint"], () => {
+  checkpoints[picked.checkpoint].checked = true;
+  const right = answersAt(picked.checkpoint).filter((code, place) => code === explorer.labels[place]).length;
+  const note = picked.checkpoint === explorer.chosen ? ", the chosen checkpoint" : picked.checkpoint ? "" : ", untrained";
+  document.getElementById("standing").textContent = `${((100 * right) / explorer.rows.length).toFixed(1)}% of the map is right${note}`;
+});

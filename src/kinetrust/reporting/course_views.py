@@ -1,0 +1,44 @@
+"""What the page shows of a network's values in time, and of a graph network's components."""
+
+import numpy as np
+
+from kinetrust.core.explanation import Course, Explanation
+from kinetrust.reporting.packing import packed, percentiles
+from kinetrust.reporting.summary import Json
+
+_JOINTS, _MOST_DOTS = 9, 120
+# With many classes and components, each swarm gets fewer dots.
+_DOTS_IN_ALL = 400_000
+
+
+def course_view(why: Explanation, course: Course) -> Json:
+    windows = why.evaluation.windows
+    n_swarms = len(windows.classes) * max(1, len(course.components))
+    n_dots = min(_MOST_DOTS, _DOTS_IN_ALL // (n_swarms * (_JOINTS + 1)))
+    return {
+        "tracks": [track.replace("_", " ") for track in course.tracks],
+        "length_s": windows.length_s,
+        "sizes": [packed(own) for own in course.sizes],
+        "swarms": [_swarms(why, course, code, n_dots) for code in range(len(windows.classes))],
+    }
+
+
+def _swarms(why: Explanation, course: Course, code: int, n_dots: int) -> list[Json]:
+    """For each component: its leading joints, and then all the others as one."""
+    places, evidence = why.evidence_for(code)
+    if not (places.size and course.components):
+        return []
+    dots = np.unique(np.linspace(0, len(places) - 1, n_dots).astype(int))
+    pushes, levels = (
+        own.reshape(len(own), len(course.components), -1).transpose(1, 2, 0)
+        for own in (evidence, course.levels[places[dots]])
+    )
+    swarms = []
+    for own, level in zip(pushes, levels, strict=True):
+        top, rest = np.split(np.argsort(-np.abs(own).mean(axis=1), kind="stable"), [_JOINTS])
+        values = np.vstack([own[top], own[rest].sum(axis=0)])[:, dots]
+        ranks = np.array([percentiles(level[joint]) for joint in top])
+        swarms.append(
+            {"joints": top.tolist(), "values": packed(values, "int16"), "ranks": packed(ranks)}
+        )
+    return swarms

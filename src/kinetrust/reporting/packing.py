@@ -1,0 +1,36 @@
+"""Numbers in the forms in which a page holds them."""
+
+import base64
+
+import numpy as np
+
+from kinetrust.core.arrays import Floats
+from kinetrust.reporting.summary import Json
+
+
+def rounded(values: Floats) -> list[float]:
+    """Keep four significant digits of the largest value, which is all that a figure shows."""
+    digits = 3 - int(np.floor(np.log10(np.abs(values).max(initial=0) or 1)))
+    return values.astype(float).round(digits).tolist()
+
+
+def percentiles(values: Floats) -> list[float]:
+    """Only ranks reach the page, never a feature's own values."""
+    order = np.sort(values[~np.isnan(values)])
+    middle = (np.searchsorted(order, values) + np.searchsorted(order, values, "right")) / 2
+    return np.where(np.isnan(values), 50, 100 * middle / max(len(order), 1)).round().tolist()
+
+
+def packed(values: Floats, kind: str = "int8") -> Json:
+    """Give a large array in base 64: as `float32`, or as `int8` or `int16` times a scale."""
+    scale = 1.0
+    if kind != "float32":
+        scale = float(np.abs(values).max(initial=0) or 1) / np.iinfo(kind).max
+        values = (values / scale).round()
+    data = values.astype(np.dtype(kind).newbyteorder("<")).tobytes()
+    return {
+        "kind": kind,
+        "shape": values.shape,
+        "scale": scale,
+        "data": base64.b64encode(data).decode(),
+    }

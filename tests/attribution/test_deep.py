@@ -1,0 +1,206 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+import torch
+from captum.attr import DeepLiftShap
+from torch import nn
+from torch.nn import functional as F
+
+import kinetrust as kt
+from kinetrust.attribution.deep.explainer import DeepExplainer
+from kinetrust.attribution.deep.gradients import GradientExplainer
+from kinetrust.core.layouts import LAYOUTS
+from kinetrust.nets.running import best_device
+
+DEVICE = best_device()
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+class Net(nn.Module):
+    """A function of a hidden layer shaped (rows, 8, 12), and of any further layers."""
+
+    def __init__(self, step, *layers):
+        super().__init__()
+        self.first, self.step, self.layers = (
+            nn.Conv1d(3, 8, 3, padding=1),
+            step,
+            nn.ModuleList(layers),
+        )
+        self.head = nn.LazyLinear(4)
+        self(torch.zeros(2, 3, 12))
+        for layer in self.modules():
+            if getattr(layer, "running_mean", None) is not None:
+                layer.running_mean.normal_(), layer.running_var.uniform_(0.5, 2)
+
+    def forward(self, x):
+        return self.head(self.step(3 * self.first(x), *self.layers).flatten(1))
+
+
+def relative_residual(net, x, background, target, **options):
+    net, x, background = net.to(DEVICE).eval(), x.to(DEVICE), background.to(DEVICE)
+    values = kt.deep_shap(net, x, background, target=target, **options)
+    assert values.shape == x.shape
+    with torch.no_grad():
+        net.double()
+        change = (net(x.double()) - net(background.double()).mean(dim=0))[:, target]
+    return ((values.flatten(1).sum(dim=1) - change).abs().max() / change.abs().mean()).item()
+
+
+def in_place(h):
+    g = F.relu(h + 1, inplace=True)
+    g += h
+    g *= h.sigmoid()
+    return g.tanh_()
+
+
+def normalised_then_changed(h, norm):
+    g = norm(h)
+    g += h.flip(2)
+    return F.silu(g)
+
+
+def merged(h):
+    by_time = h.permute(2, 0, 1).reshape(-1, 8).tanh().view(12, -1, 8).permute(1, 2, 0)
+    return by_time * h.reshape(-1, 12).sigmoid().view_as(h)
+
+
+STEPS = {
+    "silu": (F.silu,),
+    "gelu and elu": (lambda h: F.gelu(h) + F.elu(h, 0.5),),
+    "reused module": (lambda h, act: act(act(h) - 0.5), nn.SiLU()),
+    "products": (lambda h: h * h * h.mean(dim=1, keepdim=True).sigmoid(),),
+    "quotient": (lambda h: h / (1 + h.flip(1) ** 2) + 2 / (2 + h.tanh()),),
+    "softmax": (lambda h: 9 * F.softmax(5 * h, dim=2) + h.log_softmax(1),),
+    "attention": (lambda h: (h @ h.transpose(1, 2) / 9).softmax(-1) @ h,),
+    "einsum": (lambda h: torch.einsum("nct,ndt->ncd", h, h.tanh()),),
+    "max": (lambda h: h.max(dim=2)[0] + h.amin(2) + torch.max(h[..., 0], h[..., 1]),),
+    "pools": (lambda h: F.max_pool1d(h, 3, 2, 1, ceil_mode=True) + F.adaptive_max_pool1d(h, 7),),
+    "pools in 2d": (lambda h, pool: F.avg_pool2d(pool(h[:, None]), 2), nn.MaxPool2d((2, 3))),
+    "layer norm": (lambda h, norm: norm(h), nn.LayerNorm(12)),
+    "batch norm": (lambda h, norm, act: act(norm(h)), nn.BatchNorm1d(8), nn.ReLU(inplace=True)),
+    "batch norm, then in place": (normalised_then_changed, nn.BatchNorm1d(8)),
+    "in place": (in_place,),
+    "batch merged with time": (merged,),
+    "gru": (lambda h, gru: gru(h)[0], nn.GRU(12, 5, 2, batch_first=True, bidirectional=True)),
+    "lstm": (lambda h, lstm: lstm(h.permute(2, 0, 1))[1][1][0], nn.LSTM(8, 5, bias=False)),
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_values_add_up(name):
+    net = Net(*STEPS[name])
+    assert relative_residual(net, torch.randn(4, 3, 12), torch.randn(7, 3, 12), 2) < 1e-4
+
+
+@pytest.mark.parametrize("memory_gb", [None, 1e-3])
+def test_a_graph_network_with_silu_and_attention_adds_up(memory_gb):
+    net = kt.GCN(LAYOUTS["utd-mhad"]).body((24, 16, 20), 5)
+    x = torch.randn(12, 24, 16, 20) * torch.rand(12, 24, 1, 1) * 3
+    for _ in range(20):
+        net(x)
+    assert relative_residual(net, x[:3], x[3:], 1, memory_gb=memory_gb) < 1e-4
+
+
+@pytest.mark.filterwarnings("ignore:Setting forward, backward hooks", "ignore:Input Tensor 0")
+def test_a_relu_network_matches_captum():
+    net = nn.Sequential(
+        *(nn.Conv1d(3, 8, 3), nn.BatchNorm1d(8), nn.ReLU(), nn.AvgPool1d(2), nn.Flatten()),
+        *(nn.Linear(40, 16), nn.ReLU(), nn.Linear(16, 4)),
+    ).eval()
+    x, background = torch.randn(5, 3, 12), torch.randn(9, 3, 12)
+    expected = DeepLiftShap(net).attribute(x, background, target=3).detach()
+    values = kt.deep_shap(net.to(DEVICE), x, background, target=3)
+    assert (values - expected).abs().max() < 1e-4 * expected.abs().max()
+
+
+def test_a_product_gets_its_exact_shapley_values():
+    class Product(nn.Module):
+        def forward(self, x):
+            return x[:, 0] * x[:, 1] + x[:, 2].exp()
+
+    x, background = torch.randn(1, 3), torch.randn(4, 3)
+    expected = torch.zeros(3)
+    for order in permutations(range(3)):
+        mixed = background.clone()
+        for feature in order:
+            before = Product()(mixed).mean()
+            mixed[:, feature] = x[0, feature]
+            expected[feature] += (Product()(mixed).mean() - before) / 6
+    np.testing.assert_allclose(kt.deep_shap(Product(), x, background)[0], expected, atol=1e-6)
+
+
+def test_where_a_unit_equals_its_reference_the_tangent_passes():
+    net = nn.Sequential(nn.Linear(2, 1, bias=False), nn.Tanh())
+    nn.init.ones_(net[0].weight)
+    values = kt.deep_shap(net.to(DEVICE), np.array([[1.0, 0.0]]), np.array([[0.0, 1.0]]))
+    np.testing.assert_allclose(values[0], np.array([1, -1]) / np.cosh(1) ** 2, rtol=1e-5)
+
+
+def test_chunks_give_the_same_values_and_keep_to_the_budget():
+    net, x, background = Net(F.silu), torch.randn(5, 3, 12), torch.randn(40, 3, 12)
+    small = DeepExplainer(net, background, memory=20_000)
+    weights = torch.eye(4)[:1]
+    small.explain(x[:1], weights)
+    assert 0 < len(small._kept) < len(small._chunks)
+    chunked = kt.deep_shap(net, x, background, target=[0, 1, 2, 3, 0], memory_gb=2e-5)
+    whole = kt.deep_shap(net, x, background, target=[0, 1, 2, 3, 0])
+    np.testing.assert_allclose(chunked, whole, atol=1e-6)
+
+
+def test_the_network_is_left_as_it_was():
+    net = Net(lambda h, norm: norm(h).relu(), nn.BatchNorm1d(8)).train()
+    before = {name: own.clone() for name, own in net.state_dict().items()}
+    with torch.no_grad():
+        kt.deep_shap(net, torch.randn(2, 3, 12), torch.randn(3, 3, 12))
+    assert net.training
+    assert all(own.requires_grad and own.grad is None for own in net.parameters())
+    assert all(torch.equal(own, before[name]) for name, own in net.state_dict().items())
+
+
+@pytest.mark.parametrize(
+    ("step", "named"),
+    [
+        ((lambda h: h.sort(dim=2)[0],), "sort"),
+        ((lambda h: h * (h > 0),), "gt"),
+        ((lambda h: h * h.detach(),), "detach"),
+        ((torch.atan,), "atan"),
+        ((lambda h: h.std(dim=2),), "std"),
+        ((lambda h: torch.addcmul(h, h, h),), "addcmul"),
+        ((lambda h: h.gather(2, h.max(2, keepdim=True)[1]),), "place of a maximum"),
+        ((lambda h: h if h.sum().item() > 0 else -h,), "item"),
+        ((lambda h, norm: norm(h), nn.InstanceNorm1d(8)), "batch_norm"),
+        ((lambda h: h * h.mean(dim=0).tanh(),), "mixes its rows"),
+        ((lambda h: h - h.mean(dim=0),), "miss its output"),
+    ],
+)
+def test_an_operator_without_a_rule_is_named(step, named):
+    with pytest.raises(kt.InputError, match=f"no rule for.*{named}"):
+        kt.deep_shap(Net(*step), torch.randn(2, 3, 12), torch.randn(3, 3, 12))
+
+
+def test_expected_gradients_approach_the_change_in_output():
+    net, x = Net(torch.atan).to(DEVICE), torch.randn(3, 3, 12)
+    block = GradientExplainer(net, torch.randn(64, 3, 12), 0).explain(x, torch.eye(4)[:3])
+    np.testing.assert_allclose(
+        block.outputs.cpu(), net(x.to(DEVICE)).diagonal().detach().cpu(), atol=1e-3
+    )
+    assert (block.base + block.values.sum(dim=(1, 2)) - block.outputs).abs().max() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("x", "target", "message"),
+    [
+        (torch.zeros(3, 12), 0, r"x\[None\]"),
+        (torch.zeros(2, 3, 12), 4, "from 0 to 3"),
+        (torch.zeros(2, 3, 12), [0, 1, 2], "each of the 2 rows"),
+        (torch.full((2, 3, 12), torch.nan), 0, "missing"),
+    ],
+)
+def test_bad_input_is_refused(x, target, message):
+    with pytest.raises(kt.InputError, match=message):
+        kt.deep_shap(Net(F.relu), x, torch.zeros(3, 3, 12), target=target)
