@@ -6,10 +6,11 @@ import numpy as np
 
 import kinetrust as kt
 from benchmarks.common import UCI_HAR, data, timed
+from kinetrust.core.federating import USUAL_EPOCHS
 from kinetrust.nets.training import train
 
 ROUNDS = 5
-EPSILONS = (None, 1000, 100, 30, 8, 3, 1)
+EPSILONS = (None, 1000, 100, 8, 3, 1)
 REPEATS = 3
 
 
@@ -19,7 +20,7 @@ def main():
     overhead(pooled.features.values, windows.class_codes, windows.person_codes)
     print(f"  UCI HAR's official split, pooled: {pooled.accuracy.value:.1%}")
     by_epsilon("21 people as clients", pooled)
-    crowd = kt.window(kt.simulate(people=450, seconds_per_class=6), length_s=1, overlap=0)
+    crowd = kt.window(kt.simulate(people=450, seconds_per_class=13), length_s=1)
     pooled = kt.evaluate(crowd, "mlp", features="turn")
     print(f"  450 simulated people, 12 features, pooled: {pooled.accuracy.value:.1%}")
     by_epsilon("300 people as clients", pooled, (None, 8, 3, 1))
@@ -29,7 +30,12 @@ def overhead(x, codes, people):
     federated = kt.Federated(rounds=ROUNDS)
     clients = [(x[people == own], codes[people == own]) for own in np.unique(people)]
     module = federated.fit(x, codes, people).module_
-    plan = replace(federated.settled_plan, learning_rate=federated.learning_rate, anneal=False)
+    plan = replace(
+        federated.settled_plan,
+        epochs=USUAL_EPOCHS,
+        learning_rate=federated.learning_rate,
+        anneal=False,
+    )
 
     def local_training():
         for seed in range(ROUNDS):

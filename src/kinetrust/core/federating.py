@@ -7,6 +7,12 @@ from typing import NamedTuple
 from kinetrust.core.errors import InputError
 
 MAX_ROUNDS, MAX_EPOCHS = 10_000, 1_000
+USUAL_EPOCHS, ROWS_A_ROUND = 2, 300
+
+
+def local_epochs(given: int | None, n_rows: int) -> int:
+    """In two passes, a small client would take too few steps to learn."""
+    return given or max(USUAL_EPOCHS, math.ceil(ROWS_A_ROUND / n_rows))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +24,7 @@ class Training:
     rounds
         How often the clients' models are averaged; 30 by default.
     epochs
-        Passes over a client's own rows in each round; 2 by default.
+        Passes over a client's own rows in each round; by default 2, or enough to see 300 rows.
     learning_rate
         Of each client's Adam optimiser; 0.003 by default.
     proximal
@@ -36,7 +42,7 @@ class Training:
     """
 
     rounds: int = 30
-    epochs: int = 2
+    epochs: int | None = None
     learning_rate: float = 3e-3
     proximal: float = 0.0
     oversample: bool = False

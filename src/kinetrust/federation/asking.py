@@ -57,7 +57,7 @@ class Asker:
             except Refusal as refusal:
                 refused[name] = str(refusal)
                 if self._told.get(name) != refused[name]:
-                    self.tell(f"{step}: going on without {name}, because {refusal}.")
+                    self.tell(f"{step}: {name} is left out, because {refusal}.")
                 self._told[name] = refused[name]
         outward = len(reachable) * count_bytes(messages[0].content)
         kind, seconds = messages[0].metadata.message_type, time.perf_counter() - start

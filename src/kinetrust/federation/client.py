@@ -12,7 +12,7 @@ from flwr.supercore.differential_privacy import KEY_CLIPPING_NORM
 from torch import Tensor, nn
 
 from kinetrust.core.arrays import Floats, Ints, Texts, rows_by_code
-from kinetrust.core.federating import MAX_EPOCHS
+from kinetrust.core.federating import MAX_EPOCHS, local_epochs
 from kinetrust.federation import messages as wire
 from kinetrust.federation.messages import (
     FederationError,
@@ -131,7 +131,7 @@ class Client:
             x, codes = x[rows], codes[rows]
         plan = replace(
             self._network.settled_plan,
-            epochs=number(asked, "epochs", 1, MAX_EPOCHS),
+            epochs=local_epochs(number(asked, "epochs", 0, MAX_EPOCHS), n_rows),
             learning_rate=number(asked, "learning-rate", 0.0, 1.0),
             anneal=False,
         )

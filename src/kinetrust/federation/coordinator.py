@@ -109,7 +109,9 @@ class Coordinator:
                 reasons |= self.ledger.exchanges[-1].refused
                 if node in known:
                     schema = known[node].schema
-                    self._tell(f"{names[node]} has joined ({len(known)} of {len(names)}).")
+                    self._tell(
+                        f"{names[node]} has joined with {schema} ({len(known)} of {len(names)})."
+                    )
             if len(known) == len(names) or time.monotonic() >= deadline:
                 break
             time.sleep(_LOBBY_POLL_S)
@@ -156,7 +158,7 @@ class Coordinator:
         training, number = self._training, model.rounds + 1
         config: dict[str, Any] = {
             "classes": [*model.classes],
-            "epochs": int(training.epochs),
+            "epochs": int(training.epochs or 0),
             "learning-rate": float(training.learning_rate),
             "oversample": bool(training.oversample),
             "seed": int(np.random.SeedSequence([training.seed, number]).generate_state(1)[0]),

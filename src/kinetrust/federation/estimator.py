@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from kinetrust.core.arrays import Ints, rows_by_code
 from kinetrust.core.errors import InputError
-from kinetrust.core.federating import Patience, Training
+from kinetrust.core.federating import ROWS_A_ROUND, USUAL_EPOCHS, Patience, Training
 from kinetrust.core.progress import track
 from kinetrust.core.text import count, encode, listing
 from kinetrust.federation.client import Client
@@ -34,7 +34,8 @@ class Federated(Network):
         Deal the people into this many clients, or map each subject to a site's name. Of a single
         subject, the rows are dealt.
     rounds, epochs, learning_rate
-        How often the clients' models are averaged, and how each trains in between, with Adam.
+        How often the clients' models are averaged, and how each trains in between, with Adam. By
+        default a client makes two passes over its rows, or enough to see 300.
     proximal
         Use FedProx with this coefficient in place of FedAvg.
     oversample
@@ -65,7 +66,7 @@ class Federated(Network):
         *,
         sites: int | Mapping[Any, str] | None = None,
         rounds: int = Training.rounds,
-        epochs: int = Training.epochs,
+        epochs: int | None = None,
         learning_rate: float = Training.learning_rate,
         proximal: float = Training.proximal,
         oversample: bool = Training.oversample,
@@ -144,9 +145,15 @@ class Federated(Network):
 
 def training_in_words(training: Training, client: str) -> str:
     method = f"FedProx (coefficient {training.proximal:g})" if training.proximal else "FedAvg"
+    epochs = (
+        count(training.epochs, "local epoch")
+        if training.epochs
+        else f"{USUAL_EPOCHS} local epochs (more for a client with under "
+        f"{ROWS_A_ROUND // USUAL_EPOCHS} rows)"
+    )
     text = (
         f"trained by {method} with each {client} as a client, for {count(training.rounds, 'round')}"
-        f" of {count(training.epochs, 'local epoch')} with Adam (learning rate "
+        f" of {epochs} with Adam (learning rate "
         f"{training.learning_rate:g}), on inputs standardised from the clients’ sums"
     )
     if training.oversample:

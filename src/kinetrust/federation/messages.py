@@ -78,6 +78,10 @@ class Schema:
             raise Refusal("its description of the features is malformed")
         return schema
 
+    def __str__(self) -> str:
+        source = f" on {self.cutting} at {self.rate_hz:g} Hz" if self.cutting else ""
+        return f"{self.n_features:,} {self.feature_set} features{source}"
+
     def advice(self, agreed: "Schema") -> str:
         """Tell a site how it differs from the federation, and what to do about it."""
         if self.feature_set != agreed.feature_set:

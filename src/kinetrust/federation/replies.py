@@ -7,7 +7,7 @@ import numpy as np
 from flwr.app import RecordDict
 
 from kinetrust.core.arrays import Floats
-from kinetrust.core.federating import Training
+from kinetrust.core.federating import Training, local_epochs
 from kinetrust.federation import messages as wire
 from kinetrust.federation.messages import MIN_ROWS, Refusal, Schema, number, value, vector
 from kinetrust.federation.model import SharedModel
@@ -64,7 +64,8 @@ def update(
         return wire.pack_update((model.weights + change).astype(np.float32), 1)
     if (claimed := value(reply, wire.WEIGHT, int, "metrics")) != rows[node]:
         raise Refusal(f"it claims {claimed:,} rows, and joined with {rows[node]:,}")
-    most_steps = training.epochs * claimed * (len(model.classes) if training.oversample else 1)
+    most_rows = claimed * (len(model.classes) if training.oversample else 1)
+    most_steps = local_epochs(training.epochs, claimed) * most_rows
     if np.abs(weights - model.weights).max() > _LONGEST_STEP * training.learning_rate * most_steps:
         raise Refusal("its weights moved further than training can move them")
     return wire.pack_update(weights, claimed)

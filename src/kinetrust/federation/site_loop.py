@@ -29,7 +29,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.federation.invitations import Invitation
 from kinetrust.federation.messages import FederationError
 
-_QUICKEST_POLL_S, _SLOWEST_POLL_S, _RETRY_S = 0.02, 1.0, 0.5
+_QUICKEST_POLL_S, _SLOWEST_POLL_S, _RETRY_S = 0.05, 1.0, 0.5
 _LOST = (httpx.HTTPError, objects.ObjectPullError, objects.ObjectPushError)
 
 

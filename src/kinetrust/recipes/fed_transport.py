@@ -50,6 +50,10 @@ _NO_DRIVERS = (
     "The table does not say who drove, and each of its five drivers drove one kind of vehicle. "
     "Turns of one driver and one route are on both sides of every split."
 )
+_INFLATED = (
+    "Every score here comes from shuffled turns, so a model may be recognising drivers, phones and "
+    "routes. Expect less on a new driver."
+)
 
 
 def study_models(seed: int, epochs: int) -> dict[str, Estimator]:
@@ -138,7 +142,7 @@ def reproduce(
     alone = tables.accuracy(windows, measured.location["position alone"]).mean()
     evidence = f"Here the study’s forest scores {alone:.1%} on mean latitude and longitude alone. "
     findings = [
-        Finding("inflated-by-mixing", "critical", f"{_NO_DRIVERS} Expect less on a new driver."),
+        Finding("inflated-by-mixing", "critical", _INFLATED),
         *check_location(table.features, evidence),
         *windows.findings,
     ]

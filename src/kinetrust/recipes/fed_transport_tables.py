@@ -110,7 +110,8 @@ def appendix(measured: Measured) -> Appendix:
         AppendixTable(
             "confusions",
             "Confusion matrices",
-            "Turns by true and predicted class, summed over the splits, as the study’s Figure 5.",
+            "Turns by their true class and what it was predicted as, summed over the splits, as "
+            "the study’s Figure 5.",
             pl.DataFrame(_confusions(measured)),
         ),
         AppendixTable(
@@ -216,9 +217,8 @@ def _metrics(measured: Measured) -> Iterator[dict[str, str]]:
 def _confusions(measured: Measured) -> Iterator[dict[str, object]]:
     classes = measured.windows.classes
     for name, tested in measured.models.items():
-        for label, row in zip(classes, confusions(measured.windows, tested).sum(0), strict=True):
-            cells = {f"as {own}": int(n) for own, n in zip(classes, row, strict=True)}
-            yield {"model": name, "true class": label, **cells}
+        counts = np.ndenumerate(confusions(measured.windows, tested).sum(axis=0))
+        yield {"model": name, **{f"{classes[i]} as {classes[j]}": int(n) for (i, j), n in counts}}
 
 
 def _curves(windows: Windows, points: Mapping[int, Tested], along: str) -> pl.DataFrame:

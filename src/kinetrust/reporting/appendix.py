@@ -11,6 +11,7 @@ import polars as pl
 class AppendixTable:
     """A table that is saved as `<name>.csv`, and unless it is too long to read, `shown`.
 
+    A `folded` one opens on a click.
     With an `axis` title it is drawn: the first column along x, and a line for each of the others.
     The lines are shades of one colour, unless they have no order and need `distinct` ones.
     """
@@ -22,6 +23,7 @@ class AppendixTable:
     shown: bool = True
     axis: str = ""
     distinct: bool = False
+    folded: bool = False
 
 
 @dataclass(frozen=True, eq=False)

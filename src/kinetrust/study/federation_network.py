@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -16,7 +17,7 @@ from kinetrust.federation import messages as wire
 from kinetrust.federation.client import Client
 from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.estimator import training_in_words
-from kinetrust.federation.invitations import read_host, read_invitation
+from kinetrust.federation.invitations import Invitation, read_host, read_invitation
 from kinetrust.federation.messages import FederationError
 from kinetrust.federation.model import SharedModel, read_model
 from kinetrust.federation.site_loop import answer_until
@@ -30,7 +31,12 @@ from kinetrust.study import federation_record as record
 from kinetrust.study.federation_site import read_site
 from kinetrust.study.folder import REPORT, SUMMARY, check_folder
 
+# Flower is first imported by kinetrust.federation, which switches its telemetry off.
+if TYPE_CHECKING:
+    from flwr.app import Message
+
 MODEL = "model.safetensors"
+_CROWD = 100
 Tell = Callable[[str], None]
 
 
@@ -56,6 +62,11 @@ def serve_federation(
     _check_new(out)
     with running_link(host, listen) as grid:
         tell(f"Waiting for {listing(host.sites, most=20)} at {listen or host.address}.")
+        if training.epsilon is not None and len(host.sites) < _CROWD:
+            tell(
+                f"The noise hides a whole site, and among {len(host.sites)} it may drown the "
+                "model. See what it costs with `kinetrust federate simulate --sites --epsilon`."
+            )
         coordinator, saved = Coordinator(grid, MLP(), training, patience, tell), None
         last = training.rounds + (earlier.rounds if earlier else 0)
         try:
@@ -122,9 +133,7 @@ def join_federation(
         client.accept(given)
     else:
         tell(f"Read {count(len(site.x), 'window')} of {listing(client.labels)}.")
-        answer_until(
-            lambda: bool(client.model or client.failure), client, given, wait_s=wait_s, tell=tell
-        )
+        _take_part(client, given, wait_s, tell)
     if not (model := client.model):
         raise FederationError(client.failure)
     replace_whole(out / MODEL, model.to_bytes())
@@ -159,6 +168,19 @@ def join_federation(
     )
     _write_report(out, "A site’s record", headline, appendix)
     return headline
+
+
+def _take_part(client: Client, invitation: Invitation, wait_s: float, tell: Tell) -> None:
+    def answer(message: "Message") -> "Message":
+        reply = client(message)
+        if message.metadata.message_type == wire.TRAIN and reply.has_content():
+            tell(f"Sending update {client.sent[wire.TRAIN]}.")
+        return reply
+
+    def finished() -> bool:
+        return bool(client.model or client.failure)
+
+    answer_until(finished, answer, invitation, wait_s=wait_s, tell=tell)
 
 
 def _check_classes(classes: Sequence[str], training: Training, start: SharedModel | None) -> None:

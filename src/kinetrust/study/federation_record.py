@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from statistics import median
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from kinetrust.federation.model import SharedModel
 from kinetrust.reporting.appendix import AppendixTable
 from kinetrust.reporting.summary import Json
 
+_SHORT = 8
 KINDS = {DESCRIBE: "description", SUMS: "scaling", TRAIN: "updates"}
 _NETWORK = ("Only invited sites could connect, over TLS, and no code was sent to any of them.",)
 _SIMULATION = (
@@ -26,7 +28,12 @@ def statements(
 ) -> dict[str, tuple[str, ...]]:
     """`private` and `scaled` say what this federation did; the model may have had earlier ones."""
     n_features, n_weights = model.schema.n_features, len(model.weights)
-    told = ["the names and units of its channels or columns", "its rate and window length"]
+    told = [
+        "the names and units of its channels or columns",
+        "its sampling rate",
+        "its window length",
+    ]
+    told = ["its number of features"] if simulated else told
     told += ["the names of its classes"] * named_classes + ["its number of rows"] * (not private)
     sums = (
         f"Twice, {n_features:,} numbers for the scaling: its features’ means, then their spreads, "
@@ -45,7 +52,8 @@ def statements(
     assured = (
         "No message from a client holds a row, a window, a prediction, a subject’s name, a path "
         "or the text of an error.",
-        f"No sum covers fewer than {MIN_ROWS} rows. A client with fewer sends nothing.",
+        f"No sum covers fewer than {MIN_ROWS} rows. A client with fewer sends no sum and no "
+        "weights.",
         *(() if simulated else _NETWORK),
         *((_differential(model.guarantee),) if model.guarantee else ()),
     )
@@ -98,15 +106,15 @@ def clients_table(ledger: Ledger, extra: Mapping[str, Mapping[str, float]]) -> A
         {
             "client": name,
             "rows": ledger.rows.get(name) or None,
+            **{title: values.get(name) for title, values in extra.items()},
             "rounds": used[name],
             **{f"{called} (kB)": sent[name, kind] / 1e3 for kind, called in KINDS.items()},
-            **{title: values.get(name) for title, values in extra.items()},
         }
         for name in (*ledger.rows, *ledger.left_out)
     ]
     caption = "The rounds in which its update was used, and the size of all that it sent."
     frame = pl.DataFrame(rows, infer_schema_length=None)
-    return AppendixTable("clients", "Client by client", caption, frame)
+    return AppendixTable("clients", "Client by client", caption, frame, folded=len(rows) > _SHORT)
 
 
 def rounds_table(ledger: Ledger) -> AppendixTable:
@@ -122,7 +130,9 @@ def rounds_table(ledger: Ledger) -> AppendixTable:
         if own.kind in (SUMS, TRAIN)
     ]
     caption = "The time runs from sending to the last checked reply. Sizes leave out headers."
-    return AppendixTable("rounds", "Round by round", caption, pl.DataFrame(rows))
+    return AppendixTable(
+        "rounds", "Round by round", caption, pl.DataFrame(rows), folded=len(rows) > _SHORT
+    )
 
 
 def refusal_findings(ledger: Ledger) -> list[Finding]:
@@ -156,5 +166,5 @@ def summarise_federation(model: SharedModel, training: Training, ledger: Ledger)
         "guarantee": model.guarantee and model.guarantee._asdict(),
         "bytes_from_clients": sum(sum(own.sent.values()) for own in ledger.exchanges),
         "bytes_to_clients": sum(own.bytes_to_clients for own in ledger.exchanges),
-        "seconds_per_round": sum(own.seconds for own in rounds) / len(rounds),
+        "seconds_per_round": median(own.seconds for own in rounds),
     }

@@ -116,7 +116,7 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
     comparison = pl.DataFrame(
         {
             "training": way,
-            "accuracy (%)": 100 * own.value,
+            "accuracy": f"{own.value:.1%}",
             "95% interval": None if np.isnan(own.low) else wording.interval(own),
         }
         for way, own in scores.items()
@@ -128,7 +128,7 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
             "pooled": 100 * scores["Pooled in one place"].value,
             "a client alone": 100 * scores["Each client alone, on average"].value,
         }
-        for model in fitted.models_
+        for model in fitted.models_[1:]
     )
     tested = count(len(set(people)), "new person", "new people")
     tables = (

@@ -8,11 +8,15 @@ const MARKERS = ["circle", "square", "diamond", "triangle-up", "x", "triangle-do
 
 for (const { name, columns, rows, distinct, axis: title } of payload.plots) {
   figure(name, () => ({
-    traces: columns.slice(1).map((column, line) => ({
-      name: plain(column), x: rows.map((row) => row[0]), y: rows.map((row) => row[line + 1]),
-      mode: rows.length > 40 ? "lines" : "lines+markers", line: { width: 2 },
-      marker: distinct ? { symbol: MARKERS[line % MARKERS.length] } : {},
-    })),
+    traces: columns.slice(1).map((column, line) => {
+      const y = rows.map((row) => row[line + 1]);
+      const isLevel = y.length > 2 && y.every((value) => value === y[0]);
+      return {
+        name: plain(column), x: rows.map((row) => row[0]), y,
+        mode: rows.length > 40 || isLevel ? "lines" : "lines+markers", line: { width: 2, dash: isLevel ? "dash" : "solid" },
+        marker: distinct ? { symbol: MARKERS[line % MARKERS.length] } : {},
+      };
+    }),
     layout: {
       height: typeof rows[0][0] === "string" ? 440 : 300, showlegend: columns.length > 2, legend: legendOnTop,
       colorway: distinct ? DISTINCT : SHADES, xaxis: axis(sentenceCase(columns[0])), yaxis: axis(title),
