@@ -18,7 +18,8 @@ from sklearn.tree import DecisionTreeClassifier
 from kinetrust.core.arrays import Floats
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
-from kinetrust.features.block import Array, times
+from kinetrust.features.block import Array
+from kinetrust.features.operators import times
 from kinetrust.models.anatomy import prediction_steps
 from kinetrust.models.predicting import LEAST_PROBABILITY, gives_scores, is_linear
 from kinetrust.models.segment_ensemble import Neighbours, SegmentEnsemble

@@ -14,6 +14,7 @@ from kinetrust.core.channels import Channel, rows_by_source
 from kinetrust.core.layout import Layout
 from kinetrust.features.block import Array
 from kinetrust.features.body import as_points, mean_seen, side_by_side
+from kinetrust.features.operators import average
 
 _TINY = 1e-18
 # Each class's range leaves out this share at either end, so that a few faulty windows set none.
@@ -50,17 +51,21 @@ def measure_traits(x: Array, channels: Sequence[Channel], layout: Layout | None)
         points = as_points(x, layout)
         x = xp.matrix_transpose(side_by_side(points - mean_seen(mean_seen(points, 1), 2)))
         x = x / xp.sqrt(mean_seen(mean_seen(x * x, axis=2), axis=1) + _TINY)
-    level, steps = mean_seen(x, axis=2), x[..., 1:] - x[..., :-1]
-    step_size = mean_seen(steps * steps, axis=2)
+
+    def in_time(values: Array) -> Array:
+        return mean_seen(values, axis=2) if layout else xp.expand_dims(average(values), axis=2)
+
+    level, steps = in_time(x), x[..., 1:] - x[..., :-1]
+    centred, step_size = x - level, in_time(steps * steps)
     # Rounding in the mean must not give a flat signal a spread.
-    variance = xp.where(step_size == 0, 0.0, mean_seen((x - level) * (x - level), axis=2))
+    variance = xp.where(step_size == 0, 0.0, in_time(centred * centred))
     sources = list(rows_by_source(channels).values())
     width = max(map(len, sources))
     axes = xp.asarray(np.concatenate([np.resize(rows, width) for rows in sources]))
 
     def by_source(squares: Array) -> Array:
         grouped = xp.reshape(xp.take(squares, axes, axis=1), (-1, len(sources), width))
-        return xp.mean(grouped, axis=2, keepdims=True)
+        return xp.expand_dims(average(grouped), axis=2)
 
     total = by_source(variance)
     # The mean squared step is twice the variance times one less the correlation.

@@ -12,8 +12,8 @@ from kinetrust.deployment.classifiers import inlined, scores_graph
 from kinetrust.deployment.contract import PROBABILITIES, UNFAMILIARITY
 from kinetrust.deployment.familiarity import measure_traits
 from kinetrust.deployment.final import FinalModel
-from kinetrust.features.block import times
 from kinetrust.features.extract import FeaturePlan
+from kinetrust.features.operators import times
 
 
 def serialised(model: FinalModel) -> bytes:

@@ -71,8 +71,8 @@ def load_model(run: Path) -> FinalModel:
             f"{run} is not a run folder with a {MODEL_FILE}. Give the --out of `kinetrust run`."
         )
     try:
-        with np.load(path, allow_pickle=False) as arrays:
-            return _read(arrays, path)
+        with path.open("rb") as file:
+            return _read(np.load(file, allow_pickle=False), path)
     except InputError:
         raise
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
@@ -118,15 +118,15 @@ def _estimator(arrays: Any, path: Path) -> Estimator:
 
     saved = arrays["estimator"].tobytes()
     types = skops.io.get_untrusted_types(data=saved)
-    if foreign := [name for name in types if not _is_own_class(name)]:
+    if foreign := [name for name in types if not _is_trusted(name)]:
         raise InputError(f"{path} holds {listing(foreign)}, which no run saves. It was not loaded.")
     return skops.io.loads(saved, trusted=types)
 
 
-def _is_own_class(name: str) -> bool:
+def _is_trusted(name: str) -> bool:
     """A function, or a class that these packages only import, could do anything when called."""
     if not name.startswith(_TRUSTED_HOMES):
-        return False
+        return name == "numpy.dtype"
     module, _, own = name.rpartition(".")
     try:
         found = getattr(import_module(module), own, None)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kinetrust.core.arrays import Floats
+from kinetrust.features.operators import average, in_graph, times
 
 # An array of any library that follows the Array API standard.
 Array = Any
@@ -30,21 +31,15 @@ class Block:
         return self.xp.asarray(values, dtype=self.values.dtype)
 
     def mean_product(self, first: Array, second: Array) -> Array:
-        # In an exported graph, windows that differ in length have none until it runs.
-        if self.values.shape[-1] is None:
-            return self.average(first * second)
+        if in_graph(first):
+            return average(first * second)
         return self.xp.vecdot(first, second) / self.n_samples
-
-    def average(self, values: Array) -> Array:
-        if values.shape[-1] is None:
-            return self.xp.mean(values, axis=-1)
-        return self.xp.vecdot(values, self.constant(np.ones(values.shape[-1]))) / values.shape[-1]
 
     @cached_property
     def _from_first(self) -> tuple[Array, Array]:
         # Measured from its first sample, a flat signal is exactly zero at any level.
         shifted = self.values - self.values[..., :1]
-        return shifted, self.average(shifted)
+        return shifted, average(shifted)
 
     @cached_property
     def mean(self) -> Array:
@@ -145,18 +140,6 @@ class Spectrum:
 
 def frequencies(n_samples: int, rate_hz: float) -> Floats:
     return np.arange(1, n_samples // 2 + 1) * rate_hz / n_samples
-
-
-def times(first: Array, second: Array) -> Array:
-    """The matrix product, which in a graph is one plain operator.
-
-    ndonnx's own adds a branch for empty input, which is slow to trace and forgets the shape.
-    """
-    if not hasattr(first, "unwrap_spox"):
-        return first @ second
-    from spox.opset.ai.onnx.v21 import matmul
-
-    return first.__array_namespace__().asarray(matmul(first.unwrap_spox(), second.unwrap_spox()))
 
 
 def times_matrix(values: Array, matrix: Array) -> Array:

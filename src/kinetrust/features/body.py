@@ -11,7 +11,8 @@ import numpy as np
 
 from kinetrust.core.arrays import Floats
 from kinetrust.core.layout import Layout
-from kinetrust.features.block import FLOOR, Array, times
+from kinetrust.features.block import FLOOR, Array
+from kinetrust.features.operators import times
 
 _OFTEN_HIDDEN = 0.02
 _HIPS = ("pelvis", "left_hip right_hip")

@@ -20,6 +20,7 @@ from kinetrust.features.measures import (
     kurtosis,
     quantile,
 )
+from kinetrust.features.operators import average
 from kinetrust.features.signals import Derived, Vector, arrange
 
 _LONGEST_SHIFT_S = 0.2
@@ -62,7 +63,7 @@ def _cross_correlation(shift: int, rate_hz: float) -> Measure:
 
 
 def _absolute_mean(b: Block) -> Array:
-    return b.average(b.xp.abs(b.values))
+    return average(b.xp.abs(b.values))
 
 
 def _mean_square(b: Block) -> Array:
@@ -104,7 +105,7 @@ _TIME = [
         "mean_absolute_deviation",
         "spread",
         "average distance of {} from its average",
-        lambda b: b.average(b.xp.abs(b.centred)),
+        lambda b: average(b.xp.abs(b.centred)),
     ),
     Measure(
         "sum_square_error",
@@ -131,7 +132,7 @@ _TIME = [
         "magnitude_difference",
         "spread",
         "average step of {} from one sample to the next",
-        lambda b: b.average(b.xp.abs(b.steps)),
+        lambda b: average(b.xp.abs(b.steps)),
     ),
 ]
 _FREQUENCY = [

@@ -5,8 +5,9 @@ from itertools import pairwise
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import Feature
 from kinetrust.core.layout import Layout
-from kinetrust.features.block import Array, times
+from kinetrust.features.block import Array
 from kinetrust.features.body import as_points, frame_numbers, length
+from kinetrust.features.operators import times
 
 
 class LimbFeatures:

@@ -2,6 +2,7 @@
 
 from kinetrust.features.block import Array, Block
 from kinetrust.features.feature_set import Measure
+from kinetrust.features.operators import average
 
 
 def quantile(share: float) -> Measure:
@@ -36,7 +37,7 @@ def kurtosis(b: Block) -> Array:
 
 def _crossing_rate(b: Block) -> Array:
     crossings = b.centred[..., 1:] * b.centred[..., :-1] < 0
-    return b.average(b.xp.astype(crossings, b.values.dtype)) * b.rate_hz
+    return average(b.xp.astype(crossings, b.values.dtype)) * b.rate_hz
 
 
 MEAN = Measure("mean", "level", "average of {}", lambda b: b.mean)

@@ -11,7 +11,7 @@ import numpy as np
 
 from kinetrust.core.features import Feature
 from kinetrust.core.layout import Layout
-from kinetrust.features.block import Array, times
+from kinetrust.features.block import Array
 from kinetrust.features.body import (
     as_points,
     centre_joints,
@@ -22,6 +22,7 @@ from kinetrust.features.body import (
     shifted,
     side_by_side,
 )
+from kinetrust.features.operators import times
 
 _WAVES = {"course": 8, "heading": 8, "turning": 3, "speed": 4}
 _SMOOTHING_S, _TURN_S = 0.047, 0.13

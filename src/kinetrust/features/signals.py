@@ -6,6 +6,7 @@ from functools import cached_property
 
 from kinetrust.core.channels import AXES, Channel, rows_by_source, vector_rows
 from kinetrust.features.block import FLOOR, Array
+from kinetrust.features.operators import average
 
 # Channels that stand alone are paired within runs of this many, so pairs grow linearly.
 _PAIRED_RUN = 9
@@ -75,7 +76,7 @@ class Vector:
         """The window's mean as a unit vector; each axis is shaped (windows, 1)."""
 
         def mean_of(axis: Derived) -> Derived:
-            return replace(axis, compute=lambda s: s.xp.mean(s[axis], axis=-1, keepdims=True))
+            return replace(axis, compute=lambda s: average(s[axis])[:, None])
 
         def unit(mean: Derived) -> Derived:
             return replace(mean, compute=lambda s: s[mean] / s.xp.sqrt(s.dot(means, means) + FLOOR))

@@ -28,8 +28,8 @@ class Target:
             raise InputError(
                 f"{title} lacks {listing((c.name for c in missing), most=6)}, which {self.name} "
                 f"needs; it has {listing((c.name for c in channels), most=9) or 'no channel'}. If "
-                f'a column has another name, give --channels "*" --channels "{missing[0].name}='
-                'Its name". Otherwise train a model on the channels that you have.'
+                "a column has another name, list all those to use with --channels, and that one as "
+                f'"{missing[0].name}=Its name". Otherwise train on the channels that you have.'
             )
         return [row for row in rows if row is not None]
 

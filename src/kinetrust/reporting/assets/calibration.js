@@ -7,11 +7,19 @@ figure("reliability", () => {
   const { calibrated, curve, raw_curve: raw } = summary.calibration;
   const series = [["The model’s own", raw, GREY], ["Calibrated", curve, ACCENT]].slice(0, calibrated ? 2 : 1);
   const total = sum(curve.windows), range = [-3, 103];
-  const traces = series.map(([name, { windows, confidence, accuracy }, color]) => ({
-    name, mode: "lines+markers", x: inPercent(confidence), y: inPercent(accuracy), customdata: windows, cliponaxis: false,
-    line: { color, width: 1.5 }, marker: { color, opacity: 0.9, size: windows.map((n) => 4 + 14 * (n / total) ** 0.35) },
-    hovertemplate: "%{customdata:,} windows: %{x:.1f}% sure, %{y:.1f}% right<extra></extra>",
-  }));
+  const traces = series.flatMap(([name, { windows, confidence, accuracy }, color]) => {
+    const x = inPercent(confidence), y = inPercent(accuracy);
+    // A bin of a few windows is mostly chance, so the line passes it by.
+    const telling = (_, bin) => windows[bin] >= 20;
+    return [
+      { mode: "lines", x: x.filter(telling), y: y.filter(telling), line: { color, width: 1.5 }, showlegend: false, hoverinfo: "skip" },
+      {
+        name, mode: "markers", x, y, customdata: windows, cliponaxis: false,
+        marker: { color, opacity: 0.9, size: windows.map((n) => 4 + 14 * (n / total) ** 0.35) },
+        hovertemplate: "%{customdata:,} windows: %{x:.1f}% sure, %{y:.1f}% right<extra></extra>",
+      },
+    ];
+  });
   const diagonal = { type: "line", layer: "below", x0: 0, y0: 0, x1: 100, y1: 100, line: { color: GREY, width: 1, dash: "dot" } };
   return {
     traces,

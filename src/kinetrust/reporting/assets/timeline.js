@@ -57,14 +57,15 @@ figure("bouts", ({ recording: chosen, stretch }, width) => {
       x: bouts.map((bout) => at((Math.max(from, start[bout]) + Math.min(to, end[bout])) / 2)), y: bouts.map((bout) => used.indexOf(lanes[bout])),
     });
   }
-  const rows = namedRows(used.map((lane) => classes[lane]), width, 38), height = rows.height + 96, low = 62 / (height - 54);
+  const rows = namedRows(used.map((lane) => classes[lane]), width, 42), height = rows.height + 96, low = 62 / (height - 54);
   const heading = { ...rows.annotations[0], text: "Confidence (%)", yref: "paper", y: low, font: { color: SOFT } };
   return {
     traces,
     layout: {
+      shapes: used.map((_, row) => ({ type: "line", layer: "below", xref: "paper", x0: 0, x1: 1, y0: row, y1: row, line: { color: "#f1f4f7", width: 14 } })),
       height, hoverdistance: 60, annotations: [...rows.annotations, heading],
       yaxis: { ...rows.yaxis, domain: [low * 1.4, 1] },
-      yaxis2: axis("", { domain: [0, low], range: [0, 108], tickvals: [0, 50, 100], side: "right", anchor: "x" }),
+      yaxis2: axis("", { domain: [0, low], range: [-4, 108], tickvals: [0, 50, 100], side: "right", anchor: "x" }),
       xaxis: axis(title, { type, range: [at(from), at(to)], anchor: "y2" }),
     },
     table: [["start", "end", "label", "confidence"], ...bouts.map((bout) => [start[bout], end[bout], classes[lanes[bout]], confidence[bout]])],

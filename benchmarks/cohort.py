@@ -1,0 +1,43 @@
+"""`kinetrust run` on 100 and on 1,000 simulated people, each a CSV of 30 minutes."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+import kinetrust as kt
+from benchmarks.common import timed_process
+
+MINUTES = 30
+
+
+def write_people(folder, people):
+    """Write one CSV a person, with millisecond timestamps that jitter."""
+    for person in people:
+        (recording,) = kt.simulate(people=1, seconds_per_class=MINUTES * 10, seed=person)
+        starts, stops, labels = zip(*recording.spans, strict=True)
+        jitter = np.random.default_rng(person).integers(-4, 5, len(recording))
+        pl.DataFrame(recording.samples.T, [c.name for c in recording.channels]).with_columns(
+            timestamp=1_700_000_000_000 + 20 * np.arange(len(recording)) + jitter,
+            label=pl.Series(labels)[np.repeat(range(len(labels)), np.subtract(stops, starts))],
+        ).write_csv(folder / f"p{person}.csv", float_precision=4)
+
+
+def main(sizes=(100, 1000)):
+    with TemporaryDirectory() as name:
+        folder, out, written = Path(name) / "cohort", Path(name) / "run", 0
+        folder.mkdir()
+        for size in sizes:
+            write_people(folder, range(written, written := size))
+            seconds, memory, _ = timed_process(
+                "-m", "kinetrust", "run", folder, "--pattern", "{subject}.csv", "--out", out
+            )
+            summary = json.loads((out / "summary.json").read_text())
+            print(
+                f"  {size:,} people, {summary['data']['windows']:,} windows: {seconds:.0f} s "
+                f"({seconds / size:.2f} s a person), {memory:.2f} GB, a report of "
+                f"{(out / 'report.html').stat().st_size / 1e6:.1f} MB",
+                flush=True,
+            )
