@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import os
 import stat
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import httpx
 import pytest
@@ -26,8 +27,10 @@ from kinetrust.federation import messages as wire
 from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.invitations import invite, read_host, read_invitation
 from kinetrust.federation.link import running_link
+from kinetrust.federation.model import new_network
 from kinetrust.federation.site_loop import Connection, answer_until
 from kinetrust.nets.mlp import MLP
+from kinetrust.study.federation_network import serve_federation
 
 
 @pytest.fixture
@@ -109,7 +112,7 @@ def test_nothing_can_be_submitted_from_outside(grid, invitations):
 
 def test_a_site_cannot_speak_for_another_or_for_the_coordinator(grid, invitations):
     other = next(node for node, name in grid.names.items() if name == "s2")
-    order = Message(wire.pack({"why": "forged"}), other, wire.STOP)
+    order = Message(wire.pack(), other, wire.STOP)
     order.metadata.__dict__.update(_run_id=grid.run_id)
     with Connection(invitations["s1"]) as site, site.activated() as node:
         assert status_of(lambda message: site.send(node, message), order) == 403
@@ -137,39 +140,72 @@ def test_a_site_runs_no_foreign_bundle(grid, invitations, tmp_path):
 KILLED = """
 import os, signal, sys
 from pathlib import Path
-from clinics import clients
 from kinetrust.federation.invitations import read_invitation
 from kinetrust.federation.site_loop import answer_until
 
-member = clients()["s3"]
-def answer(message):
-    if member.sent["train"] == 2:
-        os.kill(os.getpid(), signal.SIGKILL)
-    return member(message)
-answer_until(bool, answer, read_invitation(Path(sys.argv[1])), wait_s=60, tell=print)
+die = lambda message: os.kill(os.getpid(), signal.SIGKILL)
+answer_until(bool, die, read_invitation(Path(sys.argv[1])), wait_s=60, tell=print)
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_killed_site_leaves_a_good_model(grid, invitations, tmp_path):
+    members, third = clients(), [*grid.names][-1]
+    leaving = members.pop("s3")
+    threads = in_threads(members, invitations)
+    training = Training(rounds=2, learning_rate=0.02)
+    coordinator = Coordinator(grid, MLP(), training, Patience(wait=60))
+    rounds = coordinator.train()
+    # The third site takes part in one round, and comes back as a process that is killed.
+    with ThreadPoolExecutor(1) as pool:
+        arguments = lambda: "train" in leaving.sent, leaving, invitations["s3"]
+        pool.submit(answer_until, *arguments, wait_s=0, tell=lambda _: None)
+        assert [next(rounds).rounds for _ in range(2)] == [0, 1]
     command = [sys.executable, "-c", KILLED, tmp_path / "federation/invitations/s3.invitation"]
-    members = clients((30, 45))
-    with ExitStack() as stack:
-        doomed = stack.enter_context(subprocess.Popen(command, cwd=Path(__file__).parents[1]))
-        stack.callback(doomed.kill)
-        threads = in_threads(members, invitations)
-        training = Training(rounds=3, learning_rate=0.02)
-        coordinator = Coordinator(grid, MLP(), training, Patience(wait=120, timeout=60))
-        for model in coordinator.train():
-            if model.rounds == 2:
-                coordinator._asker.timeout = 3
-        assert doomed.wait() == -9
+    with subprocess.Popen(command) as doomed:
+        while third not in grid.get_node_ids() and doomed.poll() is None:
+            time.sleep(0.02)
+        coordinator._asker.timeout = 3
+        model = next(rounds)
+    assert doomed.returncode == -9
     assert coordinator.ledger.exchanges[-1].refused == {"s3": "it did not answer in time"}
-    grid.state.deactivate_node([*grid.names][-1])
+    grid.state.deactivate_node(third)
     assert coordinator.deliver(model) == ["s1", "s2"]
     for thread in threads:
         thread.join()
     assert accuracy(members["s1"].model) > 0.9
+
+
+def test_a_lost_quorum_ends_every_site_and_leaves_a_checkpoint(invitations, tmp_path):
+    members = clients()
+    members["s3"]._network = new_network(MLP(units=2), 4, 3)
+    threads = in_threads(members, invitations, wait_s=60)
+    with pytest.raises(
+        kt.InputError, match=r"Round 1: 2 of the 3 .*round-000.safetensors --rounds 5"
+    ):
+        serve_federation(
+            tmp_path / "federation",
+            tmp_path / "out",
+            Training(rounds=5),
+            Patience(quorum=3),
+            tell=print,
+        )
+    for thread in threads:
+        thread.join()
+    assert "The federation failed" in members["s1"].failure
+    assert [path.name for path in tmp_path.glob("out/**/*.*")] == ["round-000.safetensors"]
+
+
+def test_flower_is_silenced_before_it_is_imported():
+    code = (
+        "import os, sys, kinetrust.federation; assert 'flwr' not in sys.modules;"
+        "print(os.environ['FLWR_TELEMETRY_ENABLED'], os.environ['FLWR_DISABLE_UPDATE_CHECK'])"
+    )
+    environment = {key: own for key, own in os.environ.items() if not key.startswith("FLWR")}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment).split() == [
+        b"0",
+        b"1",
+    ]
 
 
 def test_sites_outlast_a_restart_of_the_coordinator(invitations, tmp_path):

@@ -52,12 +52,14 @@ def test_a_round_is_the_average_by_rows_and_the_scaling_is_the_pooled_one():
 def test_empty_cells_are_skipped_and_a_column_with_few_values_stays_home():
     tables = [rows(30, seed) for seed in range(2)]
     tables[0][0][2:, 0] = tables[1][0][::2, 1] = np.nan
+    tables[0][0][3:, 2] = tables[1][0][3:, 2] = np.nan
     tables[0][0][:, 3] = tables[1][0][:, 3] = 7
     members = {str(i): Client(*table, SCHEMA) for i, table in enumerate(tables)}
     model = federate(members)[1][-1]
     second = np.nanmean(np.r_[tables[0][0][:, 1], tables[1][0][:, 1]])
     assert model.centre[[0, 1, 3]] == pytest.approx([tables[1][0][:, 0].mean(), second, 7])
-    assert model.spread[3] == 1
+    assert (model.centre[2], model.spread[3]) == (0, 1)
+    assert model.spread[2] > 1e12
     assert np.isfinite(model.weights).all()
 
 

@@ -47,9 +47,7 @@ def test_the_recipe(table, tmp_path, monkeypatch):
     for name, value in (smaller | {"TIMED_ROWS": 40}).items():
         monkeypatch.setattr(fed_transport, name, value)
     out = tmp_path / "out"
-    assert (
-        main(["reproduce", "fed-transport", str(table), "--out", str(out)]) == 0
-    )
+    assert main(["reproduce", "fed-transport", str(table), "--out", str(out)]) == 0
     summary = json.loads((out / "summary.json").read_text())
     assert [*summary["scores"]] == ["mixed"]
     assert {"location-shortcut", "inflated-by-mixing"} <= {
@@ -64,7 +62,8 @@ def test_the_recipe(table, tmp_path, monkeypatch):
     assert published["measured (%)"].item().startswith(f"{100 * accuracy:.1f} ±")
     curves, tests = (pl.read_csv(out / f"{name}.csv") for name in ("by_size", "kolmogorov_smirnov"))
     assert tests["distance"][0] == ks_2samp(curves["FedTM"], curves["RF"]).statistic
-    assert pl.read_csv(out / "location.csv")["accuracy (%)"][1].startswith("100.0")
+    _, position, rest = (float(own.split()[0]) for own in pl.read_csv(out / "location.csv")[:, 1])
+    assert position > 95 > rest
 
 
 def test_the_interval_is_the_corrected_resampled_t():

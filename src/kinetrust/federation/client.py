@@ -149,7 +149,7 @@ class Client:
         return pack()
 
     def _stop(self, asked: RecordDict) -> RecordDict:
-        self.failure = f"The coordinator ended without a model: {value(asked, 'why', str)[:1000]}"
+        self.failure = "The federation failed, and there is no model. Its coordinator knows why."
         return pack()
 
     def _check_schema(self, agreed: Schema) -> None:

@@ -87,8 +87,9 @@ class Coordinator:
         messages = self._asker.to_each(self._grid.names, wire.FINISH, content)
         return [self._grid.names[n] for n in self._asker.ask("Delivery", messages, lambda *_: None)]
 
-    def stop(self, why: str) -> None:
-        messages = self._asker.to_each(self._grid.get_node_ids(), wire.STOP, pack({"why": why}))
+    def stop(self) -> None:
+        """End the sites. They get no reason, which would tell them about each other."""
+        messages = self._asker.to_each(self._grid.get_node_ids(), wire.STOP, pack())
         self._grid.send_and_receive(messages, timeout=_STOP_TIMEOUT_S)
 
     def _admit(
@@ -136,7 +137,7 @@ class Coordinator:
             sums = self._asker.ask_quorum(step, messages, check)
             return (scaling.pooled_average([*sums.values()]) ** (1 / power)).astype(np.float32)
 
-        centre = average("Means", np.zeros(schema.n_features, dtype=np.float32), 1)
+        centre = np.nan_to_num(average("Means", np.zeros(schema.n_features, dtype=np.float32), 1))
         spread = scaling.usable_spread(average("Spreads", centre, 2), centre)
         network = new_network(self._design, schema.n_features, len(classes), self._training.seed)
         guarantee = budget.spent if budget else None

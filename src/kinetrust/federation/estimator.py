@@ -15,7 +15,7 @@ from kinetrust.core.text import count, encode, listing
 from kinetrust.federation.client import Client
 from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.grid import LocalGrid
-from kinetrust.federation.messages import MIN_ROWS, Schema
+from kinetrust.federation.messages import MIN_ROWS, FederationError, Schema
 from kinetrust.federation.model import Design, SharedModel
 from kinetrust.nets.mlp import MLP
 from kinetrust.nets.network import Network
@@ -110,15 +110,19 @@ class Federated(Network):
                 "hide in a sum. Group people with --sites, or cut shorter windows"
             )
         labels, schema = codes.astype(str), Schema(x.shape[1])
-        grid = LocalGrid(
-            {
-                name: Client(x[rows], labels[rows], schema, self.architecture)
-                for name, rows in self.clients_.items()
-            }
-        )
+        clients = {
+            name: Client(x[rows], labels[rows], schema, self.architecture)
+            for name, rows in self.clients_.items()
+        }
+        grid = LocalGrid(clients)
         coordinator = Coordinator(grid, self.architecture, training, Patience(quorum=2, wait=0))
         models = coordinator.train([str(code) for code in range(len(self.classes_))])
-        self.models_: list[SharedModel] = [*track(models, "Federating", training.rounds + 1)]
+        try:
+            self.models_: list[SharedModel] = [*track(models, "Federating", training.rounds + 1)]
+        except FederationError as error:
+            # Here, unlike over a network, a client's own words are at hand.
+            causes = (own.failure for own in clients.values() if own.failure and own.bytes_sent)
+            raise InputError(next(causes, str(error))) from None
         self.ledger_, self.client_seconds_ = coordinator.ledger, grid.busy_s
         self.module_ = self.models_[-1].network(self.architecture).module_
         self.input_shape_, self.validation_rows_ = x.shape[1:], np.arange(0)

@@ -21,10 +21,12 @@ def local_sums(x: Floats, centre: Floats, power: int) -> tuple[Floats, Floats]:
 
 
 def pooled_average(replies: Sequence[tuple[Floats, Floats]]) -> Floats:
+    """Give NaN for a feature that no client could sum."""
     sums, counts = np.sum(replies, axis=0)
-    return sums / np.maximum(counts, 1)
+    return sums / np.where(counts > 0, counts, np.nan)
 
 
 def usable_spread(spread: Floats, centre: Floats) -> Floats:
-    """A feature that only varies by rounding is left unscaled."""
-    return np.where(spread > 1e-6 * np.abs(centre) + 1e-12, spread, 1).astype(np.float32)
+    """A feature that only varies by rounding is left unscaled, and an unknown one is silenced."""
+    usable = np.where(spread <= 1e-6 * np.abs(centre) + 1e-12, 1, spread)
+    return np.nan_to_num(usable, nan=1e18).astype(np.float32)

@@ -67,6 +67,8 @@ def serve_federation(
                 f"The noise hides a whole site, and among {len(host.sites)} it may drown the "
                 "model. See what it costs with `kinetrust federate simulate --sites --epsilon`."
             )
+        if earlier and earlier.guarantee and training.epsilon is None:
+            tell(f"{start} is differentially private. Without --epsilon, the new model is not.")
         coordinator, saved = Coordinator(grid, MLP(), training, patience, tell), None
         last = training.rounds + (earlier.rounds if earlier else 0)
         try:
@@ -77,9 +79,16 @@ def serve_federation(
                     sites = count(len(step.sent.keys() - step.refused.keys()), "site")
                     tell(f"Round {model.rounds} of {last}: {sites}, {step.seconds:.1f} s.")
         except FederationError as error:
-            coordinator.stop(str(error))
-            again = saved and f" To go on, give --start {saved} --rounds {last - model.rounds}."
-            raise FederationError(f"{error}{again or ''}") from None
+            coordinator.stop()
+            if not saved:
+                raise
+            again = f"--start {saved} --rounds {last - model.rounds}"
+            if training.epsilon and model.guarantee:
+                before = earlier.guarantee.epsilon if earlier and earlier.guarantee else 0
+                again += f" --epsilon {training.epsilon + before - model.guarantee.epsilon:.3g}"
+            raise FederationError(
+                f"{error} To go on, repeat the command with {again} and a new --out."
+            ) from None
         replace_whole(out / MODEL, model.to_bytes())
         reached = coordinator.deliver(model)
     ledger = coordinator.ledger
@@ -126,7 +135,7 @@ def join_federation(
     is_model = invitation_file.suffix == ".safetensors"
     given = read_model(invitation_file) if is_model else read_invitation(invitation_file)
     site = read_site(settings)
-    for finding in (own for own in site.windows.findings if own.severity != "info"):
+    for finding in (own for own in site.findings if own.severity != "info"):
         tell(f"{finding.severity} [{finding.code}] {finding.message}")
     client = Client(site.x, site.labels, site.schema)
     if isinstance(given, SharedModel):
@@ -140,7 +149,6 @@ def join_federation(
     known = {*map(spelling_key, model.classes)}
     if unused := [name for name in client.labels if spelling_key(name) not in known]:
         tell(f"The model has no class {listing(unused, last='or')}, so those windows were unused.")
-    site.export(model, out / "model.onnx")
     sent = {wire.FINISH: "receipt", "error": "error", **record.KINDS}
     frame = pl.DataFrame(
         [(sent[kind], n, client.bytes_sent[kind] / 1e3) for kind, n in client.sent.items()],
@@ -166,7 +174,10 @@ def join_federation(
         f"This site trained in {count(client.sent[wire.TRAIN], 'round')}, sent "
         f"{client.bytes_sent.total() / 1e6:.2g} MB and no row, and has the federation’s model."
     )
+    if is_model:
+        headline = "This site has the federation’s model, and sent nothing."
     _write_report(out, "A site’s record", headline, appendix)
+    site.export(model, out / "model.onnx")
     return headline
 
 
@@ -184,8 +195,8 @@ def _take_part(client: Client, invitation: Invitation, wait_s: float, tell: Tell
 
 
 def _check_classes(classes: Sequence[str], training: Training, start: SharedModel | None) -> None:
-    if classes and start:
-        raise InputError("The model in --start has its own classes. Leave out --classes.")
+    if classes and start and tuple(classes) != start.classes:
+        raise InputError("The model in --start has other classes. Leave out --classes.")
     if classes and not 2 <= len({*map(spelling_key, classes)}) == len(classes) <= wire.MAX_CLASSES:
         raise InputError(f"--classes takes 2 to {wire.MAX_CLASSES} different names: walk run sit.")
     if training.epsilon is not None and not (classes or start):

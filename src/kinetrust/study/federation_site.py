@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kinetrust.core.arrays import Floats, Texts
 from kinetrust.core.errors import InputError
+from kinetrust.core.findings import Finding
 from kinetrust.core.settings import Settings
 from kinetrust.core.text import count
 from kinetrust.core.windows import Windows
@@ -19,6 +20,7 @@ from kinetrust.nets.mlp import MLP
 from kinetrust.scoring.splits import original_rows
 from kinetrust.signal.windowing import uses_whole_clips
 from kinetrust.study.inspection import cut
+from kinetrust.validation.location import check_location
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class Site:
     x: Floats
     labels: Texts
     schema: Schema
+    findings: tuple[Finding, ...]
 
     def export(self, model: SharedModel, path: Path) -> None:
         about = {"model": f"{MLP().in_words}, federated for {count(model.rounds, 'round')}"}
@@ -60,7 +63,9 @@ def read_site(settings: Settings) -> Site:
             len(table.features),
             name,
             # Sites may spell a channel differently, but not measure it differently.
-            tuple(f"{' '.join(c.key).strip()} {c.unit}".strip() for c in signal.channels),
+            tuple(
+                " ".join(filter(None, [*c.key, c.unit and f"({c.unit})"])) for c in signal.channels
+            ),
             float(signal.rate_hz),
             "turns"
             if cutting.turns
@@ -69,4 +74,5 @@ def read_site(settings: Settings) -> Site:
             else f"windows of {windows.length_s:g} s",
             dependable(signal.layout, signal.arrays).joints if signal.layout else (),
         )
-    return Site(windows, table.values[rows], windows.labels[rows], schema)
+    findings = (*windows.findings, *check_location(table.features))
+    return Site(windows, table.values[rows], windows.labels[rows], schema, findings)
