@@ -31,7 +31,7 @@ class Block:
         return self.xp.asarray(values, dtype=self.values.dtype)
 
     def mean_product(self, first: Array, second: Array) -> Array:
-        if in_graph(first):
+        if in_graph(first) and first.shape[-1] == self.n_samples:
             return average(first * second)
         return self.xp.vecdot(first, second) / self.n_samples
 
