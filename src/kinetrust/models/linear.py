@@ -19,6 +19,7 @@ from kinetrust.core.parallel import in_threads
 from kinetrust.models.scatter import Scatter, centre_classes, weighted_mean
 
 _FLOATS = [np.float64, np.float32]
+_MOST_KEPT_SUMS = 10
 
 
 class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -65,9 +66,12 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> list[Self]:
         """Fit one model for each part, on the rows of all the other parts.
 
-        The rows are summed twice, whatever the number of folds. Sums are only ever added, so a
-        held-out part cannot reach its model even through rounding.
+        The rows are summed twice at most, whatever the number of folds. Sums are only ever added,
+        so a held-out part cannot reach its model even through rounding.
         """
+        if len(places := range(len(parts))) <= _MOST_KEPT_SUMS:
+            others = [[other for other in places if other != place] for place in places]
+            return self.fit_unions(x, codes, parts, others, step=step, jobs=jobs)
         classes = np.arange(codes.max() + 1)
         teams = np.array_split(np.arange(len(parts)), math.isqrt(len(parts) - 1) + 1)
 

@@ -46,9 +46,10 @@ def read_delimited(data: bytes, name: str) -> Table:
         mark = ","
     width = len(header.names) or max(map(len, sample))
     body = text[sum(len(line.encode()) + 1 for line in lines[: header.first_row]) :]
-    frame = _parse(
-        body, separator, {} if mark == "," else _number_types(header.names, sample[0]), width
-    )
+    # Beside decimal commas, a point may group thousands, which Polars would take for decimals.
+    is_plain = mark != "," or (separator != "," and b"." not in body)
+    types = _number_types(header.names, sample[0]) if is_plain else {}
+    frame = _parse(body, separator, types, width, decimal_comma=is_plain and mark == ",")
     if frame is None:
         frame = _parse_slowly(body, separator, width, name, header.first_row)
     return tidy_table(name, frame, header.names, header.first_row + 1, mark)
@@ -116,12 +117,12 @@ def _number_types(names: list[str], row: list[str]) -> dict[int, pl.DataType]:
 
 
 def _parse(
-    body: bytes, separator: str, types: dict[int, pl.DataType], width: int
+    body: bytes, separator: str, types: dict[int, pl.DataType], width: int, *, decimal_comma: bool
 ) -> pl.DataFrame | None:
     for attempt in [types, {}] if types else [types]:
         schema = {str(place): attempt.get(place, pl.String()) for place in range(width)}
         with suppress(pl.exceptions.PolarsError):
-            return pl.read_csv(body, has_header=False, separator=separator, schema=schema)
+            return pl.read_csv(body, has_header=False, separator=separator, schema=schema, decimal_comma=decimal_comma)
     return None
 
 

@@ -61,6 +61,8 @@ def read_one_table(table: Table, folder: Path, options: Reading) -> Dataset:
     roles = assign_roles(table, options, tally)
     if holds_features(table, roles, options):
         check_options_used(options, list(table.frame.columns), table.name)
+        # For a model, every row counts, with or without a label.
+        roles = replace(roles, label=None) if current_target() else roles
         return read_feature_table(table, roles, options, tally)
     return _finish(
         LongTable(table, roles, options, tally).recordings(table.name, {}),

@@ -2,7 +2,7 @@
 "use strict";
 
 const { recordings, inTime } = payload;
-const MOST_HOVERS = 3000, RECORDINGS_A_PAGE = 12;
+const RECORDINGS_A_PAGE = 12;
 const [recordingSelect, stretchSelect] = document.querySelectorAll("#bouts select");
 
 // A recording's axis: dates where it has them, or else the unit that suits its length.
@@ -33,11 +33,10 @@ function offerStretches() {
 recordingSelect.addEventListener("change", offerStretches);
 offerStretches();
 
-figure("bouts", ({ recording: chosen, stretch }, width) => {
-  const { start, end, lanes, confidence, reasons } = recordings[chosen], { title, type, at, tell } = clockOf(recordings[chosen]);
-  const [from, to] = stretch ? stretch.split(" ").map(Number) : [start[0], end.at(-1)];
-  const bouts = places(start).filter((bout) => end[bout] > from && start[bout] < to);
-  const used = [...new Set(lanes)].sort((a, b) => a - b);
+const confidenceLine = { mode: "lines", yaxis: "y2", line: { color: SOFT, width: 2, simplify: false }, hoverinfo: "skip" };
+
+function eachBout(recording, bouts, used, from, to, width) {
+  const { start, end, lanes, confidence, reasons } = recording, { at, tell } = clockOf(recording);
   // A bout is drawn at least a pixel wide, so that none vanishes.
   const ends = (bout) => [at(start[bout]), at(Math.max(end[bout], start[bout] + (to - from) / width)), null];
   const describe = (bout) => [
@@ -45,18 +44,49 @@ figure("bouts", ({ recording: chosen, stretch }, width) => {
     `${tell(start[bout])} to ${tell(end[bout])}`,
     ...(confidence[bout] === null ? [] : [`${(100 * confidence[bout]).toFixed(0)}% sure`]),
   ].join("<br>");
-  const traces = used.map((lane, row) => {
-    const x = bouts.filter((bout) => lanes[bout] === lane).flatMap(ends);
-    return { mode: "lines", x, y: x.map(() => row), line: { color: colours[lane], width: 14, simplify: false }, hoverinfo: "skip" };
-  });
-  const sure = bouts.flatMap((bout) => [0, 1, 2].map(() => confidence[bout] && 100 * confidence[bout]));
-  traces.push({ mode: "lines", x: bouts.flatMap(ends), y: sure, yaxis: "y2", line: { color: SOFT, width: 2, simplify: false }, hoverinfo: "skip" });
-  if (bouts.length <= MOST_HOVERS) {
-    traces.push({
+  return [
+    ...used.map((lane, row) => {
+      const x = bouts.filter((bout) => lanes[bout] === lane).flatMap(ends);
+      return { mode: "lines", x, y: x.map(() => row), line: { color: colours[lane], width: 14, simplify: false }, hoverinfo: "skip" };
+    }),
+    { ...confidenceLine, x: bouts.flatMap(ends), y: bouts.flatMap((bout) => Array(3).fill(confidence[bout] && 100 * confidence[bout])) },
+    {
       mode: "markers", marker: { opacity: 0 }, hoverinfo: "text", text: bouts.map(describe),
       x: bouts.map((bout) => at((Math.max(from, start[bout]) + Math.min(to, end[bout])) / 2)), y: bouts.map((bout) => used.indexOf(lanes[bout])),
-    });
+    },
+  ];
+}
+
+// With more bouts than pixels, each lane is filled as high as its share of that time.
+function sharesOfTime(recording, bouts, used, from, to, width) {
+  const { start, end, lanes, confidence } = recording, { at } = clockOf(recording);
+  const nBins = Math.ceil(width / 3), size = (to - from) / nBins, zeros = () => Array(nBins).fill(0);
+  const shares = classes.map(zeros), sure = zeros(), judged = zeros();
+  for (const bout of bouts) {
+    const [first, last] = [start[bout], end[bout]].map((seconds) => (seconds - from) / size);
+    for (let bin = Math.max(0, Math.floor(first)); bin < Math.min(nBins, last); bin++) {
+      const share = Math.min(last, bin + 1) - Math.max(first, bin);
+      shares[lanes[bout]][bin] += share;
+      sure[bin] += share * confidence[bout];
+      judged[bin] += confidence[bout] === null ? 0 : share;
+    }
   }
+  const x = places(sure).map((bin) => at(from + (bin + 0.5) * size));
+  return [
+    ...used.flatMap((lane, row) => band(x, x.map(() => row + 0.17), shares[lane].map((share) => row + 0.17 - 0.34 * share), colours[lane])),
+    { ...confidenceLine, x, y: sure.map((total, bin) => (judged[bin] ? (100 * total) / judged[bin] : null)) },
+  ];
+}
+
+figure("bouts", ({ recording: chosen, stretch }, width) => {
+  const recording = recordings[chosen], { start, end, lanes, confidence } = recording, { title, type, at } = clockOf(recording);
+  const [from, to] = stretch ? stretch.split(" ").map(Number) : [start[0], end.at(-1)];
+  const bouts = places(start).filter((bout) => end[bout] > from && start[bout] < to);
+  const used = [...new Set(lanes)].sort((a, b) => a - b), crowded = bouts.length > Math.max(400, width);
+  document.querySelector("#bouts figcaption").textContent = crowded
+    ? "Each lane is filled as high as its label’s share of that time, with the confidence below. Show a shorter stretch to see single bouts."
+    : "One lane for each label, with the confidence below. Blank stretches are gaps.";
+  const traces = (crowded ? sharesOfTime : eachBout)(recording, bouts, used, from, to, width);
   const rows = namedRows(used.map((lane) => classes[lane]), width, 42), height = rows.height + 96, low = 62 / (height - 54);
   const heading = { ...rows.annotations[0], text: "Confidence (%)", yref: "paper", y: low, font: { color: SOFT } };
   return {
