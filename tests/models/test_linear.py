@@ -51,3 +51,16 @@ def test_folds_from_sums_equal_refitting(n_parts):
 @pytest.mark.filterwarnings("ignore")
 def test_is_a_scikit_learn_estimator(estimator, check):
     check(estimator)
+
+
+def test_overlapping_subsets_from_sums_equal_their_own_fits():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(3, size=40_000)
+    x = rng.normal(size=(40_000, 6)) + codes[:, None]
+    subsets = [np.flatnonzero(rng.random(40_000) < 0.6) for _ in range(5)]
+    subsets.append(np.flatnonzero(codes != 1))
+    solved = LinearDiscriminant().fit_subsets(x, codes, subsets, step="", jobs=2)
+    for rows, model in zip(subsets, solved, strict=True):
+        alone = LinearDiscriminant().fit(x[rows], codes[rows])
+        np.testing.assert_array_equal(model.classes_, alone.classes_)
+        np.testing.assert_allclose(model.class_scores(x), alone.class_scores(x), atol=1e-9)
