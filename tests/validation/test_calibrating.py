@@ -44,7 +44,7 @@ def test_the_curves_match_their_definitions():
 
 @pytest.mark.parametrize(("model", "folds"), [("linear", None), ("naive-bayes", 3), ("linear", 2)])
 def test_a_folds_calibration_never_sees_its_test_people(model, folds):
-    windows = feature_windows(n_people=7)
+    windows = feature_windows(n_people=7, n_rows=100)
     first = kt.evaluate(windows, model, protocols=[], folds=folds)
     values = windows.table.values.copy()
     values[first.folds[0].test] *= -3

@@ -12,14 +12,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
 from kinetrust.core.parallel import in_threads
 from kinetrust.models.scatter import Scatter, centre_classes, weighted_mean
 
 _FLOATS = [np.float64, np.float32]
-_MOST_KEPT_SUMS = 10
+_SUMS_AT_ONCE = 16
+# Adding one part's sums to every total takes about as long as summing this many rows.
+_ROWS_A_PART = 600
 
 
 class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -66,12 +68,9 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> list[Self]:
         """Fit one model for each part, on the rows of all the other parts.
 
-        The rows are summed twice at most, whatever the number of folds. Sums are only ever added,
+        The rows are summed twice, whatever the number of folds. Sums are only ever added,
         so a held-out part cannot reach its model even through rounding.
         """
-        if len(places := range(len(parts))) <= _MOST_KEPT_SUMS:
-            others = [[other for other in places if other != place] for place in places]
-            return self.fit_unions(x, codes, parts, others, step=step, jobs=jobs)
         classes = np.arange(codes.max() + 1)
         teams = np.array_split(np.arange(len(parts)), math.isqrt(len(parts) - 1) + 1)
 
@@ -88,27 +87,37 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         fitted = in_threads(fit_team, list(range(len(teams))), step=step, jobs=jobs)
         return [model for team in fitted for model in team]
 
-    def fit_unions(
-        self,
-        x: Floats,
-        codes: Ints,
-        parts: Sequence[Ints],
-        unions: Sequence[Sequence[int]],
-        *,
-        step: str,
-        jobs: int | None,
+    def fit_subsets(
+        self, x: Floats, codes: Ints, subsets: Sequence[Ints], *, step: str, jobs: int | None
     ) -> list[Self]:
-        """Fit one model on the rows of each union of parts. The rows are summed once."""
-        classes = np.arange(codes.max() + 1)
+        """Fit one model on each of a few sets of rows, however they overlap.
 
-        def fit_union(members: Sequence[int]) -> Estimator:
-            return clone(self)._fit_scatter(Scatter.merge([sums[i] for i in members]), classes)
+        Rows that belong to the same sets are summed together, and only once. Where there are too
+        many such parts for that to be faster, no model is given.
+        """
+        classes, memberships = np.arange(codes.max() + 1), np.zeros(len(x), dtype=np.int64)
+        for place, rows in enumerate(subsets):
+            memberships[rows] |= 1 << place
+        parts = [rows for rows in rows_by_code(memberships) if memberships[rows[0]]]
+        if len(parts) * _ROWS_A_PART > sum(map(len, subsets)) - sum(map(len, parts)):
+            return []
+        totals: list[list[Scatter]] = [[] for _ in subsets]
 
-        def scatter_of(rows: Ints) -> Scatter:
-            return Scatter.of(x, codes, rows, len(classes))
+        def scatter_of(rows: Ints) -> tuple[int, Scatter]:
+            return memberships[rows[0]], Scatter.of(x, codes, rows, len(classes))
 
-        sums = list(in_threads(scatter_of, parts, step=step, jobs=jobs))
-        return list(in_threads(fit_union, unions, step=step, jobs=jobs))
+        def add(place: int) -> None:
+            if own := [scatter for members, scatter in sums if members >> place & 1]:
+                totals[place] = [Scatter.merge([*totals[place], *own])]
+
+        def solve(total: list[Scatter]) -> Estimator:
+            return clone(self)._fit_scatter(total[0], classes)
+
+        for first in range(0, len(parts), _SUMS_AT_ONCE):
+            some = parts[first : first + _SUMS_AT_ONCE]
+            sums = list(in_threads(scatter_of, some, step=step, jobs=jobs))
+            list(in_threads(add, range(len(subsets)), step=step, jobs=jobs))
+        return list(in_threads(solve, totals, step=step, jobs=jobs))
 
     def fit_rows(self, x: Floats, codes: Ints, rows: Ints) -> Self:
         """Fit on some rows of a table without copying them."""

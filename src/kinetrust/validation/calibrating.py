@@ -9,7 +9,6 @@ from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.calibration import Calibration, Reliability
 from kinetrust.core.evaluation import Estimator, Fold, Predictions
 from kinetrust.core.parallel import in_threads
-from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.networks import is_network, taking_turns
 from kinetrust.models.predicting import calibration_from_validation, evidence, in_chunks
 from kinetrust.scoring.reliability import (
@@ -73,16 +72,14 @@ def _from_teams(
         for team in range(n_teams)
     ]
     pairs = list(combinations(range(n_teams), 2))
-    others = [[team for team in range(n_teams) if team not in pair] for pair in pairs]
-    solved = None
-    if type(estimator) is LinearDiscriminant and sum(map(len, teams)) > runner.x.shape[1]:
-        solved = estimator.fit_unions(
-            runner.x, runner.windows.class_codes, teams, others, step=_STEP, jobs=runner.jobs
-        )
+    trains = [
+        np.sort(np.concatenate([own for team, own in enumerate(teams) if team not in pair]))
+        for pair in pairs
+    ]
+    solved = runner.solve(estimator, trains, _STEP)
 
     def run(index: int) -> list[_HeldOut]:
-        train = np.sort(np.concatenate([teams[team] for team in others[index]]))
-        fitted = solved[index] if solved else _fit_if_possible(runner, estimator, train)
+        fitted = solved[index] if solved else _fit_if_possible(runner, estimator, trains[index])
         return [] if fitted is None else [_score(runner, fitted, teams[t]) for t in pairs[index]]
 
     inner: list[list[_HeldOut]] = [[] for _ in teams]

@@ -17,6 +17,8 @@ from kinetrust.models.predicting import in_chunks, predict_with_probabilities
 from kinetrust.scoring.intervals import mean_over_people
 from kinetrust.scoring.metrics import score_predictions
 
+_FEW_MODELS = 10
+
 
 class FitError(InputError):
     """A model cannot be fitted on a fold, which is usually too small for it."""
@@ -38,13 +40,24 @@ class Runner:
             return clone(estimator).fit_rows(x, codes, rows)
         return fit_fold(estimator, x[rows], codes[rows], people[rows], self.seed)
 
+    def solve(self, estimator: Estimator, trains: list[Ints], step: str) -> list[Estimator]:
+        """Fit a few linear models from one pass over the rows. Give none where that is no gain."""
+        if (
+            type(estimator) is not LinearDiscriminant
+            or len(trains) > _FEW_MODELS
+            or min(map(len, trains)) < self.x.shape[1]
+        ):
+            return []
+        codes = self.windows.class_codes
+        return estimator.fit_subsets(self.x, codes, trains, step=step, jobs=self.jobs)
+
     def predict(
         self, estimator: Estimator, splits: list[Split], step: str, *, keep_models: bool = False
     ) -> Predictions:
         windows, x, tests = self.windows, self.x, [split.test for split in splits]
         codes, people = windows.class_codes, windows.person_codes
-        solved = None
-        if type(estimator) is LinearDiscriminant and _suits_sums(splits, x.shape[1]):
+        solved = self.solve(estimator, [split.train for split in splits], step)
+        if not solved and type(estimator) is LinearDiscriminant and _suits_sums(splits, x.shape[1]):
             solved = estimator.fit_folds(x, codes, tests, step=step, jobs=self.jobs)
 
         def run(index: int) -> tuple[Estimator, Ints, Floats]:
