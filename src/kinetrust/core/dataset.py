@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from kinetrust.core.audit import Audit, audit_recordings, audit_rows
+from kinetrust.core.display import Shown
 from kinetrust.core.findings import Finding
 from kinetrust.core.recording import Recording
 from kinetrust.core.text import count
@@ -13,7 +14,7 @@ from kinetrust.core.windows import Origin, Windows
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(Shown):
     """Recordings that share their channels and rate. Iterate over it, or index it.
 
     Attributes

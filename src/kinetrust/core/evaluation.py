@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.calibration import Reliability
+from kinetrust.core.display import Shown
 from kinetrust.core.features import FeatureTable
 from kinetrust.core.findings import Finding
 from kinetrust.core.text import count
@@ -141,7 +142,7 @@ class ModelChoice:
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class Evaluation(Shown):
     """What `kinetrust.evaluate` returns.
 
     Attributes

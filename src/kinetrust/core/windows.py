@@ -12,6 +12,7 @@ from kinetrust.core.arrays import Bools, Floats, Ints, Texts
 from kinetrust.core.audit import Audit, audit_rows
 from kinetrust.core.channels import Channel, describe_channels
 from kinetrust.core.clips import checked_clips, holds_clips
+from kinetrust.core.display import Shown
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import FeatureTable
 from kinetrust.core.findings import Finding
@@ -49,7 +50,7 @@ class Signal:
 
 
 @dataclass(frozen=True, eq=False)
-class Windows:
+class Windows(Shown):
     """Labelled stretches of signal, or rows of ready features, one a row.
 
     Make them with `kinetrust.window` or `Windows.from_arrays`.

@@ -15,6 +15,7 @@ from kinetrust.core.windows import Windows
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.familiarity import Familiarity, measure_traits
 from kinetrust.features.extract import FeaturePlan, plan_features
+from kinetrust.models.anatomy import last_step
 from kinetrust.models.fitting import fit_fold
 from kinetrust.models.networks import is_network
 from kinetrust.models.predicting import calibration_from_validation
@@ -74,7 +75,7 @@ def final_model(result: Evaluation) -> FinalModel:
     """Fit on all people. A network takes long, so its training is left to `trained`."""
     windows, x, estimator = result.windows, result.features.values, result.model.estimator
     rows, lesson = original_rows(windows), None
-    if is_network(estimator):
+    if is_network(last_step(estimator)):
         lesson = Lesson(x[rows], windows.class_codes[rows], windows.person_codes[rows], result.seed)
     else:
         announce(_STEP, 0, 1)

@@ -6,34 +6,28 @@ of it is a pickle.
 
 import json
 from dataclasses import asdict
-from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-from sklearn.pipeline import make_pipeline
 
 from kinetrust.core.calibration import Calibration
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
 from kinetrust.core.extras import require
-from kinetrust.core.text import listing
 from kinetrust.deployment.contract import Contract, layout_from
 from kinetrust.deployment.familiarity import Familiarity
 from kinetrust.deployment.final import FinalModel, Lesson
 from kinetrust.features.extract import FeaturePlan
 from kinetrust.models.anatomy import prediction_steps
 from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.models.storing import dump_steps, load_estimator
 
 MODEL_FILE = "model.npz"
 FORMAT = 1
 _LINEAR = ("classes_", "coef_", "intercept_")
-_TRUSTED_HOMES = (
-    *("sklearn.", "kinetrust.core.layout."),
-    *(f"kinetrust.{package}." for package in ("models", "nets", "federation")),
-)
 
 
 def dump_model(model: FinalModel) -> bytes:
@@ -57,10 +51,7 @@ def dump_model(model: FinalModel) -> bytes:
     if [*map(type, steps)] == [LinearDiscriminant]:
         arrays |= {name: getattr(steps[0], name) for name in _LINEAR}
     else:
-        import skops.io
-
-        saved = skops.io.dumps(make_pipeline(*steps) if steps[1:] else steps[0])
-        arrays["estimator"] = np.frombuffer(saved, np.uint8)
+        arrays["estimator"] = np.frombuffer(dump_steps(steps), np.uint8)
     np.savez(file := BytesIO(), allow_pickle=False, **arrays)
     return file.getvalue()
 
@@ -114,22 +105,4 @@ def _estimator(arrays: Any, path: Path) -> Estimator:
         linear = LinearDiscriminant()
         linear.classes_, linear.coef_, linear.intercept_ = (arrays[name] for name in _LINEAR)
         return linear
-    import skops.io
-
-    saved = arrays["estimator"].tobytes()
-    types = skops.io.get_untrusted_types(data=saved)
-    if foreign := [name for name in types if not _is_trusted(name)]:
-        raise InputError(f"{path} holds {listing(foreign)}, which no run saves. It was not loaded.")
-    return skops.io.loads(saved, trusted=types)
-
-
-def _is_trusted(name: str) -> bool:
-    """A function, or a class that these packages only import, could do anything when called."""
-    if not name.startswith(_TRUSTED_HOMES):
-        return name == "numpy.dtype"
-    module, _, own = name.rpartition(".")
-    try:
-        found = getattr(import_module(module), own, None)
-    except ImportError:
-        return False
-    return isinstance(found, type) and found.__module__ == module
+    return load_estimator(arrays["estimator"].tobytes(), path)

@@ -13,6 +13,7 @@ from tempfile import mkdtemp
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.text import listing
+from kinetrust.models.resuming import FOLDER
 from kinetrust.reporting.summary import FORMAT, Json
 
 REPORT, SUMMARY = "report.html", "summary.json"
@@ -20,9 +21,13 @@ _DRAFT, _JOURNAL = ".kinetrust-draft-", "moves.json"
 
 
 def unused_folder(stem: str) -> Path:
-    """Give `run`, or `run-2` and so on where that is taken."""
+    """Give `run`, or `run-2` and so on where that is taken. A killed run's folder is not."""
     names = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
-    return next(name for name in names if not os.path.lexists(name))
+    return next(
+        name
+        for name in names
+        if not os.path.lexists(name) or [own.name for own in name.glob("*")] == [FOLDER]
+    )
 
 
 def check_folder(out: Path) -> list[str]:
