@@ -221,4 +221,4 @@ def _write_report(out: Path, title: str, headline: str, appendix: Appendix) -> N
         **{f"{table.name}.csv": safe_csv(table.frame) for table in appendix.tables},
     }
     for name, text in files.items():
-        replace_whole(out / name, text.encode())
+        replace_whole(out / name, text)

@@ -14,7 +14,7 @@ from kinetrust.deployment.final import wrap_fitted
 from kinetrust.deployment.writing import write_onnx
 from kinetrust.features.body import dependable
 from kinetrust.features.extract import SEQUENCES, compute_features, resolve_feature_set
-from kinetrust.federation.messages import Schema
+from kinetrust.federation.messages import MAX_CLASSES, MAX_NAME, Schema
 from kinetrust.federation.model import SharedModel
 from kinetrust.nets.mlp import MLP
 from kinetrust.scoring.splits import original_rows
@@ -50,6 +50,11 @@ def read_site(settings: Settings) -> Site:
         raise InputError(
             f"{windows.origin.title} has no labels. Add a `label` column, name yours with "
             "--label, or put {label} in --pattern."
+        )
+    if len(windows.classes) > MAX_CLASSES or max(map(len, windows.classes)) > MAX_NAME:
+        raise InputError(
+            f"{windows.origin.title} has over {MAX_CLASSES} classes, or a label of over {MAX_NAME} "
+            "characters. The classes' names leave this site, so check the label column (--label)."
         )
     name = resolve_feature_set(windows, settings.analysis.features or "auto")
     if name in SEQUENCES:

@@ -25,7 +25,6 @@ from kinetrust.federation.estimator import Federated
 from kinetrust.models.networks import build_network
 from kinetrust.reporting import wording
 from kinetrust.reporting.appendix import Appendix, AppendixTable
-from kinetrust.reporting.summary import Json
 from kinetrust.scoring.intervals import mean_over_people
 from kinetrust.study import federation_record as record
 from kinetrust.study.chain import Run, save_run, settings_toml
@@ -153,15 +152,9 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
         record.rounds_table(ledger),
     )
     model = fitted.models_[-1]
-    summary: Json = record.summarise_federation(model, training, ledger) | {
-        "accuracy": dict(
-            zip(
-                ("federated", "pooled", "alone", "best_alone"),
-                (s.value for s in scores.values()),
-                strict=True,
-            )
-        )
-    }
+    summary = record.summarise_federation(model, training, ledger)
+    keys = ("federated", "pooled", "alone", "best_alone")
+    summary["accuracy"] = {key: own.value for key, own in zip(keys, scores.values(), strict=True)}
     lead = (
         f"{count(len(ledger.rows), 'client')} trained for {count(training.rounds, 'round')} "
         f"without sharing a row, and ended {abs(100 * gap.value):.1f} points "
