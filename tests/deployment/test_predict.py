@@ -248,3 +248,23 @@ def test_hapt_with_the_person_held_out(real_data, tmp_path):
     )
     assert smooth > plain
     assert (kt.predict(path, new).windows["reason"] == "unfamiliar").sum() < 10
+
+
+def test_a_model_of_turns_labels_each_turn(tmp_path):
+    def drive(subject, label):
+        time, rng = np.arange(900) / 10, np.random.default_rng(subject)
+        seconds = {"car": 4, "bus": 8}[label] + subject / 5
+        yaw = np.sin(np.pi * (((time + 15) % 30) / seconds).clip(0, 1)) * 2.5 / seconds
+        values = np.array([0 * yaw, 0 * yaw, yaw]).T + rng.normal(0, 0.01, (900, 3))
+        return pl.DataFrame(values, ["gyro_x", "gyro_y", "gyro_z"]).with_columns(
+            time=time, subject=subject, label=pl.lit(label), trial=pl.lit(label)
+        )
+
+    drives = pl.concat(drive(*own) for own in product(range(4), ("car", "bus")))
+    result = kt.evaluate(kt.window(kt.load(drives), turns=True), protocols=[])
+    path, new = kt.export(result, tmp_path / "m.onnx"), drive(2, "bus").drop("label")
+    bouts = kt.predict(path, new).bouts
+    assert bouts["label"].to_list() == ["bus"] * 3
+    assert bouts["start"].to_list() == pytest.approx([15, 45, 75], abs=1.5)
+    with pytest.raises(kt.InputError, match="judges turns, and the data frame has none"):
+        kt.predict(path, new[:100])

@@ -289,6 +289,19 @@ def test_ntu(write, tmp_path):
     assert kt.window(kt.load(tmp_path, split="x-view")).official_folds.tolist() == [0, -1, -1]
 
 
+def test_ntu_with_two_bodies(write, tmp_path):
+    write("S001C001P001R001A050.skeleton", ntu_file(points := moving("ntu25")))
+    body = ["1", "7 0", "25"]
+    alone = [line for pose in points for line in body + [f"{x} {y} {z}" for x, y, z in pose]]
+    write("S001C001P002R001A006.skeleton", "\n".join(["30", *alone]))
+    data = kt.load(tmp_path, bodies=2)
+    pair, single = map(points_of, data)
+    np.testing.assert_allclose([pair[:, :25], single[:, :25]], [points] * 2, atol=1e-3)
+    np.testing.assert_allclose(pair[0, 25:], points[0] + 1, atol=1e-3)
+    assert np.isnan(single[:, 25:]).all()
+    assert "several-people" not in codes(data)
+
+
 FILES = {
     "a.txt": kinect_text(moving("kinect-gait", 9)).encode(),
     "a.skeleton": ntu_file(moving("ntu25", 9)).encode(),
