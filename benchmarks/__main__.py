@@ -20,6 +20,9 @@ NAMES = [
     "deployment",
     "federation",
     "cohort",
+    "privacy",
+    "verbs",
+    "shapes",
 ]
 
 packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn", "polars"))

@@ -1,4 +1,5 @@
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -6,19 +7,21 @@ from pathlib import Path
 import pytest
 
 import kinetrust as kt
+from kinetrust.cli import OVERVIEW
+from kinetrust.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize(
-    "code", ["import kinetrust", "from kinetrust.cli import main; main(['-h'])"]
+    "code", ["import kinetrust", "from kinetrust.cli import main; main(['run', '-h'])"]
 )
 def test_nothing_heavy_loads(code):
     script = f"{code}; import sys; print('modules:', *sys.modules)"
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     loaded = set(output.partition("modules:")[2].split())
     assert "kinetrust" in loaded
-    assert not loaded & {"numpy", "scipy", "polars", "sklearn", "numba"}
+    assert not loaded & {"numpy", "scipy", "polars", "sklearn", "numba", "torch", "flwr"}
 
 
 def test_every_public_name_exists_and_is_documented():
@@ -38,9 +41,68 @@ def test_every_finding_code_is_documented():
     assert raised - {"critical"} == documented
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+def test_the_overview_lists_every_command():
+    listed = re.findall(r"^  (\w+)  ", OVERVIEW, re.M)
+    assert sorted(listed) == sorted(name for name in app if name[0] != "-")
+
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLES = {page.name: re.findall(r"```python\n(.*?)```", page.read_text(), re.S) for page in PAGES}
+
+
+@pytest.mark.parametrize("page", [page for page, examples in EXAMPLES.items() if examples])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
-    exec("\n".join(examples), {})
-    assert (tmp_path / "report.html").stat().st_size > 0
+    exec("\n".join(EXAMPLES[page]), names := {})
+    assert len(names) > 2
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings
+            ]
+
+
+def test_commands_in_the_docs_parse():
+    blocks = [
+        own for page in PAGES for own in re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)
+    ]
+    commands = re.findall(r"^kinetrust (.*)", "".join(blocks).replace("\\\n", " "), re.M)
+    assert len(commands) > 20
+    for command in commands:
+        app.parse_args(shlex.split(command, comments=True), exit_on_error=False)
+
+
+def test_results_show_in_a_notebook(cohort, result, why, check, infant_check):
+    assert f"{result.accuracy.value:.1%}" in result._repr_html_()
+    assert f"{why.importance().shares['acc']:.0%}" in why._repr_html_()
+    assert [own._repr_html_().count("<polyline") for own in (check, infant_check)] == [3, 6]
+    assert "tremor" in kt.simulate(people=1)._repr_html_()
+    marked = kt.Windows.from_arrays(cohort.x[:2], labels=["<b>", "c"], subjects=[1, 2], rate_hz=50)
+    assert "&lt;b&gt;" in marked._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("absent", "arguments", "extra"),
+    [
+        ("torch", "run simulated --model gru", "nets"),
+        ("torch", "reproduce shap-gcn", "nets"),
+        ("distributed", "run simulated --cluster 127.0.0.1:1", "cluster"),
+    ],
+)
+def test_a_missing_extra_is_named(absent, arguments, extra, tmp_path):
+    script = (
+        "import sys; from kinetrust.core import extras; from kinetrust.cli import main;"
+        f"extras.find_spec = lambda name: name != {absent!r}; sys.exit(main({arguments.split()}))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert done.returncode == 2
+    assert f'pip install ".[{extra}]"' in done.stderr

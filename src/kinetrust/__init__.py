@@ -44,6 +44,7 @@ _HOMES = {
     "Decision": "deployment.streaming",
     "explore": "attribution.exploring",
     "Exploration": "core.exploration",
+    "on_cluster": "core.cluster",
     "load": "datasets.loading",
     "report": "reporting.page",
     "simulate": "datasets.simulated",
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from kinetrust.attribution.trees import tree_shap as tree_shap
     from kinetrust.attribution.verify import verify as verify
     from kinetrust.core.channels import Channel as Channel
+    from kinetrust.core.cluster import on_cluster as on_cluster
     from kinetrust.core.dataset import Dataset as Dataset
     from kinetrust.core.errors import InputError as InputError
     from kinetrust.core.evaluation import Evaluation as Evaluation

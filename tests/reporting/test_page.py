@@ -1,9 +1,9 @@
-import csv
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from bodies import waving
+from pages import saved, table, traces
 from samples import feature_windows, study
 from sklearn.naive_bayes import GaussianNB
 
@@ -13,6 +13,8 @@ FIGURES = [
     "protocols",
     "people",
     "confusion",
+    "reliability",
+    "coverage",
     "importance",
     "beeswarm",
     "force",
@@ -30,20 +32,6 @@ def full_report(windows, model="auto"):
 @pytest.fixture(scope="module")
 def report(result, why, check):
     return kt.report(result, why, check)
-
-
-def traces(page, figure):
-    return page.evaluate(f"document.querySelector('#{figure} .plot').data")
-
-
-def saved(page, figure, kind):
-    with page.expect_download() as download:
-        page.click(f"#{figure} [data-save={kind}]")
-    return download.value.path().read_text(encoding="utf-8-sig")
-
-
-def table(page, figure):
-    return list(csv.reader(saved(page, figure, "csv").splitlines()))
 
 
 @pytest.mark.parametrize("width", [1280, 375])

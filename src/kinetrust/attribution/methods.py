@@ -9,6 +9,7 @@ from kinetrust.attribution.fold_values import FoldValues
 from kinetrust.attribution.linear import linear_shap, linear_weights, training_means
 from kinetrust.attribution.sampling import sample_shap
 from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.cluster import remotely
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Evaluation, Fold
 from kinetrust.core.features import Feature, group_features
@@ -75,7 +76,7 @@ def _tree_method(result: Evaluation, folds: dict[int, Fold]) -> Method | None:
         rows, model = x[[folds[index].train[0], *chosen]], models[index]
         for step in steps[index] or []:
             rows = step.transform(rows)
-        values = tree_shap(model, rows, jobs=1)
+        values = remotely(tree_shap, model, rows)
         outputs = model.predict_proba(rows) if is_probability else class_scores(model, rows)
         if not is_probability:
             values -= values.mean(axis=2, keepdims=True)
@@ -100,10 +101,12 @@ def sampling_method(
         by_class = fold.train[np.argsort(result.windows.class_codes[fold.train], kind="stable")]
         places = (np.arange(walks) + rng.random(walks)) / walks * len(by_class)
 
-        def predict(mixed: Floats) -> Floats:
-            return probabilities(fold.estimator, mixed, n_classes)[:, fold.estimator.classes_]
+        model = fold.estimator
 
-        return sample_shap(predict, x[rows], x[by_class[places.astype(int)]], codes, rng)
+        def predict(mixed: Floats) -> Floats:
+            return probabilities(model, mixed, n_classes)[:, model.classes_]
+
+        return remotely(sample_shap, predict, x[rows], x[by_class[places.astype(int)]], codes, rng)
 
     affordable = affordable_predictions(folds[0].estimator) // (2 * walks * len(players))
     return Method(

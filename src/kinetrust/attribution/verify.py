@@ -8,6 +8,7 @@ from scipy.special import softmax
 from kinetrust.attribution.judging import judge, rankings
 from kinetrust.attribution.mixing import swap_in_turn
 from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.cluster import remotely
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
 from kinetrust.core.explanation import Explanation, Verification
@@ -145,7 +146,8 @@ def replaced_probabilities(
         moved = shifts[np.arange(n_rows)[:, None, None], orders].cumsum(axis=2)
         known = softmax(estimator.class_scores(x)[:, None, None] + moved, axis=-1)
         return for_all_classes(known, estimator.classes_, n_classes)
-    return swap_in_turn(
+    return remotely(
+        swap_in_turn,
         lambda mixed: probabilities(estimator, mixed, n_classes),
         np.repeat(x, n_trials, axis=0),
         np.repeat(donors, n_trials, axis=0),

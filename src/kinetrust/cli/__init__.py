@@ -1,46 +1,33 @@
-"""The command line. Each verb imports what it needs only when it runs, so that help is instant."""
+"""The command line. The overview is plain text, since the parser is slow to import."""
 
 import sys
 from collections.abc import Sequence
-from io import TextIOWrapper
 
-from cyclopts import App, CycloptsError, Parameter
+OVERVIEW = """\
+Usage: kinetrust COMMAND ...
 
-from kinetrust._version import __version__
-from kinetrust.cli.demo import demo
-from kinetrust.cli.export import export
-from kinetrust.cli.federate import federate
-from kinetrust.cli.inspect import inspect
-from kinetrust.cli.predict import predict
-from kinetrust.cli.printable import printable
-from kinetrust.cli.reproduce import reproduce
-from kinetrust.cli.run import run
-from kinetrust.core.errors import InputError
+Does a model of human motion work on a new person, what does it rely on, and is
+that explanation true?
 
-app = App(
-    name="kinetrust",
-    help="Does a model of human motion work on a new person, what does it rely on, and is that "
-    "explanation true?",
-    version=__version__,
-    default_parameter=Parameter(negative_iterable=(), negative_none=(), show_default=False),
-    result_action="return_value",
-    suppress_keyboard_interrupt=False,
-)
-for verb in (demo, inspect, run, export, predict, reproduce):
-    app.command(verb)
-app.command(federate)
+Commands:
+  demo       Run the whole job offline, on a simulated cohort.
+  inspect    Show what the data holds and what is wrong with it.
+  run        Score a model on new people, explain it, and check the explanation.
+  export     Write a run's model as one ONNX file, from raw window to answer.
+  predict    Label new recordings with an exported model.
+  federate   Train where the data lives.
+  reproduce  Repeat a published study.
+
+Start with `kinetrust demo`, then `kinetrust inspect DATA`.
+`kinetrust COMMAND --help` lists a command's options; `--version` gives the version."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command. A user's mistake gets one message and status 2."""
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(arguments, exit_on_error=False, print_error=False)
-    except (InputError, CycloptsError, OSError) as error:
-        print(f"kinetrust: {printable(str(error))}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        print("kinetrust: interrupted. An earlier run in --out is still whole.", file=sys.stderr)
-        return 130
-    return 0
+    """Run a command, and give its exit status."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments in ([], ["-h"], ["--help"], ["help"]):
+        print(OVERVIEW)
+        return 0
+    from kinetrust.cli.app import execute
+
+    return execute(arguments)

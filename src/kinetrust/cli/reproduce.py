@@ -35,10 +35,14 @@ def reproduce(
         Threads to use; all cores by default.
     """
     from kinetrust.cli.terminal import show_run, showing_progress
+    from kinetrust.core.parallel import at_most
     from kinetrust.study.folder import unused_folder
 
     out = out or unused_folder(study)
-    with showing_progress():
+    with showing_progress(), at_most(jobs):
+        from kinetrust.models.resuming import resumable
+
         recipe = import_module(f"kinetrust.recipes.{study.replace('-', '_')}")
-        finished = recipe.reproduce(data, out, tune=tune, seed=seed, jobs=jobs)
+        with resumable(out):
+            finished = recipe.reproduce(data, out, tune=tune, seed=seed, jobs=jobs)
     show_run(finished, out)

@@ -11,6 +11,7 @@ def run(
     /,
     *,
     out: Path | None = None,
+    cluster: str | None = None,
     reading: ReadingOptions = Reading(),
     cutting: CuttingOptions = Cutting(),
     analysis: AnalysisOptions = Analysis(),
@@ -23,6 +24,8 @@ def run(
         A table, a folder, a zip, a manifest, a study's TOML file, or uci-har or hapt.
     out
         The folder for the results. An earlier run there is replaced. By default, a new folder.
+    cluster
+        The address of a Dask scheduler that you trust, whose workers then do the heavy work.
     """
     from kinetrust.cli.terminal import show_run, showing_progress
 
@@ -33,5 +36,5 @@ def run(
 
         settings = resolve(Settings(data, reading, cutting, analysis))
         out = out or unused_folder("run")
-        finished = run_study(settings, out)
+        finished = run_study(settings, out, cluster)
     show_run(finished, out)

@@ -80,7 +80,7 @@ def show_run(run: "Run", out: Path) -> None:
         table = run.appendix.tables[0].frame
         cells = (
             [
-                "-" if cell is None else f"{cell:.4g}" if isinstance(cell, float) else cell
+                "-" if cell is None else f"{round(cell, 2):,g}" if isinstance(cell, float) else cell
                 for cell in row
             ]
             for row in table.rows()

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from kinetrust.core.arrays import Floats, Ints, rows_by_code
+from kinetrust.core.display import Shown
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimate, Evaluation
 from kinetrust.core.features import Feature
@@ -72,7 +73,7 @@ class Course:
 
 
 @dataclass(frozen=True, eq=False)
-class Explanation:
+class Explanation(Shown):
     """What `kinetrust.explain` returns: SHAP values of held-out windows.
 
     For each window and class, ``base + values.sum(axis=1)`` is ``outputs``.
@@ -213,7 +214,7 @@ class Explanation:
 
 
 @dataclass(frozen=True, eq=False)
-class Verification:
+class Verification(Shown):
     """What `kinetrust.verify` returns.
 
     Each curve is the mean change in the probability of the predicted class when 1, 2, ... groups

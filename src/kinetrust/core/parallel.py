@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar, copy_context
 from functools import lru_cache
-from typing import TypeVar
+from threading import Semaphore
+from typing import Any, TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
@@ -18,9 +19,13 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 _inside = ContextVar("inside a task", default=False)
+_default_jobs: ContextVar[int | None] = ContextVar("default jobs", default=None)
+_helpers = ContextVar("threads beyond the cores", default=0)
+_cores: ContextVar[Semaphore | None] = ContextVar("free cores", default=None)
 
 
 def count_workers(jobs: int | None) -> int:
+    jobs = _default_jobs.get() if jobs is None else jobs
     if jobs is None or jobs == -1:
         return cpu_count()
     if jobs < 1:
@@ -35,13 +40,48 @@ def _threaded_libraries(n_modules: int) -> ThreadpoolController:
 
 
 @contextmanager
-def in_turn() -> Iterator[None]:
-    """Keep the tasks inside the block on the caller's thread, with no limit on their own."""
-    token = _inside.set(True)
+def _set(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _inside.reset(token)
+        variable.reset(token)
+
+
+def in_turn() -> AbstractContextManager[None]:
+    """Keep the tasks inside the block on the caller's thread, with no limit on their own."""
+    return _set(_inside, True)
+
+
+def at_most(jobs: int | None) -> AbstractContextManager[None]:
+    """Let steps that are given no `jobs` of their own use this many threads."""
+    return _set(_default_jobs, jobs)
+
+
+def with_helpers(n_threads: int) -> AbstractContextManager[None]:
+    """Start this many more tasks than there are cores, for tasks that are mostly `waiting`."""
+    return _set(_helpers, n_threads)
+
+
+@contextmanager
+def waiting() -> Iterator[None]:
+    """Let another task have this one's core."""
+    if cores := _cores.get():
+        cores.release()
+    try:
+        yield
+    finally:
+        if cores:
+            cores.acquire()
+
+
+@contextmanager
+def as_one_task() -> Iterator[None]:
+    """Give a call in a cluster's worker the limits that it would have had here."""
+    # They stay, since lifting them would also lift them for the worker's other calls.
+    _threaded_libraries(len(sys.modules)).limit(limits=1)
+    with in_turn():
+        yield
 
 
 def in_threads(
@@ -56,16 +96,23 @@ def in_threads(
         # Work within a task stays on that task's thread.
         yield from map(work, tasks)
         return
-    libraries = _threaded_libraries(len(sys.modules))
+    libraries, n_workers = _threaded_libraries(len(sys.modules)), count_workers(jobs)
+    cores, context = Semaphore(n_workers), copy_context()
+
+    def run(task: Task) -> Outcome:
+        _inside.set(True)
+        _cores.set(cores)
+        with cores:
+            return work(task)
 
     def set_up_thread() -> None:
-        _inside.set(True)
         # OpenMP's limit holds only in the thread that sets it.
         libraries.limit(limits=1, user_api="openmp")
 
-    pool = ThreadPoolExecutor(count_workers(jobs), initializer=set_up_thread)
+    pool = ThreadPoolExecutor(n_workers + _helpers.get(), initializer=set_up_thread)
     with libraries.limit(limits=1, user_api="blas"):
         try:
-            yield from track(pool.map(work, tasks), step, len(tasks))
+            outcomes = pool.map(lambda task: context.copy().run(run, task), tasks)
+            yield from track(outcomes, step, len(tasks))
         finally:
             pool.shutdown(cancel_futures=True)

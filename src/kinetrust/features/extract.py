@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kinetrust.core.arrays import Ints, rows_by_code
+from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.channels import Channel
+from kinetrust.core.cluster import is_clustered, remotely
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import FeatureTable
 from kinetrust.core.layout import Layout
@@ -32,6 +33,7 @@ Features = FeatureSet | MotionFeatures | LimbFeatures | RawSignal
 SEQUENCES = ("raw", "pose", "pose-full")
 # Windows go through in chunks of about this many samples, small enough for the processor's cache.
 _CHUNK_SAMPLES, _CHUNK_FRAMES = 2**15, 2**11
+_CHUNKS_A_JOURNEY = 16
 
 
 def extract_features(
@@ -147,17 +149,27 @@ def compute_table(windows: Windows, feature_set: Features, jobs: int | None) -> 
         for first in range(0, len(alike), size)
     ]
 
-    def fill(rows: Ints) -> None:
-        with np.errstate(all="ignore"):
-            values[rows] = chunk = feature_set(windows.take(rows))
-        # Only a skeleton's hidden joints leave a feature empty.
-        if (broken := np.isinf(chunk) if windows.layout else ~np.isfinite(chunk)).any():
-            row = rows[broken.nonzero()[0][0]]
-            raise InputError(
-                f"{windows.recordings[row]} has values up to "
-                f"{np.nanmax(np.abs(windows.take([row]))):.3g}, too large for a sensor. Leave out "
-                "that column, or rescale it."
-            )
+    # A chunk alone takes less time than its journey to a cluster.
+    size = _CHUNKS_A_JOURNEY if is_clustered() else 1
+    bundles = [chunks[first : first + size] for first in range(0, len(chunks), size)]
 
-    list(in_threads(fill, chunks, step="Computing features", jobs=jobs))
+    def fill(bundle: list[Ints]) -> None:
+        computed = remotely(_compute, feature_set, list(map(windows.take, bundle)))
+        for rows, chunk in zip(bundle, computed, strict=True):
+            values[rows] = chunk
+            # Only a skeleton's hidden joints leave a feature empty.
+            if (broken := np.isinf(chunk) if windows.layout else ~np.isfinite(chunk)).any():
+                row = rows[broken.nonzero()[0][0]]
+                raise InputError(
+                    f"{windows.recordings[row]} has values up to "
+                    f"{np.nanmax(np.abs(windows.take([row]))):.3g}, too large for a sensor. Leave "
+                    "out that column, or rescale it."
+                )
+
+    list(in_threads(fill, bundles, step="Computing features", jobs=jobs))
     return FeatureTable(values, feature_set.features)
+
+
+def _compute(feature_set: Features, chunks: list[Floats]) -> list[Floats]:
+    with np.errstate(all="ignore"):
+        return list(map(feature_set, chunks))

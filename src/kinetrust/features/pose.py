@@ -8,10 +8,11 @@ from kinetrust.core.arrays import Ints
 from kinetrust.core.channels import Channel
 from kinetrust.core.features import Feature
 from kinetrust.core.layout import Layout
-from kinetrust.features.block import Array, times
+from kinetrust.features.block import Array
 from kinetrust.features.body import as_points, frame_numbers, mean_seen, prepare, side_by_side
+from kinetrust.features.operators import times
 
-_POSE_HZ = 20
+_POSE_HZ = 14
 _FEWEST_FRAMES, _MOST_FRAMES, _MOST_FULL_FRAMES = 16, 128, 300
 
 
@@ -56,7 +57,7 @@ class Pose(RawSignal):
 
 
 def pose_frames(lengths: Ints, rate_hz: float, *, full: bool) -> int:
-    """Give about 20 frames a second of a typical clip, or in `full`, all frames of the longest."""
+    """Give about 14 frames a second of a typical clip, or in `full`, all frames of the longest."""
     if full:
         return int(np.clip(lengths.max(), _FEWEST_FRAMES, _MOST_FULL_FRAMES))
     typical = np.median(lengths) * min(1, _POSE_HZ / rate_hz)

@@ -1,6 +1,7 @@
 """Fits an estimator on one fold, so that whatever it splits inside is split by person."""
 
 from contextlib import nullcontext
+from functools import partial
 from threading import Lock
 
 import numpy as np
@@ -8,9 +9,13 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.cluster import remotely
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
 from kinetrust.models.anatomy import pipeline_steps
+from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.models.networks import is_network
+from kinetrust.models.resuming import remembered
 from kinetrust.scoring.splits import split_inside
 
 _DEFAULT_INNER_FOLDS = 5
@@ -20,6 +25,15 @@ _SHARED_GENERATOR = Lock()
 
 def fit_fold(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int) -> Estimator:
     """Fit a copy. `x` is the fold's own array, and may be changed."""
+    lesson = estimator, x, codes, subjects, seed
+    # A network stays where its GPU is, and the linear model is fitted sooner than it is sent.
+    if type(estimator) is LinearDiscriminant:
+        return _fit(*lesson)
+    fit = partial(_fit, *lesson) if is_network(estimator) else partial(remotely, _fit, *lesson)
+    return remembered(fit, estimator, seed, x, codes, subjects)
+
+
+def _fit(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int) -> Estimator:
     if (codes == codes[0]).all():
         # Many classifiers refuse one class, but the fold still counts.
         from sklearn.dummy import DummyClassifier
@@ -27,6 +41,7 @@ def fit_fold(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed:
         return DummyClassifier().fit(x, codes)
     # Some models cannot take a column without any value; a constant one is as useless to all.
     if x.ndim == 2 and (empty := np.flatnonzero(np.isnan(x[0]))).size:
+        x = np.require(x, requirements="W")
         x[:, empty[np.isnan(x[:, empty]).all(axis=0)]] = 0
     fitted, extras = clone(estimator), {}
     for prefix, step in pipeline_steps(fitted):

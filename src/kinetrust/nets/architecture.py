@@ -20,10 +20,13 @@ class Architecture:
         The feature set that it is made for.
     plan, validation_share
         How it is trained, and the share of the training people who choose its checkpoint.
+    least_steps
+        With so few rows that `plan` would take fewer steps, it gets more epochs.
     """
 
     plan: ClassVar[Plan] = Plan(epochs=30, learning_rate=2e-3, anneal=True, weigh_classes=True)
     validation_share: ClassVar[float] = 0.2
+    least_steps: ClassVar[int] = 0
     reads: ClassVar[str] = "auto"
 
     @property

@@ -145,16 +145,16 @@ class _Block(nn.Module):
             nn.Conv2d(n_out, n_out, (kernel, 1), (stride, 1), (kernel // 2, 0), bias=False),
             nn.BatchNorm2d(n_out),
         )
-        keeps_shape = n_in == n_out and stride == 1
-        self.shortcut = (
-            nn.Identity() if keeps_shape else nn.Conv2d(n_in, n_out, 1, (stride, 1), bias=False)
-        )
+        # With a stride of its own, this convolution corrupts memory in PyTorch 2.13's CPU backward.
+        self.shortcut = nn.Identity() if n_in == n_out else nn.Conv2d(n_in, n_out, 1, bias=False)
+        self.stride = stride
         self.activation = activation()
         self.attention = _Attention(n_out, activation()) if attends else nn.Identity()
 
     def forward(self, x: Tensor, self_loops: SelfLoops | None) -> Tensor:
+        kept = x[:, :, :: self.stride].contiguous(memory_format=torch.channels_last)
         moved = self.in_time(self.in_space(x, self_loops))
-        return self.attention(self.activation(moved + self.shortcut(x)))
+        return self.attention(self.activation(moved + self.shortcut(kept)))
 
 
 class _Attention(nn.Module):

@@ -21,6 +21,7 @@ class GRU(Architecture):
         weigh_classes=True,
         replay=True,
     )
+    least_steps = 600
     reads = "raw"
 
     @property

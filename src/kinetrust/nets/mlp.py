@@ -15,6 +15,7 @@ class MLP(Architecture):
     plan = Plan(
         epochs=40, batch_size=32, learning_rate=2e-3, anneal=True, weigh_classes=True, replay=True
     )
+    least_steps = 1000
 
     @property
     def in_words(self) -> str:

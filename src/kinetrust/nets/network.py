@@ -4,6 +4,7 @@ import json
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
+from io import BytesIO
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -21,7 +22,15 @@ from kinetrust.core.progress import announce
 from kinetrust.core.text import count
 from kinetrust.nets.architecture import Architecture, OwnModule
 from kinetrust.nets.plan import Plan
-from kinetrust.nets.running import as_tensor, best_device, device_of, in_batches, seeded, stopwatch
+from kinetrust.nets.running import (
+    Cost,
+    as_tensor,
+    best_device,
+    device_of,
+    in_batches,
+    seeded,
+    stopwatch,
+)
 from kinetrust.nets.scaling import Standardise
 from kinetrust.nets.training import train
 from kinetrust.scoring.splits import split_inside
@@ -97,10 +106,15 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return plan if self.epochs is None else replace(plan, epochs=self.epochs)
 
     @property
+    def _least_steps(self) -> int:
+        return 0 if self.plan or self.epochs else self.design.least_steps
+
+    @property
     def training_in_words(self) -> str:
-        plan = self.settled_plan
+        plan, steps = self.settled_plan, self._least_steps
+        least = f" or {steps:,} steps, whichever is more," if steps else ""
         return (
-            f"trained on standardised inputs for {count(plan.epochs, 'epoch')} with AdamW "
+            f"trained on standardised inputs for {count(plan.epochs, 'epoch')}{least} with AdamW "
             f"(learning rate {plan.learning_rate:g}, batches of {plan.batch_size})"
         )
 
@@ -109,6 +123,8 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
         self.validation_rows_ = held = self._validation_rows(codes, subjects)
         learnt = np.delete(np.arange(len(x)), held)
+        steps_an_epoch = -(-len(learnt) // plan.batch_size)
+        plan = replace(plan, epochs=max(plan.epochs, -(-self._least_steps // steps_an_epoch)))
         module = self.module_ = self.build(x.shape[1:]).to(device := best_device())
         self.input_shape_, held_x, x = x.shape[1:], x[held], x[learnt] if held.size else x
         derived = (module[0](batch.to(device)) for batch in as_tensor(x).split(64))
@@ -182,6 +198,35 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             {name: own.cpu().contiguous().clone() for name, own in weights.items()},
             {key: json.dumps(value) for key, value in notes.items()},
         )
+
+    def state(self) -> bytes:
+        """Give all that `fit` found, for `restore`."""
+        weights = {
+            f"{epoch}/{name}": own.numpy()
+            for epoch, checkpoint in self.checkpoints_.items()
+            for name, own in checkpoint.items()
+        }
+        notes = json.dumps([self.input_shape_, self.epoch_, self.history_, self.cost_])
+        arrays: dict[str, Any] = {
+            "notes": notes,
+            "classes": self.classes_,
+            "held": self.validation_rows_,
+        }
+        np.savez(file := BytesIO(), allow_pickle=False, **arrays, **weights)
+        return file.getvalue()
+
+    def restore(self, state: bytes) -> Self:
+        arrays = dict(np.load(BytesIO(state), allow_pickle=False))
+        shape, self.epoch_, history, cost = json.loads(str(arrays.pop("notes")))
+        self.classes_, self.validation_rows_ = arrays.pop("classes"), arrays.pop("held")
+        self.input_shape_, self.cost_ = tuple(shape), Cost(*cost)
+        self.history_, self.checkpoints_ = [Epoch(*own) for own in history], {}
+        for key, own in arrays.items():
+            epoch, _, name = key.partition("/")
+            self.checkpoints_.setdefault(int(epoch), {})[name] = torch.tensor(own)
+        self.module_ = self.build(self.input_shape_).to(best_device())
+        self.module_.load_state_dict(self.checkpoints_[self.epoch_])
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

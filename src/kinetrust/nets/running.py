@@ -16,6 +16,8 @@ from kinetrust.core.text import count
 # PyTorch's generators belong to the whole process.
 _GENERATORS = RLock()
 _BATCH_VALUES = {"cpu": 2**18, "cuda": 2**23}
+# Fewer rows leave a CPU's fast convolutions unused, and more push a signal out of its cache.
+_FEWEST_ROWS, _MOST_SIGNALS_ON_CPU = 16, 32
 
 
 def best_device() -> torch.device:
@@ -78,7 +80,9 @@ def in_batches(
 ) -> Tensor:
     """Apply a function to a few rows of `x` and of `more` at a time, without gradients."""
     rows = as_tensor(x)
-    size = max(1, _BATCH_VALUES[device.type] // rows[0].numel())
+    size = max(_FEWEST_ROWS, _BATCH_VALUES[device.type] // rows[0].numel())
+    if device.type == "cpu" and rows.ndim > 2:
+        size = min(size, _MOST_SIGNALS_ON_CPU)
     batches = zip(*(own.split(size) for own in (rows, *more)), strict=True)
     with torch.no_grad(), full_precision():
         return torch.cat([function(*(own.to(device) for own in batch)).cpu() for batch in batches])

@@ -25,8 +25,9 @@ SEED = 20261028
 PLAN = Plan(
     epochs=20, batch_size=64, learning_rate=1e-3, weight_decay=1e-4, clip_norm=1.0, replay=True
 )
-# The study does not name its validation people. These give its 1,399 windows.
-VALIDATION_PEOPLE = ["1", "3", "5", "25"]
+# The study does not name its validation people. These come first when NumPy shuffles the 21
+# training people with its seed, and they give its 1,399 windows, as only 40 of 5,985 sets do.
+VALIDATION_PEOPLE = ["3", "15", "22", "25"]
 
 
 def reproduce(
@@ -83,7 +84,7 @@ def _appendix(explorer: Exploration) -> Appendix:
     )
     departures = (
         f"The study does not name its validation people. People {', '.join(VALIDATION_PEOPLE)} "
-        "give its number of windows.",
+        "come first in a shuffle with its seed, and give its number of windows.",
         "The seed is the study’s, but the order in which its code draws random numbers is "
         "unknown, so the weights differ.",
         "The seconds include the validation at each checkpoint.",

@@ -52,7 +52,7 @@ def reproduce(
     if recordings.origin in (NTU, UTD_MHAD):
         finished = _actions(recordings, seed)
     else:
-        if data and recordings.recordings and recordings[0].rate_hz != RATE_HZ:
+        if any(own.layout and own.rate_hz != RATE_HZ for own in recordings):
             recordings = load_with(data[0], Reading(rate=RATE_HZ))
         finished = _infants(recordings, seed)
     return save_run(finished, out, recipe_toml("shap-gcn", data, seed))
@@ -108,7 +108,10 @@ def _infants(data: Dataset, seed: int) -> Run:
     labelled = set(zip(windows.subjects, windows.labels, strict=True))
     if len(windows.classes) != 2 or len(labelled) != len(windows.people):
         raise InputError("The study's infants have two classes, and one label for each infant.")
-    result = evaluate(windows, "gcn", features="raw", epochs=INFANT_EPOCHS, seed=seed)
+    assert windows.layout
+    result = evaluate(
+        windows, Network(GCN(windows.layout)), features="raw", epochs=INFANT_EPOCHS, seed=seed
+    )
     rows, positive = (
         result.predictions["new_subject"].rows,
         windows.classes.index(result.positive or ""),

@@ -21,6 +21,8 @@ def explorer_view(explorer: Exploration) -> Json:
     x = x[..., ::stride]
     # One byte a sample is enough for a plot, since each window's channel has its own range.
     middle, half = (x.max(axis=2) + x.min(axis=2)) / 2, np.ptp(x, axis=2) / 2
+    chosen = explorer.epochs.index(explorer.chosen_epoch)
+    histories = explorer.histories[chosen]
     return {
         "rows": rows.tolist(),
         "labels": windows.class_codes[rows].tolist(),
@@ -31,7 +33,11 @@ def explorer_view(explorer: Exploration) -> Json:
             for name in ("known", "detailed", "steps", "rivals")
         },
         "epochs": explorer.epochs,
-        "chosen": explorer.epochs.index(explorer.chosen_epoch),
+        "chosen": chosen,
+        # The tour starts where the state moves most, as it does in a walk.
+        "first": int(
+            explorer.detailed[np.abs(np.diff(histories, axis=1)).sum(axis=(1, 2)).argmax()]
+        ),
         "rate_hz": rate_hz,
         "step_s": stride / rate_hz,
         "channels": [feature.signal for feature in explorer.evaluation.features.features],

@@ -1,6 +1,7 @@
 """The sentences of a report: its answers, and a methods paragraph for a paper."""
 
 from kinetrust._version import __version__
+from kinetrust.core.channels import QUANTITIES
 from kinetrust.core.evaluation import Estimate, Evaluation, Ranked
 from kinetrust.core.explanation import Explanation, Verification
 from kinetrust.core.shift import Shift
@@ -103,7 +104,7 @@ def protocol_name(result: Evaluation, protocol: str) -> str:
 
 def source_names(windows: Windows) -> dict[str, str]:
     channels = windows.signal.channels if windows.signal else ()
-    return {channel.source: channel.source_in_words for channel in channels}
+    return QUANTITIES | {channel.source: channel.source_in_words for channel in channels}
 
 
 def leaders(why: Explanation) -> dict[str, float]:

@@ -107,7 +107,8 @@ def split_official(windows: Windows) -> list[Split]:
 
 def shares_samples(windows: Windows, rows: Ints, others: Ints) -> Bools:
     """Mark the `rows` that have a sample in common with any of `others`."""
-    span = int((windows.starts + windows.lengths).max() - windows.starts.min())
+    both = np.concatenate([rows, others])
+    span = int((windows.starts[both] + windows.lengths[both]).max() - windows.starts[both].min())
 
     def extent(which: Ints) -> tuple[Ints, Ints]:
         # Recordings are laid end to end on one line.

@@ -9,10 +9,12 @@ import tomli_w
 from kinetrust.attribution.explain import explain
 from kinetrust.attribution.exploring import can_explore, explore
 from kinetrust.attribution.verify import verify
+from kinetrust.core.cluster import on_cluster
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import PROTOCOLS, Evaluation
 from kinetrust.core.explanation import Explanation, Verification
 from kinetrust.core.exploration import Exploration
+from kinetrust.core.parallel import at_most
 from kinetrust.core.progress import announce
 from kinetrust.core.settings import Analysis, Cutting, Settings
 from kinetrust.core.shift import Shift
@@ -21,6 +23,7 @@ from kinetrust.deployment.final import final_model
 from kinetrust.deployment.stored import MODEL_FILE, dump_model
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.named import model_name
+from kinetrust.models.resuming import resumable
 from kinetrust.readers.files import is_table
 from kinetrust.readers.study_file import FORMAT, override
 from kinetrust.reporting.appendix import Appendix
@@ -47,14 +50,20 @@ class Run:
     explorer: Exploration | None = None
 
 
-def run_study(settings: Settings, out: Path) -> Run:
+def run_study(settings: Settings, out: Path, cluster: str | None = None) -> Run:
+    """A cluster is no setting, so that a study file from someone else cannot send data away."""
+    check_folder(out)
+    with at_most(settings.analysis.jobs), on_cluster(cluster), resumable(out):
+        return _run(settings, out)
+
+
+def _run(settings: Settings, out: Path) -> Run:
     analysis = override(_ANALYSIS, settings.analysis)
     models, jobs = [model_name(name) for name in analysis.model or []], analysis.jobs
     if analysis.shift and "mixed" not in (analysis.protocols or PROTOCOLS):
         raise InputError(
             "--shift compares new_subject with mixed, so --protocols must include mixed."
         )
-    check_folder(out)
     data = load_with(settings.data, settings.reading)
     result = evaluate(
         cut(data, settings.cutting),

@@ -133,7 +133,7 @@ const drawForce = figure("force", (_, width) => forcePlot(views.examples[example
 
 // One panel a source. `pushesOf(track)` gives a channel's SHAP values in time, where there are any.
 function signalPlot(sources, pushesOf) {
-  const largest = pushesOf && largestSize(sources.flatMap(({ tracks }) => tracks.flatMap(pushesOf)));
+  const largest = pushesOf && largestSize(sources.flatMap(({ tracks }) => tracks.flatMap((track) => pushesOf(track))));
   const looks = { x: { color: INK }, y: { color: "#a3b1bd" }, z: { color: "#8e5fc4" }, "": { color: INK } };
   const layout = { height: 442, showlegend: true, legend: legendOnTop, xaxis: axis("Time (s)", { anchor: `y${sources.length > 1 ? sources.length : ""}` }) };
   const traces = [], table = [["source", "axis", "time_s", "value"]];

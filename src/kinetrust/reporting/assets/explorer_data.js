@@ -3,7 +3,7 @@
 
 const explorer = payload.explorer;
 const saved = Object.fromEntries(Object.entries(explorer.arrays).map(([name, array]) => [name, unpack(array)]));
-const picked = { checkpoint: explorer.chosen, window: explorer.detailed[0], step: explorer.steps.length - 1, unit: 0 };
+const picked = { checkpoint: explorer.chosen, window: explorer.first, step: explorer.steps.length - 1, unit: 0 };
 const watchers = [];
 
 // Calls `draw` now, and whenever one of these parts of `picked` changes.

@@ -45,7 +45,8 @@ function timeMap(tracks, rows, length_s, signed, width) {
       hovertemplate: "%{y}, at %{x:.3~g}: %{z:.2~g}<extra></extra>",
     }],
     layout: {
-      height: 110 + tracks.length * (tracks.length > 12 ? 15 : 22), xaxis: axis(title, { showgrid: false, ticks: "" }),
+      height: 110 + tracks.length * (tracks.length > 12 ? 15 : 22), margin: { l: 4, r: 12, t: 44, b: 48 },
+      xaxis: axis(title, { showgrid: false, ticks: "", automargin: false, title: { text: title, font: { size: 12, color: SOFT } } }),
       yaxis: axis("", { tickvals: places(tracks), ticktext: tracks.map((track) => plain(shorten(track, width < 480 ? 19 : 30))), tickfont: { size: 11 }, ticks: "", showgrid: false, autorange: "reversed" }),
     },
     table: [[title, ...tracks], ...x.map((moment, i) => [moment, ...rows.map((row) => row[i])])],

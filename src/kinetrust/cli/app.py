@@ -1,0 +1,48 @@
+"""Parses and runs a command. Each verb imports what it needs only when it runs."""
+
+import sys
+from collections.abc import Sequence
+from io import TextIOWrapper
+
+from cyclopts import App, CycloptsError, Parameter
+
+from kinetrust._version import __version__
+from kinetrust.cli.demo import demo
+from kinetrust.cli.export import export
+from kinetrust.cli.federate import federate
+from kinetrust.cli.inspect import inspect
+from kinetrust.cli.predict import predict
+from kinetrust.cli.printable import printable
+from kinetrust.cli.reproduce import reproduce
+from kinetrust.cli.run import run
+from kinetrust.core.errors import InputError
+
+app = App(
+    name="kinetrust",
+    version=__version__,
+    default_parameter=Parameter(negative_iterable=(), negative_none=(), show_default=False),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for verb in (demo, inspect, run, export, predict, reproduce):
+    app.command(verb)
+app.command(federate)
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run a command. A user's mistake gets one message and status 2."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (InputError, CycloptsError, OSError) as error:
+        print(f"kinetrust: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(
+            "kinetrust: interrupted. An earlier run in --out is still whole, and the same "
+            "command resumes this one.",
+            file=sys.stderr,
+        )
+        return 130
+    return 0
