@@ -134,7 +134,8 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
         AppendixTable(
             "federated",
             "Federated, pooled and alone",
-            f"The same network, tested on the same {tested}. The best client is picked on those "
+            f"The same network, tested on the same {tested}. Pooled training sets about a fifth "
+            "of its people aside to choose its epoch. The best client is picked on the tested "
             "people, which flatters it.",
             comparison,
         ),
