@@ -172,7 +172,7 @@ def join_federation(
     )
     headline = (
         f"This site trained in {count(client.sent[wire.TRAIN], 'round')}, sent "
-        f"{client.bytes_sent.total() / 1e6:.2g} MB and no row, and has the federation’s model."
+        f"{client.bytes_sent.total() / 1e6:,.2f} MB and no row, and has the federation’s model."
     )
     if is_model:
         headline = "This site has the federation’s model, and sent nothing."

@@ -160,8 +160,8 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
         f"{count(len(ledger.rows), 'client')} trained for {count(training.rounds, 'round')} "
         f"without sharing a row, and ended {abs(100 * gap.value):.1f} points "
         f"{'above' if gap.value > 0 else 'below'} pooled training. Each sent "
-        f"{summary['bytes_from_clients'] / len(ledger.rows) / 1e6:.2g} MB, and a round took "
-        f"{summary['seconds_per_round']:.2g} s with the clients taking turns on one machine."
+        f"{summary['bytes_from_clients'] / len(ledger.rows) / 1e6:,.2f} MB, and a round took "
+        f"{summary['seconds_per_round']:.2f} s with the clients taking turns on one machine."
         + (f" This is the first of {len(result.folds)} folds." if result.folds[1:] else "")
     )
     said = record.statements(
