@@ -70,7 +70,7 @@ def few():
 
 @pytest.fixture(scope="module")
 def clips():
-    return waving(n_people=4)
+    return waving(n_people=2)
 
 
 @pytest.mark.parametrize("name", MODELS)

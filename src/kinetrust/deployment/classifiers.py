@@ -3,6 +3,8 @@
 import copy
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import ndonnx as ndx
 import numpy as np
@@ -80,7 +82,7 @@ def _network(module: Estimator, x: Array, examples: Floats) -> Array:
     import torch
 
     file, batch = io.BytesIO(), {0: "batch"}
-    with warnings.catch_warnings(action="ignore"):
+    with _converting("The network"):
         # Tracing keeps a GRU as one operator, and takes a fraction of the newer exporter's time.
         torch.onnx.export(
             copy.deepcopy(module).cpu().eval(),
@@ -98,24 +100,30 @@ def _network(module: Estimator, x: Array, examples: Floats) -> Array:
 def _converted(step: Estimator, x: Array, examples: Floats) -> list[Array]:
     from skl2onnx import to_onnx
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            model = to_onnx(
-                step,
-                np.asarray(examples[:1], dtype=np.float32),
-                options={"zipmap": False} if hasattr(step, "classes_") else None,
-                target_opset={"": _OPSET, "ai.onnx.ml": 3},
-            )
-    # Each converter raises its own kind of error.
-    except Exception as error:
-        cause = str(error).strip().splitlines()[0].rstrip(".")
-        raise InputError(
-            f"{type(step).__name__} cannot be written as ONNX: {cause[:160]}. Choose another model."
-        ) from error
+    with _converting(type(step).__name__):
+        model = to_onnx(
+            step,
+            np.asarray(examples[:1], dtype=np.float32),
+            options={"zipmap": False} if hasattr(step, "classes_") else None,
+            target_opset={"": _OPSET, "ai.onnx.ml": 3},
+        )
     for node in model.graph.node:
         if node.op_type == "TreeEnsembleClassifier":
             _mend_trees({field.name: field for field in node.attribute}, step)
     return inlined(model, x)
+
+
+@contextmanager
+def _converting(name: str) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    # Each converter raises its own kind of error.
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"{name} cannot be written as ONNX: {cause[:160]}. Choose another model."
+        ) from error
 
 
 def _mend_trees(fields: dict[str, onnx.AttributeProto], step: Estimator) -> None:
