@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/.product
 	$(BIN)/kinetrust demo --out demo-run
 
+# Two processes of one thread each are faster than PyTorch's threads on small networks.
 test: .venv/.test
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

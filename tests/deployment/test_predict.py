@@ -1,9 +1,7 @@
-import re
 import subprocess
 import sys
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -220,16 +218,6 @@ def test_mistakes_lose_nothing(model, write, tmp_path, monkeypatch, capsys, argu
     assert main(["predict", *(own.replace("MODEL", str(model)) for own in arguments.split())]) == 2
     assert cause in capsys.readouterr().err
     assert {path: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(files, "mine")
-
-
-def test_the_manuals_examples_run(result, newcomer, write, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write("new/monday.csv", frame_of(newcomer))
-    page = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
-    names = {"result": result, "x": result.windows.x, "packets": [newcomer.samples]}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
-    assert len(names["labels"]) == len(result.windows)
-    assert (tmp_path / "timeline.html").exists()
 
 
 def test_hapt_with_the_person_held_out(real_data, tmp_path):

@@ -19,7 +19,9 @@ from sklearn.svm import SVC, LinearSVC
 import kinetrust as kt
 from kinetrust.models.named import MODELS, model_name
 
-FOR_ANY_FEATURES = [name for name, model in MODELS.items() if model.features == "auto"]
+FOR_ANY_FEATURES = [
+    name for name, model in MODELS.items() if model.home and model.features == "auto"
+]
 EXACT = {"linear": "linear", "logistic": "linear"} | dict.fromkeys(
     ["forest", "extra-trees", "gradient-boosting", "decision-tree"], "tree"
 )

@@ -4,6 +4,7 @@ import warnings
 from copy import deepcopy
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.errors import InputError
@@ -122,8 +123,8 @@ def saved_steps(n_samples: int) -> Ints:
 
 def project(states: Floats) -> Floats:
     announce("Drawing the map", 0, 1)
-    with warnings.catch_warnings(action="ignore"):
-        # It warns of optional parts that are missing, and of a graph that falls into islands.
+    # UMAP warns of a graph that falls into islands, and leaves OpenMP's thread count changed.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits():
         from sklearn.neighbors import NearestNeighbors
         from umap import UMAP
 

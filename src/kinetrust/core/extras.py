@@ -6,7 +6,7 @@ from kinetrust.core.errors import InputError
 
 _MODULES = {
     "nets": ("torch", "safetensors", "umap"),
-    "export": ("ndonnx", "onnxruntime", "skl2onnx", "onnxscript"),
+    "export": ("ndonnx", "onnxruntime", "skl2onnx"),
     "federated": ("flwr", "torch", "safetensors"),
     "cluster": ("distributed",),
 }

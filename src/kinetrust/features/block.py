@@ -1,11 +1,12 @@
 """A stack of signals, with the intermediate results that its measures share."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from kinetrust.core.arrays import Floats
+from kinetrust.features.fourier import fourier
 from kinetrust.features.operators import average, in_graph, times
 
 # An array of any library that follows the Array API standard.
@@ -13,8 +14,6 @@ Array = Any
 
 # Added to variances and energies, so that a flat signal has finite logarithms and ratios.
 FLOOR = 1e-12
-# Up to this length a matrix product is faster than an FFT.
-_LONGEST_MATRIX_DFT = 512
 
 
 class Block:
@@ -110,15 +109,7 @@ class Spectrum:
         xp, n_samples = block.xp, block.n_samples
         self.xp = xp
         self.frequencies = block.constant(frequencies(n_samples, block.rate_hz))
-        if n_samples > _LONGEST_MATRIX_DFT and hasattr(xp, "fft"):
-            weights = block.constant(_weights(n_samples, tapered))
-            transform = xp.fft.rfft(block.centred * weights)[..., 1:]
-            self.real, self.imaginary = xp.real(transform), xp.imag(transform)
-        else:
-            self.real, self.imaginary = (
-                times_matrix(block.centred, block.constant(part))
-                for part in _dft_matrices(n_samples, tapered, block.values.dtype == xp.float32)
-            )
+        self.real, self.imaginary = fourier(block.centred, tapered=tapered)
         self.power = self.real * self.real + self.imaginary * self.imaginary
 
     @cached_property
@@ -140,23 +131,3 @@ class Spectrum:
 
 def frequencies(n_samples: int, rate_hz: float) -> Floats:
     return np.arange(1, n_samples // 2 + 1) * rate_hz / n_samples
-
-
-def times_matrix(values: Array, matrix: Array) -> Array:
-    """Multiply the last axis by a matrix in one large product, not one small one a window."""
-    xp = values.__array_namespace__()
-    flat = times(xp.reshape(values, (-1, values.shape[-1])), matrix)
-    return xp.reshape(flat, (-1, values.shape[1], matrix.shape[1]))
-
-
-def _weights(n_samples: int, tapered: bool) -> Floats:
-    taper = np.hanning(n_samples + 2)[1:-1] if tapered else np.ones(n_samples)
-    return taper / n_samples
-
-
-@lru_cache(maxsize=8)
-def _dft_matrices(n_samples: int, tapered: bool, single: bool) -> tuple[Floats, Floats]:
-    turns = np.outer(np.arange(n_samples), np.arange(1, n_samples // 2 + 1)) / n_samples
-    waves = np.exp(-2j * np.pi * turns) * _weights(n_samples, tapered)[:, None]
-    dtype = np.float32 if single else np.float64
-    return waves.real.astype(dtype), waves.imag.astype(dtype)

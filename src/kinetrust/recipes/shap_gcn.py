@@ -32,8 +32,8 @@ from kinetrust.validation.evaluate import evaluate
 
 BACKGROUND, EPSILON, MAX_K, DRAWS = 100, 0.35, 10, 30
 NTU_CLASSES, NTU_LAST_ONE_PERSON = ("A006", "A011", "A016"), "A049"
-# The infant model sees every frame of many windows, so it needs fewer passes than a clip model.
-INFANT_EPOCHS = 12
+# Infants give many long windows, so few epochs do, unless they would show under this many in all.
+INFANT_EPOCHS, INFANT_VIEWS = 12, 4500
 
 
 def reproduce(
@@ -109,8 +109,9 @@ def _infants(data: Dataset, seed: int) -> Run:
     if len(windows.classes) != 2 or len(labelled) != len(windows.people):
         raise InputError("The study's infants have two classes, and one label for each infant.")
     assert windows.layout
+    epochs = max(INFANT_EPOCHS, INFANT_VIEWS // len(windows))
     result = evaluate(
-        windows, Network(GCN(windows.layout)), features="raw", epochs=INFANT_EPOCHS, seed=seed
+        windows, Network(GCN(windows.layout)), features="raw", epochs=epochs, seed=seed
     )
     rows, positive = (
         result.predictions["new_subject"].rows,
