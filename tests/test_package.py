@@ -26,7 +26,7 @@ def test_nothing_heavy_loads(code):
 
 def test_every_public_name_exists_and_is_documented():
     reference = (ROOT / "docs/api.md").read_text()
-    for name in kt.__all__:
+    for name in kt._HOMES:
         assert getattr(kt, name).__doc__
         assert re.search(rf"\b{name}\b", reference), name
 

@@ -96,7 +96,9 @@ if TYPE_CHECKING:
     from kinetrust.study.timeline import predict as predict
     from kinetrust.validation.evaluate import evaluate as evaluate
 else:
-    __all__ = list(_HOMES)
+    # `help` and `import *` load every listed name, so those that need an extra are not listed.
+    _EXTRAS = ("nets.", "federation.", "attribution.deep.")
+    __all__ = [name for name, home in _HOMES.items() if not home.startswith(_EXTRAS)]
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
@@ -104,4 +106,4 @@ else:
         return getattr(import_module(f"kinetrust.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return ["__version__", *_HOMES]
+        return ["__version__", *__all__]

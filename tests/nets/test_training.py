@@ -150,6 +150,8 @@ def test_other_protocols_come_on_request(cohort):
     result = kt.evaluate(cohort, "mlp", features="classic", protocols=["mixed"], epochs=1)
     assert len(result.predictions["mixed"].rows) == len(cohort)
     assert np.isfinite(result.inflation.value)
+    with pytest.raises(kt.InputError, match="one decision at a time"):
+        kt.explanation_shift(result)
 
 
 @pytest.mark.parametrize(

@@ -270,3 +270,12 @@ def test_any_cells(write, rows, separator):
 @given(st.binary(max_size=200), st.sampled_from(["csv", "arff", "xlsx", "parquet", "zip", "toml"]))
 def test_any_bytes(write, content, suffix):
     assert gives_data_or_a_clear_error(write(f"a.{suffix}", content))
+
+
+def test_a_wildcard_takes_no_column_that_has_a_role():
+    rng = np.random.default_rng(0)
+    columns = {"time": np.arange(200) / 50, "subject": 1, "label": np.arange(200) // 100}
+    data = kt.load(
+        pl.DataFrame({"emg": rng.normal(size=200)}).with_columns(**columns), channels="*"
+    )
+    assert ([c.name for c in data[0].channels], data.audit.classes) == (["emg"], ("0", "1"))

@@ -144,7 +144,15 @@ def _wanted_columns(names: tuple[str, ...], channels: tuple[str, ...]) -> Mappin
     for entry in channels:
         new_name, _, glob = ("", "", entry) if entry in names else entry.rpartition("=")
         for name in names:
-            if matches(name, glob):
+            # A wildcard must not turn the clock or the label into a signal.
+            has_role = "*" in glob and recognise(name)[0] in (
+                "subject",
+                "label",
+                "time",
+                "date",
+                "recording",
+            )
+            if matches(name, glob) and not has_role:
                 wanted[name] = new_name.strip() or name
     return wanted
 

@@ -80,7 +80,7 @@ def _actions(data: Dataset, seed: int) -> Run:
     why = explain(result, protocol=protocol, rows=rows if is_study else None, background=BACKGROUND)
     check = verify(why, edge_rule=None)
     # The network's cost sets how many of the explained clips are perturbed.
-    places = np.unique(np.linspace(0, len(why.rows) - 1, 3 * check.n_windows).astype(int))
+    places = np.unique(np.linspace(0, len(why.rows) - 1, 2 * check.n_windows).astype(int))
     truth = windows.class_codes[why.rows[places]]
     edges = check_edges(
         why,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinetrust.core.explanation import Course, Explanation
-from kinetrust.reporting.packing import packed, percentiles
+from kinetrust.reporting.packing import packed, packed_in_time, percentiles
 from kinetrust.reporting.summary import Json
 
 _JOINTS, _MOST_DOTS = 9, 120
@@ -18,7 +18,7 @@ def course_view(why: Explanation, course: Course) -> Json:
     return {
         "tracks": [track.replace("_", " ") for track in course.tracks],
         "length_s": windows.length_s,
-        "sizes": [packed(own) for own in course.sizes],
+        "sizes": list(map(packed_in_time, course.sizes)),
         "swarms": [_swarms(why, course, code, n_dots) for code in range(len(windows.classes))],
     }
 

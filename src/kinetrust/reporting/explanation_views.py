@@ -11,7 +11,7 @@ from kinetrust.core.shift import Shift
 from kinetrust.core.windows import Windows
 from kinetrust.readers.columns import recognise
 from kinetrust.reporting.course_views import course_view
-from kinetrust.reporting.packing import packed, percentiles, rounded
+from kinetrust.reporting.packing import packed_in_time, percentiles, rounded
 from kinetrust.reporting.skeleton_views import clip_view, skeleton_view
 from kinetrust.reporting.summary import Json, levels
 from kinetrust.reporting.wording import protocol_name, push_unit, source_names
@@ -93,7 +93,7 @@ def _examples(why: Explanation) -> list[Json]:
                 "names": names,
                 "pushes": rounded(values),
                 "traces": _traces(windows, row, leading),
-                "course": why.course and packed(why.course.examples[number]),
+                "course": why.course and packed_in_time(why.course.examples[number]),
                 "clip": windows.layout and clip_view(why, place, windows.layout),
             }
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from kinetrust.core.exploration import Exploration
 from kinetrust.reporting.explanation_views import shown_sources
-from kinetrust.reporting.packing import packed
+from kinetrust.reporting.packing import packed, packed_in_time
 from kinetrust.reporting.summary import Json
 
 _MOST_SAMPLES = 4_000_000
@@ -59,7 +59,7 @@ def explorer_view(explorer: Exploration) -> Json:
             "weights": packed(explorer.head_weights, "int16"),
             "biases": packed(explorer.head_biases, "float32"),
         },
-        "pushes": [packed(own) for own in explorer.pushes],
+        "pushes": list(map(packed_in_time, explorer.pushes)),
         "confusions": {
             f"{model} {people}": scores.confusion.tolist()
             for model in ("network", "baseline")

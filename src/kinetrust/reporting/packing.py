@@ -7,6 +7,8 @@ import numpy as np
 from kinetrust.core.arrays import Floats
 from kinetrust.reporting.summary import Json
 
+_MOST_MOMENTS = 300
+
 
 def rounded(values: Floats) -> list[float]:
     """Keep four significant digits of the largest value, which is all that a figure shows."""
@@ -19,6 +21,12 @@ def percentiles(values: Floats) -> list[float]:
     order = np.sort(values[~np.isnan(values)])
     middle = (np.searchsorted(order, values) + np.searchsorted(order, values, "right")) / 2
     return np.where(np.isnan(values), 50, 100 * middle / max(len(order), 1)).round().tolist()
+
+
+def packed_in_time(values: Floats) -> Json:
+    """Pack SHAP values whose last axis is time, summing neighbours beyond what a plot can show."""
+    stride = -(-values.shape[-1] // _MOST_MOMENTS)
+    return packed(np.add.reduceat(values, range(0, values.shape[-1], stride), axis=-1))
 
 
 def packed(values: Floats, kind: str = "int8") -> Json:

@@ -14,6 +14,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import PROTOCOLS, Evaluation
 from kinetrust.core.explanation import Explanation, Verification
 from kinetrust.core.exploration import Exploration
+from kinetrust.core.extras import require
 from kinetrust.core.parallel import at_most
 from kinetrust.core.progress import announce
 from kinetrust.core.settings import Analysis, Cutting, Settings
@@ -33,7 +34,7 @@ from kinetrust.signal.windowing import DEFAULT_LENGTH_S, DEFAULT_OVERLAP, uses_w
 from kinetrust.study.folder import REPORT, check_folder, write_folder
 from kinetrust.study.inspection import cut
 from kinetrust.study.network_files import network_files
-from kinetrust.study.shift import explanation_shift
+from kinetrust.study.shift import check_shift, explanation_shift
 from kinetrust.validation.evaluate import evaluate
 
 _ANALYSIS = Analysis(model=["auto"], features="auto", explain=True, seed=0)
@@ -64,6 +65,10 @@ def _run(settings: Settings, out: Path) -> Run:
         raise InputError(
             "--shift compares new_subject with mixed, so --protocols must include mixed."
         )
+    if "gru" in models[:1] and analysis.explain:
+        require("nets", "The GRU's explorer")
+    if analysis.shift:
+        check_shift(models[0] if models else "auto")
     data = load_with(settings.data, settings.reading)
     result = evaluate(
         cut(data, settings.cutting),

@@ -8,10 +8,11 @@ from scipy.stats import rankdata
 from kinetrust.attribution.explain import explain
 from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Evaluation
+from kinetrust.core.evaluation import Estimator, Evaluation
 from kinetrust.core.explanation import Explanation
 from kinetrust.core.shift import Agreement, Shift
 from kinetrust.core.text import listing
+from kinetrust.models.choosing import wants_network
 from kinetrust.scoring.splits import sample_evenly
 from kinetrust.validation.evaluate import repeat_protocol
 
@@ -44,6 +45,7 @@ def explanation_shift(
     max_windows
         By default 1,500, or fewer where the model is explained by sampling.
     """
+    check_shift(result.model.estimator)
     usable = [name for name, own in result.predictions.items() if own.folds]
     if len(set(protocols)) != 2 or not set(protocols) <= set(usable):
         raise InputError(f"A shift compares two of the protocols that were run: {listing(usable)}.")
@@ -95,6 +97,14 @@ def explanation_shift(
         bases=np.stack([why.toward_decision(why.base)[places] for why in pair]),
         evidence=np.stack([why.evidence[places] for why in pair]),
     )
+
+
+def check_shift(model: str | Estimator) -> None:
+    if wants_network(model):
+        raise InputError(
+            "A shift needs the values of every class, and a network is explained for one decision "
+            "at a time. Leave it out."
+        )
 
 
 def agreement(first: Floats, second: Floats, top: int) -> Agreement:

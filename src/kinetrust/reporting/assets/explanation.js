@@ -74,10 +74,10 @@ function swarmPlot(rows, chosen, width) {
 
 figure("beeswarm", ({ class: chosen }, width) => swarmPlot(views.swarms[chosen], chosen, width));
 
-// Dots on a signal where its samples push hardest. `pushes` may be finer than `y`.
+// Dots on a signal where its samples push hardest. `pushes` may be finer or coarser than `y`.
 function pushDots(y, step_s, pushes, largest, yaxis) {
-  const stride = Math.ceil(pushes.length / y.length);
-  const own = y.map((_, sample) => sum(pushes.slice(sample * stride, (sample + 1) * stride)) / stride);
+  const place = (sample) => (sample * pushes.length) / y.length;
+  const own = y.map((_, sample) => pushes.slice(Math.floor(place(sample)), Math.ceil(place(sample + 1)))).map((near) => sum(near) / near.length);
   const shown = places(own).filter((sample) => Math.abs(own[sample]) > 0.08 * largest);
   return {
     mode: "markers", x: shown.map((sample) => sample * step_s), y: shown.map((sample) => y[sample]), yaxis, showlegend: false,

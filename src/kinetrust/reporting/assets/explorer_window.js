@@ -70,10 +70,10 @@ watch(["window", "checkpoint", "step"], figure("input", () => {
 }));
 
 watch(["window"], figure("pushes", (_, width) => {
-  const detail = Math.max(0, detailOf(picked.window)), { at, shape } = unpack(explorer.pushes[detail]);
+  const detail = Math.max(0, detailOf(picked.window)), { at } = unpack(explorer.pushes[detail]);
   const given = classes[answerOf(explorer.chosen, explorer.detailed[detail])];
   document.getElementById("contrast").textContent = `Red speaks for ${given}, blue for ${classes[explorer.rivals[detail]]}.`;
-  return timeMap(explorer.channels, places(explorer.channels).map((track) => at(track)), shape[1] / explorer.rate_hz, true, width);
+  return timeMap(explorer.channels, places(explorer.channels).map((track) => at(track)), (explorer.steps.at(-1) + 1) / explorer.rate_hz, true, width);
 }));
 
 figure("mistakes", ({ model, people }, width) => confusionPlot(explorer.confusions[`${model} ${people}`], "share", width));
