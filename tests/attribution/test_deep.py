@@ -152,6 +152,18 @@ def test_chunks_give_the_same_values_and_keep_to_the_budget():
     np.testing.assert_allclose(chunked, whole, atol=1e-6)
 
 
+def test_threads_change_no_value_and_give_pytorch_its_own_back():
+    net = kt.GCN(LAYOUTS["utd-mhad"], stem=((8, 2),), blocks=((8, 2),)).body((24, 16, 20), 5)
+    x, before, found = torch.randn(35, 24, 16, 20), torch.get_num_threads(), []
+    for n_threads in (2, 1):
+        torch.set_num_threads(n_threads)
+        assert DeepExplainer(net, x[2:])._n_threads == n_threads
+        found.append(kt.deep_shap(net, x[:2], x[2:]))
+        assert torch.get_num_threads() == n_threads
+    torch.set_num_threads(before)
+    assert (found[0] - found[1]).abs().max() < 1e-4 * found[1].abs().max()
+
+
 def test_the_network_is_left_as_it_was():
     net = Net(lambda h, norm: norm(h).relu(), nn.BatchNorm1d(8)).train()
     before = {name: own.clone() for name, own in net.state_dict().items()}

@@ -36,7 +36,7 @@ _BONES = {
 _SWINGING = ("elbow", "wrist", "knee", "ankle")
 
 
-def simulate_infants(*, people: int = 18, seconds: float = 15, seed: int = 0) -> Dataset:
+def simulate_infants(*, people: int = 45, seconds: float = 7.5, seed: int = 0) -> Dataset:
     """Give one recording an infant, in pixels. Every third infant is of the second class."""
     layout, n_frames, recordings = LAYOUTS["infant29"], round(seconds * RATE_HZ), []
     for number in range(1, people + 1):

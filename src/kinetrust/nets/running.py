@@ -3,15 +3,18 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from threading import RLock
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from kinetrust.core.arrays import Floats
 from kinetrust.core.text import count
+
+Outcome = TypeVar("Outcome")
 
 # PyTorch's generators belong to the whole process.
 _GENERATORS = RLock()
@@ -73,6 +76,26 @@ def _peak_mib() -> float | None:
 def full_precision() -> AbstractContextManager[None]:
     """By default cuDNN rounds to ten bits, which is too coarse for values that must add up."""
     return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+
+
+def side_by_side(work: Callable[[int], Outcome], n_tasks: int, n_threads: int) -> Iterator[Outcome]:
+    """Yield `work(0)`, `work(1)` and so on, from threads that divide PyTorch's among them."""
+    if n_threads == 1:
+        yield from map(work, range(n_tasks))
+        return
+    n_cores = torch.get_num_threads()
+
+    def take_share() -> None:
+        # Asking first keeps PyTorch from setting this thread up again later.
+        torch.get_num_threads()
+        torch.set_num_threads(n_cores // n_threads)
+
+    pool = ThreadPoolExecutor(n_threads, initializer=take_share)
+    try:
+        yield from pool.map(work, range(n_tasks))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(n_cores)
 
 
 def in_batches(

@@ -113,10 +113,7 @@ def _infants(data: Dataset, seed: int) -> Run:
     result = evaluate(
         windows, Network(GCN(windows.layout)), features="raw", epochs=epochs, seed=seed
     )
-    rows, positive = (
-        result.predictions["new_subject"].rows,
-        windows.classes.index(result.positive or ""),
-    )
+    rows = result.predictions["new_subject"].rows
     why = explain(result, rows=rows, background=BACKGROUND)
     edges = check_edges(
         why,
@@ -126,7 +123,7 @@ def _infants(data: Dataset, seed: int) -> Run:
         max_k=MAX_K,
         draws=DRAWS,
         seed=seed,
-        toward=np.full(len(rows), positive),
+        toward=windows.class_codes[rows],
         by_person=True,
     )
     check = replace(verify(why, edge_rule=None), edges=edges)

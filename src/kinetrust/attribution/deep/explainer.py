@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from kinetrust.attribution.deep.linearity import check_linear
 from kinetrust.attribution.deep.tape import Tape
 from kinetrust.core.errors import InputError, NoRuleError
-from kinetrust.nets.running import device_of, full_precision
+from kinetrust.nets.running import device_of, full_precision, side_by_side
 
 _CPU_MEMORY = 2 * 2**30
 # On a CPU the references go through in chunks whose largest tensor stays in the cache.
-_CACHE_BYTES = 2**21
+_CACHE_BYTES, _WIDE_BYTES, _FEWEST_ROWS = 2**21, 2**14, 16
 _MOST_ROWS = 64
 _TOLERANCE = 1e-3
 
@@ -82,39 +82,48 @@ class DeepExplainer:
         # A quarter of the budget goes to the explained rows, and a quarter to the chunk in hand.
         fitting = max(1, memory // 4 // row_bytes)
         self.block_size = min(fitting, _MOST_ROWS)
-        size = fitting if is_gpu else min(fitting, max(1, _CACHE_BYTES // widest))
-        self._chunks = self.background.tensor_split(-(-len(self.background) // size))
+        n_rows = len(self.background)
+        # Threads that each take a chunk do more than threads that share every small operation.
+        is_worth_threads = not is_gpu and widest >= _WIDE_BYTES
+        most_threads = min(torch.get_num_threads(), min(n_rows, fitting) // _FEWEST_ROWS)
+        self._n_threads = max(1, most_threads if is_worth_threads else 1)
+        size = (
+            fitting if is_gpu else min(fitting // self._n_threads, max(1, _CACHE_BYTES // widest))
+        )
+        n_chunks = self._n_threads * -(-n_rows // (size * self._n_threads))
+        self._chunks = self.background.tensor_split(min(n_chunks, n_rows))
         self._n_kept = memory // 2 // (row_bytes * len(self._chunks[0]))
         self._kept: dict[int, _Pass] = {}
 
-    def explain(self, x: Tensor, weights: Tensor) -> Block:
-        """Explain at most `block_size` rows: for each, the sum of the outputs times its weights."""
+    def explain(self, x: Tensor, weights: Tensor, *, last: bool = False) -> Block:
+        """Explain at most `block_size` rows: for each, the sum of the outputs times its weights.
+
+        The `last` block keeps no activations, since no other will use them.
+        """
         x, weights = like(self.module, x), like(self.module, weights)
+
+        def against(index: int) -> tuple[Tensor, Tensor]:
+            chunk, found = self._chunks[index], []
+            references = self._kept.get(index) or self._forward(chunk, noting=False)
+            tape, inputs, outputs = references
+            if tape.n_sites != own.tape.n_sites:
+                raise NoRuleError("a forward pass that depends on the batch")
+            if index < self._n_kept and not last:
+                self._kept[index] = references
+            for place, row in enumerate(x):
+                tape.explained = partial(self._row, own.tape, place, len(x), len(chunk))
+                wanted = weights[place].expand_as(outputs)
+                (slopes,) = torch.autograd.grad(outputs, inputs, wanted, retain_graph=True)
+                found.append((slopes * (row - chunk)).sum(dim=0))
+            tape.explained = [].__getitem__
+            return torch.stack(found), outputs.detach()
+
         with full_precision():
-            own = self._forward(x, noting=True)
-            values, totals, sizes = (
-                torch.zeros_like(x),
-                x.new_zeros(weights.shape[1]),
-                0 * weights[0],
-            )
-            for index, chunk in enumerate(self._chunks):
-                references = self._kept.get(index) or self._forward(chunk, noting=False)
-                if references.tape.n_sites != own.tape.n_sites:
-                    raise NoRuleError("a forward pass that depends on the batch")
-                if index < self._n_kept:
-                    self._kept[index] = references
-                totals += references.outputs.detach().sum(dim=0)
-                sizes += references.outputs.detach().abs().sum(dim=0)
-                for place in range(len(x)):
-                    references.tape.explained = partial(
-                        self._row, own.tape, place, len(x), len(chunk)
-                    )
-                    wanted = weights[place].expand_as(references.outputs)
-                    (slopes,) = torch.autograd.grad(
-                        references.outputs, references.inputs, wanted, retain_graph=True
-                    )
-                    values[place] += (slopes * (x[place] - chunk)).sum(dim=0)
-                references.tape.explained = [].__getitem__
+            own, values, references = self._forward(x, noting=True), torch.zeros_like(x), []
+            for found, outputs in side_by_side(against, len(self._chunks), self._n_threads):
+                values += found
+                references.append(outputs)
+        totals, sizes = torch.cat(references).sum(dim=0), torch.cat(references).abs().sum(dim=0)
         n, outputs = len(self.background), own.outputs.detach()
         block = Block(values / n, (outputs * weights).sum(dim=1), weights @ totals / n)
         errors = block.base + block.values.flatten(1).sum(dim=1) - block.outputs
@@ -221,7 +230,10 @@ def deep_shap(
     explainer = DeepExplainer(net, references, int(memory_gb * 2**30) if memory_gb else None)
     blocks = rows.split(explainer.block_size)
     weights = _target_weights(explainer.module, blocks, target).split(explainer.block_size)
-    values = [explainer.explain(*own).values for own in zip(blocks, weights, strict=True)]
+    values = [
+        explainer.explain(block, own, last=block is blocks[-1]).values
+        for block, own in zip(blocks, weights, strict=True)
+    ]
     return torch.cat(values).to(x.device if isinstance(x, Tensor) else "cpu")
 
 

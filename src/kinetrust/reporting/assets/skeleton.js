@@ -6,9 +6,14 @@ const skeleton = views?.skeleton;
 // `pose` has [sideways, up, forward] for each joint, and `frames` are all the poses that must fit.
 function skeletonPlot(pose, frames, view, dots) {
   const across = (joint) => joint[view === "side" ? 2 : 0], up = (joint) => joint[1];
-  const range = (pick) => {
+  const range = (pick, spare = 25) => {
     const seen = frames.flat().map(pick).filter((value) => value !== null);
-    return [seen.reduce((a, b) => Math.min(a, b), 0) - 25, seen.reduce((a, b) => Math.max(a, b), 0) + 25];
+    return [seen.reduce((a, b) => Math.min(a, b), 0) - spare, seen.reduce((a, b) => Math.max(a, b), 0) + spare];
+  };
+  // A label stands clear of every joint at about its height.
+  const beside = (joint) => {
+    const near = pose.filter((other) => Math.abs(up(other) - up(joint)) < 20).map(across);
+    return across(joint) < 0 ? Math.min(...near) - 14 : Math.max(...near) + 14;
   };
   const bones = (pick) => skeleton.limbs.flatMap(([a, b]) => [pick(pose[a]), pick(pose[b]), null]);
   const largest = dots.largest ?? largestSize(dots.sizes), hidden = { visible: false, fixedrange: true };
@@ -16,15 +21,18 @@ function skeletonPlot(pose, frames, view, dots) {
     traces: [
       { mode: "lines", x: bones(across), y: bones(up), line: { color: "#b9c3cc", width: 3 }, hoverinfo: "skip" },
       {
-        mode: dots.labels ? "markers+text" : "markers", x: pose.map(across), y: pose.map(up), cliponaxis: false,
+        mode: "markers", x: pose.map(across), y: pose.map(up), cliponaxis: false,
         marker: { size: dots.sizes.map((size) => 5 + 25 * Math.sqrt(size / largest)), color: dots.colours, opacity: 0.8, line: { color: "#fff", width: 1 } },
-        text: dots.labels, textposition: pose.map((joint) => (across(joint) < 0 ? "middle left" : "middle right")), textfont: { color: INK, size: 12 },
         hovertext: dots.notes, hoverinfo: "text",
       },
+      ...(dots.labels ? [{
+        mode: "text", x: pose.map(beside), y: pose.map(up), text: dots.labels, textfont: { color: INK, size: 12 }, cliponaxis: false, hoverinfo: "skip",
+        textposition: pose.map((joint) => (across(joint) < 0 ? "middle left" : "middle right")),
+      }] : []),
     ],
     layout: {
       height: 420, margin: { l: 4, r: 4, t: 10, b: 10 },
-      xaxis: { ...hidden, range: range(across) }, yaxis: { ...hidden, range: range(up), scaleanchor: "x" },
+      xaxis: { ...hidden, range: range(across, dots.labels ? 140 : 25) }, yaxis: { ...hidden, range: range(up), scaleanchor: "x" },
     },
   };
 }
