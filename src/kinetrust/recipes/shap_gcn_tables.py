@@ -110,7 +110,7 @@ def infants_appendix(why: Explanation, edges: EdgeCheck) -> Appendix:
     sensitivity, specificity = edges.class_accuracy[
         [classes.index(positive), 1 - classes.index(positive)]
     ]
-    # Joints were ranked toward each infant's own class, and with two, the other's order is reversed.
+    # Joints were ranked toward each infant's own class; toward the other, the order is reversed.
     specificity = specificity[[1, 0, 2]]
     negative = classes[1 - classes.index(positive)]
     rows: list[tuple[str, float | None, float]] = [
