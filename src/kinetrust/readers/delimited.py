@@ -122,7 +122,13 @@ def _parse(
     for attempt in [types, {}] if types else [types]:
         schema = {str(place): attempt.get(place, pl.String()) for place in range(width)}
         with suppress(pl.exceptions.PolarsError):
-            return pl.read_csv(body, has_header=False, separator=separator, schema=schema, decimal_comma=decimal_comma)
+            return pl.read_csv(
+                body,
+                has_header=False,
+                separator=separator,
+                schema=schema,
+                decimal_comma=decimal_comma,
+            )
     return None
 
 
