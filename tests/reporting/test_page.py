@@ -160,7 +160,8 @@ def test_a_skeleton_is_drawn_and_played(show, n_dimensions):
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     assert "evidence: left arm" in page.inner_text("header")
     assert table(page, "body")[1][0] in ("left wrist", "left hand")
-    bones, joints = traces(page, "body")
+    bones, joints, labels = traces(page, "body")
+    assert any(text.startswith("left ") for text in labels["text"])
     assert (len(bones["x"]), max(joints["y"])) == (3 * 19, joints["y"][0])
     first = table(page, "clip")
     page.click("#play")
