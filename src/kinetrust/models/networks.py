@@ -9,7 +9,7 @@ from kinetrust.core.evaluation import Estimator
 from kinetrust.core.layout import Layout
 from kinetrust.core.parallel import in_turn
 
-# The size of the networks of Tempel and others: about 1.2 million weights.
+# 1.3 million weights on NTU RGB+D, where the network of Tempel and others has 1.2 million.
 LARGE_GCN: dict[str, Any] = {
     "stem": ((48, 1), (32, 1)),
     "blocks": ((96, 2), (128, 1), (192, 2), (208, 1)),

@@ -54,7 +54,7 @@ def reproduce(
                 windows,
                 model,
                 features="classic",
-                calibrate=not results,
+                calibrate=is_main,
                 protocols=[*STUDY_PROTOCOLS, *(PROTOCOLS if is_main else ["official"])],
                 folds=len(windows.people),
                 inflation_parts=is_main,
@@ -82,6 +82,7 @@ def _shift(forest: Evaluation, jobs: int | None) -> Shift:
             protocols=protocols,
             folds=2,
             inflation_parts=False,
+            calibrate=False,
             seed=forest.seed,
             jobs=jobs,
         )

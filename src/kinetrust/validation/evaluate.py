@@ -85,7 +85,7 @@ def evaluate(
     inflation_parts
         Split the inflation of ``mixed`` by cause, which takes 10 more fits.
     calibrate
-        Calibrate the confidence on inner folds of the training people, which takes up to 10 more.
+        Calibrate the confidence on inner folds of the training people, with up to 10 more fits.
     learning_curve
         Also score models that learnt from 1, 2, 4, ... people.
     jobs

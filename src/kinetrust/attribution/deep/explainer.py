@@ -123,7 +123,8 @@ class DeepExplainer:
             for found, outputs in side_by_side(against, len(self._chunks), self._n_threads):
                 values += found
                 references.append(outputs)
-        totals, sizes = torch.cat(references).sum(dim=0), torch.cat(references).abs().sum(dim=0)
+        together = torch.cat(references)
+        totals, sizes = together.sum(dim=0), together.abs().sum(dim=0)
         n, outputs = len(self.background), own.outputs.detach()
         block = Block(values / n, (outputs * weights).sum(dim=1), weights @ totals / n)
         errors = block.base + block.values.flatten(1).sum(dim=1) - block.outputs
