@@ -45,6 +45,7 @@ _HOMES = {
     "explore": "attribution.exploring",
     "Exploration": "core.exploration",
     "on_cluster": "core.cluster",
+    "Forest": "models.forest",
     "load": "datasets.loading",
     "report": "reporting.page",
     "simulate": "datasets.simulated",
@@ -81,6 +82,7 @@ if TYPE_CHECKING:
     from kinetrust.features.extract import describe_features as describe_features
     from kinetrust.features.extract import extract_features as extract_features
     from kinetrust.federation.estimator import Federated as Federated
+    from kinetrust.models.forest import Forest as Forest
     from kinetrust.models.linear import LinearDiscriminant as LinearDiscriminant
     from kinetrust.nets.gcn import GCN as GCN
     from kinetrust.nets.gru import GRU as GRU

@@ -14,6 +14,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Evaluation, Fold
 from kinetrust.core.features import Feature, group_features
 from kinetrust.models.anatomy import affordable_predictions, column_steps, last_step
+from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.predicting import class_scores, probabilities
 
 _FEWEST_SAMPLED = 30
@@ -55,10 +56,9 @@ def _linear_method(result: Evaluation, folds: dict[int, Fold]) -> Method | None:
 
 def _tree_method(result: Evaluation, folds: dict[int, Fold]) -> Method | None:
     models = {index: last_step(fold.estimator) for index, fold in folds.items()}
-    homes = {type(model).__module__.rpartition("._")[0].split("._")[0] for model in models.values()}
-    if not homes or not homes <= {"sklearn.tree", "sklearn.ensemble"}:
+    if not models or any(type(model) is LinearDiscriminant for model in models.values()):
         return None
-    # Numba is slow to import, so only trees pay for it.
+    # Numba is slow to import, so the default model is spared it.
     from kinetrust.attribution.tree_models import read_trees
     from kinetrust.attribution.trees import tree_shap
 

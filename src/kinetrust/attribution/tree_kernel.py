@@ -25,8 +25,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from kinetrust.attribution.tree_paths import LEAF, Paths, Trees, compiled, inlined
+from kinetrust.attribution.tree_paths import Paths, Trees
 from kinetrust.core.arrays import Bools, Floats, Ints
+from kinetrust.core.compiling import compiled, inlined
+from kinetrust.models.tree_growing import LEAF
 
 
 class Quadrature(NamedTuple):

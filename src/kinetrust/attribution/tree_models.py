@@ -1,28 +1,23 @@
-"""Reads the trees out of scikit-learn's fitted models."""
+"""Reads the trees out of fitted models."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from kinetrust.attribution.tree_paths import LEAF, Trees
+from kinetrust.attribution.tree_paths import Trees
 from kinetrust.core.arrays import Floats
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
+from kinetrust.models.forest import Forest
+from kinetrust.models.tree_growing import LEAF
 
-_SINGLE = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
-_FORESTS = (
-    ensemble.RandomForestClassifier,
-    ensemble.RandomForestRegressor,
-    ensemble.ExtraTreesClassifier,
-    ensemble.ExtraTreesRegressor,
-)
-_BOOSTED = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
-_BINNED = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+_SINGLE, _FORESTS = ("DecisionTree",), ("RandomForest", "ExtraTrees")
+_BOOSTED, _BINNED = ("GradientBoosting",), ("HistGradientBoosting",)
 
 
 class TreeModel(NamedTuple):
@@ -37,11 +32,24 @@ class TreeModel(NamedTuple):
     dtype: type[np.floating[Any]]
 
 
+def is_tree_model(model: Estimator) -> bool:
+    return isinstance(model, Forest) or _is_kind(model, _SINGLE + _FORESTS + _BOOSTED + _BINNED)
+
+
+def _is_kind(model: Estimator, kinds: tuple[str, ...]) -> bool:
+    """Going by name spares a model of another kind the import of scikit-learn's ensembles."""
+    return any(
+        own.__module__.startswith("sklearn.")
+        and re.sub("Classifier|Regressor", "", own.__name__) in kinds
+        for own in type(model).__mro__
+    )
+
+
 def read_trees(model: Estimator) -> TreeModel:
-    if not isinstance(model, _SINGLE + _FORESTS + _BOOSTED + _BINNED):
+    if not is_tree_model(model):
         raise InputError(
-            "Tree SHAP takes one of scikit-learn's decision trees, forests or gradient boosting "
-            f"models, not {type(model).__name__}."
+            "Tree SHAP takes a kt.Forest, or one of scikit-learn's decision trees, forests or "
+            f"gradient boosting models, not {type(model).__name__}."
         )
     try:
         check_is_fitted(model)
@@ -49,9 +57,11 @@ def read_trees(model: Estimator) -> TreeModel:
         raise InputError(
             f"This {type(model).__name__} is not fitted. Call its fit first."
         ) from None
-    if isinstance(model, _BINNED):
+    if isinstance(model, Forest):
+        return _read_forest(model)
+    if _is_kind(model, _BINNED):
         return _read_binned(model)
-    if isinstance(model, _BOOSTED):
+    if _is_kind(model, _BOOSTED):
         if model.init not in (None, "zero"):
             raise InputError("Tree SHAP cannot explain boosting that starts from another model.")
         n_rounds, n_outputs = model.estimators_.shape
@@ -59,9 +69,27 @@ def read_trees(model: Estimator) -> TreeModel:
         return TreeModel(trees, model.learning_rate, n_outputs, np.float32)
     if is_classifier(model) and model.n_outputs_ > 1:
         raise InputError("Tree SHAP cannot explain a classifier with several targets.")
-    members = model.estimators_ if isinstance(model, _FORESTS) else [model]
+    members = model.estimators_ if _is_kind(model, _FORESTS) else [model]
     trees = _gather(members, [0] * len(members), is_classifier(model))
     return TreeModel(trees, 1 / len(members), trees.values.shape[1], np.float32)
+
+
+def _read_forest(forest: Forest) -> TreeModel:
+    left, feature, threshold, missing_left, counts = forest.nodes
+    n_trees, cover = len(forest.roots_) - 1, counts.sum(axis=1, dtype=float)
+    trees = Trees(
+        roots=forest.roots_,
+        columns=np.zeros(n_trees, np.int64),
+        left=left.astype(np.int64),
+        right=left.astype(np.int64) + 1,
+        feature=feature.astype(np.int64),
+        threshold=threshold.astype(float),
+        missing_left=missing_left,
+        cover=cover,
+        values=counts / cover[:, None],
+        sums_to_one=True,
+    )
+    return TreeModel(trees, 1 / n_trees, counts.shape[1], np.float32)
 
 
 def _gather(members: Sequence[Estimator], columns: list[int], sums_to_one: bool) -> Trees:

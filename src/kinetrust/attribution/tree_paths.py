@@ -1,21 +1,12 @@
 """Trees as flat arrays, and what Tree SHAP needs to know of each node's path."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from kinetrust.core.arrays import Bools, Floats, Ints
-
-LEAF = -1
-# The kernels allocate nothing, so Numba's reference counting, which would cost more than a small
-# split, is off. No fastmath flag here lets the compiler assume that NaN does not occur.
-_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
-compiled: Callable[[Callable[..., None]], Callable[..., None]] = njit(
-    cache=True, nogil=True, **_OPTIONS
-)
-inlined = njit(inline="always")
+from kinetrust.core.compiling import compiled, inlined
+from kinetrust.models.tree_growing import LEAF
 
 
 class Trees(NamedTuple):

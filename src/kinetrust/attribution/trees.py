@@ -30,8 +30,8 @@ def tree_shap(model: Estimator, x: ArrayLike, *, jobs: int | None = None) -> Flo
     Parameters
     ----------
     model
-        A fitted scikit-learn decision tree, random forest, extra trees, or gradient boosting
-        model, plain or histogram-based.
+        A fitted `Forest`, or a scikit-learn decision tree, random forest, extra trees, or gradient
+        boosting model, plain or histogram-based.
     x
         Shaped (rows, features). NaN goes where the model sends it.
     jobs

@@ -16,6 +16,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
 )
 from sklearn.tree import DecisionTreeClassifier
+from spox.opset.ai.onnx.ml import v3 as ml
 
 from kinetrust.core.arrays import Floats
 from kinetrust.core.errors import InputError
@@ -42,6 +43,8 @@ def scores_graph(estimator: Estimator, x: Array, examples: Floats) -> Array:
         return _linear(classifier, x, examples)
     if isinstance(classifier, SegmentEnsemble):
         return ndx.log(_segment_votes(classifier, x) + LEAST_PROBABILITY)
+    if hasattr(classifier, "roots_"):
+        return ndx.log(_forest_votes(classifier, x) + LEAST_PROBABILITY)
     values = _converted(classifier, x, examples)[1]
     if not gives_scores(classifier):
         return ndx.log(values + LEAST_PROBABILITY)
@@ -60,6 +63,32 @@ def _linear(classifier: Estimator, x: Array, examples: Floats) -> Array:
         ndx.asarray(own.astype(np.float32)) for own in (weights.T, weights @ usual + intercepts)
     )
     return times(x - ndx.asarray(usual), weights32) + offsets
+
+
+def _forest_votes(forest: Estimator, x: Array) -> Array:
+    left, feature, threshold, missing_left, counts = forest.nodes
+    n_trees, is_leaf = len(forest.roots_) - 1, left < 0
+    trees = np.repeat(np.arange(n_trees), np.diff(forest.roots_))
+    places = np.arange(len(left)) - forest.roots_[trees]
+    leaves, classes = np.nonzero(counts * is_leaf[:, None])
+    attributes = {
+        "nodes_treeids": trees,
+        "nodes_nodeids": places,
+        "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
+        "nodes_featureids": feature,
+        "nodes_values": threshold,
+        "nodes_truenodeids": left * ~is_leaf,
+        "nodes_falsenodeids": (left + 1) * ~is_leaf,
+        "nodes_missing_value_tracks_true": missing_left.astype(int),
+        "target_treeids": trees[leaves],
+        "target_nodeids": places[leaves],
+        "target_ids": classes,
+        "target_weights": counts[leaves, classes] / counts.sum(axis=1)[leaves] / n_trees,
+    }
+    lists = {name: own.tolist() for name, own in attributes.items()}
+    return ndx.asarray(
+        ml.tree_ensemble_regressor(x.unwrap_spox(), n_targets=counts.shape[1], **lists)
+    )
 
 
 def _segment_votes(ensemble: SegmentEnsemble, x: Array) -> Array:

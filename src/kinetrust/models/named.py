@@ -45,7 +45,7 @@ MODELS = {
     ),
     "forest": NamedModel(
         "a random forest of 100 trees",
-        "sklearn.ensemble.RandomForestClassifier",
+        "kinetrust.models.forest.Forest",
         grid=_FOREST_GRID,
         aliases=("randomforest", "rf"),
     ),

@@ -1,0 +1,104 @@
+"""Breiman's random forest, with its trees in flat arrays."""
+
+import math
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.errors import InputError
+from kinetrust.core.parallel import in_threads
+from kinetrust.models.tree_growing import Nodes, add_votes, grow_trees, rank_columns
+
+_TABLE: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
+_TREES_A_TASK = 10
+# Rows go down the trees in blocks that stay in the processor's cache.
+_BLOCK_VALUES = 2**18
+
+
+class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The method and the defaults of scikit-learn's ``RandomForestClassifier``, in less time.
+
+    Its random draws are its own, so it differs from that as two seeds do.
+
+    Parameters
+    ----------
+    n_estimators
+        The number of trees. Each learns from a bootstrap sample of the rows.
+    max_features
+        How many random features each split chooses from: ``sqrt``, ``log2`` or a number.
+    min_samples_leaf
+        The fewest distinct rows in a leaf.
+    """
+
+    predicts_likeliest = True
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        max_features: Literal["sqrt", "log2"] | int = "sqrt",
+        min_samples_leaf: int = 1,
+        random_state: int | None = None,
+    ) -> None:
+        self.n_estimators, self.max_features = n_estimators, max_features
+        self.min_samples_leaf, self.random_state = min_samples_leaf, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        x, labels = validate_data(self, X, y, **_TABLE)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        rules: dict[Any, float] = {
+            "sqrt": math.sqrt(x.shape[1]),
+            "log2": math.log2(x.shape[1]) or 1,
+        }
+        n_tried, least = rules.get(self.max_features, self.max_features), self.min_samples_leaf
+        if isinstance(n_tried, str) or min(n_tried, least, self.n_estimators) < 1:
+            raise InputError(
+                "n_estimators, min_samples_leaf and max_features must be 1 or more, or the last "
+                "sqrt or log2."
+            )
+        ranks = rank_columns(x)
+        firsts = range(0, self.n_estimators, _TREES_A_TASK)
+        generators = np.random.default_rng(self.random_state).spawn(len(firsts))
+
+        def grow(task: int) -> list[Nodes]:
+            rng, n_trees = generators[task], min(_TREES_A_TASK, self.n_estimators - firsts[task])
+            draws = rng.integers(len(x), size=(n_trees, len(x)))
+            weights = np.array([np.bincount(own, minlength=len(x)) for own in draws])
+            seeds = rng.integers(2**63, size=n_trees)
+            return grow_trees(x, ranks, codes, weights, int(n_tried), least, seeds)
+
+        grown = in_threads(grow, range(len(firsts)), step="Growing trees", jobs=None)
+        trees = [tree for some in grown for tree in some]
+        self.roots_ = np.cumsum([0, *(len(tree.left) for tree in trees)])
+        self.left_, self.feature_, self.threshold_, self.missing_left_, self.counts_ = map(
+            np.concatenate, zip(*trees, strict=True)
+        )
+        return self
+
+    @property
+    def nodes(self) -> Nodes:
+        """All trees end to end. Each begins at its entry in `roots_`."""
+        return Nodes(self.left_, self.feature_, self.threshold_, self.missing_left_, self.counts_)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        x = validate_data(self, X, reset=False, **_TABLE)
+        votes, size = np.zeros((len(x), len(self.classes_))), max(64, _BLOCK_VALUES // x.shape[1])
+        for first in range(0, len(x), size):
+            add_votes(self.roots_, self.nodes, x[first : first + size], votes[first : first + size])
+        return votes / (len(self.roots_) - 1)
+
+    def predict(self, X: ArrayLike) -> Ints:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.datasets import load_digits
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+import kinetrust as kt
+from kinetrust.core.parallel import at_most
+from kinetrust.models.tree_growing import LEAF, grow_trees, rank_columns
+
+
+def impurity(codes, weights):
+    counts = np.bincount(codes, weights)
+    return counts.sum() - counts @ counts / counts.sum()
+
+
+def least_impurity(x, codes, weights, least):
+    """Try every threshold of every feature, with the empty cells on either side."""
+    sides = [
+        (column <= value) | (np.isnan(column) & empty_left)
+        for column in x.T
+        for value in np.unique(column[~np.isnan(column)])
+        for empty_left in (False, True)
+    ]
+    costs = (
+        impurity(codes[left], weights[left]) + impurity(codes[~left], weights[~left])
+        for left in sides
+        if least <= left.sum() <= len(x) - least
+    )
+    return min(costs, default=None)
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    n_rows=st.integers(2, 90),
+    n_values=st.sampled_from([2, 7, 1000]),
+    empty=st.sampled_from([0, 0.3]),
+    least=st.sampled_from([1, 4]),
+)
+def test_every_split_is_the_best_that_brute_force_finds(seed, n_rows, n_values, empty, least):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(n_values, size=(n_rows, 3)).astype(np.float32) - 1
+    x[rng.random(x.shape) < empty] = np.nan
+    codes, weights = rng.integers(3, size=n_rows), rng.integers(4, size=n_rows)
+    weights[0] = 1
+    (tree,) = grow_trees(x, rank_columns(x), codes, weights[None], 3, least, np.array([seed]))
+    waiting = [(0, np.flatnonzero(weights))]
+    for node, rows in waiting:
+        counts = np.bincount(codes[rows], weights[rows], tree.counts.shape[1])
+        np.testing.assert_array_equal(tree.counts[node], counts)
+        best = least_impurity(x[rows], codes[rows], weights[rows], least)
+        if tree.left[node] == LEAF:
+            assert best is None or np.count_nonzero(counts) == 1
+            continue
+        values = x[rows, tree.feature[node]]
+        left = np.where(np.isnan(values), tree.missing_left[node], values <= tree.threshold[node])
+        parts = rows[left], rows[~left]
+        assert sum(impurity(codes[own], weights[own]) for own in parts) == pytest.approx(best)
+        waiting += zip((tree.left[node], tree.left[node] + 1), parts, strict=True)
+    assert len(waiting) == len(tree.left)
+
+
+@pytest.mark.parametrize("n_rows", [3000, 70_000])
+def test_the_first_split_of_a_large_table_is_scikit_learns(n_rows):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(n_rows, 2)).astype(np.float32)
+    codes = (x[:, 1] + 0.1 * rng.normal(size=n_rows) > 0.7).astype(int)
+    (tree,) = grow_trees(x, rank_columns(x), codes, np.ones((1, n_rows), int), 2, 1, np.array([0]))
+    reference = DecisionTreeClassifier(max_depth=1).fit(x, codes).tree_
+    assert tree.feature[0] == reference.feature[0]
+    assert tree.threshold[0] == pytest.approx(reference.threshold[0], abs=1e-7)
+
+
+def test_neighbouring_floats_are_told_apart():
+    low = np.nextafter(np.float32(1), np.float32(2))
+    x = np.tile([low, np.nextafter(low, np.float32(2))], 20)[:, None]
+    assert kt.Forest(5).fit(x, ["a", "b"] * 20).predict(x[:2]).tolist() == ["a", "b"]
+
+
+def test_it_differs_from_scikit_learns_forest_as_two_seeds_do():
+    x, y = load_digits(return_X_y=True)
+    ours, first, second = (
+        model.fit(x[:600], y[:600]).predict_proba(x[600:])
+        for model in (
+            kt.Forest(random_state=0),
+            *(RandomForestClassifier(random_state=s) for s in (0, 1)),
+        )
+    )
+    assert 0.9 < np.abs(ours - first).mean() / np.abs(second - first).mean() < 1.1
+
+
+def test_only_the_seed_changes_it_and_its_shap_values_add_up():
+    x, y = load_digits(return_X_y=True)
+    x = np.where(np.random.default_rng(0).random(x.shape) < 0.1, np.nan, x)[:300]
+    forests = []
+    for jobs, seed in [(1, 0), (2, 0), (2, 1)]:
+        with at_most(jobs):
+            forests.append(kt.Forest(25, random_state=seed).fit(x[:200], y[:200]))
+    first, same, other = (forest.predict_proba(x) for forest in forests)
+    np.testing.assert_array_equal(first, same)
+    assert (first != other).any()
+    roots = forests[0].counts_[forests[0].roots_[:-1]]
+    sums = roots.mean(axis=0) / 200 + kt.tree_shap(forests[0], x).sum(axis=1)
+    np.testing.assert_allclose(sums, first, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options", [{"n_estimators": 0}, {"max_features": "all"}, {"max_features": 0.3}]
+)
+def test_impossible_settings_are_refused(options):
+    with pytest.raises(kt.InputError, match="1 or more"):
+        kt.Forest(**options).fit(np.eye(4), [0, 1, 0, 1])
