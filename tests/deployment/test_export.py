@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from io import BytesIO
 
 import numpy as np
 import onnxruntime
@@ -57,6 +58,11 @@ def evaluate(windows, model="auto", **options):
     return kt.evaluate(windows, model, protocols=[], folds=2, calibrate=False, **options)
 
 
+def store(result, folder):
+    for name, content in dump_model(final_model(result)).items():
+        (folder / name).write_bytes(content)
+
+
 def with_holes(windows):
     values = windows.table.values.copy()
     values[np.random.default_rng(0).random(values.shape) < 0.2] = np.nan
@@ -82,7 +88,10 @@ def test_every_named_model_is_fitted_saved_loaded_explained_and_exported(
     result = evaluate(windows, chosen, features=MODELS[name].features)
     why = kt.explain(result, max_windows=2, walks=2, background=2)
     assert np.isfinite(why.values).all()
-    (tmp_path / MODEL_FILE).write_bytes(dump_model(final_model(result)))
+    store(result, tmp_path)
+    shared = (tmp_path / MODEL_FILE).read_bytes()
+    assert set(np.load(BytesIO(shared))) - {"estimator"} == {"notes", "middles", "reaches"}
+    assert ("estimator" in np.load(BytesIO(shared))) != (name in KEEP_ROWS)
     path = tmp_path / "model.onnx"
     if name in KEEP_ROWS:
         with pytest.raises(kt.InputError, match=r"keeps the features.*--include-training-rows"):
@@ -141,7 +150,7 @@ def test_clips_of_any_length_with_hidden_joints(clips, tmp_path):
 )
 def test_ready_features_with_empty_cells(model, options, tmp_path):
     result = evaluate(with_holes(feature_windows()), model, **options)
-    (tmp_path / MODEL_FILE).write_bytes(dump_model(final_model(result)))
+    store(result, tmp_path)
     assert_agrees(kt.export(tmp_path, tmp_path / "m.onnx"), result, final_model(result), 1e-4)
 
 
@@ -196,7 +205,7 @@ def test_a_run_is_exported_after_its_data_is_gone(write, tmp_path, capsys):
 @pytest.mark.parametrize("damage", ["cut", "pickle", "function"])
 def test_a_changed_run_folder_is_refused(damage, tmp_path):
     path = tmp_path / MODEL_FILE
-    path.write_bytes(dump_model(final_model(evaluate(feature_windows(), "decision-tree"))))
+    store(evaluate(feature_windows(), "decision-tree"), tmp_path)
     with np.load(path) as archive:
         arrays = dict(archive)
     foreign = skops.io.dumps(make_pipeline(FunctionTransformer(print), StandardScaler()))

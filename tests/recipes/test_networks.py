@@ -72,13 +72,16 @@ def test_ntu_keeps_one_person_actions_and_explains_three(brief, write, tmp_path)
             f"ntu/S001C00{camera + 1}P00{person + 1}R001A{[6, 7, 11, 16, 50][action]:03}.skeleton"
         )
         write(name, ntu_file(moving("ntu25", 12, phase=number, wave=action / 10)))
-    run = shap_gcn.reproduce([str(tmp_path / "ntu")], tmp_path / "run")
+    run = shap_gcn.reproduce([str(tmp_path / "ntu")])
     windows, edges = run.result.windows, run.check.edges
     assert windows.classes == ("A006", "A007", "A011", "A016")
     assert set(windows.labels[run.why.rows]) == {"A006", "A011", "A016"}
     assert all("C001" in name for name in windows.recordings[run.why.rows])
     assert (edges.rule, edges.epsilon) == ("authors", 0.35)
-    assert pl.read_csv(tmp_path / "run/perturbation-A011.csv").shape == (11, 6)
+    assert {own.name: own.frame.shape for own in run.appendix.tables}["perturbation-A011"] == (
+        11,
+        6,
+    )
 
 
 @pytest.mark.parametrize("study", ["shap-gcn", "gru-explorer"])
@@ -90,7 +93,8 @@ def test_other_data_is_refused(study, tmp_path, capsys):
 def test_the_gru_recipe_on_uci_har(real_data, tmp_path, monkeypatch):
     monkeypatch.setattr(gru_explorer, "PLAN", replace(gru_explorer.PLAN, epochs=1))
     monkeypatch.setattr(gru_explorer, "explain", partial(kt.explain, max_windows=9))
-    gru_explorer.reproduce([str(real_data / "uci-har/UCI HAR Dataset")], tmp_path)
+    data = str(real_data / "uci-har/UCI HAR Dataset")
+    assert main(["reproduce", "gru-explorer", data, "--out", str(tmp_path)]) == 0
     figures = pl.read_csv(tmp_path / "published-and-measured.csv")
     assert figures["measured"][:4].to_list() == [54_150, 5953, 1399, 2947]
     saved, summary = np.load(tmp_path / "explorer.npz"), summary_of(tmp_path)

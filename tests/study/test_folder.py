@@ -9,6 +9,7 @@ import pytest
 
 from kinetrust import InputError
 from kinetrust.study.folder import check_folder, unused_folder, write_folder
+from kinetrust.study.run import Run, into_folder
 
 SUMMARY = {"format": 1, "kinetrust": "0"}
 
@@ -97,3 +98,14 @@ def test_without_out_no_run_is_replaced(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("run").mkdir()
     assert unused_folder("run") == Path("run-2")
+
+
+def test_two_runs_at_once_get_a_folder_each(result, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def overtaken():
+        into_folder(lambda: Run(result, settings="quick"), None, "run")
+        return Run(result, settings="slow")
+
+    assert into_folder(overtaken, None, "run")[1] == Path("run-2")
+    assert [Path(own, "settings.toml").read_text() for own in ("run", "run-2")] == ["quick", "slow"]

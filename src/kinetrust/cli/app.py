@@ -39,10 +39,7 @@ def execute(arguments: Sequence[str]) -> int:
         print(f"kinetrust: {printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print(
-            "kinetrust: interrupted. An earlier run in --out is still whole, and the same "
-            "command resumes this one.",
-            file=sys.stderr,
-        )
+        resumes = " The same command resumes this run." * (arguments[0] in ("run", "reproduce"))
+        print(f"kinetrust: interrupted. Earlier results are still whole.{resumes}", file=sys.stderr)
         return 130
     return 0

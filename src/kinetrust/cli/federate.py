@@ -62,17 +62,20 @@ def simulate(
     from kinetrust.cli.terminal import show_run, showing_progress
 
     with showing_progress():
+        from kinetrust.core.parallel import at_most
         from kinetrust.study.federation_trial import simulate_federation
-        from kinetrust.study.folder import unused_folder
         from kinetrust.study.inspection import resolve
+        from kinetrust.study.run import into_folder
 
         analysis = Analysis(
             features=features, folds=folds, protocols=protocols, explain=explain, jobs=jobs
         )
         settings = resolve(Settings(data, reading, cutting, analysis))
-        out = out or unused_folder("simulation")
-        finished = simulate_federation(settings, training, sites, out)
-    show_run(finished, out)
+        with at_most(settings.analysis.jobs):
+            finished = into_folder(
+                lambda: simulate_federation(settings, training, sites), out, "simulation"
+            )
+    show_run(*finished)
 
 
 @federate.command(sort_key=1)

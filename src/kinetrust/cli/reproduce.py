@@ -1,5 +1,6 @@
 """`kinetrust reproduce`"""
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Literal
@@ -36,13 +37,16 @@ def reproduce(
     """
     from kinetrust.cli.terminal import show_run, showing_progress
     from kinetrust.core.parallel import at_most
-    from kinetrust.study.folder import unused_folder
 
-    out = out or unused_folder(study)
     with showing_progress(), at_most(jobs):
-        from kinetrust.models.resuming import resumable
+        from kinetrust.study.repeating import recipe_toml
+        from kinetrust.study.run import into_folder
 
         recipe = import_module(f"kinetrust.recipes.{study.replace('-', '_')}")
-        with resumable(out):
-            finished = recipe.reproduce(data, out, tune=tune, seed=seed, jobs=jobs)
-    show_run(finished, out)
+        settings = recipe_toml(study, data, seed, tune)
+        finished = into_folder(
+            lambda: replace(recipe.reproduce(data, tune=tune, seed=seed), settings=settings),
+            out,
+            study,
+        )
+    show_run(*finished)

@@ -30,11 +30,14 @@ def run(
     from kinetrust.cli.terminal import show_run, showing_progress
 
     with showing_progress():
+        from kinetrust.core.cluster import on_cluster
+        from kinetrust.core.parallel import at_most
         from kinetrust.study.chain import run_study
-        from kinetrust.study.folder import unused_folder
         from kinetrust.study.inspection import resolve
+        from kinetrust.study.run import into_folder
 
         settings = resolve(Settings(data, reading, cutting, analysis))
-        out = out or unused_folder("run")
-        finished = run_study(settings, out, cluster)
-    show_run(finished, out)
+        # A cluster is no setting, so that a study file from someone else cannot send data away.
+        with at_most(settings.analysis.jobs), on_cluster(cluster):
+            finished = into_folder(lambda: run_study(settings), out, "run")
+    show_run(*finished)

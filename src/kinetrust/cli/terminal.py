@@ -16,7 +16,7 @@ from kinetrust.core.progress import listening
 from kinetrust.core.text import count
 
 if TYPE_CHECKING:
-    from kinetrust.study.chain import Run
+    from kinetrust.study.run import Run
 
 _STYLES = {"critical": "bold red", "warning": "yellow", "info": "dim"}
 _MOST_COLUMNS = 40

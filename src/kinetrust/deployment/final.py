@@ -79,7 +79,7 @@ def final_model(result: Evaluation) -> FinalModel:
         lesson = Lesson(x[rows], windows.class_codes[rows], windows.person_codes[rows], result.seed)
     else:
         announce(_STEP, 0, 1)
-        estimator = Runner(windows, x, result.seed, None).fit(estimator, rows)
+        estimator = Runner(windows, x, result.seed).fit(estimator, rows)
         announce(_STEP, 1, 1)
     model = wrap_fitted(
         windows,

@@ -1,7 +1,7 @@
 """The final model in a run folder, so that `export` needs neither the data nor an extra to save.
 
-It is a NumPy archive: arrays, a description in JSON, and the estimator in skops' format. No part
-of it is a pickle.
+It is two NumPy archives, so that people's samples never pass for a part of the model. No part of
+either is a pickle.
 """
 
 import json
@@ -15,22 +15,19 @@ import numpy as np
 
 from kinetrust.core.calibration import Calibration
 from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimator
 from kinetrust.core.extras import require
 from kinetrust.deployment.contract import Contract, layout_from
 from kinetrust.deployment.familiarity import Familiarity
 from kinetrust.deployment.final import FinalModel, Lesson
 from kinetrust.features.extract import FeaturePlan
-from kinetrust.models.anatomy import prediction_steps
-from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.models.anatomy import holds_training_rows, prediction_steps
 from kinetrust.models.storing import dump_steps, load_estimator
 
-MODEL_FILE = "model.npz"
+MODEL_FILE, PRIVATE_FILE = "model.npz", "private-training-data.npz"
 FORMAT = 1
-_LINEAR = ("classes_", "coef_", "intercept_")
 
 
-def dump_model(model: FinalModel) -> bytes:
+def dump_model(model: FinalModel) -> dict[str, bytes]:
     plan, lesson = model.plan, model.lesson
     notes = {
         "format": FORMAT,
@@ -38,20 +35,20 @@ def dump_model(model: FinalModel) -> bytes:
         "plan": plan and [plan.name, plan.n_samples, plan.anchors and asdict(plan.anchors)],
         "calibration": model.calibration,
     }
-    arrays: dict[str, Any] = {
-        "notes": json.dumps(notes),
-        **model.familiarity._asdict(),
+    shared: dict[str, Any] = {"notes": json.dumps(notes), **model.familiarity._asdict()}
+    private: dict[str, Any] = {
         "examples": np.concatenate(model.examples, axis=-1),
         "lengths": [example.shape[-1] for example in model.examples],
         "example_features": model.example_features,
         **(lesson._asdict() if lesson else {}),
     }
-    steps = [model.estimator] if lesson else prediction_steps(model.estimator)
-    # Importing skops takes longer than a whole run of the linear model.
-    if [*map(type, steps)] == [LinearDiscriminant]:
-        arrays |= {name: getattr(steps[0], name) for name in _LINEAR}
-    else:
-        arrays["estimator"] = np.frombuffer(dump_steps(steps), np.uint8)
+    saved = dump_steps([model.estimator] if lesson else prediction_steps(model.estimator))
+    home = private if holds_training_rows(model.estimator) else shared
+    home["estimator"] = np.frombuffer(saved, np.uint8)
+    return {MODEL_FILE: _archive(shared), PRIVATE_FILE: _archive(private)}
+
+
+def _archive(arrays: dict[str, Any]) -> bytes:
     np.savez(file := BytesIO(), allow_pickle=False, **arrays)
     return file.getvalue()
 
@@ -61,13 +58,23 @@ def load_model(run: Path) -> FinalModel:
         raise InputError(
             f"{run} is not a run folder with a {MODEL_FILE}. Give the --out of `kinetrust run`."
         )
+    if not (run / PRIVATE_FILE).is_file():
+        raise InputError(
+            f"{run} lacks {PRIVATE_FILE}, on which the exported model is checked. Export it where "
+            "it was run."
+        )
     try:
-        with path.open("rb") as file:
-            return _read(np.load(file, allow_pickle=False), path)
+        with path.open("rb") as shared, (run / PRIVATE_FILE).open("rb") as private:
+            return _read(
+                {**np.load(private, allow_pickle=False), **np.load(shared, allow_pickle=False)},
+                path,
+            )
     except InputError:
         raise
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error!r}). Run the study again.") from None
+        raise InputError(
+            f"The model in {run} is damaged ({error!r}). Run the study again."
+        ) from None
 
 
 def _read(arrays: Any, path: Path) -> FinalModel:
@@ -91,18 +98,10 @@ def _read(arrays: Any, path: Path) -> FinalModel:
     return FinalModel(
         contract=contract,
         plan=plan,
-        estimator=_estimator(arrays, path),
+        estimator=load_estimator(arrays["estimator"].tobytes(), path),
         calibration=notes["calibration"] and Calibration(*notes["calibration"]),
         familiarity=Familiarity(arrays["middles"], arrays["reaches"]),
         examples=np.split(arrays["examples"], np.cumsum(arrays["lengths"])[:-1], axis=-1),
         example_features=arrays["example_features"],
         lesson=lesson,
     )
-
-
-def _estimator(arrays: Any, path: Path) -> Estimator:
-    if "estimator" not in arrays:
-        linear = LinearDiscriminant()
-        linear.classes_, linear.coef_, linear.intercept_ = (arrays[name] for name in _LINEAR)
-        return linear
-    return load_estimator(arrays["estimator"].tobytes(), path)

@@ -27,10 +27,8 @@ class Standardise(nn.Module):
         for batch in batches:
             values = batch.transpose(0, 1).reshape(len(self.mean), -1).double()
             sums += torch.stack([(~values.isnan()).sum(1), values.nansum(1), (values**2).nansum(1)])
-        self.learn_from_sums(*sums)
-
-    def learn_from_sums(self, counts: Tensor, sums: Tensor, squares: Tensor) -> None:
-        mean = sums / counts.clamp(min=1)
+        counts, totals, squares = sums
+        mean = totals / counts.clamp(min=1)
         variance = squares / counts.clamp(min=1) - mean**2
         self.mean.copy_(mean)
         # Below this, a spread is the rounding of a constant.

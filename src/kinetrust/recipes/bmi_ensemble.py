@@ -8,7 +8,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 from kinetrust.attribution.explain import explain
 from kinetrust.attribution.verify import verify
@@ -25,8 +24,7 @@ from kinetrust.models.segment_ensemble import SegmentEnsemble
 from kinetrust.recipes.bmi_ensemble_tables import SIZES, appendix
 from kinetrust.scoring.splits import split_official
 from kinetrust.signal.windowing import window
-from kinetrust.study.chain import Run, recipe_toml, save_run
-from kinetrust.study.folder import check_folder
+from kinetrust.study.run import Run
 from kinetrust.validation.evaluate import evaluate
 from kinetrust.validation.runner import Runner
 
@@ -45,15 +43,12 @@ CLASSIFIERS = {
 }
 
 
-def reproduce(
-    data: Sequence[str], out: Path, *, tune: bool = False, seed: int = 0, jobs: int | None = None
-) -> Run:
+def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
     if len(data) != 1:
         raise InputError(
             "bmi-ensemble takes one folder: the Kinect gait set, from "
             "github.com/Vortander/KinectGait."
         )
-    check_folder(out)
     windows = window(load_with(data[0], Reading()))
     layout = windows.signal and windows.signal.layout
     if not layout or not split_official(windows):
@@ -75,13 +70,12 @@ def reproduce(
             balance=balance,
             tune=tune,
             seed=seed,
-            jobs=jobs,
         )
 
     main = run(windows, "ensemble", "official", "mixed")
     # Six divisions give the 21 segments of the largest ensemble; the first is the whole walk.
     limbs = LimbFeatures(layout, divisions=6)
-    table = compute_table(windows, limbs, jobs)
+    table = compute_table(windows, limbs, None)
     width = len(table.features) // len(limbs.segments)
     whole_walks = replace(
         windows, table=FeatureTable(table.values[:, :width], table.features[:width])
@@ -93,14 +87,11 @@ def reproduce(
     sizes: dict[int, tuple[Predictions, float]] = {}
     for size in SIZES:
         runner, start = (
-            Runner(windows, table.values[:, : size * width], seed, jobs),
+            Runner(windows, table.values[:, : size * width], seed),
             time.perf_counter(),
         )
         ensemble = SegmentEnsemble(size, tune=tune, random_state=seed)
         tested = runner.predict(ensemble, split_official(windows), "Testing ensembles by size")
         sizes[size] = tested, time.perf_counter() - start
-    why = explain(main, jobs=jobs)
-    finished = Run(
-        main, why, verify(why, jobs=jobs), appendix=appendix(main, singles, sizes, limbs, tune)
-    )
-    return save_run(finished, out, recipe_toml("bmi-ensemble", data, seed, tune))
+    why = explain(main)
+    return Run(main, why, verify(why), appendix=appendix(main, singles, sizes, limbs, tune))

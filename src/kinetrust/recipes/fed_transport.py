@@ -7,7 +7,6 @@ centralised models, in ten shuffled splits.
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from imblearn.over_sampling import RandomOverSampler
@@ -37,8 +36,7 @@ from kinetrust.recipes import fed_transport_tables as tables
 from kinetrust.scoring.metrics import commonest_class, score_predictions
 from kinetrust.scoring.splits import original_rows
 from kinetrust.signal.windowing import window
-from kinetrust.study.chain import Run, recipe_toml, save_run
-from kinetrust.study.folder import check_folder
+from kinetrust.study.run import Run
 from kinetrust.validation.location import check_location, position_columns
 from kinetrust.validation.runner import Runner
 
@@ -79,15 +77,12 @@ def study_models(seed: int, epochs: int) -> dict[str, Estimator]:
     }
 
 
-def reproduce(
-    data: Sequence[str], out: Path, *, tune: bool = False, seed: int = 0, jobs: int | None = None
-) -> Run:
+def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
     if len(data) != 1 or tune:
         raise InputError(
             "fed-transport takes one folder and no --tune: the FedTM table, from "
             "github.com/carvalhoiago/FedTM."
         )
-    check_folder(out)
     windows = window(load_with(data[0], Reading(channels=["*"])))
     if windows.origin != ORIGIN or not (table := windows.table):
         raise InputError(
@@ -102,7 +97,7 @@ def reproduce(
     ) -> Predictions:
         x = table.values if columns is None else table.values[:, columns]
         chosen = [Split(train[:size], test) for train, test in splits]
-        return Runner(windows, x, seed, jobs).predict(model, chosen, step, keep_models=True)
+        return Runner(windows, x, seed).predict(model, chosen, step, keep_models=True)
 
     models, places = study_models(seed, EPOCHS), position_columns(table.features)
     ours = {
@@ -160,9 +155,8 @@ def reproduce(
         findings=most_severe_first(findings),
         seed=seed,
     )
-    why = explain(result, jobs=jobs)
-    finished = Run(result, why, verify(why, jobs=jobs), appendix=tables.appendix(measured))
-    return save_run(finished, out, recipe_toml("fed-transport", data, seed))
+    why = explain(result)
+    return Run(result, why, verify(why), appendix=tables.appendix(measured))
 
 
 def _time(

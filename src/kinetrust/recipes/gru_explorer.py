@@ -1,7 +1,6 @@
 """Deconstructing neural networks: a GRU on UCI HAR, and a page on which to watch it learn."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import polars as pl
 
@@ -17,8 +16,7 @@ from kinetrust.nets.network import Network
 from kinetrust.nets.plan import Plan
 from kinetrust.reporting.appendix import Appendix, AppendixTable
 from kinetrust.signal.windowing import window
-from kinetrust.study.chain import Run, recipe_toml, save_run
-from kinetrust.study.folder import check_folder
+from kinetrust.study.run import Run
 from kinetrust.validation.evaluate import evaluate
 
 SEED = 20261028
@@ -30,13 +28,10 @@ PLAN = Plan(
 VALIDATION_PEOPLE = ["3", "15", "22", "25"]
 
 
-def reproduce(
-    data: Sequence[str], out: Path, *, tune: bool = False, seed: int = 0, jobs: int | None = None
-) -> Run:
+def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
     """`seed` is added to the study's."""
     if len(data) > 1 or tune:
         raise InputError("gru-explorer takes one data set, UCI HAR, and no --tune.")
-    check_folder(out)
     data = data or ["uci-har"]
     windows = window(load_with(data[0], Reading()))
     if (
@@ -49,10 +44,9 @@ def reproduce(
             "kinetrust run DATA --model gru."
         )
     network = Network(GRU(units=128), PLAN, validation=VALIDATION_PEOPLE)
-    result = evaluate(windows, network, seed=SEED + seed, jobs=jobs)
+    result = evaluate(windows, network, seed=SEED + seed)
     why, explorer = explain(result), explore(result)
-    finished = Run(result, why, verify(why), appendix=_appendix(explorer), explorer=explorer)
-    return save_run(finished, out, recipe_toml("gru-explorer", data, seed))
+    return Run(result, why, verify(why), appendix=_appendix(explorer), explorer=explorer)
 
 
 def _appendix(explorer: Exploration) -> Appendix:

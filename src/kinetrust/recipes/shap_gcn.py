@@ -26,8 +26,7 @@ from kinetrust.nets.gcn import GCN
 from kinetrust.nets.network import Network
 from kinetrust.recipes.shap_gcn_tables import actions_appendix, infants_appendix
 from kinetrust.signal.windowing import window
-from kinetrust.study.chain import Run, recipe_toml, save_run
-from kinetrust.study.folder import check_folder
+from kinetrust.study.run import Run
 from kinetrust.validation.evaluate import evaluate
 
 BACKGROUND, EPSILON, MAX_K, DRAWS = 100, 0.35, 10, 30
@@ -36,26 +35,21 @@ NTU_CLASSES, NTU_LAST_ONE_PERSON = ("A006", "A011", "A016"), "A049"
 INFANT_EPOCHS, INFANT_VIEWS = 12, 4500
 
 
-def reproduce(
-    data: Sequence[str], out: Path, *, tune: bool = False, seed: int = 0, jobs: int | None = None
-) -> Run:
+def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
     if len(data) > 1 or tune:
         raise InputError(
             "shap-gcn takes one data set, or none for simulated infants, and no --tune."
         )
-    check_folder(out)
     if not data:
         recordings = simulate_infants(seed=seed)
     else:
         options = Reading(split="x-view") if is_ntu(Path(data[0])) else Reading()
         recordings = load_with(data[0], options)
     if recordings.origin in (NTU, UTD_MHAD):
-        finished = _actions(recordings, seed)
-    else:
-        if any(own.layout and own.rate_hz != RATE_HZ for own in recordings):
-            recordings = load_with(data[0], Reading(rate=RATE_HZ))
-        finished = _infants(recordings, seed)
-    return save_run(finished, out, recipe_toml("shap-gcn", data, seed))
+        return _actions(recordings, seed)
+    if any(own.layout and own.rate_hz != RATE_HZ for own in recordings):
+        recordings = load_with(data[0], Reading(rate=RATE_HZ))
+    return _infants(recordings, seed)
 
 
 def _actions(data: Dataset, seed: int) -> Run:

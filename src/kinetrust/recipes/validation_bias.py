@@ -5,7 +5,6 @@ values differ between a hold-out and cross-validation.
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -19,8 +18,7 @@ from kinetrust.core.shift import Shift
 from kinetrust.core.windows import Windows
 from kinetrust.recipes.validation_bias_data import study_windows
 from kinetrust.recipes.validation_bias_tables import STUDY_PROTOCOLS, appendix
-from kinetrust.study.chain import Run, recipe_toml, save_run
-from kinetrust.study.folder import check_folder
+from kinetrust.study.run import Run
 from kinetrust.study.shift import explanation_shift
 from kinetrust.validation.evaluate import evaluate
 
@@ -34,13 +32,10 @@ CLASSIFIERS = {
 _SHOWN_SUBJECT = "9"
 
 
-def reproduce(
-    data: Sequence[str], out: Path, *, tune: bool = False, seed: int = 0, jobs: int | None = None
-) -> Run:
+def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
     """Run the study on each data set. The report's main model is the first set's forest."""
     if tune:
         raise InputError("The validation-bias study tuned nothing. Leave out --tune.")
-    check_folder(out)
     sets = [study_windows(name) for name in data or ["uci-har"]]
     results: dict[tuple[str, str], Evaluation] = {}
     for number, windows in enumerate(sets, start=1):
@@ -59,17 +54,15 @@ def reproduce(
                 folds=len(windows.people),
                 inflation_parts=is_main,
                 seed=seed,
-                jobs=jobs,
             )
     main = next(iter(results.values()))
     forests = [result for (_, name), result in results.items() if name == "Random forest"]
-    shift = _shift(next((own for own in forests if "official" in own.scores), main), jobs)
-    why = explain(main, jobs=jobs)
-    run = Run(main, why, verify(why, jobs=jobs), shift, appendix(results, shift))
-    return save_run(run, out, recipe_toml("validation-bias", data or ["uci-har"], seed))
+    shift = _shift(next((own for own in forests if "official" in own.scores), main))
+    why = explain(main)
+    return Run(main, why, verify(why), shift, appendix(results, shift))
 
 
-def _shift(forest: Evaluation, jobs: int | None) -> Shift:
+def _shift(forest: Evaluation) -> Shift:
     """Compare the hold-out with cross-validation, on the set's own features where it has them."""
     windows: Windows = forest.windows
     holdout = "official" if "official" in forest.scores else "new_subject"
@@ -84,9 +77,6 @@ def _shift(forest: Evaluation, jobs: int | None) -> Shift:
             inflation_parts=False,
             calibrate=False,
             seed=forest.seed,
-            jobs=jobs,
         )
     subject = _SHOWN_SUBJECT if _SHOWN_SUBJECT in forest.scores[holdout].people else None
-    return explanation_shift(
-        forest, protocols=(holdout, "mixed"), subject=subject, of="outputs", jobs=jobs
-    )
+    return explanation_shift(forest, protocols=(holdout, "mixed"), subject=subject, of="outputs")

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -27,21 +26,18 @@ from kinetrust.reporting import wording
 from kinetrust.reporting.appendix import Appendix, AppendixTable
 from kinetrust.scoring.intervals import mean_over_people
 from kinetrust.study import federation_record as record
-from kinetrust.study.chain import Run, save_run, settings_toml
-from kinetrust.study.folder import check_folder
 from kinetrust.study.inspection import cut
+from kinetrust.study.repeating import settings_toml
+from kinetrust.study.run import Run
 from kinetrust.validation.evaluate import evaluate
 from kinetrust.validation.runner import Runner
 
 Value = TypeVar("Value")
 
 
-def simulate_federation(
-    settings: Settings, training: Training, sites: str | None, out: Path
-) -> Run:
+def simulate_federation(settings: Settings, training: Training, sites: str | None) -> Run:
     """`sites` is a number of sites to deal people into, or a manifest's column that names them."""
     training.check()
-    check_folder(out)
     data, analysis = load_with(settings.data, settings.reading), settings.analysis
     result = evaluate(
         cut(data, settings.cutting),
@@ -51,15 +47,13 @@ def simulate_federation(
         folds=analysis.folds,
         positive=analysis.positive,
         seed=training.seed,
-        jobs=analysis.jobs,
     )
     appendix, ledger = _compare(result, training)
     findings = most_severe_first([*result.findings, *record.refusal_findings(ledger)])
     result = replace(result, findings=findings)
-    why = None if analysis.explain is False else explain(result, jobs=analysis.jobs)
-    run = Run(result, why, verify(why, jobs=analysis.jobs) if why else None, appendix=appendix)
-    study = settings_toml(replace(settings, analysis=replace(analysis, jobs=None)))
-    return save_run(run, out, f"# Repeat with: {_command(training, sites)}\n{study}")
+    why = None if analysis.explain is False else explain(result)
+    study = f"# Repeat with: {_command(training, sites)}\n{settings_toml(settings)}"
+    return Run(result, why, verify(why) if why else None, appendix=appendix, settings=study)
 
 
 def _sites(data: Dataset, sites: str | None) -> int | Mapping[str, str] | None:
@@ -97,7 +91,7 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
         return (predicted == truth).astype(int)
 
     pooled = next(own.predictions for own in result.ranking if own.name != result.model.name)
-    runner = Runner(windows, result.features.values, result.seed, None)
+    runner = Runner(windows, result.features.values, result.seed)
     lone = build_network("mlp", None).set_params(random_state=result.seed)
     alone = {
         called[name]: hits(runner.fit(lone, fold.train[rows]).predict(x))

@@ -31,7 +31,7 @@ class Runner:
     windows: Windows
     x: Floats
     seed: int
-    jobs: int | None
+    jobs: int | None = None
 
     def fit(self, estimator: Estimator, rows: Ints) -> Estimator:
         """Fit a copy on some rows."""
