@@ -256,3 +256,40 @@ def test_a_model_of_turns_labels_each_turn(tmp_path):
     assert bouts["start"].to_list() == pytest.approx([15, 45, 75], abs=1.5)
     with pytest.raises(kt.InputError, match="judges turns, and the data frame has none"):
         kt.predict(path, new[:100])
+
+
+def test_slow_rotation_is_in_the_unit_of_the_training_files(tmp_path):
+    to_degrees = np.repeat([1, 180 / np.pi], 3)[:, None]
+    people = kt.simulate(people=4, seconds_per_class=18, classes=["standing", "turning"])
+    frames = []
+    for own in people:
+        labels = [label for start, stop, label in own.spans for _ in range(start, stop)]
+        frame = frame_of(own, scales=to_degrees)
+        frames.append(frame.with_columns(subject=pl.lit(own.subject), label=pl.Series(labels)))
+    result = kt.evaluate(kt.window(kt.load(pl.concat(frames))), protocols=[])
+    path = kt.export(result, tmp_path / "model.onnx")
+    still = frame_of(kt.simulate(people=1, classes=["standing"])[0], scales=to_degrees)
+    stated = still.rename({f"gyro_{axis}": f"gyro_{axis} (deg/s)" for axis in "xyz"})
+    expected = kt.predict(path, stated).windows
+    assert (expected["label"] == "standing").mean() > 0.9
+    assert_frame_equal(kt.predict(path, still).windows, expected, abs_tol=1e-3)
+
+
+def test_a_timeline_never_guesses_whether_day_or_month_comes_first(model, newcomer):
+    clock = pl.datetime(2024, 1, 2, 9) + pl.duration(milliseconds=20 * pl.int_range(500))
+    frame = frame_of(newcomer)[:500].with_columns(time=clock.dt.strftime("%m/%d/%Y %T%.3f"))
+    timeline = kt.predict(model, frame)
+    assert "start_time" not in timeline.bouts
+    assert "date-order" in codes(timeline)
+    for order, month in [("mdy", 1), ("dmy", 2)]:
+        assert kt.predict(model, frame, date_order=order).bouts["start_time"][0].month == month
+
+
+def test_a_model_of_features_takes_its_columns_whatever_they_look_like(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.normal(size=(60, 3)), ["lat_mean", "speed_mean", "acc_std"])
+    frame = frame.with_columns(subject=np.arange(60) // 20, label=pl.col("speed_mean") > 0)
+    result = kt.evaluate(kt.window(kt.load(frame, channels=["*_*"])), protocols=[])
+    path, rising = kt.export(result, tmp_path / "model.onnx"), frame.sort("speed_mean")
+    timeline = kt.predict(path, rising.drop("subject").rename(str.upper), threshold=0)
+    assert timeline.bouts["label"].to_list() == [str(own) for own in rising["label"]]

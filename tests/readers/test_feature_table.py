@@ -79,3 +79,22 @@ def test_a_shuffled_table_is_put_back_in_order(frame):
 def test_a_time_column_does_not_make_features_a_signal(frame):
     plain = frame.select("user", "target", "time", cadence="acc_x_mean", speed="stride_time_mean")
     assert [f.name for f in kt.window(kt.load(plain)).table.features] == ["cadence", "speed"]
+
+
+@pytest.mark.parametrize("pattern", [None, "{subject}.csv"])
+def test_a_folder_of_feature_tables_reads_as_one(write, pattern):
+    values = np.random.default_rng(0).normal(size=(30, 2))
+    whole = pl.DataFrame(values, ["acc_mean", "acc_std"]).with_columns(
+        Subject=np.arange(30) // 10, activity=np.arange(30) % 2
+    )
+    for (person,), own in whole.group_by("Subject"):
+        own = own.with_columns(Subject=pl.lit(9)) if pattern else own
+        text = own.write_csv(separator=";", decimal_comma=True) if person else own
+        folder = write(f"study/{person}.csv", text).parent
+    given, expected = kt.window(kt.load(folder, pattern=pattern)), kt.window(kt.load(whole))
+    np.testing.assert_array_equal(given.table.values, expected.table.values)
+    np.testing.assert_array_equal(given.subjects, expected.subjects)
+    np.testing.assert_array_equal(given.labels, expected.labels)
+    write("study/3.csv", whole.drop("acc_std"))
+    with pytest.raises(kt.InputError, match=r"3.csv and 0.csv differ in the columns acc_std"):
+        kt.load(folder, pattern=pattern)

@@ -10,6 +10,7 @@ from samples import ACC, GYRO, assert_same, codes, message, motion, study, trial
 
 import kinetrust as kt
 from kinetrust.readers.patterns import Pattern, suggest_pattern
+from kinetrust.readers.study_file import read_study_file
 
 PATTERN = "{subject}/{label}_{trial}.csv"
 FILES = [(s, label, n) for s in ("007", "s2") for label in ("sit_down", "walk") for n in (1, 2)]
@@ -215,3 +216,26 @@ def test_diaries(write, diary):
     )
     data = kt.load(both, subject="code", spans=write("d.csv", diary))
     assert [r.spans for r in data] == [((2000, 5000, "sit"),), ()]
+
+
+def test_spans_that_miss_through_a_swapped_day_and_month_are_refused(write):
+    rng = np.random.default_rng(0)
+    for day in (1, 2):
+        frame = pl.DataFrame(rng.normal(size=(500, 3)), ["acc_x", "acc_y", "acc_z"])
+        clock = pl.datetime(2024, 1, day, 9) + pl.duration(milliseconds=20 * pl.int_range(500))
+        frame = frame.with_columns(time=clock.dt.strftime("%m/%d/%Y %T%.3f"))
+        folder = write(f"study/p{day}.csv", frame).parent
+    rows = [f"p{day},2024-01-0{day} 09:00:01,2024-01-0{day} 09:00:05,sit" for day in (1, 2)]
+    options = {
+        "pattern": "{subject}.csv",
+        "spans": write("diary.csv", "\n".join(["subject,start,end,label", *rows])),
+    }
+    with pytest.raises(kt.InputError, match=r"line 3.*--date-order"):
+        kt.load(folder, **options)
+    assert [own.spans for own in kt.load(folder, date_order="mdy", **options)] == [
+        ((50, 250, "sit"),)
+    ] * 2
+
+
+def test_a_study_file_takes_a_choice_that_is_a_number(write):
+    assert read_study_file(write("study.toml", 'data = "ntu"\nbodies = 2')).reading.bodies == 2

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -50,3 +52,10 @@ def test_a_brief_class_gets_a_length_that_keeps_it():
 def test_refusals(options, cause):
     with pytest.raises(kt.InputError, match=cause):
         kt.window(kt.load(study()), **options)
+
+
+def test_a_list_of_recordings_is_checked_for_copies_too():
+    first, second = kt.simulate(people=2, seconds_per_class=12)
+    windows = kt.window([first, second, replace(first, subject="other")])
+    assert windows.copies.tolist() == (windows.subjects == "other").tolist()
+    assert "duplicate-recording" in {finding.code for finding in windows.findings}

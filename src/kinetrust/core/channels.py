@@ -55,6 +55,8 @@ class Channel:
         Empty when unknown.
     quantity
         A key of `QUANTITIES`, or empty when unknown.
+    guessed_unit
+        For a rotation whose files state no unit: the one that they were taken to be in.
     """
 
     name: str
@@ -62,6 +64,7 @@ class Channel:
     axis: str = ""
     unit: str = ""
     quantity: str = ""
+    guessed_unit: str = ""
 
     @cached_property
     def key(self) -> tuple[str, str]:

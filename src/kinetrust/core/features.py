@@ -7,12 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.text import words
 
 # A word that marks a column as a summary of a window.
 STATISTIC = re.compile(
     r"mean|avg|average|median|std|stdev|sd|var|variance|min|max|range|iqr|mad|rms|sma|energy|"
     r"entropy|skew(?:ness)?|kurt(?:osis)?|peak|corr(?:elation)?|centroid|zcr|feat(?:ure)?"
 )
+
+
+def are_statistics(names: Sequence[str]) -> bool:
+    """Whether most of some columns are named as summaries of windows."""
+    return 2 * sum(any(map(STATISTIC.fullmatch, words(name))) for name in names) > len(names)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ class Reading:
         if it is misjudged.
     time_unit
         The unit of numeric timestamps, if it is misjudged.
+    date_order
+        Whether 01/02/2024 has the day or the month first, where that matters and nothing shows it.
     acc_unit
         The unit of acceleration (g, mg or m/s2), if neither the header nor gravity shows it.
     gyro_unit
@@ -59,6 +61,7 @@ class Reading:
     spans: str | None = None
     kind: Literal["signal", "skeleton", "features"] | None = None
     time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
     acc_unit: str | None = None
     gyro_unit: str | None = None
     layout: str | None = None

@@ -36,6 +36,7 @@ def load(
     spans: str | os.PathLike[str] | None = None,
     kind: Literal["signal", "skeleton", "features"] | None = None,
     time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
     acc_unit: str | None = None,
     gyro_unit: str | None = None,
     layout: str | Layout | None = None,
@@ -68,6 +69,8 @@ def load(
         Whether a table holds samples, a skeleton or ready features, where that is misjudged.
     time_unit, acc_unit, gyro_unit
         Units, where neither the header nor the values show them.
+    date_order
+        Whether 01/02/2024 has the day or the month first.
     layout, min_confidence, split, bodies
         For skeletons: a `Layout`, its name or its table; the confidence below which a point is
         missing; NTU RGB+D's split; and how many of its bodies to read, 1 or 2.
@@ -84,6 +87,7 @@ def load(
         spans=None if spans is None else os.fspath(spans),
         kind=kind,
         time_unit=time_unit,
+        date_order=date_order,
         acc_unit=acc_unit,
         gyro_unit=gyro_unit,
         layout=cast(str, os.fspath(layout) if isinstance(layout, os.PathLike) else layout),

@@ -164,6 +164,7 @@ _COLUMNS = {
     "axes": "axis",
     "units": "unit",
     "quantities": "quantity",
+    "guessed_units": "guessed_unit",
 }
 _LENGTHS = ("window_samples", "hop_samples", "longest_samples")
 _ABOUT = ("model", "trained_on", "new_subject", "calibrated", "holds_training_rows")

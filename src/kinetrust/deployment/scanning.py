@@ -101,6 +101,7 @@ def scan_rows(model: Model, data: Dataset, *, threshold: float) -> Iterator[Scan
     if not data.ready or not (table := data.ready.table):
         raise InputError(f"{data.origin.title} holds a signal, and {model.name} needs features.")
     columns = {own.name: values for own, values in zip(table.features, table.values.T, strict=True)}
+    # Data that was loaded without the model has lost its empty columns.
     empty = [name for name, use in data.columns.items() if use.endswith("it is empty")]
     columns |= dict.fromkeys(empty, np.full(len(data.ready), np.nan))
     if missing := [own.name for own in model.contract.channels if own.name not in columns]:
@@ -124,6 +125,9 @@ def _inputs(model: Model, channels: tuple[Channel, ...], title: str) -> tuple[li
         model.contract.channels, model.contract.scales, rows, strict=True
     ):
         given = channels[row]
+        # Only fast rotation shows deg/s, so slow rotation is in the unit of the training files.
+        if given.guessed_unit == "rad/s":
+            scale *= conversion_factor(given.quantity, wanted.guessed_unit) or 1
         if factor := conversion_factor(given.quantity, given.unit):
             scales.append(factor * scale)
         elif given.unit and wanted.unit and given.unit.casefold() != wanted.unit.casefold():

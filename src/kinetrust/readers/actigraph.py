@@ -13,7 +13,7 @@ from kinetrust.core.settings import Reading
 from kinetrust.readers.long_table import read_long_table
 from kinetrust.readers.pieces import read_pieces, text_tables
 from kinetrust.readers.table import Table
-from kinetrust.signal.raw import NS_PER_DAY, NS_PER_S, RawRecording
+from kinetrust.signal.raw import NS_PER_S, RawRecording
 from kinetrust.signal.tally import Tally
 
 _HEADER_LINES = 10
@@ -68,16 +68,17 @@ def read_actigraph(
     start_ns = round((start - datetime(1970, 1, 1)).total_seconds()) * NS_PER_S
 
     tables = map(_axes_only, text_tables(chain([b"\n" * _HEADER_LINES + body], rest or []), name))
-    first, own = next(tables), replace(options, rate=rate_hz)
+    first, own = (
+        next(tables),
+        replace(options, rate=rate_hz, date_order="mdy" if layout[:2] == "%m" else "dmy"),
+    )
     raws = (
         read_pieces(chain([first], tables), own, tally, known)
         if rest
         else read_long_table(first, own, tally, known)
     )
     if "Timestamp" in first.frame:
-        # The header's date format settles whether the day or the month comes first.
-        read_day = int(raws[0].streams[0].times[0]) // NS_PER_DAY if raws else 0
-        start_ns = (start_ns // NS_PER_DAY - read_day) * NS_PER_DAY
+        return raws
     return [raw.shifted(start_ns).spilled() if rest else raw.shifted(start_ns) for raw in raws]
 
 

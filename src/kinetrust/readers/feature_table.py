@@ -4,26 +4,32 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from kinetrust.core.arrays import Bools, Floats, Ints, rows_by_code
 from kinetrust.core.channels import BARE_SOURCE, describe_channel, vector_rows
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
-from kinetrust.core.features import STATISTIC, Feature, FeatureTable
+from kinetrust.core.features import STATISTIC, Feature, FeatureTable, are_statistics
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing, words
 from kinetrust.core.windows import Origin, Windows, copy_findings
 from kinetrust.readers.columns import columns_for
+from kinetrust.readers.formats import Entry
 from kinetrust.readers.long_table import group_rows
-from kinetrust.readers.roles import Roles
+from kinetrust.readers.roles import Roles, assign_roles
 from kinetrust.readers.table import NO_VALUE, Table
+from kinetrust.readers.tables import read_table
 from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
 from kinetrust.signal.tally import Tally
+from kinetrust.signal.target import Target, current_target
 
 # Rows that agree in fewer values than this may do so by chance.
 _TELLING_VALUES = 8
+JOINED = ("subject", "label", "recording")
 
 
 def holds_features(table: Table, roles: Roles, options: Reading) -> bool:
@@ -31,9 +37,9 @@ def holds_features(table: Table, roles: Roles, options: Reading) -> bool:
     if options.kind:
         return options.kind == "features"
     names = list(roles.values.values())
-    plain = [name for name in names if not any(map(STATISTIC.fullmatch, words(name)))]
-    if len(plain) < len(names) / 2:
+    if are_statistics(names):
         return True
+    plain = [name for name in names if not are_statistics([name])]
     channels = [describe_channel(name) for name in plain]
     triples = [channels[rows[0]] for rows in vector_rows(channels).values()]
     if not names or any(c.quantity or c.source == BARE_SOURCE for c in triples):
@@ -46,6 +52,46 @@ def holds_features(table: Table, roles: Roles, options: Reading) -> bool:
     ):
         return True
     return len(plain) < 0.7 * len(names) or not (roles.time or options.rate)
+
+
+def roles_for(target: Target, table: Table, roles: Roles) -> Roles:
+    """A model takes its own columns, whatever they look like here, and needs no label."""
+    named = {own: own for own in table.frame.columns} | {own: c for c, own in roles.values.items()}
+    named = {own.casefold(): column for own, column in named.items()} | named
+    wanted = (channel.name for channel in target.channels)
+    values = {c: own for own in wanted if (c := named.get(own) or named.get(own.casefold()))}
+    return replace(roles, label=None, values=values or roles.values)
+
+
+def join_feature_tables(entries: Sequence[Entry], options: Reading, title: str) -> Table:
+    """Lay files end to end, with what they or their paths say in the columns `JOINED`."""
+    frames, lines = [], []
+    for entry in entries:
+        table = read_table(entry.path, entry.name)
+        roles = assign_roles(table, options, Tally(), entry.known)
+        facts = {
+            role: pl.lit(entry.known[role])
+            if role in entry.known
+            else pl.Series(table.texts(column or ""))
+            for role, column in [("subject", roles.subject), ("label", roles.label)]
+            if column or role in entry.known
+        }
+        trials = map(pl.Series, map(table.texts, roles.recording))
+        facts["recording"] = pl.concat_str(pl.lit(entry.name), *trials, separator=" ")
+        numbers = [table.numbers(column).alias(column) for column in roles.values]
+        spent = [
+            own
+            for own in table.frame.columns
+            if own in (roles.subject, roles.label, *roles.recording)
+        ]
+        frames.append(table.frame.with_columns(numbers).drop(spent).with_columns(**facts))
+        lines.append(table.lines)
+        if apart := set(frames[-1].columns) ^ set(frames[0].columns):
+            raise InputError(
+                f"{entry.name} and {entries[0].name} differ in the columns "
+                f"{listing(sorted(apart))}. Tables of features need the same ones."
+            )
+    return Table(title, pl.concat(frames, how="diagonal_relaxed"), np.concatenate(lines))
 
 
 def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tally) -> Dataset:
@@ -71,7 +117,7 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
         tally.ignore_column(roles.time, "a clock")
     kept = {}
     for column, values in zip(roles.values, table.floats(list(roles.values)), strict=True):
-        if not options.channels and (
+        if not (options.channels or current_target()) and (
             reason := _why_no_feature(table, column, values, group, class_codes)
         ):
             tally.ignore_column(column, reason)

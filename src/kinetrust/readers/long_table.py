@@ -8,16 +8,28 @@ import numpy as np
 from kinetrust.core.arrays import Ints, rows_by_code
 from kinetrust.core.channels import BARE_SOURCE, Channel, describe_channel, describe_channels
 from kinetrust.core.errors import InputError
+from kinetrust.core.features import are_statistics
 from kinetrust.core.layout import Layout
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing, words
 from kinetrust.core.windows import SHORTEST_WINDOW
 from kinetrust.readers.roles import Roles, assign_roles
 from kinetrust.readers.table import NO_VALUE, EmptyTableError, Table
-from kinetrust.readers.times import Times, read_times
+from kinetrust.readers.times import SWAPPABLE, Times, date_order, read_times
 from kinetrust.signal.raw import RawRecording, Stream, even_times
 from kinetrust.signal.spelling import spelling_key
 from kinetrust.signal.tally import Tally
+
+
+class ReadyFeaturesError(InputError):
+    """A file among several holds features where samples were expected."""
+
+    def __init__(self, name: str, names_subjects: bool) -> None:
+        super().__init__(
+            f"{name} holds ready features, which a manifest cannot list. Give their folder with a "
+            "--pattern, or if they are samples, say --kind signal."
+        )
+        self.names_subjects = names_subjects
 
 
 def read_long_table(
@@ -48,6 +60,10 @@ class LongTable:
                 f"{' that --channels names' if options.channels else ''}. "
                 f"Its columns are {listing(table.frame.columns, most=12)}."
             )
+        if options.kind == "features" or (
+            not options.kind and are_statistics([*roles.values.values()])
+        ):
+            raise ReadyFeaturesError(table.name, bool(roles.subject))
         self.table, self.roles, self.options, self.tally = table, roles, options, tally
         try:
             self.channels = (
@@ -123,8 +139,10 @@ class LongTable:
     def times(self, table: Table, typical: Ints) -> Times:
         roles, options, tally = self.roles, self.options, self.tally
         if roles.time:
+            order = options.date_order or date_order(table, [roles.time, roles.date])
+            tally.add("date-order", table.name, order == SWAPPABLE)
             times = read_times(
-                table,
+                replace(table, date_order=order),
                 roles.time,
                 date_column=roles.date,
                 unit=options.time_unit,

@@ -114,7 +114,8 @@ class _Piece(LongTable):
         else:
             # The same row in both pieces carries midnights, and the order of day and month, across.
             frame = pl.concat([clock.last_row, columns], how="vertical_relaxed")
-            longer = replace(table, frame=frame, lines=np.r_[0, table.lines])
+            order = self.options.date_order or ""
+            longer = replace(table, frame=frame, lines=np.r_[0, table.lines], date_order=order)
             own = read_times(longer, column, date_column=date)
             times = replace(own, ns=own.ns[1:] + (clock.last_ns - own.ns[0]), known=own.known[1:])
         if not times.known.any():

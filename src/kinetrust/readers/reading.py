@@ -3,17 +3,24 @@
 import shlex
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import count
 from kinetrust.core.windows import Origin
-from kinetrust.readers.feature_table import holds_features, read_feature_table
+from kinetrust.readers.feature_table import (
+    JOINED,
+    holds_features,
+    join_feature_tables,
+    read_feature_table,
+    roles_for,
+)
 from kinetrust.readers.files import is_table, is_zip, list_files
 from kinetrust.readers.formats import Entry, is_one_recording, is_readable, open_file
 from kinetrust.readers.long_files import read_long_file
-from kinetrust.readers.long_table import LongTable
+from kinetrust.readers.long_table import LongTable, ReadyFeaturesError
 from kinetrust.readers.manifest import is_manifest, read_manifest
 from kinetrust.readers.many_files import read_entries
 from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern
@@ -36,7 +43,7 @@ def read_file(path: Path, options: Reading) -> Dataset:
                 f"{path.name} does not fit the pattern {options.pattern!r}, which is meant for a "
                 "folder."
             )
-        return _finish(read_entries(entries, options, tally), options, tally, path.name)
+        return _read_files(entries, options, tally, path.name)
 
     def holds_samples(table: Table) -> bool:
         return not is_manifest(table, options) and not holds_features(
@@ -51,8 +58,10 @@ def read_file(path: Path, options: Reading) -> Dataset:
     return _finish(content, options, tally, path.name)
 
 
-def read_one_table(table: Table, folder: Path, options: Reading) -> Dataset:
-    tally = Tally()
+def read_one_table(
+    table: Table, folder: Path, options: Reading, tally: Tally | None = None
+) -> Dataset:
+    tally = tally or Tally()
     if is_manifest(table, options):
         raws, attributes = read_manifest(table, folder, options, tally)
         return replace(_finish(raws, options, tally, table.name), attributes=attributes)
@@ -61,8 +70,7 @@ def read_one_table(table: Table, folder: Path, options: Reading) -> Dataset:
     roles = assign_roles(table, options, tally)
     if holds_features(table, roles, options):
         check_options_used(options, list(table.frame.columns), table.name)
-        # For a model, every row counts, with or without a label.
-        roles = replace(roles, label=None) if current_target() else roles
+        roles = roles_for(target, table, roles) if (target := current_target()) else roles
         return read_feature_table(table, roles, options, tally)
     return _finish(
         LongTable(table, roles, options, tally).recordings(table.name, {}),
@@ -82,7 +90,7 @@ def read_folder(folder: Path, title: str, options: Reading) -> Dataset:
     ]
     if options.pattern:
         entries = _matching(folder, files, title, Pattern(options.pattern), tally)
-        return _finish(read_entries(entries, options, tally), options, tally, title)
+        return _read_files(entries, options, tally, title)
     # A zip often wraps its content in one more folder.
     if (inner := _only_folder(files)) and not is_one_recording(folder):
         folder, files = folder / inner, [file.partition("/")[2] for file in files]
@@ -95,9 +103,7 @@ def _read_without_pattern(
 ) -> Dataset:
     tally = Tally()
     if is_one_recording(folder):
-        return _finish(
-            read_entries([Entry(folder, title, {})], options, tally), options, tally, title
-        )
+        return _read_files([Entry(folder, title, {})], options, tally, title)
     tables = [file for file in files if is_readable(file) and not _is_note(file)]
     manifests = [
         file for file in tables if Path(file).stem.casefold() == "manifest" and "/" not in file
@@ -110,17 +116,17 @@ def _read_without_pattern(
     raw_wisdm = [file for file in tables if file.casefold().endswith("_raw.txt")]
     entries = [Entry(folder / file, file, {}) for file in raw_wisdm or tables]
     if is_readable(tables[0]) and _name_their_subjects(entries, options):
-        return _finish(read_entries(entries, options, tally), options, tally, title)
+        return _read_files(entries, options, tally, title)
     exports = {file.rpartition("/")[0] for file in tables}
     exports = {name for name in exports if name and is_one_recording(folder / name)}
     # A model needs neither subjects nor labels, so each file or export is simply a recording.
     if current_target() and is_readable(tables[0]):
         entries = [own for own in entries if own.name.rpartition("/")[0] not in exports]
         entries += [Entry(folder / name, name, {}, (name,)) for name in sorted(exports)]
-        return _finish(read_entries(entries, options, tally), options, tally, title)
+        return _read_files(entries, options, tally, title)
     if len(exports) == 1 and all(file.startswith(tuple(exports)) for file in tables):
         entry = Entry(folder / exports.pop(), title, {})
-        return _finish(read_entries([entry], options, tally), options, tally, title)
+        return _read_files([entry], options, tally, title)
     suggestion = prefix + (
         suggest_pattern([f"{name}.csv" for name in sorted(exports)]).removesuffix(".csv")
         if exports
@@ -156,6 +162,8 @@ def _name_their_subjects(entries: list[Entry], options: Reading) -> bool:
             for entry in (entries[0], entries[-1])
             for raw in read_entries([entry], options, Tally())
         )
+    except ReadyFeaturesError as found:
+        return found.names_subjects
     except InputError:
         return False
 
@@ -184,6 +192,16 @@ def _matching(
         ):
             tally.add("file-not-read", name)
     return entries
+
+
+def _read_files(entries: list[Entry], options: Reading, tally: Tally, title: str) -> Dataset:
+    try:
+        raws = read_entries(entries, options, tally)
+    except ReadyFeaturesError:
+        table = join_feature_tables(entries, options, title)
+        joined: dict[str, Any] = {role: role for role in JOINED if role in table.frame}
+        return read_one_table(table, Path(), replace(options, kind="features", **joined), tally)
+    return _finish(raws, options, tally, title)
 
 
 def _finish(raws: list[RawRecording], options: Reading, tally: Tally, title: str) -> Dataset:

@@ -15,6 +15,8 @@ from kinetrust.readers.columns import column_key, columns_for, recognise
 from kinetrust.readers.table import NO_VALUE, Table
 from kinetrust.readers.times import (
     NS_PER_UNIT,
+    SWAPPABLE,
+    date_order,
     is_clock_text,
     read_clock_times,
     read_times,
@@ -67,7 +69,8 @@ def apply_spans(
     table = table.rows(table.codes(label, empty=NO_VALUE)[1] >= 0)
     if not len(table):
         raise InputError(f"{table.name}: the label column `{label}` is empty.")
-    labels = np.array(table.texts(label))
+    order = options.date_order or date_order(table, [start, *columns_for("date", names)])
+    table, labels = replace(table, date_order=order), np.array(table.texts(label))
     owners = {
         role: np.array([_key(role, text) for text in table.texts(columns[0])])
         for role in ("subject", "recording", "file")
@@ -85,6 +88,17 @@ def apply_spans(
         )
         labelled.append(replace(raw, spans=TimedLabels(starts, stops, tuple(labels[own].tolist()))))
         used[own] |= (stops > _extent(raw)[0]) & (starts < _extent(raw)[1])
+    if (
+        not used.all()
+        and is_clock_text(table, start)
+        and (order == SWAPPABLE or tally.has("date-order"))
+    ):
+        raise table.fault(
+            start,
+            int(used.argmin()),
+            "which falls in no recording, perhaps because day and month were swapped. Give "
+            "--date-order dmy or mdy.",
+        )
     if not used.any():
         raise InputError(
             f"No span in {table.name} falls inside a recording. Check that its subjects and files "

@@ -106,8 +106,9 @@ def _typed(value: Any, kind: Any, place: str) -> Any:
             _typed(item, str, place) for item in (value if isinstance(value, list) else [value])
         ]
     if get_origin(kind) is Literal:
-        if str(value).strip().casefold() in get_args(kind):
-            return str(value).strip().casefold()
+        choices = {str(choice): choice for choice in get_args(kind)}
+        if (spelled := str(value).strip().casefold()) in choices:
+            return choices[spelled]
         raise InputError(f"{place} must be {listing(get_args(kind), last='or')}; got {value!r}.")
     if kind in (int, float) and isinstance(value, str) and _NUMBER.fullmatch(value):
         value = float(value)

@@ -35,12 +35,15 @@ class Table:
         Each row's line in the file, for messages.
     decimal_mark
         A point or a comma; empty if the first rows do not show it.
+    date_order
+        ``dmy`` or ``mdy``, where that is known.
     """
 
     name: str
     frame: pl.DataFrame
     lines: Ints
     decimal_mark: str = ""
+    date_order: str = ""
 
     def __len__(self) -> int:
         return self.frame.height

@@ -1,6 +1,7 @@
 """Timestamps in any usual form, as whole nanoseconds."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -15,7 +16,8 @@ from kinetrust.readers.table import NO_VALUE, Table
 from kinetrust.signal.raw import NS_PER_DAY, NS_PER_S
 
 NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1, "min": 60 * 10**9, "h": 3600 * 10**9}
-DATE_AND_TIME = "date and time"
+DATE_AND_TIME, SWAPPABLE = "date and time", "either"
+_DAY_AND_MONTH = r"^\s*(\d{1,2})[-./ ](\d{1,2})[-./ ]\d{2}"
 _UNIT_WORDS = {
     "ns": r"ns|nsecs?|nano(?:s|secs?|seconds?)?",
     "us": r"[uµμ]s|[uµμ]secs?|micro(?:s|secs?|seconds?)?",
@@ -72,6 +74,19 @@ def is_clock_text(table: Table, column: str) -> bool:
     if series.dtype == pl.String:
         return any(":" in (cell or "") for cell in series.head(20).to_list())
     return series.dtype.is_temporal()
+
+
+def date_order(table: Table, columns: Iterable[str | None]) -> str:
+    """Give ``dmy`` or ``mdy`` where the dates show it, or `SWAPPABLE` where they would differ."""
+    texts = [table.frame[own] for own in columns if own and table.frame[own].dtype == pl.String]
+    for text in texts:
+        if text.drop_nulls().head(20).str.contains(_DAY_AND_MONTH).any():
+            pairs = text.str.head(12).unique().str.extract_groups(_DAY_AND_MONTH).struct.unnest()
+            first, second = pairs.drop_nulls().cast(pl.Int32).to_numpy().T
+            if max(first.max(), second.max()) > 12:
+                return "dmy" if first.max() > 12 else "mdy"
+            return SWAPPABLE * bool((first != second).any())
+    return ""
 
 
 def read_times(
@@ -221,7 +236,8 @@ def _days(table: Table, column: str, dates: pl.Series) -> pl.Series:
     if distinct and all(re.fullmatch(r"\d{1,4} days?", date) for date in distinct):
         return dates.str.extract(r"(\d+)").cast(pl.Int64)
     readings, furthest = [], 0
-    for layout in _DATE_FORMATS:
+    ruled_out = {"dmy": "%m %d", "mdy": "%d %m"}.get(table.date_order)
+    for layout in (own for own in _DATE_FORMATS if own[:5] != ruled_out):
         days = []
         try:
             for date in distinct:

@@ -63,15 +63,17 @@ def unify_units(recordings: Sequence[Recording], options: Reading, tally: Tally)
                 f"{forced!r} is no unit of {quantity}. Use g, mg, m/s2, rad/s or deg/s."
             )
         units = [forced or _stated_unit(sensor.channel) for sensor in sensors]
+        guessed = ""
         if quantity == "gyro" and not all(units):
-            units = _judge_rotation(sensors, units)
+            stated, units = units, _judge_rotation(sensors, units)
+            guessed = "" if any(stated) else units[0]
         elif quantity in ("acc", "gravity") and not forced:
             units = judged[device] = _judge_by_gravity(sensors, units)
         elif quantity == "body_acc" and device in judged:
             units = [own or other for own, other in zip(units, judged[device], strict=True)]
         standard = _convert(sensors, units, tally)
         for row in rows:
-            table[row] = replace(table[row], unit=standard)
+            table[row] = replace(table[row], unit=standard, guessed_unit=guessed)
     shared = tuple(table)
     return [replace(recording, channels=shared) for recording in recordings]
 

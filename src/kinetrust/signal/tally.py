@@ -91,6 +91,12 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "column",
         "Did not use {n}: {where}. To use one, name it with --channels.",
     ),
+    "date-order": (
+        "info",
+        "file",
+        "Day and month could be swapped in {n}: {where}. That changes no score, but a timeline "
+        "then has no dates. Give --date-order dmy or mdy.",
+    ),
     "rows-reordered": ("info", "row", "Put {n} back in the order of time in {where}."),
     "rows-repeated": ("info", "row", "Merged {n} that repeated another exactly in {where}."),
     "rows-dropped": ("info", "row", "Dropped {n} without a time or a label to go by in {where}."),
@@ -152,8 +158,8 @@ class Tally:
             places = self._counts.setdefault(code, {})
             places[where] = places.get(where, 0) + amount
 
-    def has(self, code: str, where: str) -> bool:
-        return where in self._counts.get(code, {})
+    def has(self, code: str, where: str | None = None) -> bool:
+        return code in self._counts and (where is None or where in self._counts[code])
 
     def ignore_column(self, name: str, reason: str) -> None:
         self.columns[name] = f"not used: {reason}"

@@ -21,6 +21,8 @@ from kinetrust.core.windows import (
     checked_positive,
     short_clip_findings,
 )
+from kinetrust.signal.quality import find_copied
+from kinetrust.signal.tally import Tally
 from kinetrust.signal.turns import LEAST_DEGREES, find_turns
 
 DEFAULT_LENGTH_S = 2.56
@@ -201,7 +203,8 @@ def _as_dataset(recordings: Dataset | Iterable[Recording]) -> Dataset:
         raise InputError("window takes the result of kt.load, or a list of its recordings.")
     if len({(item.channels, item.rate_hz) for item in items}) > 1:
         raise InputError("The recordings differ in channels or rate. Load them in one call.")
-    return Dataset(items)
+    copies = find_copied(items, tally := Tally())
+    return Dataset(items, findings=tuple(tally.findings()), copies=copies)
 
 
 def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tuple[int, int]:

@@ -20,6 +20,7 @@ from kinetrust.nets.mlp import MLP
 from kinetrust.scoring.splits import original_rows
 from kinetrust.signal.windowing import uses_whole_clips
 from kinetrust.study.inspection import cut
+from kinetrust.validation.arguments import check_labelled
 from kinetrust.validation.location import check_location
 
 
@@ -46,11 +47,7 @@ class Site:
 def read_site(settings: Settings) -> Site:
     data = load_with(settings.data, settings.reading)
     windows, cutting = cut(data, settings.cutting), settings.cutting
-    if "" in windows.classes:
-        raise InputError(
-            f"{windows.origin.title} has no labels. Add a `label` column, name yours with "
-            "--label, or put {label} in --pattern."
-        )
+    check_labelled(windows)
     if len(windows.classes) > MAX_CLASSES or max(map(len, windows.classes)) > MAX_NAME:
         raise InputError(
             f"{windows.origin.title} has over {MAX_CLASSES} classes, or a label of over {MAX_NAME} "

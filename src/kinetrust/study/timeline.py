@@ -1,7 +1,7 @@
 """A timeline for new recordings: predicted, tabulated and saved."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -154,6 +154,8 @@ def predict(
     elif isinstance(data, list | tuple) and {*map(type, data)} == {Recording}:
         data = Dataset(tuple(data))
     if not isinstance(data, Dataset):
+        if contract.cutting == "rows":
+            reading["kind"] = "features"
         with reading_for(target_of(loaded)):
             data = load(data, **reading)
     elif reading:
@@ -166,6 +168,10 @@ def predict(
         raise InputError(f"{loaded.name} judges turns, and {data.origin.title} has none.")
     bouts = bout_table(scans, contract)
     findings = [own for own in data.findings if own.code not in _BESIDE_THE_POINT]
+    for place, finding in enumerate(findings):
+        if finding.code == "date-order":
+            findings[place] = replace(finding, severity="warning")
+            bouts = bouts.drop("start_time", strict=False)
     return Timeline(
         bouts=bouts,
         activities=activity_table(bouts, contract),

@@ -37,6 +37,14 @@ def check_options(
         raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1:,}; got {seed}.")
 
 
+def check_labelled(windows: Windows) -> None:
+    if "" in windows.classes:
+        raise InputError(
+            f"{windows.origin.title} has no labels. Add a `label` column, name yours with "
+            "--label, or put {label} in --pattern."
+        )
+
+
 def check_windows(windows: Windows) -> None:
     if not isinstance(windows, Windows):
         raise InputError(
@@ -53,11 +61,7 @@ def check_windows(windows: Windows) -> None:
             "too well, so Kinetrust needs the subjects, two or more. Add a `subject` column, name "
             "yours with --subject, or put {subject} in --pattern."
         )
-    if "" in windows.classes:
-        raise InputError(
-            f"{title} has no labels. Add a `label` column, name yours with --label, or put "
-            "{label} in --pattern."
-        )
+    check_labelled(windows)
     if not 2 <= len(windows.classes) <= MAX_CLASSES:
         raise InputError(
             f"{title} has windows of {count(len(windows.classes), 'class', 'classes')} "
