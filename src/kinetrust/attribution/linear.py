@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinetrust.attribution.fold_values import FoldValues
-from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.arrays import Floats
 from kinetrust.core.evaluation import Estimator, Fold
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.predicting import class_scores
@@ -12,12 +12,14 @@ _CHUNK_ROWS = 4096
 _TRIAL_ROWS = 64
 
 
-def training_means(x: Floats, trains: list[Ints]) -> Floats:
+def training_means(x: Floats, folds: list[Fold]) -> Floats:
     """Give each fold's mean of its training rows, passing over empty cells, in one sweep."""
-    member = np.zeros((len(trains), len(x)), dtype=bool)
-    for fold, rows in enumerate(trains):
-        member[fold, rows] = True
-    sums, counts = np.zeros((2, len(trains), x.shape[1]))
+    if all(isinstance(fold.estimator, LinearDiscriminant) for fold in folds):
+        return np.array([fold.estimator.mean_ for fold in folds])
+    member = np.zeros((len(folds), len(x)), dtype=bool)
+    for place, fold in enumerate(folds):
+        member[place, fold.train] = True
+    sums, counts = np.zeros((2, len(folds), x.shape[1]))
     for first in range(0, len(x), _CHUNK_ROWS):
         chunk = x[first : first + _CHUNK_ROWS]
         weights, known = member[:, first : first + _CHUNK_ROWS].astype(float), ~np.isnan(chunk)

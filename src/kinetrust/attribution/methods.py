@@ -39,9 +39,7 @@ def _linear_method(result: Evaluation, folds: dict[int, Fold]) -> Method | None:
     if not all(hasattr(last_step(fold.estimator), "coef_") for fold in folds.values()):
         return None
     x = result.features.values
-    means = dict(
-        zip(folds, training_means(x, [fold.train for fold in folds.values()]), strict=True)
-    )
+    means = dict(zip(folds, training_means(x, [*folds.values()]), strict=True))
     weights = {}
     for index, fold in folds.items():
         if (found := linear_weights(fold, x, means[index])) is None:

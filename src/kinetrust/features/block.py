@@ -7,7 +7,7 @@ import numpy as np
 
 from kinetrust.core.arrays import Floats
 from kinetrust.features.fourier import fourier
-from kinetrust.features.operators import average, in_graph, times
+from kinetrust.features.operators import average, between, in_graph, pick, times
 
 # An array of any library that follows the Array API standard.
 Array = Any
@@ -37,12 +37,12 @@ class Block:
     @cached_property
     def _from_first(self) -> tuple[Array, Array]:
         # Measured from its first sample, a flat signal is exactly zero at any level.
-        shifted = self.values - self.values[..., :1]
+        shifted = self.values - between(self.values, 0, 1)
         return shifted, average(shifted)
 
     @cached_property
     def mean(self) -> Array:
-        return self.values[..., 0] + self._from_first[1]
+        return pick(self.values, 0) + self._from_first[1]
 
     @cached_property
     def centred(self) -> Array:
@@ -72,11 +72,11 @@ class Block:
 
     @cached_property
     def steps(self) -> Array:
-        return self.values[..., 1:] - self.values[..., :-1]
+        return between(self.values, 1) - between(self.values, 0, -1)
 
     def lagged_correlation(self, lag: int) -> Array:
         """Entry (i, j) correlates signal i with signal j as it is `lag` samples later."""
-        early, late = self.standard[..., : self.n_samples - lag], self.standard[..., lag:]
+        early, late = between(self.standard, 0, self.n_samples - lag), between(self.standard, lag)
         return times(early, self.xp.matrix_transpose(late)) / self.n_samples
 
     @cached_property
@@ -90,8 +90,8 @@ class Block:
     def coherency(self, first_bin: int, stop_bin: int) -> tuple[Array, Array]:
         """Give the real and imaginary parts of the normalised cross-spectrum in one band."""
         if (first_bin, stop_bin) not in self._cross_spectra:
-            xp, band = self.xp, slice(first_bin, stop_bin)
-            real, imaginary = self.tapered.real[..., band], self.tapered.imaginary[..., band]
+            xp, parts = self.xp, (self.tapered.real, self.tapered.imaginary)
+            real, imaginary = (between(own, first_bin, stop_bin) for own in parts)
             scale = 1 / xp.sqrt(
                 xp.vecdot(real, real) + xp.vecdot(imaginary, imaginary) + FLOOR**1.5
             )

@@ -2,7 +2,7 @@
 
 from kinetrust.features.block import Array, Block
 from kinetrust.features.feature_set import Measure
-from kinetrust.features.operators import average
+from kinetrust.features.operators import average, between, pick
 
 
 def quantile(share: float) -> Measure:
@@ -10,8 +10,8 @@ def quantile(share: float) -> Measure:
 
     def compute(b: Block) -> Array:
         below, part = divmod(share * (b.n_samples - 1), 1)
-        low = b.ordered[..., int(below)]
-        return low + (b.ordered[..., int(below) + 1] - low) * part if part else low
+        low = pick(b.ordered, int(below))
+        return low + (pick(b.ordered, int(below) + 1) - low) * part if part else low
 
     percent = round(100 * share)
     name, phrase = {
@@ -27,7 +27,7 @@ def autocorrelation(lag: int, rate_hz: float) -> Measure:
         f"autocorrelation_{lag}",
         "rhythm",
         f"how closely {{}} repeats after {lag / rate_hz:.2g} s",
-        lambda b: b.mean_product(b.standard[..., :-lag], b.standard[..., lag:]),
+        lambda b: b.mean_product(between(b.standard, 0, -lag), between(b.standard, lag)),
     )
 
 
@@ -36,7 +36,7 @@ def kurtosis(b: Block) -> Array:
 
 
 def _crossing_rate(b: Block) -> Array:
-    crossings = b.centred[..., 1:] * b.centred[..., :-1] < 0
+    crossings = between(b.centred, 1) * between(b.centred, 0, -1) < 0
     return average(b.xp.astype(crossings, b.values.dtype)) * b.rate_hz
 
 

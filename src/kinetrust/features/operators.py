@@ -1,11 +1,13 @@
 """Array functions that an exported graph does in one operator.
 
-ndonnx's own guard against empty input, which makes a graph slow to trace and to run, and makes it
-forget the lengths of axes.
+ndonnx's own take several each, for instance to guard against empty input. That makes a graph slow
+to trace and to run, and makes it forget the lengths of axes.
 """
 
 from importlib import import_module
 from typing import Any
+
+import numpy as np
 
 
 def in_graph(values: Any) -> bool:
@@ -15,6 +17,25 @@ def in_graph(values: Any) -> bool:
 def times(first: Any, second: Any) -> Any:
     """The matrix product."""
     return _operator("matmul", first, second) if in_graph(first) else first @ second
+
+
+def between(values: Any, first: int, stop: int | None = None) -> Any:
+    """``values[..., first:stop]``."""
+    if not in_graph(values):
+        return values[..., first:stop]
+    stop = np.iinfo(np.int64).max if stop is None else stop
+    return _operator("slice", values, *(_constant((own,)) for own in (first, stop, -1)))
+
+
+def pick(values: Any, place: int, axis: int = -1) -> Any:
+    """One place along an axis, which is dropped."""
+    if in_graph(values):
+        return _operator("gather", values, _constant(place), axis=axis)
+    return values[(*[slice(None)] * (axis % values.ndim), place, ...)]
+
+
+def _constant(whole: int | tuple[int, ...]) -> Any:
+    return import_module("ndonnx").asarray(np.array(whole, np.int64))
 
 
 def average(values: Any) -> Any:

@@ -18,7 +18,7 @@ from kinetrust.features.measures import (
     kurtosis,
     quantile,
 )
-from kinetrust.features.operators import average
+from kinetrust.features.operators import average, between
 from kinetrust.features.signals import Derived, Device, arrange, rate_of_change, turn_free_jerk
 
 _QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
@@ -128,7 +128,7 @@ def _bands(
 
 def _band_energy(name: str, phrase: str, first: int, stop: int) -> Measure:
     def compute(b: Block) -> Array:
-        return b.xp.log(average(b.tapered.power[..., first:stop]) * (stop - first) + FLOOR)
+        return b.xp.log(average(between(b.tapered.power, first, stop)) * (stop - first) + FLOOR)
 
     return Measure(f"log_energy_{name}", "spectrum", f"energy of {{}} at {phrase} (log)", compute)
 

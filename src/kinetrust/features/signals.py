@@ -6,7 +6,7 @@ from functools import cached_property
 
 from kinetrust.core.channels import AXES, Channel, rows_by_source, vector_rows
 from kinetrust.features.block import FLOOR, Array
-from kinetrust.features.operators import average
+from kinetrust.features.operators import average, between, pick
 
 # Channels that stand alone are paired within runs of this many, so pairs grow linearly.
 _PAIRED_RUN = 9
@@ -131,13 +131,13 @@ def arrange(channels: Sequence[Channel]) -> tuple[list[Device], list[tuple[Deriv
 def _channel(channels: Sequence[Channel], row: int) -> Derived:
     channel = channels[row]
     phrase = f"{channel.source_in_words} {channel.axis}".strip()
-    return Derived(channel.name, phrase, (channel.source,), lambda s: s.x[:, row, :])
+    return Derived(channel.name, phrase, (channel.source,), lambda s: pick(s.x, row, axis=1))
 
 
 def rate_of_change(signal: Derived) -> Derived:
     def compute(s: Inputs) -> Array:
-        steps = (s[signal][:, 1:] - s[signal][:, :-1]) * s.rate_hz
-        return s.xp.concat([steps, steps[:, -1:]], axis=-1)
+        steps = (between(s[signal], 1) - between(s[signal], 0, -1)) * s.rate_hz
+        return s.xp.concat([steps, between(steps, -1)], axis=-1)
 
     name, phrase = f"{signal.name}_change", f"change in {signal.phrase}"
     return replace(signal, name=name, phrase=phrase, compute=compute)

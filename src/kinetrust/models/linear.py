@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -19,7 +20,7 @@ from kinetrust.core.parallel import in_threads
 from kinetrust.models.scatter import Scatter, centre_classes, weighted_mean
 
 _FLOATS = [np.float64, np.float32]
-_SUMS_AT_ONCE = 16
+_SUMS_AT_ONCE, _REFINEMENTS = 16, 3
 # Adding one part's sums to every total takes about as long as summing this many rows.
 _ROWS_A_PART = 600
 
@@ -40,6 +41,8 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     coef_, intercept_
         One row and one value for each of `classes_`, on the features' own scale.
+    mean_
+        The mean training row.
     """
 
     def __init__(self, shrinkage: float | None = None) -> None:
@@ -52,14 +55,10 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(x) >= x.shape[1]:
             return self._fit_scatter(Scatter.of(x, codes, np.arange(len(x)), len(classes)), classes)
         counts, means, residuals = centre_classes(x, codes, len(classes))
-
-        def solve_by_rows(weight: float, ridge: Floats, targets: Floats) -> Floats:
-            # With fewer rows than features, Woodbury's identity leaves a smaller system.
-            scaled = residuals * np.sqrt(weight / ridge)
-            targets = targets / np.sqrt(ridge)
-            inner = _solve(scaled @ scaled.T, np.ones(len(x)), targets @ scaled.T)
-            return (targets - inner @ scaled) / np.sqrt(ridge)
-
+        # The default shrinkage keeps the system tame enough for single precision.
+        solve_by_rows = partial(
+            _solve_by_rows, residuals, np.float64 if self.shrinkage else np.float32
+        )
         squares = np.einsum("ij,ij->j", residuals, residuals)
         return self._finish(classes, counts, means, squares, solve_by_rows)
 
@@ -144,7 +143,7 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Solve from sums, which are overwritten."""
 
         def solve(weight: float, ridge: Floats, targets: Floats) -> Floats:
-            return _solve(scatter.within, ridge / weight, targets / weight)
+            return _divider(scatter.within, ridge / weight)(targets / weight)
 
         present = scatter.counts > 0
         counts, means = scatter.counts[present], scatter.means[present]
@@ -169,17 +168,33 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         variances[variances == 0] = 1
         # Shrinking standardised features toward the identity, written on their own scale.
         ridge = self.shrinkage_ * (np.mean(squares / n_rows / variances) or 1) * variances
-        self.classes_, self.n_features_in_ = classes, len(centre)
+        self.classes_, self.mean_, self.n_features_in_ = classes, centre, len(centre)
         self.coef_ = solve((1 - self.shrinkage_) / n_rows, ridge, offsets)
         self.intercept_ = np.log(counts / n_rows) - np.vecdot(self.coef_, centre + offsets / 2)
         return self
 
 
-def _solve(matrix: Floats, ridge: Floats, targets: Floats) -> Floats:
+def _solve_by_rows(
+    residuals: Floats, dtype: DTypeLike, weight: float, ridge: Floats, targets: Floats
+) -> Floats:
+    """With fewer rows than features, Woodbury's identity leaves a smaller system."""
+    scales = weight / ridge
+    scaled = np.multiply(residuals, np.sqrt(scales), out=np.empty(residuals.shape, dtype))
+    divide = _divider(scaled @ scaled.T, np.ones(len(scaled)))
+    solution, inner = targets / ridge, np.zeros((len(targets), len(scaled)))
+    # Solving again for the error, measured in double precision, gives back the lost digits.
+    for _ in range(_REFINEMENTS):
+        step = divide((solution @ residuals.T - inner).astype(dtype))
+        inner += step
+        solution -= step @ residuals * scales
+    return solution
+
+
+def _divider(matrix: Floats, ridge: Floats) -> Callable[[Floats], Floats]:
     matrix[np.diag_indices_from(matrix)] += ridge
     # The transpose is the same matrix in the order that LAPACK factors in place.
     factor = cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-    return cho_solve(factor, targets.T, check_finite=False).T
+    return lambda targets: cho_solve(factor, targets.T, check_finite=False).T
 
 
 def _without(parts: Sequence[Scatter], index: int) -> list[Scatter]:
