@@ -10,6 +10,8 @@ from kinetrust.core.arrays import Floats, Ints, Texts
 from kinetrust.core.recording import Recording
 from kinetrust.core.text import natural_key
 
+NO_NUMBERS = "it holds no numbers"
+
 
 @dataclass(frozen=True, eq=False)
 class Audit:
@@ -36,6 +38,11 @@ class Audit:
     unit: str
     measured_hz: tuple[float, ...]
     columns: Mapping[str, str]
+
+    @property
+    def spare_columns(self) -> list[str]:
+        """Unused columns of text, or named `id`, which may hold the subject or the label."""
+        return [n for n, use in self.columns.items() if use.endswith((NO_NUMBERS, "--subject"))]
 
 
 def audit_recordings(recordings: Sequence[Recording], columns: Mapping[str, str]) -> Audit:

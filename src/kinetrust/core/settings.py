@@ -29,6 +29,11 @@ class Reading:
         Leave out these columns. `*` matches any text.
     spans
         A table of labelled stretches, with start, end and label columns.
+    participants
+        A table with one row a person, whose column named by --label is predicted.
+    time_zone
+        Where the spans' or the recordings' times have no zone and the others do: theirs, such as
+        Europe/Berlin or UTC.
     kind
         Whether a table's rows are samples of a signal, a skeleton's frames or ready features,
         if it is misjudged.
@@ -59,6 +64,8 @@ class Reading:
     channels: list[str] | None = None
     ignore: list[str] | None = None
     spans: str | None = None
+    participants: str | None = None
+    time_zone: str | None = None
     kind: Literal["signal", "skeleton", "features"] | None = None
     time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
@@ -101,7 +108,7 @@ class Analysis:
     model
         auto (the default), linear, forest, extra-trees, gradient-boosting, decision-tree,
         naive-bayes, knn, logistic, svm, ensemble, or the networks mlp, gru, gcn and gcn-large. Give
-        several to rank them; the first is reported in full.
+        several, as in `linear,forest`, to rank them; the first is reported in full.
     features
         The feature set; by default rich for sensors, motion for skeletons, or a table's own.
     protocols

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
@@ -15,9 +16,10 @@ from kinetrust.datasets.downloads import fetch
 from kinetrust.datasets.public import DOWNLOADS, read_public_folder, refuse_options
 from kinetrust.datasets.simulated import simulate
 from kinetrust.readers.files import as_folder, is_zip
+from kinetrust.readers.participants import with_participants
 from kinetrust.readers.reading import read_file, read_folder, read_one_table
 from kinetrust.readers.study_file import is_study_file, override, read_study_file
-from kinetrust.readers.tables import table_from_frame
+from kinetrust.readers.tables import given_table, table_from_frame
 
 SIMULATED = "simulated"
 
@@ -33,7 +35,9 @@ def load(
     recording: str | None = None,
     channels: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
-    spans: str | os.PathLike[str] | None = None,
+    spans: str | os.PathLike[str] | Any = None,
+    participants: str | os.PathLike[str] | Any = None,
+    time_zone: str | None = None,
     kind: Literal["signal", "skeleton", "features"] | None = None,
     time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None,
     date_order: Literal["dmy", "mdy"] | None = None,
@@ -65,6 +69,10 @@ def load(
         The columns to use, or to leave out. ``*`` matches any text; ``acc_x=Column A`` renames.
     spans
         A table of labelled stretches, with start, end and label columns.
+    participants
+        A table with one row a person. `label` names the column to predict.
+    time_zone
+        That of the spans or of the recordings, where only the others' times have one.
     kind
         Whether a table holds samples, a skeleton or ready features, where that is misjudged.
     time_unit, acc_unit, gyro_unit
@@ -84,13 +92,15 @@ def load(
         recording=recording,
         channels=_names(channels),
         ignore=_names(ignore),
-        spans=None if spans is None else os.fspath(spans),
+        spans=_path_as_text(spans),
+        participants=_path_as_text(participants),
+        time_zone=time_zone,
         kind=kind,
         time_unit=time_unit,
         date_order=date_order,
         acc_unit=acc_unit,
         gyro_unit=gyro_unit,
-        layout=cast(str, os.fspath(layout) if isinstance(layout, os.PathLike) else layout),
+        layout=_path_as_text(layout),
         min_confidence=min_confidence,
         split=split,
         bodies=bodies,
@@ -99,6 +109,10 @@ def load(
         study = read_study_file(Path(data))
         data, options = study.data, override(study.reading, options)
     return load_with(data, options)
+
+
+def _path_as_text(given: Any) -> Any:
+    return os.fspath(given) if isinstance(given, os.PathLike) else given
 
 
 def _names(names: Sequence[str] | None) -> list[str] | None:
@@ -114,6 +128,13 @@ def load_with(data: Any, options: Reading) -> Dataset:
             raise InputError(
                 f"{name} must be {listing(allowed, most=9, last='or')}; got {value!r}."
             )
+    if options.participants is None:
+        return _load(data, options)
+    sheet = given_table(options.participants, "the frame of participants")
+    return with_participants(partial(_load, data), sheet, options)
+
+
+def _load(data: Any, options: Reading) -> Dataset:
     if isinstance(data, str | os.PathLike):
         try:
             return _load_path(os.fspath(data), options)

@@ -83,7 +83,9 @@ def _chosen_channels(data: Dataset, options: Reading) -> Dataset:
 
 def refuse_options(name: str, options: Reading, allowed: tuple[str, ...] = ()) -> None:
     given = [
-        key for key, value in vars(options).items() if value is not None and key not in allowed
+        key
+        for key, value in vars(options).items()
+        if value is not None and key not in (*allowed, "participants")
     ]
     if given:
         flags = listing(f"--{key.replace('_', '-')}" for key in given)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from kinetrust.core.arrays import Bools, Floats, Ints, rows_by_code
-from kinetrust.core.channels import BARE_SOURCE, describe_channel, vector_rows
+from kinetrust.core.channels import BARE_SOURCE, describe_channel, split_unit, vector_rows
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import STATISTIC, Feature, FeatureTable, are_statistics
@@ -166,8 +166,9 @@ def describe_ready_features(names: Sequence[str]) -> tuple[Feature, ...]:
     """Read `gyro_x_mean` or `android.sensor.gyroscope#mean` as a signal and a statistic."""
     features = []
     for name in names:
-        statistic = next((word for word in reversed(words(name)) if STATISTIC.fullmatch(word)), "")
-        rest = re.sub(rf"(?i)(.*){statistic}(?:\(\))?", r"\1 ", name) if statistic else name
+        stem = name if are_statistics([split_unit(name)[1]]) else split_unit(name)[0]
+        statistic = next((word for word in reversed(words(stem)) if STATISTIC.fullmatch(word)), "")
+        rest = re.sub(rf"(?i)(.*){statistic}(?:\(\))?", r"\1 ", stem) if statistic else stem
         signal = re.sub(r"[\W_]*\s[\W_]*", " ", rest).strip(" _#.-")
         if not re.search(r"[^\W\d_]", signal):
             signal, statistic = name, ""

@@ -13,10 +13,12 @@ from kinetrust.core.layout import Layout
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing, words
 from kinetrust.core.windows import SHORTEST_WINDOW
+from kinetrust.readers.columns import columns_for
 from kinetrust.readers.roles import Roles, assign_roles
 from kinetrust.readers.table import NO_VALUE, EmptyTableError, Table
-from kinetrust.readers.times import SWAPPABLE, Times, date_order, read_times
-from kinetrust.signal.raw import RawRecording, Stream, even_times
+from kinetrust.readers.times import DATE_AND_TIME, SWAPPABLE, Times, date_order, read_times
+from kinetrust.readers.zones import utc_offset
+from kinetrust.signal.raw import DATED_NS, NS_PER_DAY, RawRecording, Stream, even_times
 from kinetrust.signal.spelling import spelling_key
 from kinetrust.signal.tally import Tally
 
@@ -59,6 +61,8 @@ class LongTable:
                 f"{table.name} has no column of sensor values"
                 f"{' that --channels names' if options.channels else ''}. "
                 f"Its columns are {listing(table.frame.columns, most=12)}."
+                + " If it holds labelled stretches, give it with --spans."
+                * bool(columns_for("start", table.frame.columns))
             )
         if options.kind == "features" or (
             not options.kind and are_statistics([*roles.values.values()])
@@ -112,6 +116,10 @@ class LongTable:
             groups = [(who, trial, block) for who, trial, own in groups for block in _blocks(own)]
         times = self.times(table, max((own for *_, own in groups), key=len))
         whole = replace(whole, times=times.ns, ns_per_tick=times.ns_per_tick)
+        if roles.time and times.meaning == DATE_AND_TIME:
+            whole = replace(whole, utc_offset_s=utc_offset(table, roles.time))
+        elif DATED_NS[0] < times.ns[times.known.argmax()] and times.ns_per_tick != NS_PER_DAY:
+            whole = replace(whole, utc_offset_s=np.nan)
         sensors, sensor_codes = combine_columns(table, roles.sensor)
         recordings = []
         for subject, trial, members in groups:
@@ -155,7 +163,8 @@ class LongTable:
             raise InputError(
                 f"{table.name} has no time column that Kinetrust recognises; its columns are "
                 f"{listing(table.frame.columns, most=12)}. Name it with --time, or give the "
-                "sampling rate with --rate. If the rows are ready features, say --kind features."
+                "sampling rate with --rate. If the rows are ready features, say --kind features; "
+                "if it has one row a person, give it with --participants."
             )
         return Times(np.arange(len(table)), np.ones(len(table), dtype=bool), "")
 

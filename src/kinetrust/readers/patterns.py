@@ -3,18 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from kinetrust.core.channels import describe_channel
 from kinetrust.core.errors import InputError
+from kinetrust.core.text import listing, natural_key
 from kinetrust.readers.columns import recognise
 from kinetrust.readers.formats import Entry
 
 MAX_FIELDS = 12
 _FIELD = re.compile(r"(\{[^{}]*\}|\*\*/|\*)")
 _ACTIVITY = re.compile(
-    r"walk|run|jog|sit|stand|l[ay]ing|lie|stair|fall|jump|bik|cycl|rest|still", re.I
+    r"(?<![a-z])(?:run|sit|lie|rest)|walk|jog|stand|l[ay]ing|stair|fall|jump|bik|cycl|still", re.I
 )
+_ROLES = ("subject", "label", "sensor")
 
 
 class Pattern:
@@ -38,7 +41,16 @@ class Pattern:
             return "(?:.*/)?"
         name = part.strip("{}* ")
         role = recognise(name)[0] if name else ""
-        role = role if role in ("subject", "label", "sensor") else name.casefold()
+        role = role if role in _ROLES else name.casefold()
+        if (
+            role not in _ROLES
+            and (near := get_close_matches(role, _ROLES, 1, 0.8))
+            and not recognise(name)[0]
+            and near[0] not in role
+        ):
+            raise InputError(
+                f"The pattern has {part}, which means nothing. Did you mean {{{near[0]}}}?"
+            )
         if role and role in self.roles:
             return f"(?:\\{self.roles.index(role) + 1})"
         self.roles.append(role)
@@ -59,9 +71,7 @@ def match_files(folder: Path, files: Sequence[str], pattern: Pattern) -> list[En
         entries = []
         for name in names:
             if (fields := pattern.match(name)) is not None:
-                known = {
-                    role: text for role, text in fields if role in ("subject", "label", "sensor")
-                }
+                known = {role: text for role, text in fields if role in _ROLES}
                 trial = [text for role, text in fields if role and role != "sensor"]
                 unnamed = [text for role, text in fields if not role and "sensor" in known]
                 named = [text for role, text in fields if role and role not in known]
@@ -70,6 +80,16 @@ def match_files(folder: Path, files: Sequence[str], pattern: Pattern) -> list[En
         if entries:
             return entries
     return []
+
+
+def what_it_reads(pattern: str, files: Sequence[str]) -> str:
+    """Name the subjects and the labels that a pattern finds, so that a wrong one is noticed."""
+    entries = match_files(Path(), files, Pattern(pattern))
+    found = {role: {own.known[role] for own in entries if role in own.known} for role in _ROLES[:2]}
+    return "; ".join(
+        f"{role}s {listing(sorted(names, key=natural_key), most=3)}" if names else f"no {role}s"
+        for role, names in found.items()
+    )
 
 
 def suggest_pattern(files: Sequence[str]) -> str:
@@ -117,6 +137,13 @@ def _split_names(names: Sequence[str]) -> list[str | list[str]]:
     ]
 
 
+def _names_activities(values: set[str]) -> bool:
+    """`walk1` and `walk2` are trials of one activity."""
+    return (
+        any(map(_ACTIVITY.search, values)) and len({re.sub(r"\d", "", own) for own in values}) > 1
+    )
+
+
 def _name_fields(columns: list[list[str]]) -> list[str]:
     fields: list[str | None] = []
     for index, values in enumerate(columns):
@@ -126,7 +153,7 @@ def _name_fields(columns: list[list[str]]) -> list[str]:
             describe_channel(f"{v} x").quantity and len(v) > 2 for v in set(values)
         ):
             fields.append("sensor")
-        elif "label" not in fields and any(map(_ACTIVITY.search, set(values))):
+        elif "label" not in fields and _names_activities(set(values)):
             fields.append("label")
         else:
             fields.append(None)

@@ -23,16 +23,16 @@ from kinetrust.readers.long_files import read_long_file
 from kinetrust.readers.long_table import LongTable, ReadyFeaturesError
 from kinetrust.readers.manifest import is_manifest, read_manifest
 from kinetrust.readers.many_files import read_entries
-from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern
+from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern, what_it_reads
 from kinetrust.readers.pose_table import holds_skeleton, read_pose_table
 from kinetrust.readers.roles import assign_roles, check_options_used
 from kinetrust.readers.spans import apply_spans
 from kinetrust.readers.table import Table
-from kinetrust.readers.tables import read_table
+from kinetrust.readers.tables import given_table
 from kinetrust.signal.cleaning import clean
 from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.tally import Tally
-from kinetrust.signal.target import current_target
+from kinetrust.signal.target import current_target, is_timeline
 
 
 def read_file(path: Path, options: Reading) -> Dataset:
@@ -82,11 +82,14 @@ def read_one_table(
 
 def read_folder(folder: Path, title: str, options: Reading) -> Dataset:
     tally, files = Tally(), list_files(folder)
-    spans = Path(options.spans).resolve() if options.spans else None
+    sheets = [
+        Path(own).resolve() for own in (options.spans, options.participants) if isinstance(own, str)
+    ]
     files = [
         file
         for file in files
-        if not spans or file.rpartition("/")[2] != spans.name or (folder / file).resolve() != spans
+        if not any(file.endswith(own.name) and (folder / file).resolve() == own for own in sheets)
+        and not (current_target() and is_timeline(folder / file))
     ]
     if options.pattern:
         entries = _matching(folder, files, title, Pattern(options.pattern), tally)
@@ -132,9 +135,10 @@ def _read_without_pattern(
         if exports
         else suggest_pattern(tables)
     )
+    reads = what_it_reads(suggestion, [prefix + name for name in tables])
     raise InputError(
         f"{title} holds {count(len(tables), 'table')}, such as {prefix}{tables[0]}. Say what "
-        f"their paths mean with a pattern; this one fits them: --pattern {_quoted(suggestion)}"
+        f"their paths mean with a pattern. This one gives {reads}: --pattern {_quoted(suggestion)}"
     )
 
 
@@ -209,8 +213,6 @@ def _finish(raws: list[RawRecording], options: Reading, tally: Tally, title: str
         raise InputError(f"{title} has no row with both a time and a value.")
     channels = [c.name for raw in raws for stream in raw.streams for c in stream.channels]
     check_options_used(options, [*tally.columns, *dict.fromkeys(channels)], title)
-    if options.spans:
-        raws = apply_spans(
-            raws, read_table(Path(options.spans), Path(options.spans).name), options, tally
-        )
+    if options.spans is not None:
+        raws = apply_spans(raws, given_table(options.spans, "the frame of spans"), options, tally)
     return clean(raws, options, tally, Origin(title))

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import polars as pl
 
+from kinetrust.core.audit import NO_NUMBERS
 from kinetrust.core.channels import describe_channel
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
@@ -16,6 +17,7 @@ from kinetrust.core.text import listing
 from kinetrust.readers.columns import column_key, columns_for, is_known, recognise
 from kinetrust.readers.table import Table
 from kinetrust.signal.tally import Tally
+from kinetrust.signal.target import current_target
 
 LEFT_OUT = "left out by option"
 _UNUSED = {
@@ -55,6 +57,8 @@ def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[s
         for role in ("subject", "label", "time", "recording")
         if role not in known and (option := getattr(options, role))
     }
+    if target := current_target():
+        chosen = {r: c for r, c in target.columns.items() if c in names and r not in known} | chosen
     free = [name for name in names if name not in (*ignored, *wanted, *chosen.values())]
     for role in ("subject", "label", "time", "date"):
         if role not in (*chosen, *known) and (found := columns_for(role, free)):
@@ -90,11 +94,13 @@ def _why_unused(table: Table, name: str, known: Iterable[str]) -> str:
     role = recognise(name)[0]
     if role in known and role != "sensor":
         return f"the pattern or manifest gives the {role}"
+    if column_key(name) == "id":
+        return "it may number rows or people; if people, name it with --subject"
     if role in _UNUSED and not (describe_channel(name).axis and role == "location"):
         return _UNUSED[role]
     if describe_channel(name).axis and describe_channel(name).quantity:
         return ""
-    return "" if table.is_numeric(name) else "it holds no numbers"
+    return "" if table.is_numeric(name) else NO_NUMBERS
 
 
 def _takes_turns(table: Table, name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from dataclasses import fields, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -54,13 +55,17 @@ def read_study_file(path: Path) -> Settings:
         )
         raise InputError(f"{path.name} has an unknown option `{key}`. {hint}")
     reading, cutting, analysis = (_options(group, entries, path.name) for group in _GROUPS)
-    if reading.spans:
-        reading = replace(reading, spans=str(_beside(path, reading.spans)))
-    if reading.layout and is_table(reading.layout):
-        reading = replace(reading, layout=str(_beside(path, reading.layout)))
+    reading = with_paths(reading, lambda text: str(_beside(path, text)))
     beside = _beside(path, data)
     is_name = not beside.exists() and data.replace("-", "").isalnum()
     return Settings(data if is_name else str(beside), reading, cutting, analysis)
+
+
+def with_paths(reading: Reading, change: Callable[[str], str]) -> Reading:
+    """Change every option that is the path of a table."""
+    names = ("spans", "participants", *["layout"] * is_table(reading.layout or ""))
+    paths: dict[str, Any] = {name: change(own) for name in names if (own := getattr(reading, name))}
+    return replace(reading, **paths)
 
 
 def override(options: Options, given: Options) -> Options:

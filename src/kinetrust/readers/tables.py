@@ -30,6 +30,15 @@ def read_table(path: Path, name: str) -> Table:
             return read_text_table(read_utf8(path, name), name)
 
 
+def given_table(given: Any, name: str) -> Table:
+    """Take an option's table: a path, or in Python a data frame, which is called `name`."""
+    if isinstance(given, str):
+        return read_table(Path(given).expanduser(), Path(given).name)
+    if type(given).__name__ not in ("DataFrame", "LazyFrame"):
+        raise InputError(f"Expected a path or a data frame, not {type(given).__name__}.")
+    return table_from_frame(given, name)
+
+
 def read_text_table(data: bytes, name: str) -> Table:
     if data[:4096].count(b"\0") > 8:
         raise InputError(f"{name} is not a table. Kinetrust reads CSV, TSV, Parquet and xlsx.")

@@ -105,6 +105,10 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
     for recording in recordings if labels else []:
         labelled = sum(span.stop - span.start for span in recording.spans)
         tally.add("unlabelled", recording.name, (len(recording) - labelled) / rate_hz)
+    for subject in (
+        {*subjects.values()} - {r.subject for r in recordings if r.spans} if labels else ()
+    ):
+        tally.add("subject-unlabelled", subject, bool(subject))
     findings = tuple(tally.findings())
     return Dataset(
         tuple(recordings), findings=findings, columns=tally.columns, copies=copies, origin=origin

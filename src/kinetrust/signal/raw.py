@@ -13,6 +13,8 @@ from kinetrust.core.spill import columns_of, rows_of, spilled
 NS_PER_S = 1_000_000_000
 NS_PER_DAY = 86_400 * NS_PER_S
 UNLABELLED = -1
+# A clock between these counts from 1970; any other counts from its own start.
+DATED_NS = (10**18, 25 * 10**17)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Stream:
         Each row's place in `classes`, or `UNLABELLED`.
     ns_per_tick
         The unit in which the file wrote its times, if they were numbers.
+    utc_offset_s
+        For times on the world's clock, how far local time is ahead, or NaN if that is unknown.
     """
 
     channels: tuple[Channel, ...]
@@ -38,6 +42,7 @@ class Stream:
     classes: tuple[str, ...] = ()
     ns_per_tick: float = NS_PER_S
     layout: Layout | None = None
+    utc_offset_s: float | None = None
 
     def __len__(self) -> int:
         return len(self.times)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinetrust.core.arrays import Floats
-from kinetrust.core.channels import AXES, Channel, rows_by_source, vector_rows
+from kinetrust.core.channels import AXES, Channel, rows_by_source, split_unit, vector_rows
 from kinetrust.core.errors import InputError
 from kinetrust.core.recording import Recording
 from kinetrust.core.settings import Reading
@@ -73,7 +73,10 @@ def unify_units(recordings: Sequence[Recording], options: Reading, tally: Tally)
             units = [own or other for own, other in zip(units, judged[device], strict=True)]
         standard = _convert(sensors, units, tally)
         for row in rows:
-            table[row] = replace(table[row], unit=standard, guessed_unit=guessed)
+            name, written = split_unit(table[row].name)
+            # A name must not go on stating a unit that its values no longer have.
+            name = name if (conversion_factor(quantity, written) or 1) != 1 else table[row].name
+            table[row] = replace(table[row], name=name, unit=standard, guessed_unit=guessed)
     shared = tuple(table)
     return [replace(recording, channels=shared) for recording in recordings]
 

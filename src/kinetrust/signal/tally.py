@@ -53,6 +53,12 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "labelled span",
         "Found {n} in {where} that no recording covers. Check their subjects, files and times.",
     ),
+    "subject-unlabelled": (
+        "warning",
+        "subject",
+        "Left out {n} without any label: {where}. Check that the labels spell them as the "
+        "data does.",
+    ),
     "rate-assumed": (
         "warning",
         "file",
@@ -89,7 +95,7 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
     "column-ignored": (
         "info",
         "column",
-        "Did not use {n}: {where}. To use one, name it with --channels.",
+        "Did not use {n}: {where}. To use one that holds numbers, name it with --channels.",
     ),
     "date-order": (
         "info",

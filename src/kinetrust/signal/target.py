@@ -1,9 +1,10 @@
 """Reading for a model, whose rate and channels replace those that the data would suggest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 
 from kinetrust.core.channels import Channel
 from kinetrust.core.errors import InputError
@@ -12,13 +13,20 @@ from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.selection import only_channels
 
 _PARTS_OF_ACC = ("body_acc", "gravity")
+TIMELINE_HEADERS = (
+    b"subject,recording,start,end,label,confidence,",
+    b"subject,recording,label,bouts,",
+)
 
 
 @dataclass(frozen=True)
 class Target:
+    """`columns` are those that had the roles of subject and time in the training files."""
+
     name: str
     rate_hz: float
     channels: tuple[Channel, ...]
+    columns: Mapping[str, str]
 
     def rows_in(self, channels: Sequence[Channel], title: str) -> list[int]:
         """Give the place of each of the model's channels."""
@@ -53,6 +61,14 @@ class Target:
     @property
     def keeps_gravity_apart(self) -> bool:
         return any(channel.quantity in _PARTS_OF_ACC for channel in self.channels)
+
+
+def is_timeline(path: Path) -> bool:
+    """An earlier prediction may lie among the recordings."""
+    if path.suffix != ".csv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.readline(100).startswith(TIMELINE_HEADERS)
 
 
 def _place(wanted: Channel, channels: Sequence[Channel]) -> int | None:

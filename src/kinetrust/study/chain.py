@@ -24,8 +24,15 @@ _ANALYSIS = Analysis(model=["auto"], features="auto", explain=True, seed=0)
 _CUTTING = Cutting(window=DEFAULT_LENGTH_S, overlap=DEFAULT_OVERLAP, boundaries="drop")
 
 
+def _parted(names: list[str] | None) -> list[str] | None:
+    return names and [part.strip() for name in names for part in name.split(",")]
+
+
 def run_study(settings: Settings) -> Run:
     analysis = override(_ANALYSIS, settings.analysis)
+    analysis = replace(
+        analysis, model=_parted(analysis.model), protocols=_parted(analysis.protocols)
+    )
     models = [model_name(name) for name in analysis.model or []]
     if analysis.shift and "mixed" not in (analysis.protocols or PROTOCOLS):
         raise InputError(

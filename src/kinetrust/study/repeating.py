@@ -1,24 +1,18 @@
 """The `settings.toml` with which a run can be repeated."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import tomli_w
 
 from kinetrust.core.settings import Settings
 from kinetrust.datasets.loading import names_a_set
-from kinetrust.readers.files import is_table
-from kinetrust.readers.study_file import FORMAT
+from kinetrust.readers.study_file import FORMAT, with_paths
 
 
 def settings_toml(settings: Settings) -> str:
     """Write a study file that repeats the run from any working folder."""
-    reading = settings.reading
-    if reading.spans:
-        reading = replace(reading, spans=_absolute(reading.spans))
-    if reading.layout and is_table(reading.layout):
-        reading = replace(reading, layout=_absolute(reading.layout))
+    reading = with_paths(settings.reading, _absolute)
     options = vars(reading) | vars(settings.cutting) | vars(settings.analysis) | {"jobs": None}
     given = {key: value for key, value in options.items() if value is not None}
     return tomli_w.dumps({"format": FORMAT, "data": _absolute(settings.data), **given})

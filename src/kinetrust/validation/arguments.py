@@ -37,11 +37,17 @@ def check_options(
         raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1:,}; got {seed}.")
 
 
+def _spare(windows: Windows) -> str:
+    spare = [f"`{name}`" for name in windows.audited.spare_columns]
+    return f" Not used so far: {listing(spare)}." if spare else ""
+
+
 def check_labelled(windows: Windows) -> None:
     if "" in windows.classes:
         raise InputError(
             f"{windows.origin.title} has no labels. Add a `label` column, name yours with "
-            "--label, or put {label} in --pattern."
+            "--label, or put {label} in --pattern. Labels in a table of their own are read with "
+            "--spans (start, end, label) or --participants (one row a person)." + _spare(windows)
         )
 
 
@@ -59,7 +65,7 @@ def check_windows(windows: Windows) -> None:
         raise InputError(
             f"{title} {cause}{copied}. A model that is tested on the people it learnt from scores "
             "too well, so Kinetrust needs the subjects, two or more. Add a `subject` column, name "
-            "yours with --subject, or put {subject} in --pattern."
+            "yours with --subject, or put {subject} in --pattern." + _spare(windows)
         )
     check_labelled(windows)
     if not 2 <= len(windows.classes) <= MAX_CLASSES:

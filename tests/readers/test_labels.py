@@ -1,0 +1,144 @@
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from samples import codes
+
+import kinetrust as kt
+from kinetrust.cli import main
+from kinetrust.readers.patterns import suggest_pattern
+
+
+def signal(n_rows=200, seed=0):
+    values = np.random.default_rng(seed).normal(size=(n_rows, 3))
+    return pl.DataFrame(values, ["acc_x", "acc_y", "acc_z"])
+
+
+@pytest.fixture
+def study(write):
+    for number in (1, 2, 3):
+        write(f"study/P{number}.csv", signal(seed=number).with_columns(time=np.arange(200) / 50))
+    return write("study/sheet.csv", "Age;ID;Group\n70;p1;PD\n3;P2;pd\n65;P3;\n1;P4;HC\n").parent
+
+
+def test_participants_label_their_recordings(study):
+    options = {"pattern": "{subject}.csv", "participants": study / "sheet.csv"}
+    data = kt.load(study, label="group", **options)
+    assert [own.spans for own in data] == [((0, 200, "PD"),), ((0, 200, "PD"),), ()]
+    assert data.attributes["P3"] == {"Age": "65", "ID": "P3"}
+    assert "subject-unlabelled" in codes(data)
+    with pytest.raises(kt.InputError, match="--label: Age, ID or Group"):
+        kt.load(study, **options)
+
+
+@pytest.mark.parametrize(
+    ("people", "message"),
+    [
+        (["P1", "P2", "P03"], "no row for P3.*has P03"),
+        (["P1", "P1", "P3"], "line 2.*another label"),
+    ],
+)
+def test_participants_who_do_not_fit_are_named(study, people, message):
+    (study / "sheet.csv").unlink()
+    sheet = pd.DataFrame({"ID": people, "class": ["a", "b", "a"]})
+    with pytest.raises(kt.InputError, match=message):
+        kt.load(study, pattern="{subject}.csv", participants=sheet)
+
+
+def test_participants_label_ready_features_and_the_run_repeats(write, tmp_path):
+    table = signal(60).rename(lambda name: f"{name}_mean").with_columns(subject=np.arange(60) // 10)
+    sheet = write("sheet.csv", "code,group\n0,a\n1,b\n2,a\n3,b\n4,NA\n5,b\n")
+    arguments = [str(write("table.csv", table)), "--participants", str(sheet), "--label", "group"]
+    assert main(["run", *arguments, "--model", "linear,knn", "--out", str(tmp_path / "run")]) == 0
+    windows = kt.window(kt.load(tmp_path / "run/settings.toml"))
+    assert dict(zip(windows.subjects, windows.labels, strict=True)) == dict(
+        zip("01235", "ababb", strict=True)
+    )
+    np.testing.assert_allclose(windows.table.values[-1], table.row(-1)[:3], rtol=1e-6)
+
+
+def three_hours(spelling):
+    """From 08:00 UTC, which is 09:00 in Berlin."""
+    seconds = pl.int_range(3 * 3600, eager=True) + int(
+        datetime(2024, 1, 20, 8, tzinfo=UTC).timestamp()
+    )
+    local = pl.from_epoch(seconds).dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Berlin")
+    clocks = {
+        "offset": local.dt.strftime("%FT%T%:z"),
+        "aware": local,
+        "naive": local.dt.strftime("%F %T"),
+        "epoch": seconds * 1000,
+    }
+    return signal(len(seconds)).with_columns(time=clocks[spelling])
+
+
+def diary(layout):
+    return pl.DataFrame(
+        {"start": [layout.format("10")], "end": [layout.format("20")], "label": "sit"}
+    )
+
+
+@pytest.mark.parametrize(
+    ("clock", "layout", "zone"),
+    [
+        ("offset", "2024-01-20 09:{}:00", None),
+        ("offset", "09:{}", None),
+        ("offset", "2024-01-20T08:{}:00Z", None),
+        ("aware", "20.01.2024 09:{}", None),
+        ("naive", "2024-01-20 09:{}:00", None),
+        ("naive", "2024-01-20T09:{}:00+01:00", None),
+        ("naive", "2024-01-20T08:{}:00Z", "Europe/Berlin"),
+        ("epoch", "2024-01-20T09:{}:00+01:00", None),
+        ("epoch", "2024-01-20 09:{}:00", "Europe/Berlin"),
+        ("epoch", "09:{}:00", "Europe/Berlin"),
+        ("epoch", "2024-01-20 08:{}:00", "UTC"),
+    ],
+)
+def test_a_diary_lands_on_the_same_samples_in_any_zone(clock, layout, zone):
+    data = three_hours(clock)
+    assert kt.load(data, spans=diary(layout), time_zone=zone)[0].spans == ((600, 1200, "sit"),)
+    if zone:
+        with pytest.raises(kt.InputError, match=r"only one has a time zone.*--time-zone"):
+            kt.load(data, spans=diary(layout))
+
+
+def test_a_diary_that_fits_in_utc_alone_needs_no_zone():
+    data, spans = three_hours("epoch")[:1500], diary("2024-01-20 08:{}:00")
+    assert kt.load(data, spans=spans)[0].spans == ((600, 1200, "sit"),)
+    with pytest.raises(kt.InputError, match="--time-zone cannot be applied"):
+        kt.load(data, spans=spans, time_zone="Berlin")
+
+
+def test_people_whom_the_spans_misspell_are_named(study):
+    spans = pl.DataFrame({"subject": ["P1", "P2", "P-3"], "start": 0, "end": 2, "label": "sit"})
+    (study / "sheet.csv").unlink()
+    messages = {
+        own.code: own.message
+        for own in kt.load(study, pattern="{subject}.csv", spans=spans).findings
+    }
+    assert ("P3" in messages["subject-unlabelled"], "P-3" in messages["spans-unused"]) == (
+        True,
+        True,
+    )
+    with pytest.raises(
+        kt.InputError, match=r"first is P-3, 0, 2, and P1.csv, of P1, runs from 0 s"
+    ):
+        kt.load(study, pattern="{subject}.csv", spans=spans[2:])
+
+
+def test_visits_and_numbered_trials_are_no_labels():
+    files = [
+        f"P{p}/visit{v}/{task}.csv" for p in (1, 2) for v in (1, 2) for task in ("walk", "sit")
+    ]
+    assert suggest_pattern(files) == "{subject}/{trial}/{label}.csv"
+    assert (
+        suggest_pattern([f"S{p}_walk{n}.csv" for p in (1, 2) for n in (1, 2)])
+        == "{subject}_{trial}.csv"
+    )
+
+
+def test_a_misspelt_field_is_refused(study):
+    with pytest.raises(kt.InputError, match=r"Did you mean \{subject\}"):
+        kt.load(study, pattern="{subjet}.csv")
