@@ -13,7 +13,7 @@ from scipy.signal import resample_poly
 
 import kinetrust as kt
 from kinetrust.cli import main
-from kinetrust.deployment.deciding import smoothed
+from kinetrust.deployment.deciding import smoothed, steadied
 from kinetrust.deployment.final import wrap_fitted
 from kinetrust.deployment.writing import write_onnx
 
@@ -270,6 +270,7 @@ def test_slow_rotation_is_in_the_unit_of_the_training_files(tmp_path):
     path = kt.export(result, tmp_path / "model.onnx")
     still = frame_of(kt.simulate(people=1, classes=["standing"])[0], scales=to_degrees)
     stated = still.rename({f"gyro_{axis}": f"gyro_{axis} (deg/s)" for axis in "xyz"})
+    assert kt.load(stated)[0].channels[-1].name == "gyro_z"
     expected = kt.predict(path, stated).windows
     assert (expected["label"] == "standing").mean() > 0.9
     assert_frame_equal(kt.predict(path, still).windows, expected, abs_tol=1e-3)
@@ -293,3 +294,30 @@ def test_a_model_of_features_takes_its_columns_whatever_they_look_like(tmp_path)
     path, rising = kt.export(result, tmp_path / "model.onnx"), frame.sort("speed_mean")
     timeline = kt.predict(path, rising.drop("subject").rename(str.upper), threshold=0)
     assert timeline.bouts["label"].to_list() == [str(own) for own in rising["label"]]
+
+
+def test_many_weak_votes_do_not_become_certainty():
+    own, familiar = np.tile([[0.55, 0.45], [0.52, 0.48]], (50, 1)), np.zeros(100, bool)
+    smooth = smoothed(own, familiar, 1, 2)
+    assert smooth[50, 0] > 0.75
+    np.testing.assert_allclose(steadied(smooth, own, familiar)[:, 0], 0.55)
+
+
+def test_a_label_of_the_person_is_given_once_with_the_runs_doubts():
+    rng, people = np.random.default_rng(0), np.arange(240) // 20
+    frame = pl.DataFrame(rng.normal(size=(12, 9))[people] + 0.2 * rng.normal(size=(240, 9)))
+    frame = frame.rename(lambda name: f"{name}_mean").with_columns(ID=people, label=people % 2)
+    result = kt.evaluate(kt.window(kt.load(frame, subject="ID")))
+    timeline = kt.predict(result, frame.drop("label"), threshold=0)
+    means = timeline.windows.group_by("subject", maintain_order=True).agg(pl.col("p(1)").mean())
+    assert timeline.people["subject"].to_list() == [*map(str, range(12))]
+    expected = np.maximum(means["p(1)"], 1 - means["p(1)"])
+    np.testing.assert_allclose(timeline.people["confidence"], expected, atol=1e-6)
+    assert "identity-shortcut" in codes(timeline)
+    assert "Person by person" in timeline.html
+
+
+def test_an_earlier_timeline_is_neither_read_nor_replaced(model, newcomer, write, monkeypatch):
+    monkeypatch.chdir(folder := write("new/a.csv", frame_of(newcomer)[:500]).parent)
+    assert [main(["predict", str(model), "."]) for _ in range(2)] == [0, 0]
+    assert (folder / "timeline.csv").read_text() == (folder / "timeline-2.csv").read_text()

@@ -17,7 +17,7 @@ def predict(
     data: str,
     /,
     *,
-    out: Path = Path("timeline.csv"),
+    out: Path | None = None,
     smooth: bool = True,
     threshold: float | None = None,
     reading: ReadingOptions = Reading(),
@@ -31,7 +31,7 @@ def predict(
     data
         A table, a folder, a zip, a manifest or a study's TOML file. It needs no labels.
     out
-        The CSV of bouts; timeline.csv by default. The minutes and a page are written beside it.
+        The CSV of bouts; by default a new one. The minutes and a page are written beside it.
     smooth
         Let each window's neighbours correct it, but never across a gap; on by default.
     threshold
@@ -43,6 +43,7 @@ def predict(
         from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
         from kinetrust.study import timeline
 
+        out = out or timeline.unused_timeline()
         timeline.timeline_paths(out)
         options = {"rate_hz" if key == "rate" else key: own for key, own in vars(reading).items()}
         threshold = DEFAULT_THRESHOLD if threshold is None else threshold
@@ -65,6 +66,11 @@ def _show(timeline: "Timeline", paths: list[Path]) -> None:
         )
         for row in timeline.totals.to_dicts()
     ]
+    if timeline.people is not None:
+        rows = [
+            (person, label, "" if sure is None else f"{sure:.0%} sure", "")
+            for person, label, sure in timeline.people.rows()
+        ]
     terminal.print()
     print_grid(terminal, rows, justify="right")
     print_findings(terminal, (asdict(own) for own in timeline.findings if own.severity != "info"))

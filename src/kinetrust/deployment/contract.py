@@ -11,6 +11,7 @@ from kinetrust._version import __version__
 from kinetrust.core.arrays import Floats
 from kinetrust.core.channels import Channel
 from kinetrust.core.errors import InputError
+from kinetrust.core.findings import Finding
 from kinetrust.core.layout import Layout
 from kinetrust.core.text import listing
 from kinetrust.core.windows import Windows
@@ -94,10 +95,12 @@ class Contract:
         names = listing((channel.name for channel in self.channels), most=9)
         if self.cutting == "rows":
             return f"rows of the features {names}"
+        units = listing(dict.fromkeys(channel.unit for channel in self.channels if channel.unit))
+        units = units and f", in {units}"
         what = f"whole {self.cutting}"
         if self.cutting == "sliding":
             what = f"windows of {self.window_samples / self.rate_hz:.3g} s"
-        return f"{what} at {self.rate_hz:g} Hz, with the channels {names}"
+        return f"{what} at {self.rate_hz:g} Hz, with the channels {names}{units}"
 
     @property
     def score_in_words(self) -> str:
@@ -107,6 +110,11 @@ class Contract:
         interval = "" if low is None else f" (95% interval {low:.1%} to {high:.1%})"
         simulated = " simulated" * self.about.get("trained_on", {}).get("simulated", False)
         return f"Its accuracy on new{simulated} people was {score['accuracy']:.1%}{interval}."
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The reasons why its run could not be trusted."""
+        return [Finding(code, "critical", text) for code, text in self.about.get("critical", ())]
 
     def metadata(self) -> dict[str, str]:
         """Every value is JSON."""
@@ -167,5 +175,5 @@ _COLUMNS = {
     "guessed_units": "guessed_unit",
 }
 _LENGTHS = ("window_samples", "hop_samples", "longest_samples")
-_ABOUT = ("model", "trained_on", "new_subject", "calibrated", "holds_training_rows")
+_ABOUT = ("model", "trained_on", "new_subject", "critical", "calibrated", "holds_training_rows")
 _KEYS = ("classes", "scales", "cutting", "layout", "rate_hz", *_COLUMNS, *_LENGTHS, *_ABOUT)

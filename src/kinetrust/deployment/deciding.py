@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinetrust.core.arrays import Bools, Floats, Ints
+from kinetrust.core.arrays import Bools, Floats, Ints, runs
 from kinetrust.core.errors import InputError
 
 UNKNOWN = "unknown"
@@ -58,6 +58,17 @@ def smoothed(probabilities: Floats, unfamiliar: Bools, hop_s: float, window_s: f
     places = np.arange(n_windows)
     around = sum(joint[(places + step).clip(0, n_windows - 1)] for step in (-reach, reach))
     return (1 - 2 * _EDGE_SHARE) * joint + _EDGE_SHARE * around
+
+
+def steadied(smooth: Floats, own: Floats, unfamiliar: Bools) -> Floats:
+    """Lower smoothed probabilities to what the model itself said during the bout.
+
+    A person's windows share their errors, so many weak votes do not add up to certainty.
+    """
+    codes, (firsts, stops) = smooth.argmax(axis=1), runs(smooth.argmax(axis=1))
+    chosen = np.where(unfamiliar, 0, own[np.arange(len(own)), codes])
+    surest = np.repeat(np.maximum.reduceat(chosen, firsts), stops - firsts)
+    return smooth * np.minimum(1, surest / smooth.max(axis=1))[:, None]
 
 
 def _expected(weights: Floats, switch: float) -> Floats:

@@ -166,7 +166,16 @@ def _about(result: Evaluation) -> dict[str, Any]:
             "people": sum(map(bool, windows.people)),
             "windows": len(original_rows(windows)),
             "simulated": windows.origin.simulated,
+            "one_label_each": windows.one_label_each,
+            "columns": {
+                use.partition(",")[0]: name
+                for name, use in windows.audited.columns.items()
+                if use.partition(",")[0] in ("subject", "time")
+            },
         },
+        "critical": [
+            [own.code, own.message] for own in result.findings if own.severity == "critical"
+        ],
     }
     if result.headline == "new_subject":
         scores = result.scores[result.headline]

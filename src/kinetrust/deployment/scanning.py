@@ -16,7 +16,7 @@ from kinetrust.core.text import listing
 from kinetrust.core.units import conversion_factor
 from kinetrust.core.windows import SHORTEST_WINDOW
 from kinetrust.deployment.contract import Contract
-from kinetrust.deployment.deciding import REASONS, decide, is_unfamiliar, smoothed
+from kinetrust.deployment.deciding import REASONS, decide, is_unfamiliar, smoothed, steadied
 from kinetrust.deployment.runtime import Model
 from kinetrust.signal.resampling import resample
 from kinetrust.signal.target import Target
@@ -59,7 +59,32 @@ class _Cuts(NamedTuple):
 
 
 def target_of(model: Model) -> Target:
-    return Target(model.name, model.contract.rate_hz, model.contract.channels)
+    contract = model.contract
+    columns = contract.about.get("trained_on", {}).get("columns", {})
+    return Target(model.name, contract.rate_hz, contract.channels, columns)
+
+
+def by_person(scans: list[Scan], threshold: float) -> list[Scan]:
+    """Give each person one label, by the mean probability of their windows, as a run scores them.
+
+    Without a subject, each recording is a person. Unfamiliar stretches stay unknown.
+    """
+    groups: dict[tuple[str, str], list[Scan]] = {}
+    for scan in scans:
+        groups.setdefault((scan.subject, "" if scan.subject else scan.name), []).append(scan)
+    decided = []
+    for own in groups.values():
+        judged = np.vstack([scan.probabilities[~np.isnan(scan.confidence)] for scan in own])
+        mean = judged.sum(axis=0, keepdims=True) / max(len(judged), 1)
+        code, sureness = decide(mean, np.zeros(1, bool), threshold)
+        for scan in own:
+            unjudged = np.isnan(scan.confidence)
+            codes, confidence = (
+                np.where(unjudged, scan.codes, code),
+                np.where(unjudged, np.nan, sureness),
+            )
+            decided.append(replace(scan, codes=codes, confidence=confidence))
+    return decided
 
 
 def scan_recordings(model: Model, data: Dataset, *, smooth: bool, threshold: float) -> list[Scan]:
@@ -177,9 +202,8 @@ def _scan(
     spans, own = windows, outputs[:, :-1]
     chances, odd = own, is_unfamiliar(own, outputs[:, -1])
     if cuts.sliding and smooth and len(own) > 1:
-        chances = smoothed(
-            own, odd, contract.hop_samples / rate_hz, contract.window_samples / rate_hz
-        )
+        hop_s, window_s = contract.hop_samples / rate_hz, contract.window_samples / rate_hz
+        chances = steadied(smoothed(own, odd, hop_s, window_s), own, odd)
     codes, confidence = decide(chances, odd, threshold)
     if cuts.sliding:
         edges = np.r_[0, (windows[1:, 0] + windows[:-1, 1]) / 2, len(recording)]

@@ -11,11 +11,9 @@ from kinetrust.core.text import listing
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.deciding import REASONS, UNKNOWN
 from kinetrust.deployment.scanning import Scan
-from kinetrust.signal.raw import NS_PER_S
+from kinetrust.signal.raw import DATED_NS, NS_PER_S
 
 _WHOSE = ("subject", "recording")
-# A clock between these counts from 1970; any other counts from its own start.
-_DATED_NS = (10**18, 25 * 10**17)
 _MUCH_UNFAMILIAR = 0.1
 
 
@@ -42,7 +40,7 @@ def bout_table(scans: Sequence[Scan], contract: Contract) -> pl.DataFrame:
 
     table = _table(scans, parts := [*map(bouts, scans)], contract)
     origins = [
-        o if (o := scan.origin_ns) and _DATED_NS[0] < o < _DATED_NS[1] else None for scan in scans
+        o if (o := scan.origin_ns) and DATED_NS[0] < o < DATED_NS[1] else None for scan in scans
     ]
     if not any(origins):
         return table
@@ -83,6 +81,13 @@ def activity_table(bouts: pl.DataFrame, contract: Contract) -> pl.DataFrame:
     )
     in_time = [] if contract.cutting == "rows" else ["minutes", "longest_bout_s"]
     return table.select(*_WHOSE, "label", "bouts", *in_time[:1], "share", *in_time[1:])
+
+
+def people_table(bouts: pl.DataFrame) -> pl.DataFrame:
+    """For bouts that share their person's label. One who was never judged is unknown."""
+    named = bouts.with_columns(pl.coalesce("subject", "recording"))
+    surest = pl.col("label", "confidence").sort_by("confidence", nulls_last=True).first()
+    return named.group_by("subject", maintain_order=True).agg(surest)
 
 
 def timeline_findings(bouts: pl.DataFrame, contract: Contract) -> Iterator[Finding]:

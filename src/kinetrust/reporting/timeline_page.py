@@ -24,6 +24,7 @@ def timeline_page(
     score: float | None,
     about_score: str,
     method: str,
+    people: pl.DataFrame | None,
 ) -> str:
     """`totals` are the activities over all recordings, the longest first."""
     colours = class_colours(classes) | {unknown: _GREY}
@@ -60,6 +61,7 @@ def timeline_page(
         score=score,
         about_score=about_score,
         method=method,
+        people=None if people is None else people.to_dicts(),
         duration=duration,
         payload={
             "summary": {"model": {"classes": lanes}},

@@ -1,14 +1,17 @@
 """A timeline for new recordings: predicted, tabulated and saved."""
 
+import itertools
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
+from kinetrust.core.evaluation import Evaluation
 from kinetrust.core.findings import Finding, most_severe_first
 from kinetrust.core.recording import Recording
 from kinetrust.core.saving import replace_whole
@@ -17,20 +20,28 @@ from kinetrust.datasets.loading import load
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD, UNKNOWN, checked_threshold
 from kinetrust.deployment.runtime import Model
-from kinetrust.deployment.scanning import scan_recordings, scan_rows, target_of
-from kinetrust.deployment.tables import activity_table, bout_table, timeline_findings, window_table
+from kinetrust.deployment.scanning import by_person, scan_recordings, scan_rows, target_of
+from kinetrust.deployment.tables import (
+    activity_table,
+    bout_table,
+    people_table,
+    timeline_findings,
+    window_table,
+)
 from kinetrust.reporting.page import in_frame
-from kinetrust.reporting.predictions_table import safe_csv
+from kinetrust.reporting.safe_csv import safe_csv
 from kinetrust.reporting.timeline_page import TIMELINE_MARK, timeline_page
-from kinetrust.signal.target import reading_for
+from kinetrust.signal.target import TIMELINE_HEADERS, reading_for
 
 # These speak of labels and of splits, which a prediction does not use.
-_BESIDE_THE_POINT = ("unlabelled", "duplicate-recording", "similar-subjects", "spellings-merged")
-_OPENINGS = (
-    b"subject,recording,start,end,label,",
-    b"subject,recording,label,bouts,",
-    TIMELINE_MARK,
+_BESIDE_THE_POINT = (
+    "unlabelled",
+    "subject-unlabelled",
+    "duplicate-recording",
+    "similar-subjects",
+    "spellings-merged",
 )
+_OPENINGS = (*TIMELINE_HEADERS, TIMELINE_MARK)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +57,8 @@ class Timeline:
         For each recording and label: `bouts`, `minutes`, `share` and `longest_bout_s`.
     windows
         Each window's decision, and its unsmoothed probabilities in the columns ``p(class)``.
+    people
+        Where the label belongs to the person, as a diagnosis does: one row for each.
     findings
         What was repaired or dropped while reading, and what was not recognised.
     """
@@ -59,6 +72,7 @@ class Timeline:
     contract: Contract
     smooth: bool
     threshold: float
+    people: pl.DataFrame | None = None
 
     @property
     def totals(self) -> pl.DataFrame:
@@ -79,6 +93,7 @@ class Timeline:
             score=contract.about.get("new_subject", {}).get("accuracy"),
             about_score=contract.score_in_words,
             method=self._method,
+            people=self.people,
         )
 
     @property
@@ -90,6 +105,8 @@ class Timeline:
             "Its probabilities are "
             + ("calibrated." if about.get("calibrated") else "not calibrated."),
             "They were smoothed over time, never across a gap." * self.smooth,
+            "Each person gets the label with the highest mean probability."
+            * (self.people is not None),
             f"A label is “{UNKNOWN}” where the confidence is under {self.threshold:.0%}, or the "
             "input is unlike the training data.",
         ]
@@ -109,6 +126,12 @@ class Timeline:
         return in_frame(self.html)
 
 
+def unused_timeline() -> Path:
+    """Give `timeline.csv`, or `timeline-2.csv` and so on where that is taken."""
+    names = (Path(f"timeline{f'-{number}' * (number > 1)}.csv") for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
+
+
 def timeline_paths(out: Path) -> list[Path]:
     """Give the three files' paths, unless one would replace something that is not a timeline."""
     if out.suffix.casefold() != ".csv":
@@ -123,7 +146,7 @@ def timeline_paths(out: Path) -> list[Path]:
 
 
 def predict(
-    model: str | os.PathLike[str],
+    model: str | os.PathLike[str] | Evaluation,
     data: Any,
     *,
     smooth: bool = True,
@@ -137,7 +160,7 @@ def predict(
     Parameters
     ----------
     model
-        A file that `export` wrote.
+        A file that `export` wrote, or the result of `evaluate`, which is exported first.
     data
         Whatever `load` reads or returns. It needs neither subjects nor labels.
     smooth
@@ -147,7 +170,17 @@ def predict(
     **reading
         The options of `load`. `rate_hz` is the rate of files that have no times.
     """
-    loaded, threshold = Model.load(model), checked_threshold(threshold)
+    threshold = checked_threshold(threshold)
+    if isinstance(model, Evaluation):
+        # Exporting needs scikit-learn, which takes as long to import as most predictions take.
+        from kinetrust.deployment.export import export
+
+        with TemporaryDirectory(prefix="kinetrust-") as folder:
+            loaded = Model.load(
+                export(model, Path(folder) / "model.onnx", include_training_rows=True)
+            )
+    else:
+        loaded = Model.load(model)
     contract = loaded.contract
     if isinstance(data, Recording):
         data = Dataset((data,))
@@ -166,6 +199,14 @@ def predict(
         scans = scan_recordings(loaded, data, smooth=smooth, threshold=threshold)
     if not any(len(scan.codes) for scan in scans):
         raise InputError(f"{loaded.name} judges turns, and {data.origin.title} has none.")
+    trained_on = contract.about.get("trained_on", {})
+    # Rows that name no one are not known to be one person's.
+    is_personal = (
+        smooth
+        and trained_on.get("one_label_each", False)
+        and (contract.cutting != "rows" or all(own.subject for own in scans))
+    )
+    scans = by_person(scans, threshold) if is_personal else scans
     bouts = bout_table(scans, contract)
     findings = [own for own in data.findings if own.code not in _BESIDE_THE_POINT]
     for place, finding in enumerate(findings):
@@ -176,10 +217,13 @@ def predict(
         bouts=bouts,
         activities=activity_table(bouts, contract),
         windows=window_table(scans, contract),
-        findings=most_severe_first([*timeline_findings(bouts, contract), *findings]),
+        findings=most_severe_first(
+            [*contract.findings, *timeline_findings(bouts, contract), *findings]
+        ),
         title=data.origin.title,
         model_name=loaded.name,
         contract=contract,
-        smooth=smooth and contract.cutting == "sliding",
+        smooth=smooth and contract.cutting == "sliding" and not is_personal,
+        people=people_table(bouts) if is_personal else None,
         threshold=threshold,
     )
