@@ -9,6 +9,7 @@ from importlib.metadata import version
 NAMES = [
     "features",
     "folds",
+    "forest",
     "loading",
     "whole_run",
     "tree_shap",

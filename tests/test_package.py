@@ -34,7 +34,9 @@ def test_every_public_name_exists_and_is_documented():
 def test_every_finding_code_is_documented():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
     raised = set(
-        re.findall(r'"([a-z-]+)"(?:,|: \()\s*"(?:critical|warning|info)",\s*[f"m s]', source)
+        re.findall(
+            r'"([a-z-]+)"(?:,|: \()\s*"(?:critical|warning|info)"(?: if.*)?,\s*[f"m s]', source
+        )
     )
     documented = set(re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/findings.md").read_text(), re.M))
     assert "gap" in raised

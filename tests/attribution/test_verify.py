@@ -73,3 +73,13 @@ def test_both_ways_of_replacing_equal_a_plain_loop():
         np.testing.assert_allclose(
             replaced_probabilities(estimator, x, donors, orders, groups, 3), expected
         )
+
+
+def test_a_model_that_nothing_moves_is_checked_harder_and_never_refuted():
+    windows = feature_windows(n_features=100, n_classes=2)
+    values = windows.table.values + 40 * windows.class_codes[:, None].astype(np.float32)
+    easy = replace(windows, table=replace(windows.table, values=values))
+    why = kt.explain(kt.evaluate(easy, "linear", protocols=[], calibrate=False))
+    check = kt.verify(why, max_k=10)
+    assert (check.verdict, "hardly moves it" in check.reason) == ("inconclusive", True)
+    assert len(kt.verify(why).pgi) == 40

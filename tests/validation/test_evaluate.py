@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from samples import ACC, codes, feature_windows, noise_windows, study
 from sklearn.ensemble import RandomForestClassifier
@@ -171,3 +172,44 @@ def test_data_that_cannot_be_evaluated(frame, cause):
 def test_bad_options(options, cause):
     with pytest.raises(kt.InputError, match=cause):
         kt.evaluate(noise_windows([0, 1] * 4, [0] * 4 + [1] * 4, channels=ACC), **options)
+
+
+def test_results_as_tables(result, why):
+    predictions = result.table("predictions").filter(protocol="new_subject")
+    right = predictions["label"] == predictions["predicted"]
+    scores = result.table().filter(protocol="new_subject", metric="accuracy")
+    assert scores.row(0)[2:] == pytest.approx((right.mean(), *result.accuracy[1:]))
+    for of, column, metric in [("people", "subject", "accuracy"), ("classes", "label", "recall")]:
+        first = result.table(of).row(0, named=True)
+        assert first[metric] == pytest.approx(
+            right.filter(predictions[column] == first[column]).mean()
+        )
+    assert (
+        dict(why.table("family").select("family", "share").rows())
+        == why.importance("family").shares
+    )
+
+
+def test_a_diagnosis_that_clearly_beats_guessing_is_not_condemned():
+    rng, people = np.random.default_rng(2), np.arange(240) // 10
+    values = rng.normal(size=(24, 4))[people] + 0.1 * rng.normal(size=(240, 4))
+    values[:, 0] += 1.8 * (people % 2)
+    frame = pl.DataFrame(values).rename(lambda name: f"{name}_mean")
+    found = kt.evaluate(kt.window(kt.load(frame.with_columns(subject=people, label=people % 2))))
+    assert 0.5 < found.accuracy.low < found.accuracy.value < 0.85
+    assert {own.severity for own in found.findings} == {"warning"}
+    ages = kt.window(kt.load(frame.with_columns(subject=people, label=40 + people // 2)))
+    assert "label-is-an-amount" in {own.code for own in kt.evaluate(ages, "linear").findings}
+
+
+def test_a_channel_that_shows_the_order_of_tasks_is_flagged(result, why):
+    rng, labels = np.random.default_rng(0), np.arange(120) % 2
+    x = rng.normal(size=(120, 4, 32))
+    x[:, 3] = 30 + labels[:, None] + 0.01 * x[:, 3]
+    names = ["acc_x", "acc_y", "acc_z", "temperature"]
+    windows = kt.Windows.from_arrays(
+        x, labels=labels, subjects=np.arange(120) // 20, channels=names, rate_hz=50
+    )
+    warm = kt.evaluate(windows, protocols=[])
+    assert "relies-on-other-channels" in kt.report(warm, kt.explain(warm)).html
+    assert "relies-on-other-channels" not in kt.report(result, why).html

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from kinetrust.attribution.judging import judge, rankings
 from kinetrust.attribution.mixing import swap_in_turn
-from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.cluster import remotely
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
@@ -20,11 +20,14 @@ from kinetrust.models.networks import taking_turns
 from kinetrust.models.predicting import for_all_classes, probabilities
 from kinetrust.scoring.splits import sample_evenly
 
+_USUAL_K, _WIDE_K = 10, 40
+_LEAST_MOVE = 1e-3
+
 
 def verify(
     why: Explanation,
     *,
-    max_k: int = 10,
+    max_k: int | None = None,
     draws: int = 30,
     max_windows: int | None = None,
     edge_rule: str | None = "mask",
@@ -42,7 +45,8 @@ def verify(
     Parameters
     ----------
     max_k
-        The most groups to replace; never more than half of them.
+        The most groups to replace; never more than half of them. By default 10, or 40 for a model
+        of features that 10 do not move.
     max_windows
         By default 2,000 for the default linear model and at most 300 for any other, taken
         evenly from all people.
@@ -55,6 +59,7 @@ def verify(
     """
     if not isinstance(why, Explanation):
         raise InputError(f"verify takes the result of kt.explain, not {type(why).__name__}.")
+    may_widen, max_k = max_k is None and not why.course, _USUAL_K if max_k is None else max_k
     if min(max_k, draws, 1 if max_windows is None else max_windows) < 1:
         raise InputError("max_k, draws and max_windows must be 1 or more.")
     result = why.evaluation
@@ -97,6 +102,15 @@ def verify(
         noun="features",
         seed=seed,
     )
+    if check.verdict == "not-supported" and _mostly_unmoved(gaps, people[chosen]):
+        if may_widen and n_steps < len(groups) // 2:
+            return verify(
+                why, max_k=_WIDE_K, draws=draws, max_windows=max_windows, seed=seed, jobs=jobs
+            )
+        reason = (
+            f"The model is so sure that replacing {n_steps} groups of features hardly moves it."
+        )
+        check = replace(check, verdict="inconclusive", reason=reason)
     if not (edge_rule and why.course and why.course.components):
         return check
     from kinetrust.attribution.deep.edges import check_edges
@@ -105,6 +119,12 @@ def verify(
         why, chosen, rule=edge_rule, epsilon=epsilon, max_k=max_k, draws=draws, seed=seed
     )
     return replace(check, edges=edges)
+
+
+def _mostly_unmoved(gaps: Floats, people: Ints) -> bool:
+    """Whether for most people neither the top groups nor random ones change the probability."""
+    moves = np.maximum(gaps[:, 0, -1], gaps[:, 2:, -1].mean(axis=1))
+    return bool(np.median([moves[own].mean() for own in rows_by_code(people)]) < _LEAST_MOVE)
 
 
 def _affordable_windows(why: Explanation, passes: int) -> int:

@@ -46,8 +46,8 @@ def simulate(
     out
         The folder for the results. An earlier run there is replaced. By default, a new folder.
     sites
-        How many sites to deal the people into, or a manifest's column that names each one's site.
-        By default each person is a client.
+        How many sites to deal the people into, or the column of a manifest or of --participants
+        that names each one's site. By default each person is a client.
     features
         The feature set; by default rich for sensors, motion for skeletons, or a table's own.
     folds

@@ -52,10 +52,12 @@ def showing_progress(*, quiet: bool = False) -> Iterator[None]:
 
 def show_run(run: "Run", out: Path) -> None:
     from kinetrust.reporting import wording
+    from kinetrust.reporting.doubts import all_findings
     from kinetrust.study.folder import REPORT
 
     screen, result = console(), run.result
     screen.print()
+    screen.print(printable(result.windows.in_words))
     screen.print(wording.headline(result), style="bold")
     rows = [
         (
@@ -95,7 +97,8 @@ def show_run(run: "Run", out: Path) -> None:
             f"The explanation is {wording.VERDICT_NAMES[run.check.verdict].lower()}. "
             f"{run.check.reason}{wording.by_edges(run.check)}"
         )
-    print_findings(screen, (asdict(f) for f in result.findings if f.severity != "info"))
+    findings = all_findings(result, run.why, run.check)
+    print_findings(screen, (asdict(f) for f in findings if f.severity != "info"))
     screen.print(printable(f"Report: {out / REPORT}"), style="bold", soft_wrap=True)
 
 
@@ -116,7 +119,9 @@ def show_audit(audit: dict[str, Any]) -> None:
         screen.print(f"Rate: {data['rate_hz']:g} Hz (measured: {rates})")
     if columns := data["columns"]:
         # In a wide table, the columns that were not plain features matter most.
-        shown = sorted(columns.items(), key=lambda item: item[1] == "feature")[:_MOST_COLUMNS]
+        shown = sorted(columns.items(), key=lambda item: item[1] in ("feature", "confidence"))[
+            :_MOST_COLUMNS
+        ]
         rest = len(columns) - len(shown)
         screen.print("\nColumns", style="bold")
         print_grid(screen, [*shown, *([(f"and {rest:,} more", "see --json")] if rest else [])])

@@ -1,7 +1,8 @@
 """The result of validating a model: its predictions, and the scores that follow from them."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.calibration import Reliability
@@ -10,6 +11,9 @@ from kinetrust.core.features import FeatureTable
 from kinetrust.core.findings import Finding
 from kinetrust.core.text import count
 from kinetrust.core.windows import Windows
+
+if TYPE_CHECKING:
+    import polars as pl
 
 PROTOCOLS = ("new_subject", "same_subject", "mixed", "official")
 # On request: each person's own windows in shuffled folds, which is inflated like `mixed`.
@@ -71,6 +75,11 @@ class Scores:
     def confusion(self) -> Ints:
         return self.confusions.sum(axis=0)
 
+    def __repr__(self) -> str:
+        return (
+            f"Scores({', '.join(f'{name} {own.value:.3f}' for name, own in self.overall.items())})"
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
@@ -103,6 +112,9 @@ class Predictions:
     @property
     def n_folds(self) -> int:
         return int(self.fold_codes.max()) + 1
+
+    def __repr__(self) -> str:
+        return f"Predictions({count(len(self.rows), 'window')} in {count(self.n_folds, 'fold')})"
 
 
 class Outcome(NamedTuple):
@@ -203,6 +215,15 @@ class Evaluation(Shown):
     def folds(self) -> tuple[Fold, ...]:
         """The folds of the `headline`."""
         return self.predictions[self.headline].folds
+
+    def table(
+        self, of: Literal["scores", "people", "classes", "predictions"] = "scores"
+    ) -> "pl.DataFrame":
+        """Give every protocol's results as a Polars frame.
+
+        It has a row for each metric with its interval, each person, each class, or each window.
+        """
+        return import_module("kinetrust.core.tables").evaluation_table(self, of)
 
     def __repr__(self) -> str:
         accuracies = ", ".join(f"{p} {s.accuracy.value:.1%}" for p, s in self.scores.items())

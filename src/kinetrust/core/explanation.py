@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimate, Evaluation
 from kinetrust.core.features import Feature
 from kinetrust.core.text import listing
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Verdict = Literal["supported", "not-supported", "inconclusive"]
 LEVELS = ("source", "part", "signal", "family", "group", "feature")
@@ -206,6 +209,18 @@ class Explanation(Shown):
             totals = Importance(names, means).parts
         order = np.argsort(-totals.sum(axis=1), kind="stable")
         return Importance(tuple(names[i] for i in order), means[order])
+
+    def table(self, by: str = "source") -> "pl.DataFrame":
+        """Give the `importance` as a Polars frame: each name's share, and its value by class."""
+        import polars as pl
+
+        importance, classes = self.importance(by), self.evaluation.windows.classes
+        columns = {
+            f"shap({name})": own for name, own in zip(classes, importance.values.T, strict=True)
+        }
+        return pl.DataFrame(
+            {by: importance.names, "share": [*importance.shares.values()], **columns}
+        )
 
     def __repr__(self) -> str:
         top = listing(f"{name} {share:.0%}" for name, share in self.importance().shares.items())

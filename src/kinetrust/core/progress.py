@@ -1,13 +1,18 @@
-"""Progress of long steps. The library is silent until someone listens."""
+"""Progress of long steps. Outside a notebook, the library is silent until someone listens."""
 
+import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from importlib import import_module
+from threading import current_thread, main_thread
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Listener = Callable[[str, int, int], None]
 
+_MOMENT_S = 0.5
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
@@ -21,9 +26,38 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+class _NotebookLine:
+    """One line under the running cell, for as long as a step takes over a moment."""
+
+    def __init__(self) -> None:
+        self._handle: Any = None
+        self._due = 0.0
+
+    def show(self, step: str, done: int, total: int) -> None:
+        if not done:
+            self._due = time.monotonic() + _MOMENT_S
+        elif done >= total and self._handle:
+            self._handle.update({"text/plain": ""}, raw=True)
+            self._handle = None
+        elif done < total and time.monotonic() > self._due:
+            text = {"text/plain": f"{step}: {done / total:.0%}"}
+            if self._handle:
+                self._handle.update(text, raw=True)
+            else:
+                self._handle = import_module("IPython.display").display(
+                    text, raw=True, display_id=True
+                )
+            self._due = time.monotonic() + _MOMENT_S
+
+
+_line = _NotebookLine()
+
+
 def announce(step: str, done: int, total: int) -> None:
     if listener := _listener.get():
         listener(step, done, total)
+    elif "ipykernel" in sys.modules and current_thread() is main_thread():
+        _line.show(step, done, total)
 
 
 def track(items: Iterable[Item], step: str, total: int) -> Iterator[Item]:

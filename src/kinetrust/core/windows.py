@@ -1,7 +1,7 @@
 """Windows: the rows that a model learns from, each with its person."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ from kinetrust.core.features import FeatureTable
 from kinetrust.core.findings import Finding
 from kinetrust.core.layout import Layout
 from kinetrust.core.overlap import chain_windows, find_copies
-from kinetrust.core.text import count, encode
+from kinetrust.core.text import count, encode, listing
 
 TRAIN_ONLY, UNUSED = -1, -2
 SHORTEST_WINDOW = 8
@@ -164,6 +164,13 @@ class Windows(Shown):
             f"{', simulated' if self.origin.simulated else ''})"
         )
 
+    @property
+    def in_words(self) -> str:
+        people = count(len(self.people), "person", "people")
+        whose = f" from {people}" if any(self.people) else ""
+        classes = f", labelled {listing(self.classes, most=8)}" if any(self.classes) else ""
+        return f"{count(len(self), 'window')}{whose}{classes}."
+
     @cached_property
     def _encoded(self) -> list[tuple[tuple[str, ...], Ints]]:
         return [encode(self.subjects), encode(self.labels)]
@@ -193,6 +200,12 @@ class Windows(Shown):
         return np.argsort(np.argsort(first_rows))[codes]
 
     @property
+    def one_label_each(self) -> bool:
+        """Whether the label belongs to the person, as a diagnosis does."""
+        pairs = (self.person_codes * len(self.classes) + self.class_codes)[~self.copies]
+        return len(np.unique(pairs)) == len(np.unique(self.person_codes[~self.copies]))
+
+    @property
     def layout(self) -> Layout | None:
         return self.signal.layout if self.signal else None
 
@@ -212,6 +225,22 @@ class Windows(Shown):
     def x(self) -> Floats:
         """All the windows as a new array shaped (windows, channels, samples)."""
         return self.take(range(len(self)))
+
+    def only(self, kept: Bools) -> Self:
+        """Give the rows that are marked."""
+        signal, table, folds = self.signal, self.table, self.official_folds
+        rows = {
+            name: getattr(self, name)[kept]
+            for name in ("subjects", "labels", "recordings", "starts", "lengths", "copies")
+        }
+        return replace(
+            self,
+            **rows,
+            signal=signal
+            and replace(signal, parts=signal.parts[kept], offsets=signal.offsets[kept]),
+            table=table and replace(table, values=table.values[kept]),
+            official_folds=None if folds is None else folds[kept],
+        )
 
     def take(self, rows: Iterable[Any]) -> Floats:
         """Give some windows of one length, shaped (windows, channels, samples)."""

@@ -99,8 +99,7 @@ def _infants(data: Dataset, seed: int) -> Run:
     windows = window(
         replace(data, recordings=tuple(map(normalised, data))), length_s=5, overlap=0.5
     )
-    labelled = set(zip(windows.subjects, windows.labels, strict=True))
-    if len(windows.classes) != 2 or len(labelled) != len(windows.people):
+    if len(windows.classes) != 2 or not windows.one_label_each:
         raise InputError("The study's infants have two classes, and one label for each infant.")
     assert windows.layout
     epochs = max(INFANT_EPOCHS, INFANT_VIEWS // len(windows))

@@ -40,8 +40,8 @@ _PER_PERSON = {
     "macro_f1": "F-measure (%)",
 }
 _DEPARTURES = (
-    "The study used WEKA. These are scikit-learn’s forest, Gaussian naive Bayes and nearest "
-    "neighbour, and L2-penalised logistic regression stands in for WEKA’s SimpleLogistic.",
+    "The study used WEKA. These are Kinetrust’s forest, scikit-learn’s Gaussian naive Bayes and "
+    "nearest neighbour, and L2-penalised logistic regression stands in for WEKA’s SimpleLogistic.",
     "Its Table 3 only names the features. They are computed here on x, y, z and the magnitude, by "
     "the definitions in Kinetrust’s manual.",
     "It gives no overlap. UCI HAR keeps its own windows of 2.56 s, which overlap by half; other "

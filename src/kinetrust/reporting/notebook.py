@@ -1,5 +1,6 @@
 """Results as small tables and figures for a notebook. They hold no script."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from kinetrust.core.arrays import Floats
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.evaluation import Evaluation
 from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.text import count
 from kinetrust.core.windows import Windows
 from kinetrust.reporting import wording
 from kinetrust.reporting.page import templates
@@ -25,9 +27,13 @@ class _Bars:
 
 
 def as_html(shown: object) -> str:
+    columns: Mapping[str, str] = {}
     title, bars, checks, findings = repr(shown), [], {}, getattr(shown, "findings", ())
     match shown:
         case Dataset():
+            people, columns = sum(map(bool, shown.audit.people)), shown.columns
+            whose = count(people, "person", "people") if people else "no subjects"
+            title = f"{shown.origin.title}: {whose}, {count(shown.audit.n_recordings, 'recording')}"
             bars = [
                 _amounts(
                     shown.audit.unit, [*shown.audit.classes, ""], shown.audit.amounts.sum(axis=0)
@@ -51,7 +57,9 @@ def as_html(shown: object) -> str:
             checks = {"Groups of features replaced": shown}
             checks |= {"Key points perturbed": shown.edges.check} if shown.edges else {}
     page = templates().get_template("notebook.html")
-    return page.render(title=title, bars=bars, checks=checks, findings=findings, most=_MOST_ROWS)
+    return page.render(
+        title=title, bars=bars, checks=checks, columns=columns, findings=findings, most=_MOST_ROWS
+    )
 
 
 def _amounts(unit: str, classes: list[str], amounts: Floats) -> _Bars:

@@ -65,6 +65,8 @@ class Report:
 
 def in_frame(page: str) -> str:
     """Keep a page's styles and scripts apart from a notebook's."""
+    # Without a base of its own, a link to a section would load the notebook's address.
+    page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)
     return f'<iframe srcdoc="{html.escape(page)}" width="100%" height="800"></iframe>'
 
 

@@ -15,6 +15,7 @@ from kinetrust.core.shift import Shift
 from kinetrust.core.text import encode
 from kinetrust.core.windows import Origin, Windows
 from kinetrust.reporting.calibration_views import summarise_reliability
+from kinetrust.reporting.doubts import all_findings
 from kinetrust.signal.windowing import usual_overlap
 
 FORMAT = 1
@@ -41,7 +42,7 @@ def summarise(
         "skipped": result.skipped,
         "baseline": _scores(result.baseline),
         "inflation": result.inflation and _estimate(result.inflation),
-        "findings": summarise_findings(result.findings),
+        "findings": summarise_findings(all_findings(result, why, check)),
     }
     if parts := result.inflation_parts:
         summary["inflation_parts"] = {

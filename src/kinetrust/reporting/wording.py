@@ -38,6 +38,7 @@ VERDICT_NAMES = {
     "not-supported": "Not supported",
     "inconclusive": "Inconclusive",
 }
+_TIE = 0.9
 _FEATURE_SETS = {
     "rich": "time, frequency and between-axis features",
     "classic": "classic time and frequency features",
@@ -65,13 +66,14 @@ def headline(result: Evaluation) -> str:
     """The answer in one sentence, led by what most limits it."""
     accuracy, baseline = result.accuracy.value, result.baseline.accuracy.value
     people = "simulated people" if result.windows.origin.simulated else "people"
-    score = f"On {people} it has never seen, the model is right {accuracy:.1%} of the time"
+    model = "federated model" if result.model.name.startswith("federated") else "model"
+    score = f"On {people} it has never seen, the {model} is right {accuracy:.1%} of the time"
     if result.headline == "mixed":
         return (
             f"In shuffled folds the model is right {accuracy:.1%} of the time; how it fares on a "
             "new person is unknown."
         )
-    codes = {finding.code for finding in result.findings}
+    codes = {finding.code for finding in result.findings if finding.severity == "critical"}
     if "identity-shortcut" in codes:
         shortcut = f"The model recognises people rather than {result.windows.origin.outcome}."
         return f"{shortcut} {score}; guessing gets {baseline:.1%}."
@@ -116,6 +118,12 @@ def leaders(why: Explanation) -> dict[str, float]:
         shares = why.importance("signal").shares
     leading = {names.get(name, name): share for name, share in list(shares.items())[:3] if share}
     return leading or {"no feature": 0}
+
+
+def leader(why: Explanation) -> str:
+    """Name the first of the `leaders`, with any that it hardly leads."""
+    shares = leaders(why)
+    return listing(name for name, own in shares.items() if own >= _TIE * max(shares.values()))
 
 
 def push_unit(why: Explanation | Shift) -> str:

@@ -23,7 +23,7 @@ from kinetrust.federation.model import SharedModel, read_model
 from kinetrust.federation.site_loop import answer_until
 from kinetrust.nets.mlp import MLP
 from kinetrust.reporting.appendix import Appendix, AppendixTable
-from kinetrust.reporting.predictions_table import safe_csv
+from kinetrust.reporting.safe_csv import safe_csv
 from kinetrust.reporting.statement import statement
 from kinetrust.reporting.summary import FORMAT, summarise_findings
 from kinetrust.signal.spelling import spelling_key

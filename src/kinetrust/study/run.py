@@ -14,7 +14,7 @@ from kinetrust.deployment.stored import dump_model
 from kinetrust.models.resuming import resumable
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.page import report
-from kinetrust.reporting.predictions_table import predictions_csv, safe_csv
+from kinetrust.reporting.safe_csv import safe_csv
 from kinetrust.study.folder import REPORT, check_folder, unused_folder, write_folder
 from kinetrust.study.network_files import network_files
 
@@ -51,7 +51,7 @@ def into_folder(work: Callable[[], Run], out: Path | None, stem: str) -> tuple[R
         tables = run.appendix.tables if run.appendix else ()
         files: dict[str, str | bytes] = {
             REPORT: page.html,
-            "predictions.csv": predictions_csv(run.result),
+            "predictions.csv": safe_csv(run.result.table("predictions")),
             "settings.toml": run.settings,
             **dump_model(final_model(run.result)),
             **network_files(run.result, run.explorer),

@@ -1,5 +1,6 @@
 """Findings about an evaluation: the reasons to distrust its numbers."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +17,7 @@ _NOTABLE_INFLATION = 0.03
 _IDENTITY_INFLATION = 0.10
 _FEW_PEOPLE = 5
 _POOR_RECALL = 0.5
+_MOST_GRADES = 6
 
 
 def check_evaluation(
@@ -27,17 +29,18 @@ def check_evaluation(
     performed = np.zeros((len(windows.people), len(windows.classes)), dtype=bool)
     performed[windows.person_codes[~windows.copies], windows.class_codes[~windows.copies]] = True
     performed = performed[performed.any(axis=1)]
+    guessing = list(_check_baseline(windows, new, seed))
     if inflation and predictions["mixed"].shares_people:
         contrast = (
             f"{accuracy + inflation.value:.1%} in shuffled folds and {accuracy:.1%} on new people"
         )
-        if (performed.sum(axis=1) == 1).all() and inflation.value >= _IDENTITY_INFLATION:
+        if windows.one_label_each and inflation.value >= _IDENTITY_INFLATION:
             yield Finding(
                 "identity-shortcut",
-                "critical",
-                f"The model recognises people rather than {windows.origin.outcome}. Each person "
-                f"has one label, and accuracy is {contrast}. Report only the new-person score; "
-                "more people help, more windows do not.",
+                "critical" if guessing else "warning",
+                f"The model recognises people {'rather than' if guessing else 'as well as'} "
+                f"{windows.origin.outcome}. Each person has one label, and accuracy is {contrast}. "
+                "Report only the new-person score; more people help, more windows do not.",
             )
         if inflation.value >= _NOTABLE_INFLATION:
             yield Finding(
@@ -46,7 +49,8 @@ def check_evaluation(
                 f"Shuffled cross-validation overstates accuracy by {100 * inflation.value:.1f} "
                 f"points: {contrast}. Report the new-person score.",
             )
-    yield from _check_baseline(windows, new, seed)
+    yield from guessing
+    yield from _check_amounts(windows)
     yield from _check_classes(windows, new, performed.sum(axis=0))
     if (n_tested := len(new.scores.people)) < _FEW_PEOPLE:
         enough = len(performed) >= _FEW_PEOPLE
@@ -64,14 +68,31 @@ def _check_baseline(windows: Windows, new: Predictions, seed: int) -> Iterator[F
     commonest = commonest_class(windows, new.rows)
     gains = (new.predicted == truth).astype(float) - (truth == commonest)
     gain = mean_over_people(gains, windows.person_codes[new.rows], seed)
+    # With one label each, the gain mostly measures which people a resample holds.
+    is_clear = windows.one_label_each and new.scores.accuracy.low > np.mean(truth == commonest)
     # One tested person gives no interval.
-    if np.fmin(gain.low, gain.value) <= 0:
+    if np.fmin(gain.low, gain.value) <= 0 and not is_clear:
         yield Finding(
             "no-better-than-baseline",
             "critical",
             f"On new people the model ({new.scores.accuracy.value:.1%}) is not reliably more "
             f"accurate than always guessing “{windows.classes[commonest]}” "
             f"({np.mean(truth == commonest):.1%}). Check the labels, and record more people.",
+        )
+
+
+def _check_amounts(windows: Windows) -> Iterator[Finding]:
+    classes = windows.classes
+    if (
+        len(classes) > _MOST_GRADES
+        and all(re.fullmatch(r"-?\d+([.,]\d+)?", c) for c in classes)
+        and (windows.one_label_each or not all(map(str.isdecimal, classes)))
+    ):
+        yield Finding(
+            "label-is-an-amount",
+            "warning",
+            f"The label looks like an amount ({listing(classes, most=3)}), and each value was "
+            "taken for a class of its own. Kinetrust does no regression; group the values.",
         )
 
 

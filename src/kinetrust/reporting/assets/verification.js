@@ -15,7 +15,7 @@ function checkPlot({ pgi, pgu, random, random_band: [low, high] }, steps, width)
     ],
     layout: {
       height: width < 600 ? 400 : 360, showlegend: true, legend: legendOnTop,
-      xaxis: axis(steps, { dtick: 1, range: [0, pgi.length + 0.1] }),
+      xaxis: axis(steps, { dtick: pgi.length > 12 ? 5 : 1, range: [0, pgi.length + 0.1] }),
       yaxis: axis("Change in the predicted class’s probability", { rangemode: "tozero" }),
     },
     table: [["k", "pgi", "pgu", "random", "random low", "random high"], ...pgi.map((_, k) => [k + 1, pgi[k], pgu[k], random[k], low[k], high[k]])],

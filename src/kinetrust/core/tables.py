@@ -1,15 +1,48 @@
-"""Every prediction of every protocol, as a CSV that is safe to open in a spreadsheet."""
+"""Results as data frames, with people and classes by name."""
 
 import polars as pl
 
+from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Evaluation, Predictions
-
-# A spreadsheet runs a cell that starts like this as a formula, unless it is a plain number.
-_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
-_NUMBER = r"^[+\-]?\d+(\.\d+)?$"
+from kinetrust.core.text import listing
 
 
-def predictions_csv(result: Evaluation) -> str:
+def evaluation_table(result: Evaluation, of: str) -> pl.DataFrame:
+    makers = {
+        "scores": _scores,
+        "people": _people,
+        "classes": _classes,
+        "predictions": _predictions,
+    }
+    if of not in makers:
+        raise InputError(f"A table is of {listing(makers, last='or')}; got {of!r}.")
+    return makers[of](result).fill_nan(None)
+
+
+def _scores(result: Evaluation) -> pl.DataFrame:
+    tests = {name: own.scores for name, own in _tests(result).items()}
+    return pl.DataFrame(
+        {"protocol": name, "metric": metric, **estimate._asdict()}
+        for name, scores in (tests | {"baseline": result.baseline}).items()
+        for metric, estimate in scores.overall.items()
+    )
+
+
+def _people(result: Evaluation) -> pl.DataFrame:
+    return pl.concat(
+        pl.DataFrame({"protocol": name, "subject": own.people, **own.per_person})
+        for name, own in result.scores.items()
+    )
+
+
+def _classes(result: Evaluation) -> pl.DataFrame:
+    return pl.concat(
+        pl.DataFrame({"protocol": name, "label": result.windows.classes, **own.per_class})
+        for name, own in result.scores.items()
+    )
+
+
+def _predictions(result: Evaluation) -> pl.DataFrame:
     windows, frames = result.windows, []
     classes = pl.Series(windows.classes)
     signal = windows.signal
@@ -36,7 +69,7 @@ def predictions_csv(result: Evaluation) -> str:
                 ),
             )
         )
-    return safe_csv(pl.concat(frames))
+    return pl.concat(frames)
 
 
 def _tests(result: Evaluation) -> dict[str, Predictions]:
@@ -47,10 +80,3 @@ def _tests(result: Evaluation) -> dict[str, Predictions]:
     extras |= {f"{n} training people": own for n, own in result.learning_curve.items()}
     main = tests[result.headline]
     return tests | {f"new_subject: {name}": own for name, own in extras.items() if own is not main}
-
-
-def safe_csv(frame: pl.DataFrame) -> str:
-    text = pl.col(pl.String)
-    risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-    quoted = pl.when(risky).then("'" + text).otherwise(text).name.keep()
-    return frame.with_columns(quoted).write_csv(float_precision=4)
