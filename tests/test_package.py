@@ -3,12 +3,14 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import kinetrust as kt
 from kinetrust.cli import OVERVIEW
 from kinetrust.cli.app import app
+from kinetrust.core import progress
 
 ROOT = Path(__file__).parents[1]
 
@@ -108,3 +110,19 @@ def test_a_missing_extra_is_named(absent, arguments, extra, tmp_path):
     )
     assert done.returncode == 2
     assert f'pip install ".[{extra}]"' in done.stderr
+
+
+def test_a_notebook_shows_a_slow_step_in_one_line_and_clears_it(monkeypatch):
+    shown = []
+    handle = SimpleNamespace(update=lambda data, raw: shown.append(data["text/plain"]))
+    ipython = SimpleNamespace(
+        get_ipython=lambda: SimpleNamespace(execution_count=1),
+        display=SimpleNamespace(display=lambda data, **_: handle.update(data, True) or handle),
+    )
+    monkeypatch.setitem(sys.modules, "ipykernel", object())
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    monkeypatch.setattr(progress, "_line", type(progress._line)())
+    list(progress.track(range(2), "Quick", 2))
+    monkeypatch.setattr(progress, "_MOMENT_S", 0)
+    list(progress.track(range(2), "Slow", 2))
+    assert shown == ["Slow: 50%", ""]

@@ -104,6 +104,12 @@ def test_a_diary_lands_on_the_same_samples_in_any_zone(clock, layout, zone):
             kt.load(data, spans=diary(layout))
 
 
+def test_a_diary_in_a_spreadsheets_days():
+    start, end = (45311 + (9 + minutes / 60) / 24 for minutes in (10, 20))
+    spans = pl.DataFrame({"start": [start], "end": [end], "label": "sit"})
+    assert kt.load(three_hours("offset"), spans=spans)[0].spans == ((600, 1200, "sit"),)
+
+
 def test_a_diary_that_fits_in_utc_alone_needs_no_zone():
     data, spans = three_hours("epoch")[:1500], diary("2024-01-20 08:{}:00")
     assert kt.load(data, spans=spans)[0].spans == ((600, 1200, "sit"),)

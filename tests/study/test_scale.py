@@ -6,6 +6,8 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 import kinetrust as kt
 from kinetrust.cli import main
+from kinetrust.core.progress import listening
 from kinetrust.models import fitting, resuming
 
 DASK = [str(Path(sys.executable).with_name("dask"))]
@@ -163,3 +166,27 @@ def test_a_network_in_a_pipeline_is_fitted_without_being_kept(fits, cohort, tmp_
         model = make_pipeline(StandardScaler(), kt.Network(kt.MLP(), epochs=1))
         kt.evaluate(cohort, model, features="classic", protocols=[], folds=2, calibrate=False)
         assert (len(fits), list(tmp_path.iterdir())) == (2, [])
+
+
+def test_the_linear_models_folds_resume_too(cohort, result, tmp_path, monkeypatch):
+    def run(windows):
+        steps = []
+        with (
+            listening(lambda step, *_: steps.append(step)),
+            suppress(KeyboardInterrupt),
+            resuming.resumable(tmp_path),
+        ):
+            found = kt.evaluate(windows, protocols=[], calibrate=False)
+            raise KeyboardInterrupt
+        return found.predictions[
+            "new_subject"
+        ].probabilities, "Resuming from finished folds" in steps
+
+    monkeypatch.setattr(resuming, "WORTH_KEEPING_S", 0)
+    for expected in (False, True):
+        probabilities, resumed = run(cohort)
+        np.testing.assert_array_equal(
+            probabilities, result.predictions["new_subject"].probabilities
+        )
+        assert resumed == expected
+    assert not run(replace(cohort, labels=np.roll(cohort.labels, 1)))[1]

@@ -31,23 +31,21 @@ class _NotebookLine:
 
     def __init__(self) -> None:
         self._handle: Any = None
-        self._due = 0.0
+        self._cell, self._text, self._due = 0, "", 0.0
 
     def show(self, step: str, done: int, total: int) -> None:
-        if not done:
-            self._due = time.monotonic() + _MOMENT_S
-        elif done >= total and self._handle:
-            self._handle.update({"text/plain": ""}, raw=True)
-            self._handle = None
-        elif done < total and time.monotonic() > self._due:
-            text = {"text/plain": f"{step}: {done / total:.0%}"}
-            if self._handle:
-                self._handle.update(text, raw=True)
+        text, now = f"{step}: {done / total:.0%}" if 0 < done < total else "", time.monotonic()
+        if text and now < self._due:
+            return
+        self._due, ipython = now + _MOMENT_S, import_module("IPython")
+        if text != self._text and (shell := ipython.get_ipython()):
+            if self._handle and self._cell == shell.execution_count:
+                self._handle.update({"text/plain": text}, raw=True)
             else:
-                self._handle = import_module("IPython.display").display(
-                    text, raw=True, display_id=True
+                self._handle = ipython.display.display(
+                    {"text/plain": text}, raw=True, display_id=True
                 )
-            self._due = time.monotonic() + _MOMENT_S
+            self._cell, self._text = shell.execution_count, text
 
 
 _line = _NotebookLine()

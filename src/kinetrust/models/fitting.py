@@ -15,7 +15,7 @@ from kinetrust.core.evaluation import Estimator
 from kinetrust.models.anatomy import pipeline_steps
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.networks import is_network
-from kinetrust.models.resuming import remembered
+from kinetrust.models.resuming import fingerprint, remembered
 from kinetrust.scoring.splits import split_inside
 
 _DEFAULT_INNER_FOLDS = 5
@@ -27,10 +27,9 @@ def fit_fold(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed:
     """Fit a copy. `x` is the fold's own array, and may be changed."""
     lesson = estimator, x, codes, subjects, seed
     # A network stays where its GPU is, and the linear model is fitted sooner than it is sent.
-    if type(estimator) is LinearDiscriminant:
-        return _fit(*lesson)
-    fit = partial(_fit, *lesson) if is_network(estimator) else partial(remotely, _fit, *lesson)
-    return remembered(fit, estimator, seed, x, codes, subjects)
+    stays = is_network(estimator) or type(estimator) is LinearDiscriminant
+    fit = partial(_fit, *lesson) if stays else partial(remotely, _fit, *lesson)
+    return remembered(lambda: [fit()], estimator, 1, seed, fingerprint(x, codes, subjects))[0]
 
 
 def _fit(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int) -> Estimator:

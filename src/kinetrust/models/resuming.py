@@ -45,10 +45,21 @@ def resumable(out: Path) -> Iterator[None]:
     shutil.rmtree(out / FOLDER, ignore_errors=True)
 
 
+def fingerprint(*arrays: Floats | Ints) -> str:
+    """Give a hash of arrays, or nothing where no fit is kept."""
+    if _folder.get() is None:
+        return ""
+    digest = hashlib.sha256()
+    for own in arrays:
+        digest.update(f"{own.shape}{own.dtype.str}".encode())
+        digest.update(np.ascontiguousarray(own).data)
+    return digest.hexdigest()
+
+
 def remembered(
-    fit: Callable[[], Estimator], estimator: Estimator, seed: int, *arrays: Floats | Ints
-) -> Estimator:
-    """Give `fit()`, which fits this estimator on these arrays, or an earlier run's result."""
+    fit: Callable[[], list[Estimator]], estimator: Estimator, n_fits: int, *inputs: object
+) -> list[Estimator]:
+    """Give `fit()`, or an earlier run's result. It depends only on the estimator and `inputs`."""
     # Only a plain network can save itself: not one in a pipeline, or a federation with its traffic.
     network = last_step(estimator)
     is_savable = not is_network(network) or (
@@ -56,25 +67,23 @@ def remembered(
     )
     if (folder := _folder.get()) is None or not is_savable:
         return fit()
-    shapes = [(own.shape, own.dtype.str) for own in arrays]
-    digest = hashlib.sha256(joblib.hash((estimator, seed, shapes, _VERSIONS), "sha1").encode())
-    for own in arrays:
-        digest.update(np.ascontiguousarray(own).data)
-    path = folder / digest.hexdigest()
+    digest = joblib.hash((estimator, inputs, _VERSIONS), "sha1")
+    paths = [folder / f"{digest}-{place}" for place in range(n_fits)]
     # A file that cannot be read is fitted again.
-    with suppress(OSError, ValueError, KeyError, BadZipFile):
-        saved = path.read_bytes()
-        fitted = (
-            clone(estimator).restore(saved)
+    with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
+        fitted = [
+            clone(estimator).restore(path.read_bytes())
             if is_network(estimator)
-            else load_estimator(saved, path)
-        )
+            else load_estimator(path.read_bytes(), path)
+            for path in paths
+        ]
         announce("Resuming from finished folds", 1, 1)
         return fitted
     start = time.perf_counter()
     fitted = fit()
     if time.perf_counter() - start >= WORTH_KEEPING_S:
-        replace_whole(
-            path, fitted.state() if is_network(fitted) else dump_steps(prediction_steps(fitted))
-        )
+        for path, own in zip(paths, fitted, strict=False):
+            replace_whole(
+                path, own.state() if is_network(own) else dump_steps(prediction_steps(own))
+            )
     return fitted

@@ -10,6 +10,7 @@ from kinetrust.readers.columns import columns_for, recognise
 from kinetrust.readers.table import Table
 from kinetrust.readers.times import (
     NS_PER_UNIT,
+    SPREADSHEET_DAYS,
     is_clock_text,
     read_clock_times,
     read_times,
@@ -17,9 +18,10 @@ from kinetrust.readers.times import (
     ticks_as_ns,
 )
 from kinetrust.readers.zones import conversion, utc_offset
-from kinetrust.signal.raw import NS_PER_DAY, NS_PER_S, RawRecording
+from kinetrust.signal.raw import DATED_NS, NS_PER_DAY, NS_PER_S, RawRecording
 
 _HALF_HOURS = np.setdiff1d(range(-28, 29), 0) * 1800 * NS_PER_S
+_DAYS_TO_1970 = 25_569
 _HOURS_AND_MINUTES = r"(?i)((?:^|[ T])\d{1,2}:\d{2})(\s*[AP]M)?\s*$"
 
 
@@ -34,6 +36,8 @@ def on_clock(
 ) -> tuple[Ints, Ints]:
     """Read spans on the recording's own clock or from its start, whichever fits it better."""
     first, last = extent(raw)
+    if first > DATED_NS[0] and not is_clock_text(table, start) and not stated_unit(start):
+        table = _days_as_dates(table, [start, end])
     if is_clock_text(table, start):
         known, readings = _clock_readings(table, start, end, raw, zone)
     else:
@@ -52,6 +56,19 @@ def on_clock(
     best = max(map(fit, readings))
     starts, stops = next(edges for edges in readings if fit(edges) >= 0.9 * best)
     return starts, stops
+
+
+def _days_as_dates(table: Table, columns: list[str]) -> Table:
+    """A spreadsheet that lost a date's format shows days since 1900, and their fractions."""
+    numbers = (
+        table.numbers(column).alias(column) for column in columns if table.is_numeric(column)
+    )
+    dates = [
+        ((days - _DAYS_TO_1970) * (NS_PER_DAY / 1e6)).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+        for days in numbers
+        if days.is_between(*SPREADSHEET_DAYS).all() and (days % 1).sum()
+    ]
+    return replace(table, frame=table.frame.with_columns(dates))
 
 
 def _clock_readings(

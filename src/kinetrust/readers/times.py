@@ -40,7 +40,7 @@ _LARGEST_NS = 2**62
 _PLAUSIBLE_HZ = (1.8, 1800)
 _JUDGED_ROWS = 2500
 _UNIX_S = (1.0e9, 2.5e9)
-_SPREADSHEET_DAYS = (36_000, 55_000)
+SPREADSHEET_DAYS = (36_000, 55_000)
 _STAMP = (
     r"(?i)^(?:(?P<date>.*?)[T\s_,]+)??(?:(?P<hour>\d{1,2}):)?(?P<minute>\d{1,2}):(?P<second>\d{2})"
     r"(?:[.,:](?P<fraction>\d+))?\s*(?P<half>[AP]M)?\s*(?:Z|UTC|GMT)?"
@@ -153,7 +153,7 @@ def _judge_unit(ticks: Floats | Ints, rate_hz: float | None, place: str) -> tupl
     for unit, ns in NS_PER_UNIT.items():
         if _UNIX_S[0] < size * ns / NS_PER_S < _UNIX_S[1] and step * ns < 1.1 * NS_PER_S:
             return ns, f"{_UNIT_NAMES[unit]} since 1970 (inferred)"
-    if _SPREADSHEET_DAYS[0] < size < _SPREADSHEET_DAYS[1] and step < 1e-5:
+    if SPREADSHEET_DAYS[0] < size < SPREADSHEET_DAYS[1] and step < 1e-5:
         return NS_PER_DAY, "a spreadsheet's days (inferred)"
     if usual == 1 and step >= 0.5 and np.mean(forward == 1) > 0.9:
         if rate_hz:

@@ -1,6 +1,7 @@
 """Fits a model on each split and gathers its predictions."""
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 from sklearn.base import clone
@@ -14,6 +15,7 @@ from kinetrust.models.fitting import fit_fold
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.networks import taking_turns
 from kinetrust.models.predicting import in_chunks, predict_with_probabilities
+from kinetrust.models.resuming import fingerprint, remembered
 from kinetrust.scoring.intervals import mean_over_people
 from kinetrust.scoring.metrics import score_predictions
 
@@ -48,17 +50,33 @@ class Runner:
             or min(map(len, trains)) < self.x.shape[1]
         ):
             return []
-        codes = self.windows.class_codes
-        return estimator.fit_subsets(self.x, codes, trains, step=step, jobs=self.jobs)
+        return self._from_sums(estimator, "fit_subsets", trains, step)
+
+    def _from_sums(
+        self, estimator: Estimator, way: str, rows: list[Ints], step: str
+    ) -> list[Estimator]:
+        fit = partial(
+            getattr(estimator, way),
+            self.x,
+            self.windows.class_codes,
+            rows,
+            step=step,
+            jobs=self.jobs,
+        )
+        return remembered(fit, estimator, len(rows), way, self._fingerprint, fingerprint(*rows))
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        return fingerprint(self.x, self.windows.class_codes)
 
     def predict(
         self, estimator: Estimator, splits: list[Split], step: str, *, keep_models: bool = False
     ) -> Predictions:
         windows, x, tests = self.windows, self.x, [split.test for split in splits]
-        codes, people = windows.class_codes, windows.person_codes
+        people = windows.person_codes
         solved = self.solve(estimator, [split.train for split in splits], step)
         if not solved and type(estimator) is LinearDiscriminant and _suits_sums(splits, x.shape[1]):
-            solved = estimator.fit_folds(x, codes, tests, step=step, jobs=self.jobs)
+            solved = self._from_sums(estimator, "fit_folds", tests, step)
 
         def run(index: int) -> tuple[Estimator, Ints, Floats]:
             train, test = splits[index]
