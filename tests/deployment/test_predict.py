@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,6 +14,7 @@ from scipy.signal import resample_poly
 
 import kinetrust as kt
 from kinetrust.cli import main
+from kinetrust.datasets.simulated_infants import simulate_infants
 from kinetrust.deployment.deciding import smoothed, steadied
 from kinetrust.deployment.final import wrap_fitted
 from kinetrust.deployment.writing import write_onnx
@@ -321,3 +323,19 @@ def test_an_earlier_timeline_is_neither_read_nor_replaced(model, newcomer, write
     monkeypatch.chdir(folder := write("new/a.csv", frame_of(newcomer)[:500]).parent)
     assert [main(["predict", str(model), "."]) for _ in range(2)] == [0, 0]
     assert (folder / "timeline.csv").read_text() == (folder / "timeline-2.csv").read_text()
+
+
+def test_a_skeleton_may_lack_an_ear_but_not_its_legs_or_be_upside_down(tmp_path):
+    infants = simulate_infants(people=9, seconds=10)
+    result = kt.evaluate(kt.window(infants, length_s=2), protocols=[], calibrate=False)
+    path, one = kt.export(result, tmp_path / "model.onnx"), infants[0]
+
+    def unfamiliar(hidden="nothing", up=1):
+        factors = [
+            np.nan if re.search(hidden, c.name) else up ** (c.axis == "y") for c in one.channels
+        ]
+        changed = replace(one, samples=one.samples * np.float32(factors)[:, None])
+        return (kt.predict(path, changed).windows["reason"] == "unfamiliar").sum() > 0
+
+    assert [unfamiliar(), unfamiliar("left_ear")] == [False, False]
+    assert [unfamiliar("knee|ankle|heel|toe"), unfamiliar(up=-1)] == [True, True]

@@ -204,7 +204,7 @@ def test_a_fault_among_many_files_names_its_file_and_line(folder, write):
     [
         "code,onset,offset,label\ns,40,100,sit",
         "code,start,duration (min),label\ns,40,1,sit",
-        "code,start,duration,label\ns,2023-11-14 22:14,60,sit",
+        "code,start,duration (s),label\ns,2023-11-14 22:14,60,sit",
         "code,date,start,end,label\ns,14/11/2023,22:14,22:15,sit",
         "code,start,end,label\ns,10:14 PM,10:15 PM,sit",
     ],

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 
 import numpy as np
 import pandas as pd
@@ -37,12 +37,12 @@ def test_participants_label_their_recordings(study):
     ("people", "message"),
     [
         (["P1", "P2", "P03"], "no row for P3.*has P03"),
-        (["P1", "P1", "P3"], "line 2.*another label"),
+        (["P1", "P1", "P2", "P3"], "line 2.*P1 another label"),
     ],
 )
 def test_participants_who_do_not_fit_are_named(study, people, message):
     (study / "sheet.csv").unlink()
-    sheet = pd.DataFrame({"ID": people, "class": ["a", "b", "a"]})
+    sheet = pd.DataFrame({"ID": people, "class": [*"abab"][: len(people)]})
     with pytest.raises(kt.InputError, match=message):
         kt.load(study, pattern="{subject}.csv", participants=sheet)
 
@@ -57,6 +57,29 @@ def test_participants_label_ready_features_and_the_run_repeats(write, tmp_path):
         zip("01235", "ababb", strict=True)
     )
     np.testing.assert_allclose(windows.table.values[-1], table.row(-1)[:3], rtol=1e-6)
+
+
+def test_a_column_that_numbers_the_rows_is_never_the_subject(write):
+    data = signal(300).with_columns(subject=np.repeat(["001", "002", "003"], 100))
+    rows = "1,3,c\n2,1,a\n3,2,b\n4,2,\n"
+    for header in ("No,Study ID,Dx", "Exported,2024-05-31\n#,Pseudonym,Dx"):
+        sheet = write("sheet.csv", f"{header}\n{rows}")
+        loaded = kt.load(data, rate_hz=50, participants=sheet, label="Dx")
+        assert [own.spans[0].label for own in loaded] == ["a", "b", "c"]
+    with pytest.raises(kt.InputError, match="both `Record ID` and `Study ID`"):
+        kt.load(
+            data,
+            rate_hz=50,
+            participants=write("two.csv", f"Record ID,Study ID,Dx\n{rows}"),
+            label="Dx",
+        )
+
+
+def test_a_feature_that_copies_the_participants_label_is_left_out():
+    table = signal(60).rename(lambda name: f"{name}_mean")
+    table = table.with_columns(subject=np.arange(60) // 10, code=np.arange(60) // 30)
+    sheet = pl.DataFrame({"subject": range(6), "label": [*"aaabbb"]})
+    assert "code" not in kt.extract_features(kt.window(kt.load(table, participants=sheet)))
 
 
 def three_hours(spelling):
@@ -108,6 +131,29 @@ def test_a_diary_in_a_spreadsheets_days():
     start, end = (45311 + (9 + minutes / 60) / 24 for minutes in (10, 20))
     spans = pl.DataFrame({"start": [start], "end": [end], "label": "sit"})
     assert kt.load(three_hours("offset"), spans=spans)[0].spans == ((600, 1200, "sit"),)
+
+
+def test_a_diary_in_epoch_time_or_a_workbooks_time_cells(tmp_path):
+    data, nine = three_hours("naive"), datetime(2024, 1, 20, 8, tzinfo=UTC).timestamp()
+    epoch = pl.DataFrame({"start": [nine + 600], "end": [nine + 1200], "label": "sit"})
+    assert kt.load(data, spans=epoch, time_zone="Europe/Berlin")[0].spans == ((600, 1200, "sit"),)
+    cells = {"date": date(2024, 1, 20), "start": time(9, 10), "end": time(9, 20), "label": "sit"}
+    pl.DataFrame(cells).write_excel(tmp_path / "diary.xlsx")
+    assert kt.load(data, spans=tmp_path / "diary.xlsx")[0].spans == ((600, 1200, "sit"),)
+
+
+def test_a_diary_that_fits_two_days_is_refused():
+    def day(name):
+        hour = three_hours("naive")[:1500]
+        return hour.with_columns(pl.col("time").str.replace("01-20", name), trial=pl.lit(name))
+
+    both, swappable = pl.concat([day("03-04"), day("04-03")]), diary("03/04/2024 09:{}")
+    with pytest.raises(kt.InputError, match="fits several recordings"):
+        kt.load(both, spans=diary("09:{}:00"))
+    with pytest.raises(kt.InputError, match="--date-order"):
+        kt.load(both, spans=swappable)
+    for name in ("03-04", "04-03"):
+        assert kt.load(day(name), spans=swappable)[0].spans == ((600, 1200, "sit"),)
 
 
 def test_a_diary_that_fits_in_utc_alone_needs_no_zone():

@@ -68,11 +68,16 @@ def _show(timeline: "Timeline", paths: list[Path]) -> None:
     ]
     if timeline.people is not None:
         rows = [
-            (person, label, "" if sure is None else f"{sure:.0%} sure", "")
-            for person, label, sure in timeline.people.rows()
+            (
+                person,
+                label,
+                "" if sure is None else f"{sure:.0%} sure",
+                f"from {judged:.0%} of the data",
+            )
+            for person, label, sure, judged in timeline.people.rows()
         ]
     terminal.print()
     print_grid(terminal, rows, justify="right")
     print_findings(terminal, (asdict(own) for own in timeline.findings if own.severity != "info"))
-    for name, path in zip(("Timeline", "Activities", "Page"), paths, strict=True):
+    for name, path in zip(("Timeline", "Activities", "Page", "People"), paths, strict=False):
         terminal.print(printable(f"{name}: {path}"), style="bold", soft_wrap=True)

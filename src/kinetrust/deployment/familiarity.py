@@ -27,14 +27,20 @@ _LEAST_LOG_REACH = 0.3
 _LEAST_HISS = 0.05
 # Neighbouring samples of movement correlate more than this, and those of noise do not.
 _SMOOTH = 0.3
+# A few more joints may be hidden than in training, and the head may move by the body's radius.
+_BODY_REACHES = (0.2, 1.0)
 
 
 class Traits(NamedTuple):
-    """Shaped (windows, traits): logarithms, then each sensor's hiss, its spread, and the rest."""
+    """Shaped (windows, traits): logarithms, then each sensor's hiss, its spread, and the rest.
+
+    The ranges of the last few reach at least as far as `least_reaches`.
+    """
 
     values: Array
     n_logs: int = 0
     n_sensors: int = 0
+    least_reaches: tuple[float, ...] = ()
 
 
 def measure_traits(x: Array, channels: Sequence[Channel], layout: Layout | None) -> Traits:
@@ -73,10 +79,28 @@ def measure_traits(x: Array, channels: Sequence[Channel], layout: Layout | None)
     hiss = xp.sqrt(xp.where(excess < 0, 0.0, excess))
     if layout:
         hiss, total = mean_seen(hiss, axis=1), mean_seen(total, axis=1)
-    squares, rest = ([total], []) if layout else ([variance, by_source(level * level)], [level])
+    squares, rest = (
+        ([total], _body_traits(x, level, layout))
+        if layout
+        else ([variance, by_source(level * level)], [level])
+    )
     logs = xp.log(xp.concat(squares, axis=1) + _TINY) / 2
     values = xp.concat([logs, hiss, xp.sqrt(total), *rest], axis=1)[..., 0]
-    return Traits(values, logs.shape[1], hiss.shape[1])
+    return Traits(
+        values, logs.shape[1], hiss.shape[1], _BODY_REACHES[: len(rest)] if layout else ()
+    )
+
+
+def _body_traits(x: Array, level: Array, layout: Layout) -> list[Array]:
+    """Give the share of joints that never show and, in an image, how high the head is."""
+    xp, n_dimensions = x.__array_namespace__(), x.shape[1] // len(layout.joints)
+    traits = [mean_seen(xp.astype(xp.isnan(level), x.dtype), axis=1)]
+    # Only skeletons in three dimensions are turned upright for their features.
+    if n_dimensions == 2 and (
+        head := [2 * j + 1 for j, p in enumerate(layout.parts) if p == "head"]
+    ):
+        traits.append(mean_seen(xp.take(level, xp.asarray(head), axis=1), axis=1))
+    return traits
 
 
 class Familiarity(NamedTuple):
@@ -88,13 +112,15 @@ class Familiarity(NamedTuple):
     @classmethod
     def learn(cls, traits: Traits, codes: Ints) -> Self:
         """Take the range class by class, so that a rare one, such as a fall, stays inside it."""
-        values, n_logs, n_sensors = traits
+        values, n_logs, n_sensors, least = traits
         ends = np.concatenate([_trimmed_ends(values[rows]) for rows in rows_by_code(codes)])
         low, high = np.fmin.reduce(ends), np.fmax.reduce(ends)
         reaches = (high - low) / 2 * (_STRETCH + _FEW_WINDOWS / len(values))
         reaches[:n_logs] = np.maximum(reaches[:n_logs], _LEAST_LOG_REACH)
         hiss, spreads = (n_logs + n_sensors * place + np.arange(n_sensors) for place in (0, 1))
         reaches[hiss] = np.maximum(reaches[hiss], _LEAST_HISS * high[spreads])
+        last = slice(len(reaches) - len(least), None)
+        reaches[last] = np.maximum(reaches[last], least)
         # Any other trait that never varied says nothing.
         return cls(np.nan_to_num((low + high) / 2), np.where(reaches > 0, reaches, np.inf))
 

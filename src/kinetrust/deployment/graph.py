@@ -14,6 +14,7 @@ from kinetrust.deployment.familiarity import measure_traits
 from kinetrust.deployment.final import FinalModel
 from kinetrust.features.extract import FeaturePlan
 from kinetrust.features.operators import times
+from kinetrust.models.anatomy import takes_empty_cells
 
 
 def serialised(model: FinalModel) -> bytes:
@@ -23,6 +24,11 @@ def serialised(model: FinalModel) -> bytes:
         features, traits = inlined(_stateless_part(model.plan, contract.input_shape), x)
     # Reshaping tells later steps the lengths that shape inference may have lost.
     features = ndx.reshape(features, (-1, *model.example_features.shape[1:]))
+    if contract.layout and not takes_empty_cells(model.estimator):
+        # No joint was hidden in training, but some will be in use.
+        features = ndx.where(
+            ndx.isnan(features), ndx.asarray(model.example_features.mean(axis=0)), features
+        )
     scores = scores_graph(model.estimator, features, model.example_features)
     chances = (model.calibration or Calibration()).probabilities(scores)
     if len(known) < len(contract.classes):

@@ -87,7 +87,9 @@ def people_table(bouts: pl.DataFrame) -> pl.DataFrame:
     """For bouts that share their person's label. One who was never judged is unknown."""
     named = bouts.with_columns(pl.coalesce("subject", "recording"))
     surest = pl.col("label", "confidence").sort_by("confidence", nulls_last=True).first()
-    return named.group_by("subject", maintain_order=True).agg(surest)
+    seconds = pl.col("end") - pl.col("start")
+    judged = seconds.filter(pl.col("confidence").is_not_null()).sum() / seconds.sum()
+    return named.group_by("subject", maintain_order=True).agg(surest, judged=judged)
 
 
 def timeline_findings(bouts: pl.DataFrame, contract: Contract) -> Iterator[Finding]:
@@ -96,11 +98,16 @@ def timeline_findings(bouts: pl.DataFrame, contract: Contract) -> Iterator[Findi
     odd = bouts.group_by(_WHOSE, maintain_order=True).agg(share=share)
     if len(odd := odd.filter(pl.col("share") > _MUCH_UNFAMILIAR)):
         where = listing((f"{own:.0%} of {name}" for _, name, own in odd.rows()), most=3)
+        advice = (
+            "that the view is as in training, and which joints are hidden"
+            if contract.layout
+            else "the sensor, its units, and how it was worn"
+        )
         yield Finding(
             "unfamiliar-input",
             "warning",
             f"Much of the input is unlike the training data, and is marked unknown: {where}. Check "
-            "the sensor, its units, and how it was worn.",
+            f"{advice}.",
         )
     if len(brief := bouts.filter(pl.col("reason") == "too short")):
         yield Finding(

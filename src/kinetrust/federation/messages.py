@@ -96,6 +96,8 @@ class Schema:
             return f"it does not use {listing(extra)}. Leave them out with --ignore"
         if hidden := sorted(({*self.anchors} ^ {*agreed.anchors}) - {""}):
             return f"it does not agree on whether {listing(hidden)} can usually be seen"
+        if self.columns != agreed.columns:
+            return f"it has its columns in the order {listing(agreed.columns, most=99)}"
         return f"it has {agreed.n_features} features, not these {self.n_features}"
 
 

@@ -74,3 +74,13 @@ def affordable_predictions(estimator: Estimator) -> int:
     scanned = getattr(model, "n_samples_fit_", 0) + 10 * len(getattr(model, "support_", ()))
     work = getattr(model, "work_per_prediction_", scanned * getattr(model, "n_features_in_", 1))
     return min(500_000, int(5e11 / max(work, 1)))
+
+
+def takes_empty_cells(estimator: Estimator) -> bool:
+    """Whether the first step that a row meets lets NaN in, and an imputer or the model ends it."""
+    for step in (step for _, step in pipeline_steps(estimator)):
+        if hasattr(step, "__sklearn_tags__") and not step.__sklearn_tags__().input_tags.allow_nan:
+            return False
+        if "Imputer" in type(step).__name__:
+            break
+    return True

@@ -13,7 +13,7 @@ from kinetrust.core.evaluation import Estimator, ModelChoice
 from kinetrust.core.text import listing
 from kinetrust.core.windows import Windows
 from kinetrust.features.extract import SEQUENCES
-from kinetrust.models.anatomy import pipeline_steps
+from kinetrust.models.anatomy import pipeline_steps, takes_empty_cells
 from kinetrust.models.named import MODELS, NamedModel, model_name
 from kinetrust.models.networks import build_network, is_module, is_network
 
@@ -107,7 +107,7 @@ def choose_model(
         estimator, tune = estimator.set_params(tune=True), False
         description += ", each tuned in inner folds of the training people"
     steps, pipeline = [], type(estimator) if hasattr(estimator, "steps") else Pipeline
-    if empty_cells and (balance or not _takes_empty_cells(estimator)):
+    if empty_cells and (balance or not takes_empty_cells(estimator)):
         from sklearn.impute import SimpleImputer
 
         steps.append(("fill_empty_cells", SimpleImputer(keep_empty_features=True)))
@@ -187,16 +187,6 @@ def _choose_network(
     name = f"federated {name}" if hasattr(network, "rounds") else name
     description += f", {network.training_in_words}"
     return ModelChoice(name, description, _prepared(network, windows.classes, seed))
-
-
-def _takes_empty_cells(estimator: Estimator) -> bool:
-    """Whether the first step that a row meets lets NaN in, and an imputer or the model ends it."""
-    for step in (step for _, step in pipeline_steps(estimator)):
-        if hasattr(step, "__sklearn_tags__") and not step.__sklearn_tags__().input_tags.allow_nan:
-            return False
-        if "Imputer" in type(step).__name__:
-            break
-    return True
 
 
 def _prepared(estimator: Estimator, classes: tuple[str, ...], seed: int) -> Estimator:

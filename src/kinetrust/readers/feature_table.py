@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -29,6 +30,7 @@ from kinetrust.signal.target import Target, current_target
 
 # Rows that agree in fewer values than this may do so by chance.
 _TELLING_VALUES = 8
+_LABEL_COPY = "it never changes within a label"
 JOINED = ("subject", "label", "recording")
 
 
@@ -190,10 +192,26 @@ def _why_no_feature(
         return "it only counts up, like a row number or a clock"
     if len(exact) >= 20 and np.all(np.diff(np.sort(exact)) == 1):
         return "a row number"
-    by_class = [exact[rows] for rows in rows_by_code(class_codes)]
-    if 1 < len(by_class) < len(exact) / 4 and all((own == own[0]).all() for own in by_class):
-        return "it never changes within a label"
-    return ""
+    return _LABEL_COPY if _follows_label(exact, class_codes) else ""
+
+
+def _follows_label(values: Floats, class_codes: Ints) -> bool:
+    by_class = [values[rows] for rows in rows_by_code(class_codes)]
+    return 1 < len(by_class) < len(values) / 4 and all((own == own[0]).all() for own in by_class)
+
+
+def without_label_copies(windows: Windows, tally: Tally) -> Windows:
+    """For a table that got its labels after it was read."""
+    if not (table := windows.table):
+        return windows
+    kept = np.array([not _follows_label(own, windows.class_codes) for own in table.values.T])
+    for feature in compress(table.features, ~kept):
+        tally.ignore_column(feature.name, _LABEL_COPY)
+    if not kept.any():
+        raise InputError("No feature changes within a label, so each only repeats the label.")
+    return replace(
+        windows, table=FeatureTable(table.values[:, kept], (*compress(table.features, kept),))
+    )
 
 
 def _copied_rows(values: Floats) -> Bools:

@@ -34,15 +34,20 @@ def find_header(rows: Sequence[Sequence[str]], name: str) -> Header:
     if not any(filled):
         raise EmptyTableError(name)
     width = Counter(len(cells) for cells in reversed(filled) if cells).most_common(1)[0][0]
-    candidates = []
+    candidates: list[tuple[int, int, int]] = []
+    first_data = len(filled)
     for index, cells in enumerate(filled):
         if len(cells) > width / 2:
             n_known = 0 if _mostly_numbers(cells) else sum(map(is_known, cells))
             if not n_known and _mostly_numbers(cells) and not cells[0].startswith("#"):
-                break
+                first_data = min(first_data, index)
+                # A short line such as `Exported, 2024-05-31` may still be a title.
+                if len(cells) >= width:
+                    break
+                continue
             candidates.append((n_known, len(cells), -index))
     if not candidates:
-        return Header([], index)
+        return Header([], min(first_data, index))
     index = -max(candidates)[2]
     names = [" ".join(cell.split()).strip("\"'") for cell in rows[index]]
     names[0] = names[0].lstrip("#%/ ")

@@ -14,7 +14,7 @@ from kinetrust.readers.formats import Entry
 from kinetrust.readers.many_files import read_entries
 from kinetrust.readers.roles import find_column
 from kinetrust.readers.spans import apply_spans, span_columns
-from kinetrust.readers.table import Table
+from kinetrust.readers.table import Table, values_by_owner
 from kinetrust.readers.tables import read_table
 from kinetrust.readers.times import NS_PER_UNIT, stated_unit
 from kinetrust.signal.raw import RawRecording
@@ -150,10 +150,8 @@ def _with_span_files(
 def _attributes(table: Table, columns: dict[str, str], tally: Tally) -> dict[str, dict[str, str]]:
     if "subject" not in columns:
         return {}
-    attributes: dict[str, dict[str, str]] = {}
-    for name in (name for name in table.frame.columns if name not in columns.values()):
-        tally.columns[name] = "manifest: about the subject; predict it with --label"
-        for subject, value in zip(table.texts(columns["subject"]), table.texts(name), strict=True):
-            if value:
-                attributes.setdefault(subject, {}).setdefault(name, value)
-    return attributes
+    others = [name for name in table.frame.columns if name not in columns.values()]
+    tally.columns.update(
+        dict.fromkeys(others, "manifest: about the subject; predict it with --label")
+    )
+    return values_by_owner(table, table.texts(columns["subject"]), others)

@@ -1,7 +1,8 @@
 """A table with one row a person, which labels all of that person's data."""
 
+import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,15 @@ from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.recording import Span
 from kinetrust.core.settings import Reading
-from kinetrust.core.text import listing, natural_key
-from kinetrust.readers.columns import columns_for
+from kinetrust.core.text import listing, natural_key, words
+from kinetrust.readers.columns import columns_for, recognise
+from kinetrust.readers.feature_table import without_label_copies
 from kinetrust.readers.roles import find_column
-from kinetrust.readers.table import NO_VALUE, Table
+from kinetrust.readers.table import NO_VALUE, Table, values_by_owner
 from kinetrust.signal.spelling import merge_spellings, spelling_key
 from kinetrust.signal.tally import Tally
+
+_UNKNOWN = (*NO_VALUE, "?", "-", "--")
 
 
 def with_participants(
@@ -33,30 +37,38 @@ def with_participants(
             f"Name the column of {sheet.name} to predict with --label: "
             f"{listing(names, most=12, last='or')}."
         )
-    rows = _rows_of(data, sheet, label)
-    cells = {name: sheet.texts(name) for name in names}
-    attributes = {
-        person: data.attributes.get(person, {})
-        | {n: own[row] for n, own in cells.items() if own[row]}
-        for person, row in rows.items()
-    }
-    data = replace(data, attributes=attributes)
-    if not label:
-        return data
-    given = {person: cells[label][row] for person, row in rows.items()}
-    tally = Tally()
-    spelled = merge_spellings(
-        Counter(own for own in given.values() if own.casefold() not in NO_VALUE), tally
+    column, owners = _match_people(data, sheet, [name for name in names if name != label])
+    facts = values_by_owner(sheet, owners, names)
+    data = replace(
+        data,
+        attributes={
+            who: data.attributes.get(who, {}) | facts.get(who, {}) for who in data.audit.people
+        },
+        columns=data.columns | {f"{sheet.name}: {column}": "whose row it is"},
     )
-    labels = {person: spelled[own] for person, own in given.items() if own in spelled}
-    for person in given.keys() - labels.keys():
-        tally.add("subject-unlabelled", person)
+    return _labelled(data, sheet, label, owners, options) if label else data
+
+
+def _labelled(
+    data: Dataset, sheet: Table, label: str, owners: Sequence[str], options: Reading
+) -> Dataset:
+    tally, labels, cells = Tally(), dict[str, str](), sheet.texts(label)
+    rows = [row for row, who in enumerate(owners) if who and cells[row].casefold() not in _UNKNOWN]
+    spelled = merge_spellings(Counter(cells[row] for row in rows), tally)
+    for row in rows:
+        if labels.setdefault(owners[row], spelled[cells[row]]) != spelled[cells[row]]:
+            raise sheet.fault(label, row, f"but an earlier line gives {owners[row]} another label.")
     if not labels:
         raise InputError(f"{sheet.name}: the label column `{label}` is empty.")
-    ready = data.ready
-    if ready:
+    for person in {*data.audit.people} - labels.keys():
+        tally.add("subject-unlabelled", person)
+    for name in (name for name, use in data.columns.items() if use == "label"):
+        tally.ignore_column(name, "the participants give the label")
+    if ready := data.ready:
         ready = ready.only(np.isin(ready.subjects, [*labels]))
         ready = replace(ready, labels=np.array([labels[own] for own in ready.subjects.tolist()]))
+        ready = ready if options.channels else without_label_copies(ready, tally)
+    kept = (own for own in data.findings if not own.code.endswith("unlabelled"))
     return replace(
         data,
         recordings=tuple(
@@ -67,40 +79,52 @@ def with_participants(
             for own in data
         ),
         ready=ready,
-        columns={
-            name: "not used: the participants give the label" if use == "label" else use
-            for name, use in data.columns.items()
-        }
-        | {label: f"label, from {sheet.name}"},
-        findings=(
-            *(own for own in data.findings if not own.code.endswith("unlabelled")),
-            *tally.findings(),
-        ),
+        columns=data.columns | tally.columns | {f"{sheet.name}: {label}": "label"},
+        findings=(*kept, *tally.findings()),
         origin=replace(data.origin, outcome=label),
     )
 
 
-def _rows_of(data: Dataset, sheet: Table, label: str | None) -> dict[str, int]:
-    """Give each person's row, by the column that names most of them, whatever it is called."""
-    people = {spelling_key(person): person for person in data.audit.people}
-    if "" in people:
+def _match_people(data: Dataset, sheet: Table, names: list[str]) -> tuple[str, list[str]]:
+    """Give the column of subjects, and each row's person; empty for one who is not in the data."""
+    if "" in (people := data.audit.people):
         raise InputError(
             f"{data.origin.title} does not say whose data it is, so {sheet.name} cannot label it. "
             "Name the column with --subject, or put {subject} in --pattern."
         )
-    names = [*columns_for("subject", sheet.frame.columns), *sheet.frame.columns]
-    keys = {name: [*map(spelling_key, sheet.texts(name))] for name in names if name != label}
-    column = max(keys, key=lambda name: len(people.keys() & keys[name]), default=names[0])
-    rows: dict[str, int] = {}
-    labels = [*map(spelling_key, sheet.texts(label))] if label else [""] * len(sheet)
-    for row, key in enumerate(keys.get(column, [])):
-        if key in people and labels[rows.setdefault(people[key], row)] != labels[row]:
-            raise sheet.fault(column, row, "whom an earlier line gives another label.")
-    if absent := sorted({*people.values()} - rows.keys(), key=natural_key):
-        strangers = [own for own in sheet.texts(column) if spelling_key(own) not in people]
+    # A spreadsheet drops leading zeros, so they count only where they tell people apart.
+    key = _unpadded if len({*map(_unpadded, people)}) == len(people) else spelling_key
+    known = {key(person): person for person in people}
+    owners = {
+        name: [known.get(key(cell), "") for cell in sheet.texts(name)] for name in _likeliest(names)
+    }
+    if not owners:
+        raise InputError(f"{sheet.name} has no column of subjects. Name one `subject`.")
+    column = max(owners, key=lambda name: len({*owners[name]} - {""}))
+    if absent := sorted({*people} - {*owners[column]}, key=natural_key):
+        cells = zip(sheet.texts(column), owners[column], strict=True)
+        strangers = [cell for cell, owner in cells if cell and not owner]
         raise InputError(
             f"{sheet.name} has no row for {listing(absent)}"
             + f"; its column `{column}` has {listing(strangers)}" * bool(strangers)
             + ". Spell them alike, or add a row with an empty label to leave someone out."
         )
-    return rows
+    if rivals := [n for n, own in owners.items() if {*people} <= {*own} and own != owners[column]]:
+        raise InputError(
+            f"In {sheet.name}, both `{column}` and `{rivals[0]}` could be the subjects. Name the "
+            "right one `subject`."
+        )
+    return column, owners[column]
+
+
+def _likeliest(names: list[str]) -> list[str]:
+    """A column that numbers the rows may fit the subjects by chance, so it never counts."""
+    return (
+        [name for name in names if words(name) == ["subject"]]
+        or [n for n in names if recognise(n)[0] == "subject" or {"id", "code"} & {*words(n)}]
+        or [n for n in names if not recognise(n)[0] and not re.fullmatch(r"column \d+", n)]
+    )
+
+
+def _unpadded(name: str) -> str:
+    return re.sub(r"^0+(?=\d+$)", "", spelling_key(name))

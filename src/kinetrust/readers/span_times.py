@@ -36,8 +36,9 @@ def on_clock(
 ) -> tuple[Ints, Ints]:
     """Read spans on the recording's own clock or from its start, whichever fits it better."""
     first, last = extent(raw)
-    if first > DATED_NS[0] and not is_clock_text(table, start) and not stated_unit(start):
-        table = _days_as_dates(table, [start, end])
+    if first > DATED_NS[0] and not is_clock_text(table, start):
+        dates = (_as_dates(table, own, raw) for own in (start, end) if table.is_numeric(own))
+        table = replace(table, frame=table.frame.with_columns(dates))
     if is_clock_text(table, start):
         known, readings = _clock_readings(table, start, end, raw, zone)
     else:
@@ -58,17 +59,21 @@ def on_clock(
     return starts, stops
 
 
-def _days_as_dates(table: Table, columns: list[str]) -> Table:
-    """A spreadsheet that lost a date's format shows days since 1900, and their fractions."""
-    numbers = (
-        table.numbers(column).alias(column) for column in columns if table.is_numeric(column)
-    )
-    dates = [
-        ((days - _DAYS_TO_1970) * (NS_PER_DAY / 1e6)).round().cast(pl.Int64).cast(pl.Datetime("ms"))
-        for days in numbers
-        if days.is_between(*SPREADSHEET_DAYS).all() and (days % 1).sum()
-    ]
-    return replace(table, frame=table.frame.with_columns(dates))
+def _as_dates(table: Table, column: str, raw: RawRecording) -> pl.Series:
+    """Give numbers as dates, where they are on another clock than the recording's."""
+    numbers = table.numbers(column).alias(column)
+    # A spreadsheet that lost a date's format shows days since 1900, and their fractions.
+    if (
+        numbers.is_between(*SPREADSHEET_DAYS).all()
+        and (numbers % 1).sum()
+        and not stated_unit(column)
+    ):
+        milliseconds = (numbers - _DAYS_TO_1970) * (NS_PER_DAY / 1e6)
+        return milliseconds.round().cast(pl.Int64).cast(pl.Datetime("ms"))
+    for ns in NS_PER_UNIT.values() if raw.streams[0].utc_offset_s is None else ():
+        if (stamps := numbers.cast(pl.Float64) * ns).is_between(*DATED_NS).all():
+            return (stamps / 1e3).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
+    return numbers
 
 
 def _clock_readings(
@@ -89,6 +94,10 @@ def _clock_readings(
     for own in [replace(table, frame=whole), *([table] if undated else [])]:
         starts = read_clock_times(own, start, date)
         if recognise(end)[0] == "duration" and not is_clock_text(own, end):
+            if not stated_unit(end) and not (starts.ns % NS_PER_UNIT["min"]).any():
+                raise table.fault(
+                    end, 0, "in seconds or minutes. Name it `duration (min)` or `duration (s)`."
+                )
             ends = read_times(own, end, unit=stated_unit(end) or "s")
         else:
             ends = read_clock_times(own, end, None if recognise(end)[0] == "duration" else date)

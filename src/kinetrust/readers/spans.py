@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from kinetrust.core.arrays import Bools, Texts
+from kinetrust.core.arrays import Bools, Ints, Texts
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing
@@ -62,8 +62,6 @@ def apply_spans(
     table = table.rows(table.codes(label, empty=NO_VALUE)[1] >= 0)
     if not len(table):
         raise InputError(f"{table.name}: the label column `{label}` is empty.")
-    order = options.date_order or date_order(table, [start, *columns_for("date", names)])
-    table, labels = replace(table, date_order=order), np.array(table.texts(label))
     owners = {
         role: np.array([_key(role, text) for text in table.texts(columns[0])])
         for role in ("subject", "recording", "file")
@@ -73,26 +71,26 @@ def apply_spans(
         raise InputError(
             f"{table.name} does not say whose spans they are. Add a `subject` or `file` column."
         )
-    labelled, used = [], np.zeros(len(table), dtype=bool)
-    for raw in raws:
-        own = _rows_about(raw, owners, len(table))
-        starts, stops = (
-            on_clock(table.rows(own), start, end, raw, options.time_zone)
-            if own.any()
-            else np.zeros((2, 0), int)
+    rows = [_rows_about(raw, owners, len(table)) for raw in raws]
+    order = options.date_order or date_order(table, [start, *columns_for("date", names)])
+    # Where the recordings' dates could be swapped too, both are read alike.
+    orders = ("dmy", "mdy") if order == SWAPPABLE and not tally.has("date-order") else (order,)
+    *others, (edges, uses) = sorted(
+        (_placed(replace(table, date_order=own), raws, rows, options.time_zone) for own in orders),
+        key=lambda placed: np.count_nonzero(placed[1]),
+    )
+    used = uses > 0
+    is_tie = any(np.count_nonzero(other) == used.sum() > 0 for _, other in others)
+    if is_tie or (tally.has("date-order") and not used.all() and is_clock_text(table, start)):
+        problem = (
+            "where day and month may be swapped, here or in the data. Give --date-order dmy or mdy."
         )
-        labelled.append(replace(raw, spans=TimedLabels(starts, stops, tuple(labels[own].tolist()))))
-        used[own] |= (stops > extent(raw)[0]) & (starts < extent(raw)[1])
-    if (
-        not used.all()
-        and is_clock_text(table, start)
-        and (order == SWAPPABLE or tally.has("date-order"))
-    ):
+        raise table.fault(start, int(used.argmin()), problem)
+    if uses.max() > 1 and not owners_known and not owners.keys() - {"subject"}:
         raise table.fault(
             start,
-            int(used.argmin()),
-            "which falls in no recording, perhaps because day and month were swapped. Give "
-            "--date-order dmy or mdy.",
+            int(uses.argmax()),
+            "which fits several recordings. Add a `date`, `recording` or `file` column.",
         )
     whose_column = next((columns_with(role)[0] for role in owners), None)
     if not used.any():
@@ -104,7 +102,32 @@ def apply_spans(
         )
     for whose in np.array(table.texts(whose_column) if whose_column else [""] * len(table))[~used]:
         tally.add("spans-unused", f"{table.name} ({whose})" if whose else table.name)
-    return labelled
+    labels = np.array(table.texts(label))
+    return [
+        replace(raw, spans=TimedLabels(starts, stops, tuple(labels[own].tolist())))
+        for raw, own, (starts, stops) in zip(raws, rows, edges, strict=True)
+    ]
+
+
+def _placed(
+    table: Table, raws: Sequence[RawRecording], rows: list[Bools], zone: str | None
+) -> tuple[list[tuple[Ints, Ints]], Ints]:
+    """Give each recording's starts and stops, and at how many moments each span was laid."""
+    start, end = span_columns(table.frame.columns)
+    edges, moments = [], [set[object]() for _ in range(len(table))]
+    restarts = np.zeros(len(table), int)
+    for raw, own in zip(raws, rows, strict=True):
+        first, last = extent(raw)
+        starts, stops = (
+            on_clock(table.rows(own), start, end, raw, zone) if own.any() else np.zeros((2, 0), int)
+        )
+        edges.append((starts, stops))
+        inside = (stops > first) & (starts < last)
+        for row, moment in zip(np.flatnonzero(own)[inside], starts[inside], strict=True):
+            moments[row].add(moment)
+            # Clocks that all begin at zero show the same time at different moments.
+            restarts[row] += first < NS_PER_S
+    return edges, np.maximum([*map(len, moments)], restarts)
 
 
 def _described(raw: RawRecording) -> str:

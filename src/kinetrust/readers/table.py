@@ -1,6 +1,7 @@
 """A table as it was saved, and its columns as numbers or as text."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -163,3 +164,17 @@ def decimal_mark(cells: Iterable[str]) -> str:
         if (match := _DECIMAL.fullmatch(cell.strip())) and not _WHOLE_GROUPS.fullmatch(match[0])
     ]
     return max(".,", key=marks.count) if marks else ""
+
+
+def values_by_owner(
+    table: Table, owners: Sequence[str], columns: Iterable[str]
+) -> dict[str, dict[str, str]]:
+    """Give each owner the columns on which their rows agree, apart from empty cells."""
+    found: dict[str, dict[str, str]] = {}
+    for column in columns:
+        pairs = {pair for pair in zip(owners, table.texts(column), strict=True) if all(pair)}
+        n_values = Counter(owner for owner, _ in {(who, own.casefold()) for who, own in pairs})
+        for owner, value in sorted(pairs):
+            if n_values[owner] == 1:
+                found.setdefault(owner, {}).setdefault(column, value)
+    return found

@@ -110,6 +110,9 @@ def _read_workbook(path: Path, name: str) -> Table:
                     body = workbook.load_sheet(
                         sheet, header_row=None, skip_rows=header.first_row, schema_sample_rows=None
                     ).to_polars()
+                    body = body.with_columns(
+                        map(_time_of_day, body.select(pl.selectors.datetime()))
+                    )
                     sheets[sheet] = tidy_table(name, body, header.names, header.first_row + 1)
             except EmptyTableError:
                 continue
@@ -128,6 +131,11 @@ def _read_workbook(path: Path, name: str) -> Table:
     frames = [table.frame.with_columns(sheet=pl.lit(sheet)) for sheet, table in alike.items()]
     lines = pl.concat([pl.Series(table.lines) for table in alike.values()]).to_numpy()
     return Table(name, pl.concat(frames, how="diagonal_relaxed"), lines)
+
+
+def _time_of_day(cells: pl.Series) -> pl.Series:
+    """A workbook holds a time without a date as that time on its day zero."""
+    return cells.dt.strftime("%T%.f") if (cells.dt.year() < 1900).all() else cells
 
 
 def _arff_as_csv(data: bytes) -> bytes:

@@ -14,6 +14,7 @@ from kinetrust.core.settings import Reading
 from kinetrust.core.spill import rows_of
 from kinetrust.core.units import STANDARD_UNITS, conversion_factor
 from kinetrust.signal.tally import Tally
+from kinetrust.signal.target import current_target
 
 _GRAVITY_RANGE_G = (0.6, 1.6)
 # No gyroscope for people reads more than 2,000 deg/s, which is 35 rad/s.
@@ -197,9 +198,12 @@ def _peak(values: Floats) -> float:
 def _judge_rotation(sensors: list[_Sensor], stated: list[str]) -> list[str]:
     """Judge person by person, since a still recording looks the same in either unit."""
     peaks: dict[str, float] = defaultdict(float)
+    # Files to predict may come from anywhere, unless the model knows such files to be in deg/s.
+    target = current_target()
+    apart = target and not any(channel.guessed_unit == "deg/s" for channel in target.channels)
     for sensor, unit in zip(sensors, stated, strict=True):
         if not unit:
-            subject = sensor.recording.subject
+            subject = sensor.recording.subject or (sensor.recording.name if apart else "")
             peaks[subject] = max(peaks[subject], _peak(sensor.values))
     if max(peaks.values()) <= _SURELY_DEGREES:
         return [unit or "rad/s" for unit in stated]

@@ -8,6 +8,7 @@ import numpy as np
 from kinetrust.core.channels import Channel
 from kinetrust.core.errors import InputError
 from kinetrust.core.layout import Layout
+from kinetrust.core.layouts import LAYOUTS
 from kinetrust.core.points import mend_points
 from kinetrust.core.spill import is_spilled
 from kinetrust.signal.raw import NS_PER_S, RawRecording, Stream
@@ -73,5 +74,11 @@ def shared_joints(
     layout: Layout, keys: Sequence[tuple[str, str]]
 ) -> tuple[Layout, tuple[Channel, ...]]:
     """Give the part of a layout that all recordings have, and its channels in its own order."""
-    fitted = layout.fitted_to([joint for joint in layout.joints if (joint, "x") in keys])
+    # A known layout's order makes the features independent of how files arrange their columns.
+    known = LAYOUTS.get(layout.name, layout).joints
+    joints = [
+        *(joint for joint in known if joint in layout.joints),
+        *(j for j in layout.joints if j not in known),
+    ]
+    fitted = layout.fitted_to([joint for joint in joints if (joint, "x") in keys])
     return fitted, fitted.channels(3 if all((joint, "z") in keys for joint in fitted.joints) else 2)

@@ -16,6 +16,7 @@ _PARTS_OF_ACC = ("body_acc", "gravity")
 TIMELINE_HEADERS = (
     b"subject,recording,start,end,label,confidence,",
     b"subject,recording,label,bouts,",
+    b"subject,label,confidence,judged",
 )
 
 

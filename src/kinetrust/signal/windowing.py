@@ -219,6 +219,8 @@ def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tu
             f"A window of {length_s:g} s is longer than every recording in {data.origin.title}: "
             f"the longest runs {longest / rate_hz:.3g} s without a gap. Choose a shorter window "
             "(--window, in seconds)."
+            + " If the rows are ready features, say --kind features."
+            * (not any(c.axis for c in data[0].channels))
         )
     length = max(1, round(length_s * rate_hz))
     hop = max(1, round(length * (1 - overlap)))

@@ -63,8 +63,13 @@ def _sites(data: Dataset, sites: str | None) -> int | Mapping[str, str] | None:
     if not homes:
         columns = listing(dict.fromkeys(name for own in data.attributes.values() for name in own))
         raise InputError(
-            f"--sites takes a number, or a manifest's column that gives each person's site. "
-            f"{data.origin.title} has no `{sites}`{f', only {columns}' if columns else ''}."
+            f"--sites takes a number, or a column of a manifest or of --participants. None is "
+            f"named `{sites}`{f'; there are {columns}' if columns else ''}."
+        )
+    if unplaced := [person for person in data.audit.people if person not in homes]:
+        raise InputError(
+            f"`{sites}` must give one site for each person, and has none or several for "
+            f"{listing(unplaced)}."
         )
     return homes
 

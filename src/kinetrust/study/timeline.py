@@ -15,7 +15,7 @@ from kinetrust.core.evaluation import Evaluation
 from kinetrust.core.findings import Finding, most_severe_first
 from kinetrust.core.recording import Recording
 from kinetrust.core.saving import replace_whole
-from kinetrust.core.text import count
+from kinetrust.core.text import count, listing
 from kinetrust.datasets.loading import load
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD, UNKNOWN, checked_threshold
@@ -41,7 +41,6 @@ _BESIDE_THE_POINT = (
     "similar-subjects",
     "spellings-merged",
 )
-_OPENINGS = (*TIMELINE_HEADERS, TIMELINE_MARK)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +57,8 @@ class Timeline:
     windows
         Each window's decision, and its unsmoothed probabilities in the columns ``p(class)``.
     people
-        Where the label belongs to the person, as a diagnosis does: one row for each.
+        Where the label belongs to the person, as a diagnosis does: one row for each, with the share
+        of their data that could be `judged`.
     findings
         What was repaired or dropped while reading, and what was not recognised.
     """
@@ -113,10 +113,11 @@ class Timeline:
         return " ".join(filter(None, sentences))
 
     def save(self, path: str | os.PathLike[str]) -> list[Path]:
-        """Write the bouts to a CSV file, and beside it the activities and a page."""
+        """Write the bouts to a CSV file, and beside it the activities, a page and any people."""
         paths = timeline_paths(Path(path))
         contents = [safe_csv(self.bouts), safe_csv(self.activities), self.html]
-        return [replace_whole(*own) for own in zip(paths, contents, strict=True)]
+        contents += [] if self.people is None else [safe_csv(self.people)]
+        return [replace_whole(*own) for own in zip(paths, contents, strict=False)]
 
     def __repr__(self) -> str:
         bouts, findings = count(len(self.bouts), "bout"), count(len(self.findings), "finding")
@@ -133,14 +134,21 @@ def unused_timeline() -> Path:
 
 
 def timeline_paths(out: Path) -> list[Path]:
-    """Give the three files' paths, unless one would replace something that is not a timeline."""
+    """Give the files' paths, unless one would replace something that is not a timeline."""
     if out.suffix.casefold() != ".csv":
         raise InputError(f"{out} is no name for a timeline. Give one such as timeline.csv.")
-    paths = [out, out.with_stem(f"{out.stem}-activities"), out.with_suffix(".html")]
-    for path, opening in zip(paths, _OPENINGS, strict=True):
+    paths = [
+        out,
+        out.with_stem(f"{out.stem}-activities"),
+        out.with_suffix(".html"),
+        out.with_stem(f"{out.stem}-people"),
+    ]
+    for path in paths:
         if path.exists():
             with path.open("rb") as file:
-                if (start := file.read(len(opening))) and start != opening:
+                if (start := file.read(100)) and not start.startswith(
+                    (*TIMELINE_HEADERS, TIMELINE_MARK)
+                ):
                     raise InputError(f"{path} exists and is not a timeline. Choose another --out.")
     return paths
 
@@ -200,15 +208,22 @@ def predict(
     if not any(len(scan.codes) for scan in scans):
         raise InputError(f"{loaded.name} judges turns, and {data.origin.title} has none.")
     trained_on = contract.about.get("trained_on", {})
-    # Rows that name no one are not known to be one person's.
+    # One table of rows that name no one is not known to be one person's.
     is_personal = (
         smooth
         and trained_on.get("one_label_each", False)
-        and (contract.cutting != "rows" or all(own.subject for own in scans))
+        and (contract.cutting != "rows" or len(scans) > 1 or bool(scans[0].subject))
     )
     scans = by_person(scans, threshold) if is_personal else scans
     bouts = bout_table(scans, contract)
     findings = [own for own in data.findings if own.code not in _BESIDE_THE_POINT]
+    judged = {(scan.subject, scan.name) for scan in scans if len(scan.codes)}
+    if straight := {own.name for own in scans if (own.subject, own.name) not in judged}:
+        message = (
+            f"Found no turn in {listing(sorted(straight), most=3)}, so the timeline has no "
+            "row for it. If there should be, check --gyro-unit."
+        )
+        findings.append(Finding("no-turns", "warning", message))
     for place, finding in enumerate(findings):
         if finding.code == "date-order":
             findings[place] = replace(finding, severity="warning")
