@@ -22,7 +22,7 @@ _HOMES = {
     "Report": "reporting.page",
     "Shift": "core.shift",
     "Span": "core.recording",
-    "Verification": "core.explanation",
+    "Verification": "core.verification",
     "Windows": "core.windows",
     "describe_features": "features.extract",
     "evaluate": "validation.evaluate",
@@ -38,7 +38,7 @@ _HOMES = {
     "deep_shap": "attribution.deep.explainer",
     "Federated": "federation.estimator",
     "export": "deployment.export",
-    "predict": "study.timeline",
+    "predict": "study.predicting",
     "Timeline": "study.timeline",
     "Streamer": "deployment.streaming",
     "Decision": "deployment.streaming",
@@ -66,13 +66,13 @@ if TYPE_CHECKING:
     from kinetrust.core.errors import InputError as InputError
     from kinetrust.core.evaluation import Evaluation as Evaluation
     from kinetrust.core.explanation import Explanation as Explanation
-    from kinetrust.core.explanation import Verification as Verification
     from kinetrust.core.exploration import Exploration as Exploration
     from kinetrust.core.findings import Finding as Finding
     from kinetrust.core.layout import Layout as Layout
     from kinetrust.core.recording import Recording as Recording
     from kinetrust.core.recording import Span as Span
     from kinetrust.core.shift import Shift as Shift
+    from kinetrust.core.verification import Verification as Verification
     from kinetrust.core.windows import Windows as Windows
     from kinetrust.datasets.loading import load as load
     from kinetrust.datasets.simulated import simulate as simulate
@@ -93,9 +93,9 @@ if TYPE_CHECKING:
     from kinetrust.reporting.page import report as report
     from kinetrust.signal.turns import find_turns as find_turns
     from kinetrust.signal.windowing import window as window
+    from kinetrust.study.predicting import predict as predict
     from kinetrust.study.shift import explanation_shift as explanation_shift
     from kinetrust.study.timeline import Timeline as Timeline
-    from kinetrust.study.timeline import predict as predict
     from kinetrust.validation.evaluate import evaluate as evaluate
 else:
     # `help` and `import *` load every listed name, so those that need an extra are not listed.

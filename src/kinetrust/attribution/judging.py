@@ -3,8 +3,8 @@
 import numpy as np
 
 from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.explanation import Verdict, Verification
 from kinetrust.core.text import count
+from kinetrust.core.verification import Verdict, Verification
 from kinetrust.scoring.intervals import mean_over_people
 
 FEWEST_GROUPS = 4

@@ -11,9 +11,10 @@ from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.cluster import remotely
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
-from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.explanation import Explanation
 from kinetrust.core.features import group_features
 from kinetrust.core.parallel import in_threads
+from kinetrust.core.verification import Verification
 from kinetrust.models.anatomy import affordable_predictions
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.networks import taking_turns

@@ -41,13 +41,13 @@ def predict(
 
     with showing_progress():
         from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
-        from kinetrust.study import timeline
+        from kinetrust.study import predicting, timeline
 
         out = out or timeline.unused_timeline()
         timeline.timeline_paths(out)
         options = {"rate_hz" if key == "rate" else key: own for key, own in vars(reading).items()}
         threshold = DEFAULT_THRESHOLD if threshold is None else threshold
-        result = timeline.predict(model, data, smooth=smooth, threshold=threshold, **options)
+        result = predicting.predict(model, data, smooth=smooth, threshold=threshold, **options)
         paths = result.save(out)
     _show(result, paths)
 

@@ -1,23 +1,22 @@
-"""SHAP values, their sums by group, and the result of checking them."""
+"""SHAP values, and their sums by group."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.display import Shown
 from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimate, Evaluation
+from kinetrust.core.evaluation import Evaluation
 from kinetrust.core.features import Feature
 from kinetrust.core.text import listing
 
 if TYPE_CHECKING:
     import polars as pl
 
-Verdict = Literal["supported", "not-supported", "inconclusive"]
 LEVELS = ("source", "part", "signal", "family", "group", "feature")
 _EXAMPLES = 48
 
@@ -226,72 +225,3 @@ class Explanation(Shown):
         top = listing(f"{name} {share:.0%}" for name, share in self.importance().shares.items())
         note = f". {self.note}" if self.note else ""
         return f"Explanation({self.method}, {len(self.rows):,} windows: {top}{note})"
-
-
-@dataclass(frozen=True, eq=False)
-class Verification(Shown):
-    """What `kinetrust.verify` returns.
-
-    Each curve is the mean change in the probability of the predicted class when 1, 2, ... groups
-    are replaced with values from training windows.
-
-    Attributes
-    ----------
-    pgi, pgu
-        Replacing the groups that most support the prediction, and those that matter least.
-    random, random_band
-        Replacing random groups: the mean, and the middle 95% of the draws, shaped (2, k).
-    advantage
-        The area under `pgi` minus that under `random`, as a mean over k.
-    edges
-        For a graph network, a second check that changes its edges in place of its inputs.
-    """
-
-    verdict: Verdict
-    reason: str
-    pgi: Floats
-    pgu: Floats
-    random: Floats
-    random_band: Floats
-    advantage: Estimate
-    n_windows: int
-    n_people: int
-    n_groups: int
-    n_draws: int
-    edges: "EdgeCheck | None" = None
-
-    def __repr__(self) -> str:
-        edges = f" By edges: {self.edges.check.verdict}." if self.edges else ""
-        return f"Verification({self.verdict}: {self.reason}{edges})"
-
-
-@dataclass(frozen=True, eq=False)
-class EdgeCheck:
-    """What changing the self-loops of k joints does, in every graph layer.
-
-    The three rankings are: the highest signed values first, the lowest first, and random.
-
-    Attributes
-    ----------
-    check
-        The mean changes in probability, and their verdict.
-    unit
-        What is scored once: a ``window`` or a ``person``.
-    accuracy, class_accuracy
-        Shaped (rankings, k from 0), and the same for each class; NaN for one that is absent. With
-        two classes these are the sensitivity and the specificity.
-    sweep, sweep_accuracy
-        The mean change in probability and the accuracy at the largest k, shaped (rankings,
-        `epsilons`), under `sweep_rule`.
-    """
-
-    check: Verification
-    rule: str
-    epsilon: float
-    unit: str
-    accuracy: Floats
-    class_accuracy: Floats
-    sweep_rule: str
-    epsilons: Floats
-    sweep: Floats
-    sweep_accuracy: Floats

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kinetrust.core.array_checks import checked_channels, checked_samples, checked_texts
 from kinetrust.core.arrays import Bools, Floats, Ints, Texts
 from kinetrust.core.audit import Audit, audit_rows
-from kinetrust.core.channels import Channel, describe_channels
+from kinetrust.core.channels import Channel
 from kinetrust.core.clips import checked_clips, holds_clips
 from kinetrust.core.display import Shown
 from kinetrust.core.errors import InputError
@@ -126,10 +127,10 @@ class Windows(Shown):
             arrays, skeleton = checked_clips(x, names, layout, rate_hz)
             table = skeleton.channels(len(arrays[0]) // len(skeleton.joints))
         else:
-            arrays, skeleton = list(_checked_samples(x)), None
-            table = _checked_channels(given, arrays)
+            arrays, skeleton = list(checked_samples(x)), None
+            table = checked_channels(given, arrays)
         people, classes = (
-            _checked_texts(v, name, len(arrays))
+            checked_texts(v, name, len(arrays))
             for v, name in [(subjects, "subjects"), (labels, "labels")]
         )
         lengths, copies = np.array([array.shape[1] for array in arrays]), find_copies(arrays)
@@ -275,50 +276,3 @@ def copy_findings(copies: Bools, noun: str) -> tuple[Finding, ...]:
 def short_clip_findings(n_clips: int) -> tuple[Finding, ...]:
     message = f"Skipped {count(n_clips, 'clip')} of under {SHORTEST_WINDOW} frames."
     return (Finding("short-recording", "info", message),) if n_clips else ()
-
-
-def _checked_channels(
-    given: list[str | Channel] | None, windows: Sequence[Floats]
-) -> tuple[Channel, ...]:
-    unnamed = [f"channel {i + 1}" for i in range(len(windows[0]))]
-    table = describe_channels(unnamed if given is None else given)
-    if len(table) != len(unnamed):
-        raise InputError(
-            f"Got {count(len(table), 'channel name')} for x shaped "
-            f"{(len(windows), *windows[0].shape)}. x must be (windows, channels, samples); swap "
-            "its last two axes if needed."
-        )
-    return table
-
-
-def _checked_samples(x: Any) -> Floats:
-    try:
-        with np.errstate(over="ignore"):
-            values = np.array(x, dtype=np.float32, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"x must be numbers shaped (windows, channels, samples): {error}"
-        ) from None
-    if values.ndim != 3 or not values.size:
-        raise InputError(f"x must be shaped (windows, channels, samples); got {values.shape}.")
-    if (broken := np.flatnonzero(~np.isfinite(values).all(axis=(1, 2)))).size:
-        raise InputError(
-            f"x has missing or infinite values in {count(len(broken), 'window')}, first in window "
-            f"{broken[0]}. Fill them, or leave those windows out."
-        )
-    return values
-
-
-def _checked_texts(values: ArrayLike, name: str, n_windows: int) -> Texts:
-    items = np.asarray(values, dtype=object)
-    if items.shape != (n_windows,):
-        raise InputError(
-            f"{name} must have one entry for each of the {n_windows:,} windows; "
-            f"got shape {items.shape}."
-        )
-    texts = items.astype(str)
-    if (missing := np.flatnonzero(np.isin(texts, ["", "None", "nan", "<NA>"]))).size:
-        for row in missing:
-            if not isinstance(items[row], str) or not items[row]:
-                raise InputError(f"{name} has no value for window {row}. Every window needs one.")
-    return texts

@@ -8,7 +8,6 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
-import polars as pl
 
 from kinetrust.core.arrays import Bools, Floats, Ints, rows_by_code
 from kinetrust.core.channels import BARE_SOURCE, describe_channel, split_unit, vector_rows
@@ -19,11 +18,9 @@ from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing, words
 from kinetrust.core.windows import Origin, Windows, copy_findings
 from kinetrust.readers.columns import columns_for
-from kinetrust.readers.formats import Entry
 from kinetrust.readers.long_table import group_rows
-from kinetrust.readers.roles import Roles, assign_roles
+from kinetrust.readers.roles import Roles
 from kinetrust.readers.table import NO_VALUE, Table
-from kinetrust.readers.tables import read_table
 from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
 from kinetrust.signal.tally import Tally
 from kinetrust.signal.target import Target, current_target
@@ -31,7 +28,6 @@ from kinetrust.signal.target import Target, current_target
 # Rows that agree in fewer values than this may do so by chance.
 _TELLING_VALUES = 8
 _LABEL_COPY = "it never changes within a label"
-JOINED = ("subject", "label", "recording")
 
 
 def holds_features(table: Table, roles: Roles, options: Reading) -> bool:
@@ -63,37 +59,6 @@ def roles_for(target: Target, table: Table, roles: Roles) -> Roles:
     wanted = (channel.name for channel in target.channels)
     values = {c: own for own in wanted if (c := named.get(own) or named.get(own.casefold()))}
     return replace(roles, label=None, values=values or roles.values)
-
-
-def join_feature_tables(entries: Sequence[Entry], options: Reading, title: str) -> Table:
-    """Lay files end to end, with what they or their paths say in the columns `JOINED`."""
-    frames, lines = [], []
-    for entry in entries:
-        table = read_table(entry.path, entry.name)
-        roles = assign_roles(table, options, Tally(), entry.known)
-        facts = {
-            role: pl.lit(entry.known[role])
-            if role in entry.known
-            else pl.Series(table.texts(column or ""))
-            for role, column in [("subject", roles.subject), ("label", roles.label)]
-            if column or role in entry.known
-        }
-        trials = map(pl.Series, map(table.texts, roles.recording))
-        facts["recording"] = pl.concat_str(pl.lit(entry.name), *trials, separator=" ")
-        numbers = [table.numbers(column).alias(column) for column in roles.values]
-        spent = [
-            own
-            for own in table.frame.columns
-            if own in (roles.subject, roles.label, *roles.recording)
-        ]
-        frames.append(table.frame.with_columns(numbers).drop(spent).with_columns(**facts))
-        lines.append(table.lines)
-        if apart := set(frames[-1].columns) ^ set(frames[0].columns):
-            raise InputError(
-                f"{entry.name} and {entries[0].name} differ in the columns "
-                f"{listing(sorted(apart))}. Tables of features need the same ones."
-            )
-    return Table(title, pl.concat(frames, how="diagonal_relaxed"), np.concatenate(lines))
 
 
 def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tally) -> Dataset:

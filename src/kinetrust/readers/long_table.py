@@ -13,10 +13,11 @@ from kinetrust.core.layout import Layout
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing, words
 from kinetrust.core.windows import SHORTEST_WINDOW
+from kinetrust.readers.clock_text import DATE_AND_TIME, SWAPPABLE, date_order
 from kinetrust.readers.columns import columns_for
 from kinetrust.readers.roles import Roles, assign_roles
 from kinetrust.readers.table import NO_VALUE, EmptyTableError, Table
-from kinetrust.readers.times import DATE_AND_TIME, SWAPPABLE, Times, date_order, read_times
+from kinetrust.readers.times import Times, read_times
 from kinetrust.readers.zones import utc_offset
 from kinetrust.signal.raw import DATED_NS, NS_PER_DAY, RawRecording, Stream, even_times
 from kinetrust.signal.spelling import spelling_key

@@ -12,12 +12,13 @@ from kinetrust.core.arrays import Ints
 from kinetrust.core.progress import track
 from kinetrust.core.settings import Reading
 from kinetrust.core.spill import spilled
+from kinetrust.readers.clock_text import DATE_AND_TIME, is_clock_text
 from kinetrust.readers.files import as_utf8
 from kinetrust.readers.long_table import LongTable
 from kinetrust.readers.roles import Roles, assign_roles
 from kinetrust.readers.table import Table
 from kinetrust.readers.tables import read_text_table
-from kinetrust.readers.times import DATE_AND_TIME, Times, is_clock_text, read_times
+from kinetrust.readers.times import Times, read_times
 from kinetrust.signal.raw import UNLABELLED, RawRecording, Stream, even_times
 from kinetrust.signal.spelling import spelling_key
 from kinetrust.signal.tally import Tally

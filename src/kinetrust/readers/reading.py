@@ -10,13 +10,8 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import count
 from kinetrust.core.windows import Origin
-from kinetrust.readers.feature_table import (
-    JOINED,
-    holds_features,
-    join_feature_tables,
-    read_feature_table,
-    roles_for,
-)
+from kinetrust.readers.feature_files import JOINED, join_feature_tables
+from kinetrust.readers.feature_table import holds_features, read_feature_table, roles_for
 from kinetrust.readers.files import is_table, is_zip, list_files
 from kinetrust.readers.formats import Entry, is_one_recording, is_readable, open_file
 from kinetrust.readers.long_files import read_long_file

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from kinetrust.core.arrays import Bools, Ints
+from kinetrust.readers.clock_text import is_clock_text
 from kinetrust.readers.columns import columns_for, recognise
 from kinetrust.readers.table import Table
 from kinetrust.readers.times import (
     NS_PER_UNIT,
     SPREADSHEET_DAYS,
-    is_clock_text,
     read_clock_times,
     read_times,
     stated_unit,

@@ -10,14 +10,10 @@ from kinetrust.core.arrays import Bools, Ints, Texts
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing
+from kinetrust.readers.clock_text import SWAPPABLE, date_order, is_clock_text
 from kinetrust.readers.columns import column_key, columns_for, recognise
 from kinetrust.readers.span_times import extent, on_clock
 from kinetrust.readers.table import NO_VALUE, Table
-from kinetrust.readers.times import (
-    SWAPPABLE,
-    date_order,
-    is_clock_text,
-)
 from kinetrust.signal.raw import DATED_NS, NS_PER_S, RawRecording, TimedLabels
 from kinetrust.signal.spelling import spelling_key
 from kinetrust.signal.tally import Tally

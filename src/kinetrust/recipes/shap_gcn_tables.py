@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from kinetrust.core.arrays import Floats
-from kinetrust.core.explanation import EdgeCheck, Explanation
+from kinetrust.core.explanation import Explanation
 from kinetrust.core.text import listing
+from kinetrust.core.verification import EdgeCheck
 from kinetrust.datasets.simulated_infants import PLANTED_PARTS
 from kinetrust.reporting.appendix import Appendix, AppendixTable
 

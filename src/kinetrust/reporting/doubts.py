@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from kinetrust.core.evaluation import Evaluation
-from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.explanation import Explanation
 from kinetrust.core.findings import Finding, most_severe_first
 from kinetrust.core.text import listing
+from kinetrust.core.verification import Verification
 
 _NOTABLE_SHARE = 1 / 3
 _UNSUPPORTED = Finding(

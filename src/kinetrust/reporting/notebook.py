@@ -8,8 +8,9 @@ import numpy as np
 from kinetrust.core.arrays import Floats
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.evaluation import Evaluation
-from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.explanation import Explanation
 from kinetrust.core.text import count
+from kinetrust.core.verification import Verification
 from kinetrust.core.windows import Windows
 from kinetrust.reporting import wording
 from kinetrust.reporting.page import templates

@@ -12,11 +12,12 @@ from markupsafe import Markup
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Evaluation
-from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.explanation import Explanation
 from kinetrust.core.exploration import Exploration
 from kinetrust.core.saving import replace_whole
 from kinetrust.core.shift import Shift
 from kinetrust.core.text import count
+from kinetrust.core.verification import Verification
 from kinetrust.reporting import wording
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.explanation_views import explanation_views, shift_views

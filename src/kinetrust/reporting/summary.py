@@ -9,10 +9,11 @@ from kinetrust._version import __version__
 from kinetrust.core.arrays import Floats
 from kinetrust.core.audit import Audit
 from kinetrust.core.evaluation import Estimate, Estimator, Evaluation, Outcome, Predictions, Scores
-from kinetrust.core.explanation import EdgeCheck, Explanation, Verification
+from kinetrust.core.explanation import Explanation
 from kinetrust.core.findings import Finding, most_severe_first
 from kinetrust.core.shift import Shift
 from kinetrust.core.text import encode
+from kinetrust.core.verification import EdgeCheck, Verification
 from kinetrust.core.windows import Origin, Windows
 from kinetrust.reporting.calibration_views import summarise_reliability
 from kinetrust.reporting.doubts import all_findings

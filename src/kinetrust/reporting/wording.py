@@ -3,9 +3,10 @@
 from kinetrust._version import __version__
 from kinetrust.core.channels import QUANTITIES
 from kinetrust.core.evaluation import Estimate, Evaluation, Ranked
-from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.explanation import Explanation
 from kinetrust.core.shift import Shift
 from kinetrust.core.text import count, listing
+from kinetrust.core.verification import Verification
 from kinetrust.core.windows import Windows
 from kinetrust.scoring.intervals import RESAMPLES
 from kinetrust.scoring.splits import BLOCKS

@@ -16,12 +16,13 @@ from kinetrust.core.spill import is_spilled, roomy
 from kinetrust.core.text import natural_key
 from kinetrust.core.windows import Origin
 from kinetrust.signal.clock import Track, follow_clock, split_missing
+from kinetrust.signal.gravity import add_gravity
 from kinetrust.signal.labelling import Stretch, count_label_uses, labelled_stretches, spans_on_grid
 from kinetrust.signal.ordering import put_in_order
 from kinetrust.signal.quality import check_sensors, find_copied
 from kinetrust.signal.raw import NS_PER_S, RawRecording
 from kinetrust.signal.resampling import on_grid, resample
-from kinetrust.signal.scaling import add_gravity, unify_units
+from kinetrust.signal.scaling import unify_units
 from kinetrust.signal.selection import Key, only_channels, select_channels
 from kinetrust.signal.skeletons import common_layout, mend_skeleton, shared_joints
 from kinetrust.signal.spelling import merge_spellings, note_similar_subjects

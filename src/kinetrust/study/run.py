@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kinetrust.core.evaluation import Evaluation
-from kinetrust.core.explanation import Explanation, Verification
+from kinetrust.core.explanation import Explanation
 from kinetrust.core.exploration import Exploration
 from kinetrust.core.progress import announce
 from kinetrust.core.shift import Shift
+from kinetrust.core.verification import Verification
 from kinetrust.deployment.final import final_model
 from kinetrust.deployment.stored import dump_model
 from kinetrust.models.resuming import resumable

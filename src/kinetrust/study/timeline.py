@@ -1,46 +1,25 @@
-"""A timeline for new recordings: predicted, tabulated and saved."""
+"""A timeline: its tables, its page, and the files that hold them."""
 
 import itertools
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import polars as pl
 
-from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Evaluation
-from kinetrust.core.findings import Finding, most_severe_first
-from kinetrust.core.recording import Recording
+from kinetrust.core.findings import Finding
 from kinetrust.core.saving import replace_whole
-from kinetrust.core.text import count, listing
-from kinetrust.datasets.loading import load
+from kinetrust.core.text import count
 from kinetrust.deployment.contract import Contract
-from kinetrust.deployment.deciding import DEFAULT_THRESHOLD, UNKNOWN, checked_threshold
-from kinetrust.deployment.runtime import Model
-from kinetrust.deployment.scanning import by_person, scan_recordings, scan_rows, target_of
+from kinetrust.deployment.deciding import UNKNOWN
 from kinetrust.deployment.tables import (
     activity_table,
-    bout_table,
-    people_table,
-    timeline_findings,
-    window_table,
 )
 from kinetrust.reporting.page import in_frame
 from kinetrust.reporting.safe_csv import safe_csv
 from kinetrust.reporting.timeline_page import TIMELINE_MARK, timeline_page
-from kinetrust.signal.target import TIMELINE_HEADERS, reading_for
-
-# These speak of labels and of splits, which a prediction does not use.
-_BESIDE_THE_POINT = (
-    "unlabelled",
-    "subject-unlabelled",
-    "duplicate-recording",
-    "similar-subjects",
-    "spellings-merged",
-)
+from kinetrust.signal.target import TIMELINE_HEADERS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,94 +130,3 @@ def timeline_paths(out: Path) -> list[Path]:
                 ):
                     raise InputError(f"{path} exists and is not a timeline. Choose another --out.")
     return paths
-
-
-def predict(
-    model: str | os.PathLike[str] | Evaluation,
-    data: Any,
-    *,
-    smooth: bool = True,
-    threshold: float = DEFAULT_THRESHOLD,
-    **reading: Any,
-) -> Timeline:
-    """Label new recordings with an exported model.
-
-    The data is cleaned as in training, and brought to the model's rate and units.
-
-    Parameters
-    ----------
-    model
-        A file that `export` wrote, or the result of `evaluate`, which is exported first.
-    data
-        Whatever `load` reads or returns. It needs neither subjects nor labels.
-    smooth
-        Let each window's neighbours correct it, but never across a gap.
-    threshold
-        Below this confidence the label is ``unknown``, as it is for unfamiliar input.
-    **reading
-        The options of `load`. `rate_hz` is the rate of files that have no times.
-    """
-    threshold = checked_threshold(threshold)
-    if isinstance(model, Evaluation):
-        # Exporting needs scikit-learn, which takes as long to import as most predictions take.
-        from kinetrust.deployment.export import export
-
-        with TemporaryDirectory(prefix="kinetrust-") as folder:
-            loaded = Model.load(
-                export(model, Path(folder) / "model.onnx", include_training_rows=True)
-            )
-    else:
-        loaded = Model.load(model)
-    contract = loaded.contract
-    if isinstance(data, Recording):
-        data = Dataset((data,))
-    elif isinstance(data, list | tuple) and {*map(type, data)} == {Recording}:
-        data = Dataset(tuple(data))
-    if not isinstance(data, Dataset):
-        if contract.cutting == "rows":
-            reading["kind"] = "features"
-        with reading_for(target_of(loaded)):
-            data = load(data, **reading)
-    elif reading:
-        raise InputError(f"This data is loaded already, so {', '.join(reading)} cannot apply.")
-    if contract.cutting == "rows":
-        scans = list(scan_rows(loaded, data, threshold=threshold))
-    else:
-        scans = scan_recordings(loaded, data, smooth=smooth, threshold=threshold)
-    if not any(len(scan.codes) for scan in scans):
-        raise InputError(f"{loaded.name} judges turns, and {data.origin.title} has none.")
-    trained_on = contract.about.get("trained_on", {})
-    # One table of rows that name no one is not known to be one person's.
-    is_personal = (
-        smooth
-        and trained_on.get("one_label_each", False)
-        and (contract.cutting != "rows" or len(scans) > 1 or bool(scans[0].subject))
-    )
-    scans = by_person(scans, threshold) if is_personal else scans
-    bouts = bout_table(scans, contract)
-    findings = [own for own in data.findings if own.code not in _BESIDE_THE_POINT]
-    judged = {(scan.subject, scan.name) for scan in scans if len(scan.codes)}
-    if straight := {own.name for own in scans if (own.subject, own.name) not in judged}:
-        message = (
-            f"Found no turn in {listing(sorted(straight), most=3)}, so the timeline has no "
-            "row for it. If there should be, check --gyro-unit."
-        )
-        findings.append(Finding("no-turns", "warning", message))
-    for place, finding in enumerate(findings):
-        if finding.code == "date-order":
-            findings[place] = replace(finding, severity="warning")
-            bouts = bouts.drop("start_time", strict=False)
-    return Timeline(
-        bouts=bouts,
-        activities=activity_table(bouts, contract),
-        windows=window_table(scans, contract),
-        findings=most_severe_first(
-            [*contract.findings, *timeline_findings(bouts, contract), *findings]
-        ),
-        title=data.origin.title,
-        model_name=loaded.name,
-        contract=contract,
-        smooth=smooth and contract.cutting == "sliding" and not is_personal,
-        people=people_table(bouts) if is_personal else None,
-        threshold=threshold,
-    )

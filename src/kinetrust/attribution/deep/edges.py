@@ -7,8 +7,9 @@ from kinetrust.attribution.deep.perturbing import EDGE_RULES, first_of, with_edg
 from kinetrust.attribution.judging import judge, rankings
 from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.errors import InputError
-from kinetrust.core.explanation import EdgeCheck, Explanation
+from kinetrust.core.explanation import Explanation
 from kinetrust.core.text import listing
+from kinetrust.core.verification import EdgeCheck
 from kinetrust.models.predicting import for_all_classes, probabilities
 
 SWEEP = np.arange(1, 10) / 20
