@@ -145,7 +145,7 @@ def test_a_manifest_names_the_sites(write, tmp_path, capsys):
     command = ["federate", "simulate", str(write("manifest.csv", pl.DataFrame(rows))), *CUTTING]
     command += ["--rounds", "1", "--no-explain", "--epsilon", "8", "--out", str(tmp_path / "run")]
     assert main([*command, "--sites", "ward"]) == 2
-    assert "no `ward`, only clinic" in capsys.readouterr().err
+    assert "named `ward`; there are clinic" in capsys.readouterr().err
     assert main([*command, "--sites", "clinic"]) == 0
     federation = json.loads((tmp_path / "run/summary.json").read_text())["federation"]
     assert set(federation["clients"]) <= {*"ABC"}
