@@ -15,7 +15,10 @@ from benchmarks.common import UCI_HAR, compare, data, timed
 def main():
     windows = kt.window(kt.load(data(UCI_HAR)))
     ready = replace(windows, table=kt.evaluate(windows, protocols=[]).features)
-    ours, result = timed(lambda: kt.evaluate(ready, "linear", features="ready", protocols=[]))
+    # The peer does not calibrate either.
+    ours, result = timed(
+        lambda: kt.evaluate(ready, "linear", features="ready", protocols=[], calibrate=False)
+    )
     model = make_pipeline(
         StandardScaler(), LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.05)
     )

@@ -4,6 +4,7 @@ Every time includes setting up the explainer. A peer that is too slow for all th
 as many as fit in its budget, and its time for the rest is extrapolated and marked.
 """
 
+import sys
 import time
 import warnings
 from functools import partial
@@ -12,7 +13,6 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 import shap
-import shapiq
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
@@ -29,6 +29,8 @@ def by_shap(forest, x):
 
 
 def by_shapiq(forest, x):
+    import shapiq
+
     columns = []
     for code in range(forest.n_classes_):
         found = shapiq.TreeExplainer(forest, class_index=code, min_order=1).explain_X(x)
@@ -41,14 +43,13 @@ def by_woodelf(forest, x):
     return np.asarray(found)
 
 
+PEERS = {"shap": by_shap, "woodelf_explainer": by_woodelf}
+PEERS |= {"shapiq": by_shapiq} if sys.version_info >= (3, 12) else {}
+
+
 def main():
     warnings.simplefilter("ignore")
-    print(
-        "  "
-        + ", ".join(
-            f"{name} {version(name)}" for name in ("shap", "shapiq", "woodelf_explainer", "numba")
-        )
-    )
+    print("  " + ", ".join(f"{name} {version(name)}" for name in (*PEERS, "numba")))
     windows = kt.window(kt.load(data(UCI_HAR), channels=["acc_*"]))
     x, y = kt.extract_features(windows, features="classic").to_numpy(), windows.class_codes
     train = windows.official_folds < 0
@@ -72,7 +73,7 @@ def main():
 
 def side_by_side(forest, x):
     ours, values = timed(lambda: kt.tree_shap(forest, x, jobs=1))
-    for name, peer in {"shap": by_shap, "shapiq": by_shapiq, "woodelf": by_woodelf}.items():
+    for name, peer in PEERS.items():
         seconds, n_rows, theirs = time_peer(peer, forest, x)
         # woodelf explains one output of a classifier, so its time is for one class alone.
         ours_alike = values[:n_rows] if theirs.ndim == 3 else values[:n_rows].transpose(2, 0, 1)
