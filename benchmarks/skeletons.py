@@ -58,7 +58,7 @@ def main():
 
     def by_kinetrust(seed, jobs):
         options = {"features": "ready", "protocols": [], "folds": 112, "seed": seed, "jobs": jobs}
-        return kt.evaluate(ready, SegmentEnsemble(), **options).accuracy.value
+        return kt.evaluate(ready, SegmentEnsemble(), calibrate=False, **options).accuracy.value
 
     for jobs in (1, 2):
         theirs = timed(lambda jobs=jobs: plain_loop(x, y, people, 0, jobs), 2)[0]

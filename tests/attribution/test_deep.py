@@ -1,3 +1,4 @@
+import gc
 from itertools import permutations
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch.nn import functional as F
 import kinetrust as kt
 from kinetrust.attribution.deep.explainer import DeepExplainer
 from kinetrust.attribution.deep.gradients import GradientExplainer
+from kinetrust.attribution.deep.tape import Tape
 from kinetrust.core.layouts import LAYOUTS
 from kinetrust.nets.running import best_device
 
@@ -216,3 +218,14 @@ def test_expected_gradients_approach_the_change_in_output():
 def test_bad_input_is_refused(x, target, message):
     with pytest.raises(kt.InputError, match=message):
         kt.deep_shap(Net(F.relu), x, torch.zeros(3, 3, 12), target=target)
+
+
+def test_no_pass_outlives_its_explanation():
+    def count_tapes():
+        gc.collect()
+        return sum(type(own) is Tape for own in gc.get_objects())
+
+    net = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.BatchNorm1d(4), nn.SiLU(), nn.Linear(4, 2))
+    before = count_tapes()
+    kt.deep_shap(net, torch.ones(1, 4), torch.eye(4))
+    assert count_tapes() == before

@@ -53,6 +53,11 @@ class Tape(TorchFunctionMode):
         """Whether the network changed a noted tensor in place, so that sites must be `copying`."""
         return any(own._version != version for own, version in self._versions)
 
+    def __exit__(self, *error: Any) -> None:
+        # The graph holds the tape, and Python cannot collect a cycle that passes through autograd.
+        self._normalised = None
+        super().__exit__(*error)  # type: ignore[no-untyped-call]
+
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
