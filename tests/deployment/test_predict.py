@@ -305,7 +305,7 @@ def test_many_weak_votes_do_not_become_certainty():
     np.testing.assert_allclose(steadied(smooth, own, familiar)[:, 0], 0.55)
 
 
-def test_a_label_of_the_person_is_given_once_with_the_runs_doubts():
+def test_a_label_of_the_person_is_given_once_with_the_runs_doubts(tmp_path):
     rng, people = np.random.default_rng(0), np.arange(240) // 20
     frame = pl.DataFrame(rng.normal(size=(12, 9))[people] + 0.2 * rng.normal(size=(240, 9)))
     frame = frame.rename(lambda name: f"{name}_mean").with_columns(ID=people, label=people % 2)
@@ -317,6 +317,9 @@ def test_a_label_of_the_person_is_given_once_with_the_runs_doubts():
     np.testing.assert_allclose(timeline.people["confidence"], expected, atol=1e-6)
     assert "identity-shortcut" in codes(timeline)
     assert "Person by person" in timeline.html
+    assert len(pl.read_csv(timeline.save(tmp_path / "out.csv")[-1])) == 12
+    replace(timeline, people=None).save(tmp_path / "out.csv")
+    assert not (tmp_path / "out-people.csv").exists()
 
 
 def test_an_earlier_timeline_is_neither_read_nor_replaced(model, newcomer, write, monkeypatch):

@@ -14,10 +14,10 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Evaluation, Fold
 from kinetrust.core.features import Feature, group_features
 from kinetrust.models.anatomy import affordable_predictions, column_steps, last_step
-from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.predicting import class_scores, probabilities
 
 _FEWEST_SAMPLED = 30
+_TREE_HOMES = ("sklearn.tree", "sklearn.ensemble", "kinetrust.models.forest")
 
 
 class Method(NamedTuple):
@@ -54,9 +54,11 @@ def _linear_method(result: Evaluation, folds: dict[int, Fold]) -> Method | None:
 
 def _tree_method(result: Evaluation, folds: dict[int, Fold]) -> Method | None:
     models = {index: last_step(fold.estimator) for index, fold in folds.items()}
-    if not models or any(type(model) is LinearDiscriminant for model in models.values()):
+    if not models or not all(
+        type(own).__module__.startswith(_TREE_HOMES) for own in models.values()
+    ):
         return None
-    # Numba is slow to import, so the default model is spared it.
+    # Numba is slow to import, so only trees pay for it.
     from kinetrust.attribution.tree_models import read_trees
     from kinetrust.attribution.trees import tree_shap
 

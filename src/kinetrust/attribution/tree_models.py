@@ -32,12 +32,8 @@ class TreeModel(NamedTuple):
     dtype: type[np.floating[Any]]
 
 
-def is_tree_model(model: Estimator) -> bool:
-    return isinstance(model, Forest) or _is_kind(model, _SINGLE + _FORESTS + _BOOSTED + _BINNED)
-
-
 def _is_kind(model: Estimator, kinds: tuple[str, ...]) -> bool:
-    """Going by name spares a model of another kind the import of scikit-learn's ensembles."""
+    """Going by name spares a `Forest` the import of scikit-learn's ensembles."""
     return any(
         own.__module__.startswith("sklearn.")
         and re.sub("Classifier|Regressor", "", own.__name__) in kinds
@@ -46,7 +42,7 @@ def _is_kind(model: Estimator, kinds: tuple[str, ...]) -> bool:
 
 
 def read_trees(model: Estimator) -> TreeModel:
-    if not is_tree_model(model):
+    if not (isinstance(model, Forest) or _is_kind(model, _SINGLE + _FORESTS + _BOOSTED + _BINNED)):
         raise InputError(
             "Tree SHAP takes a kt.Forest, or one of scikit-learn's decision trees, forests or "
             f"gradient boosting models, not {type(model).__name__}."

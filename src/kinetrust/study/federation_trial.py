@@ -36,7 +36,7 @@ Value = TypeVar("Value")
 
 
 def simulate_federation(settings: Settings, training: Training, sites: str | None) -> Run:
-    """`sites` is a number of sites to deal people into, or a manifest's column that names them."""
+    """`sites` is a number of sites to deal people into, or the attribute that names them."""
     training.check()
     data, analysis = load_with(settings.data, settings.reading), settings.analysis
     result = evaluate(

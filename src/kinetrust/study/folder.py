@@ -7,11 +7,11 @@ import signal
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from tempfile import mkdtemp
 
 from kinetrust.core.errors import InputError
+from kinetrust.core.saving import numbered
 from kinetrust.core.text import listing
 from kinetrust.models.resuming import FOLDER
 from kinetrust.reporting.summary import FORMAT, Json
@@ -22,10 +22,9 @@ _DRAFT, _JOURNAL = ".kinetrust-draft-", "moves.json"
 
 def unused_folder(stem: str) -> Path:
     """Give `run`, or `run-2` and so on where that is taken. A killed run's folder is not."""
-    names = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
     return next(
         name
-        for name in names
+        for name in numbered(stem)
         if not os.path.lexists(name) or [own.name for own in name.glob("*")] == [FOLDER]
     )
 

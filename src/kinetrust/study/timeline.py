@@ -1,6 +1,5 @@
 """A timeline: its tables, its page, and the files that hold them."""
 
-import itertools
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ import polars as pl
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.findings import Finding
-from kinetrust.core.saving import replace_whole
+from kinetrust.core.saving import numbered, replace_whole
 from kinetrust.core.text import count
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.deciding import UNKNOWN
@@ -95,8 +94,12 @@ class Timeline:
         """Write the bouts to a CSV file, and beside it the activities, a page and any people."""
         paths = timeline_paths(Path(path))
         contents = [safe_csv(self.bouts), safe_csv(self.activities), self.html]
-        contents += [] if self.people is None else [safe_csv(self.people)]
-        return [replace_whole(*own) for own in zip(paths, contents, strict=False)]
+        if self.people is None:
+            # The people of an earlier timeline would pass for this one's.
+            paths.pop().unlink(missing_ok=True)
+        else:
+            contents.append(safe_csv(self.people))
+        return [replace_whole(*own) for own in zip(paths, contents, strict=True)]
 
     def __repr__(self) -> str:
         bouts, findings = count(len(self.bouts), "bout"), count(len(self.findings), "finding")
@@ -108,8 +111,7 @@ class Timeline:
 
 def unused_timeline() -> Path:
     """Give `timeline.csv`, or `timeline-2.csv` and so on where that is taken."""
-    names = (Path(f"timeline{f'-{number}' * (number > 1)}.csv") for number in itertools.count(1))
-    return next(name for name in names if not name.exists())
+    return next(name for name in numbered("timeline", ".csv") if not name.exists())
 
 
 def timeline_paths(out: Path) -> list[Path]:
