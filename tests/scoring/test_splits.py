@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import kinetrust as kt
 from kinetrust.core.channels import describe_channels
-from kinetrust.scoring import splits
+from kinetrust.scoring import splits, within_person
 
 
 @st.composite
@@ -43,7 +43,7 @@ def test_no_fold_shares_a_person(windows, n_folds, seed):
 @given(cohorts())
 def test_own_models_share_no_sample_and_lose_no_other(windows):
     x = windows.x[:, 0]
-    for train, test in splits.split_within_people(windows):
+    for train, test in within_person.split_within_people(windows):
         (person,) = set(windows.subjects[train]) | set(windows.subjects[test])
         tested = set(x[test].ravel())
         apart = [
@@ -54,7 +54,7 @@ def test_own_models_share_no_sample_and_lose_no_other(windows):
 
 
 def test_own_models_are_tested_on_contiguous_blocks(cohort):
-    for _, test in splits.split_within_people(cohort):
+    for _, test in within_person.split_within_people(cohort):
         for label in cohort.classes:
             alike = np.flatnonzero(
                 (cohort.subjects == cohort.subjects[test[0]]) & (cohort.labels == label)

@@ -9,7 +9,7 @@ from kinetrust.core.text import count, listing
 from kinetrust.core.verification import Verification
 from kinetrust.core.windows import Windows
 from kinetrust.scoring.intervals import RESAMPLES
-from kinetrust.scoring.splits import BLOCKS
+from kinetrust.scoring.within_person import BLOCKS
 from kinetrust.signal.windowing import usual_overlap
 
 PROTOCOL_NAMES = {

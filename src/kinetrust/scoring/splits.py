@@ -1,15 +1,12 @@
 """The splits behind the protocols. Only a published split uses copied windows."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from kinetrust.core.arrays import Bools, Ints, rows_by_code
+from kinetrust.core.arrays import Ints, rows_by_code
 from kinetrust.core.evaluation import Split
 from kinetrust.core.windows import TRAIN_ONLY, UNUSED, Windows
 
 SHUFFLED_FOLDS = 10
-BLOCKS = 5
 
 
 def original_rows(windows: Windows) -> Ints:
@@ -19,7 +16,7 @@ def original_rows(windows: Windows) -> Ints:
 def split_by_person(windows: Windows, n_folds: int, seed: int) -> list[Split]:
     """Hold out whole people: one at a time, or in `n_folds` groups when there are more."""
     rows = original_rows(windows)
-    return _partition(
+    return partition(
         rows, _person_folds(windows.class_codes[rows], windows.person_codes[rows], n_folds, seed)
     )
 
@@ -39,8 +36,8 @@ def split_once(windows: Windows, seed: int) -> list[Split]:
 def split_inside(class_codes: Ints, person_codes: Ints, n_folds: int, seed: int) -> list[Split]:
     """Split a fold's training rows again: by person, or for one person, into blocks of time."""
     folds = _person_folds(class_codes, person_codes, n_folds, seed)
-    return _partition(
-        np.arange(len(folds)), folds if folds.any() else _blocks(class_codes, n_folds)
+    return partition(
+        np.arange(len(folds)), folds if folds.any() else time_blocks(class_codes, n_folds)
     )
 
 
@@ -50,50 +47,20 @@ def _person_folds(class_codes: Ints, person_codes: Ints, n_folds: int, seed: int
         return person
     # Dealing people out by their commonest class spreads a person-level label over the folds.
     usual = np.array([np.bincount(class_codes[r]).argmax() for r in rows_by_code(person)])
-    return _deal(usual, n_folds, seed)[person]
+    return deal(usual, n_folds, seed)[person]
 
 
 def split_shuffled(windows: Windows, seed: int) -> list[Split]:
     """Shuffle windows into stratified folds, regardless of whose they are."""
     rows = original_rows(windows)
-    return _partition(rows, _deal(windows.class_codes[rows], SHUFFLED_FOLDS, seed))
+    return partition(rows, deal(windows.class_codes[rows], SHUFFLED_FOLDS, seed))
 
 
-def split_within_people(windows: Windows) -> list[Split]:
-    """Test each person's own model on blocks of their time, with no sample on both sides."""
-    splits = (
-        Split(train[~shares_samples(windows, train, test)], test)
-        for own in _rows_by_person(windows)
-        for train, test in _partition(own, _blocks(windows.class_codes[own], BLOCKS))
-    )
-    return _with_two_classes(windows, splits)
-
-
-def split_shuffled_within_people(windows: Windows, seed: int) -> list[Split]:
-    """Shuffle each person's own windows into stratified folds."""
-    splits = (
-        split
-        for own in _rows_by_person(windows)
-        for split in _partition(own, _deal(windows.class_codes[own], SHUFFLED_FOLDS, seed))
-    )
-    return _with_two_classes(windows, splits)
-
-
-def _rows_by_person(windows: Windows) -> list[Ints]:
-    rows = original_rows(windows)
-    rows = rows[np.lexsort((windows.starts[rows], windows.recording_codes[rows]))]
-    return [rows[own] for own in rows_by_code(windows.person_codes[rows])]
-
-
-def _blocks(class_codes: Ints, n_blocks: int) -> Ints:
+def time_blocks(class_codes: Ints, n_blocks: int) -> Ints:
     blocks = np.empty(len(class_codes), dtype=int)
     for members in rows_by_code(class_codes):
         blocks[members] = np.arange(len(members)) * n_blocks // len(members)
     return blocks
-
-
-def _with_two_classes(windows: Windows, splits: Iterable[Split]) -> list[Split]:
-    return [split for split in splits if len(np.unique(windows.class_codes[split.train])) > 1]
 
 
 def split_official(windows: Windows) -> list[Split]:
@@ -101,24 +68,8 @@ def split_official(windows: Windows) -> list[Split]:
         return []
     used = np.flatnonzero(folds != UNUSED)
     return [
-        s for s in _partition(used, folds[used]) if folds[s.test[0]] != TRAIN_ONLY and s.train.size
+        s for s in partition(used, folds[used]) if folds[s.test[0]] != TRAIN_ONLY and s.train.size
     ]
-
-
-def shares_samples(windows: Windows, rows: Ints, others: Ints) -> Bools:
-    """Mark the `rows` that have a sample in common with any of `others`."""
-    both = np.concatenate([rows, others])
-    span = int((windows.starts[both] + windows.lengths[both]).max() - windows.starts[both].min())
-
-    def extent(which: Ints) -> tuple[Ints, Ints]:
-        # Recordings are laid end to end on one line.
-        starts = windows.recording_codes[which] * span + windows.starts[which]
-        return starts, starts + windows.lengths[which]
-
-    (starts, stops), (other_starts, other_stops) = extent(rows), extent(others)
-    begun = np.searchsorted(np.sort(other_starts), stops, side="left")
-    ended = np.searchsorted(np.sort(other_stops), starts, side="right")
-    return begun > ended
 
 
 def sample_evenly(person_codes: Ints, limit: int, rng: np.random.Generator) -> Ints:
@@ -131,10 +82,10 @@ def sample_evenly(person_codes: Ints, limit: int, rng: np.random.Generator) -> I
     return np.sort(np.argsort(turns)[:limit])
 
 
-def _deal(strata: Ints, n_folds: int, seed: int) -> Ints:
+def deal(strata: Ints, n_folds: int, seed: int) -> Ints:
     order = np.lexsort((np.random.default_rng(seed).random(len(strata)), strata))
     return np.argsort(order) % n_folds
 
 
-def _partition(rows: Ints, folds: Ints) -> list[Split]:
+def partition(rows: Ints, folds: Ints) -> list[Split]:
     return [Split(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds)]

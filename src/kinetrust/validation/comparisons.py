@@ -12,7 +12,7 @@ from kinetrust.core.evaluation import (
     Ranked,
     Split,
 )
-from kinetrust.scoring.splits import shares_samples
+from kinetrust.scoring.within_person import shares_samples
 from kinetrust.validation.runner import Runner
 
 

@@ -20,7 +20,7 @@ from kinetrust.features.extract import compute_features, resolve_feature_set
 from kinetrust.models.choosing import choose_model, preferred_features, reseeded, wants_network
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.networks import is_network
-from kinetrust.scoring import splits
+from kinetrust.scoring import splits, within_person
 from kinetrust.scoring.metrics import commonest_class, score_predictions
 from kinetrust.scoring.outcomes import positive_class, score_outcomes
 from kinetrust.validation import calibrating
@@ -38,7 +38,6 @@ _STEPS = {
     "same_subject_mixed": "Testing own models, shuffled",
 }
 _NO_OFFICIAL = "This data has no published split."
-_NO_OWN_MODELS = "No person has enough windows of two classes to train their own model."
 
 
 def evaluate(
@@ -133,7 +132,11 @@ def evaluate(
         if protocol not in wanted:
             continue
         if not (own_splits := _split(protocol, windows, n_folds, seed)):
-            skipped[protocol] = _NO_OFFICIAL if protocol == "official" else _NO_OWN_MODELS
+            skipped[protocol] = (
+                _NO_OFFICIAL
+                if protocol == "official"
+                else within_person.reason_for_skipping(windows, protocol)
+            )
             continue
         is_personal = protocol.startswith("same_subject")
         try:
@@ -203,9 +206,9 @@ def _split(protocol: str, windows: Windows, n_folds: int, seed: int) -> list[Spl
                 return splits.split_once(windows, seed)
             return splits.split_by_person(windows, n_folds, seed)
         case "same_subject":
-            return splits.split_within_people(windows)
+            return within_person.split_within_people(windows)
         case "same_subject_mixed":
-            return splits.split_shuffled_within_people(windows, seed)
+            return within_person.split_shuffled_within_people(windows, seed)
         case "mixed":
             return splits.split_shuffled(windows, seed)
         case _:
