@@ -199,3 +199,28 @@ def test_explain_gives_each_folds_own_tree_values():
         )
         shares = np.bincount(result.windows.class_codes[fold.train]) / len(fold.train)
         np.testing.assert_allclose(why.base[fold.test[0]], shares)
+
+
+@pytest.mark.parametrize("bootstrap", [False, True])
+def test_the_base_value_of_a_weighted_forest_is_the_stated_one(bootstrap):
+    x, y = problem()
+    weights = np.where(y == 0, 9.0, 1.0)
+    forest = ensemble.RandomForestClassifier(5, bootstrap=bootstrap, max_depth=4, random_state=0)
+    chances = forest.fit(x, y, weights).predict_proba(x)
+    stated = np.mean([member.tree_.value[0, 0] for member in forest.estimators_], axis=0)
+    np.testing.assert_allclose(stated + kt.tree_shap(forest, x).sum(axis=1), chances, atol=1e-6)
+    np.testing.assert_allclose(stated, np.bincount(y, weights) / weights.sum(), atol=0.05)
+    assert np.abs(stated - chances.mean(axis=0)).max() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("kind", "weighs_rows"),
+    [(ensemble.GradientBoostingRegressor, True), (ensemble.HistGradientBoostingRegressor, False)],
+)
+def test_the_base_value_of_weighted_boosting_is_the_stated_one(kind, weighs_rows):
+    x, y = problem()
+    weights = np.where(y == 0, 9.0, 1.0)
+    model = kind(max_depth=2, random_state=0).fit(x, y, sample_weight=weights)
+    outputs = model.predict(x)
+    stated = np.average(outputs, weights=weights if weighs_rows else None)
+    np.testing.assert_allclose(stated + kt.tree_shap(model, x).sum(axis=(1, 2)), outputs, atol=1e-6)

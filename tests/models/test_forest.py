@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kinetrust as kt
 from kinetrust.core.parallel import at_most
@@ -107,8 +108,38 @@ def test_only_the_seed_changes_it_and_its_shap_values_add_up():
 
 
 @pytest.mark.parametrize(
-    "options", [{"n_estimators": 0}, {"max_features": "all"}, {"max_features": 0.3}]
+    "options",
+    [{"n_estimators": 0}, {"min_samples_leaf": 1.0}]
+    + [{"max_features": setting} for setting in ("all", 0, 0.0, 1.5, [2])],
 )
 def test_impossible_settings_are_refused(options):
     with pytest.raises(kt.InputError, match="1 or more"):
         kt.Forest(**options).fit(np.eye(4), [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("setting", [None, 1.0, 0.5, 0.01, 1, np.int64(7), 99, "sqrt", "log2"])
+def test_max_features_means_what_it_does_in_scikit_learn(setting):
+    x = np.random.default_rng(0).normal(size=(60, 40))
+    y = x[:, 0] > 0
+    n_tried = DecisionTreeClassifier(max_features=setting).fit(x, y).max_features_
+    given, counted = (
+        kt.Forest(10, max_features=choice, random_state=0).fit(x, y)
+        for choice in (setting, int(n_tried))
+    )
+    np.testing.assert_array_equal(given.feature_, counted.feature_)
+    # Only a split that sees every feature always finds the one that matters.
+    assert (given.feature_[given.roots_[:-1]] == 0).all() == (n_tried >= 40)
+
+
+def test_a_share_of_the_rows_and_a_random_state_are_taken_as_scikit_learn_takes_them():
+    x, y = load_digits(n_class=3, return_X_y=True)
+    share, number = (
+        kt.Forest(3, min_samples_leaf=least, random_state=np.random.RandomState(0)).fit(x, y)
+        for least in (0.1, 54)
+    )
+    np.testing.assert_array_equal(share.counts_, number.counts_)
+
+
+@parametrize_with_checks([kt.Forest(5), kt.LinearDiscriminant()])
+def test_scikit_learns_estimator_checks(estimator, check):
+    check(estimator)

@@ -23,9 +23,15 @@ _TOLERANCE = 1e-7
 def tree_shap(model: Estimator, x: ArrayLike, *, jobs: int | None = None) -> Floats:
     """Compute path-dependent SHAP values, shaped (rows, features, classes).
 
-    A row's values add up to the model's output less its mean over the training rows. That output
-    is the probabilities for a tree or forest, the log-odds for gradient boosting (with two
-    classes, the first is the negative of the second), and the targets for a regressor.
+    A row's values add up to the model's output less a base value. That output is the
+    probabilities for a tree or forest, the log-odds for gradient boosting (with two classes, the
+    first is the negative of the second), and the targets for a regressor.
+
+    The base value takes each tree's mean output over the rows that it was grown on, weighted as
+    they were: by its bootstrap sample or subsample, and by sample and class weights. Histogram
+    boosting keeps no weights in its trees, so there each row counts once. For scikit-learn's
+    forests it is ``np.mean([tree.tree_.value[0, 0] for tree in model.estimators_], axis=0)``,
+    and for any model it is one row's output less the sum of that row's values.
 
     Parameters
     ----------

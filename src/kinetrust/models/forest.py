@@ -1,6 +1,7 @@
 """Breiman's random forest, with its trees in flat arrays."""
 
 import math
+from numbers import Integral, Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -30,9 +31,10 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     n_estimators
         The number of trees. Each learns from a bootstrap sample of the rows.
     max_features
-        How many random features each split chooses from: ``sqrt``, ``log2`` or a number.
+        How many random features each split chooses from: ``sqrt``, ``log2``, an integer for
+        their number, a float for their share, or None for all.
     min_samples_leaf
-        The fewest distinct rows in a leaf.
+        The fewest distinct rows in a leaf: an integer, or a float for a share of the rows.
     """
 
     predicts_likeliest = True
@@ -41,9 +43,9 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         n_estimators: int = 100,
         *,
-        max_features: Literal["sqrt", "log2"] | int = "sqrt",
-        min_samples_leaf: int = 1,
-        random_state: int | None = None,
+        max_features: Literal["sqrt", "log2"] | float | None = "sqrt",
+        min_samples_leaf: float = 1,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_estimators, self.max_features = n_estimators, max_features
         self.min_samples_leaf, self.random_state = min_samples_leaf, random_state
@@ -57,26 +59,23 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         x, labels = validate_data(self, X, y, **_TABLE)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        rules: dict[Any, float] = {
-            "sqrt": math.sqrt(x.shape[1]),
-            "log2": math.log2(x.shape[1]) or 1,
-        }
-        n_tried, least = rules.get(self.max_features, self.max_features), self.min_samples_leaf
-        if isinstance(n_tried, str) or min(n_tried, least, self.n_estimators) < 1:
-            raise InputError(
-                "n_estimators, min_samples_leaf and max_features must be 1 or more, or the last "
-                "sqrt or log2."
-            )
+        n_tried = _features_a_split(self.max_features, x.shape[1])
+        least = _rows_a_leaf(self.min_samples_leaf, len(x))
+        if not isinstance(self.n_estimators, Integral) or self.n_estimators < 1:
+            raise InputError(f"n_estimators must be 1 or more; got {self.n_estimators!r}.")
         ranks = rank_columns(x)
         firsts = range(0, self.n_estimators, _TREES_A_TASK)
-        generators = np.random.default_rng(self.random_state).spawn(len(firsts))
+        seed = self.random_state
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31 - 1)
+        generators = np.random.default_rng(seed).spawn(len(firsts))
 
         def grow(task: int) -> list[Nodes]:
             rng, n_trees = generators[task], min(_TREES_A_TASK, self.n_estimators - firsts[task])
             draws = rng.integers(len(x), size=(n_trees, len(x)))
             weights = np.array([np.bincount(own, minlength=len(x)) for own in draws])
             seeds = rng.integers(2**63, size=n_trees)
-            return grow_trees(x, ranks, codes, weights, int(n_tried), least, seeds)
+            return grow_trees(x, ranks, codes, weights, n_tried, least, seeds)
 
         grown = in_threads(grow, range(len(firsts)), step="Growing trees", jobs=None)
         trees = [tree for some in grown for tree in some]
@@ -102,3 +101,28 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> Ints:
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+
+def _features_a_split(setting: Any, n_features: int) -> int:
+    if isinstance(setting, Integral) and int(setting) >= 1:
+        return int(setting)
+    if isinstance(setting, Real) and 0 < float(setting) <= 1:
+        return max(1, int(setting * n_features))
+    rules = {"sqrt": math.sqrt(n_features), "log2": math.log2(n_features), None: n_features}
+    if not isinstance(setting, str | None) or setting not in rules:
+        raise InputError(
+            "max_features must be an integer of 1 or more, a share above 0 and up to 1.0, sqrt, "
+            f"log2 or None; got {setting!r}."
+        )
+    return max(1, int(rules[setting]))
+
+
+def _rows_a_leaf(setting: Any, n_rows: int) -> int:
+    if isinstance(setting, Integral) and int(setting) >= 1:
+        return int(setting)
+    if isinstance(setting, Real) and 0 < float(setting) < 1:
+        return math.ceil(setting * n_rows)
+    raise InputError(
+        "min_samples_leaf must be an integer of 1 or more, or a share between 0 and 1; got "
+        f"{setting!r}."
+    )
