@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: demo test lint bench
 

@@ -3,10 +3,15 @@
 Does it work on a new person, what does it rely on, and is that explanation true?
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from kinetrust._version import __version__ as __version__
+
+# onnxruntime stores a device id and calls out as it is imported, before its own switch can be
+# reached. ndonnx, spox and PyTorch import it too, so this comes before all else.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # Public names load on first use, so that `import kinetrust` is instant.
 _HOMES = {

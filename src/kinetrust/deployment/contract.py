@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from itertools import chain, count
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -82,6 +83,13 @@ class Contract:
         return cls(classes, columns, (1,) * len(columns), "rows", about)
 
     @property
+    def abstention(self) -> str:
+        """The label where the model gives no answer: `unknown`, unless a class is named so."""
+        taken = {name.strip().casefold() for name in self.classes}
+        labels = chain(["unknown", "no answer"], (f"no answer {number}" for number in count(2)))
+        return next(label for label in labels if label not in taken)
+
+    @property
     def input_name(self) -> str:
         return "features" if self.cutting == "rows" else "windows"
 
@@ -127,6 +135,7 @@ class Contract:
             "kinetrust_format": FORMAT,
             "kinetrust": __version__,
             "classes": self.classes,
+            "abstention": self.abstention,
             **{key: [getattr(c, field) for c in self.channels] for key, field in _COLUMNS.items()},
             "scales": self.scales,
             "cutting": self.cutting,

@@ -7,7 +7,6 @@ import numpy as np
 from kinetrust.core.arrays import Bools, Floats, Ints, runs
 from kinetrust.core.errors import InputError
 
-UNKNOWN = "unknown"
 DEFAULT_THRESHOLD = 0.6
 # Why a label is unknown, in the order of the codes that follow those of the classes.
 REASONS = ("unsure", "unfamiliar", "too short")

@@ -37,6 +37,7 @@ class Model:
         require("export", "Running an exported model", "onnxruntime")
         import onnxruntime
 
+        # For Windows' own tracing, and for a program that imported onnxruntime before Kinetrust.
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # The operators are small, so batches are spread over the cores, not each operator.

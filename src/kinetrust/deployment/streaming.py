@@ -12,7 +12,6 @@ from kinetrust.core.text import listing
 from kinetrust.deployment.deciding import (
     DEFAULT_THRESHOLD,
     REASONS,
-    UNKNOWN,
     checked_threshold,
     decide,
     is_unfamiliar,
@@ -41,12 +40,14 @@ class Streamer:
     model
         A file that `export` wrote.
     threshold
-        Below this confidence, the label is ``unknown``.
+        Below this confidence, the label is `abstention`.
 
     Attributes
     ----------
     channels, units, rate_hz
         What `push` must be given. Nothing is converted or resampled.
+    abstention
+        The label where there is no answer: ``unknown``, or ``no answer`` if a class is named so.
     """
 
     def __init__(
@@ -61,14 +62,14 @@ class Streamer:
             )
         self.channels = tuple(channel.name for channel in contract.channels)
         self.units = tuple(channel.unit for channel in contract.channels)
-        self.rate_hz = contract.rate_hz
+        self.rate_hz, self.abstention = contract.rate_hz, contract.abstention
         self._held: Floats = np.empty((len(self.channels), 0), dtype=np.float32)
         self._position = 0
 
     def push(self, samples: ArrayLike) -> list[Decision]:
         """Take one sample shaped (channels,), or several shaped (channels, samples).
 
-        A window with a missing sensor value is ``unknown``. A skeleton's hidden joints are NaN.
+        A window with a missing sensor value gets no answer. A skeleton's hidden joints are NaN.
         """
         contract = self._model.contract
         length, hop = contract.window_samples, contract.hop_samples
@@ -109,7 +110,7 @@ class Streamer:
         return Decision(
             start=start / self.rate_hz,
             end=(start + length) / self.rate_hz,
-            label=classes[code] if known else UNKNOWN,
+            label=classes[code] if known else self.abstention,
             confidence=float(confidence),
             reason="" if known else REASONS[code - len(classes)],
             probabilities=dict(zip(classes, chances.tolist(), strict=True)),

@@ -9,7 +9,7 @@ from kinetrust.core.arrays import Floats, Ints, runs
 from kinetrust.core.findings import Finding
 from kinetrust.core.text import listing
 from kinetrust.deployment.contract import Contract
-from kinetrust.deployment.deciding import REASONS, UNKNOWN
+from kinetrust.deployment.deciding import REASONS
 from kinetrust.deployment.scanning import Scan
 from kinetrust.signal.raw import DATED_NS, NS_PER_S
 
@@ -61,7 +61,7 @@ def _table(
             "recording": pl.Series([scan.name for scan in scans])[owners],
             "start": times[:, 0],
             "end": times[:, 1],
-            "label": pl.Series([*contract.classes, *[UNKNOWN] * len(REASONS)])[codes],
+            "label": pl.Series([*contract.classes, *[contract.abstention] * len(REASONS)])[codes],
             "confidence": pl.Series(confidence.astype(float), nan_to_null=True),
             "reason": pl.Series([*[None] * len(contract.classes), *REASONS], dtype=pl.String)[
                 codes
@@ -84,7 +84,7 @@ def activity_table(bouts: pl.DataFrame, contract: Contract) -> pl.DataFrame:
 
 
 def people_table(bouts: pl.DataFrame) -> pl.DataFrame:
-    """For bouts that share their person's label. One who was never judged is unknown."""
+    """For bouts that share their person's label. One who was never judged gets no answer."""
     named = bouts.with_columns(pl.coalesce("subject", "recording"))
     surest = pl.col("label", "confidence").sort_by("confidence", nulls_last=True).first()
     seconds = pl.col("end") - pl.col("start")
@@ -106,14 +106,14 @@ def timeline_findings(bouts: pl.DataFrame, contract: Contract) -> Iterator[Findi
         yield Finding(
             "unfamiliar-input",
             "warning",
-            f"Much of the input is unlike the training data, and is marked unknown: {where}. Check "
-            f"{advice}.",
+            f"Much of the input is unlike the training data, and is marked "
+            f"“{contract.abstention}”: {where}. Check {advice}.",
         )
     if len(brief := bouts.filter(pl.col("reason") == "too short")):
         yield Finding(
             "short-recording",
             "warning" if len(brief) == len(bouts) else "info",
-            f"Marked as unknown what is shorter than one window of "
+            f"Marked as “{contract.abstention}” what is shorter than one window of "
             f"{contract.window_samples / contract.rate_hz:.3g} s, in "
             f"{listing(brief['recording'].unique(maintain_order=True), most=3)}.",
         )

@@ -20,14 +20,14 @@ def timeline_page(
     *,
     title: str,
     classes: Sequence[str],
-    unknown: str,
+    abstention: str,
     score: float | None,
     about_score: str,
     method: str,
     people: pl.DataFrame | None,
 ) -> str:
     """`totals` are the activities over all recordings, the longest first."""
-    colours = class_colours(classes) | {unknown: _GREY}
+    colours = class_colours(classes) | {abstention: _GREY}
     lanes = [label for label in colours if label in totals["label"]]
     recordings = [
         {
@@ -39,7 +39,7 @@ def timeline_page(
         }
         for (subject, name), own in bouts.group_by("subject", "recording", maintain_order=True)
     ]
-    in_time, is_known = "minutes" in totals, pl.col("label") != unknown
+    in_time, is_known = "minutes" in totals, pl.col("label") != abstention
     seconds = pl.col("end") - pl.col("start")
     reasons = bouts.group_by("reason").agg(seconds.sum()).drop_nulls().sort("end", descending=True)
     whole = bouts.select(seconds.sum()).item()
@@ -58,6 +58,7 @@ def timeline_page(
         n_bouts=len(bouts),
         findings=findings,
         colours=colours,
+        abstention=abstention,
         score=score,
         about_score=about_score,
         method=method,

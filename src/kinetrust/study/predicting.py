@@ -58,7 +58,8 @@ def predict(
     smooth
         Let each window's neighbours correct it, but never across a gap.
     threshold
-        Below this confidence the label is ``unknown``, as it is for unfamiliar input.
+        Below this confidence the label is ``unknown``, as it is for unfamiliar input. If a class
+        is named so, it is ``no answer``.
     **reading
         The options of `load`. `rate_hz` is the rate of files that have no times.
     """

@@ -11,7 +11,6 @@ from kinetrust.core.findings import Finding
 from kinetrust.core.saving import numbered, replace_whole
 from kinetrust.core.text import count
 from kinetrust.deployment.contract import Contract
-from kinetrust.deployment.deciding import UNKNOWN
 from kinetrust.deployment.tables import (
     activity_table,
 )
@@ -29,7 +28,8 @@ class Timeline:
     ----------
     bouts
         One row for each stretch of one label: `subject`, `recording`, `start`, `end`, `label`,
-        `confidence`, the `reason` for an ``unknown``, and `start_time` where the data has dates.
+        `confidence`, the `reason` for an abstention, and `start_time` where the data has dates.
+        An abstention is labelled ``unknown``, or ``no answer`` if a class is named so.
     activities
         For each recording and label: `bouts`, `minutes`, `share` and `longest_bout_s`.
     windows
@@ -67,7 +67,7 @@ class Timeline:
             self.findings,
             title=self.title,
             classes=contract.classes,
-            unknown=UNKNOWN,
+            abstention=contract.abstention,
             score=contract.about.get("new_subject", {}).get("accuracy"),
             about_score=contract.score_in_words,
             method=self._method,
@@ -85,8 +85,8 @@ class Timeline:
             "They were smoothed over time, never across a gap." * self.smooth,
             "Each person gets the label with the highest mean probability."
             * (self.people is not None),
-            f"A label is “{UNKNOWN}” where the confidence is under {self.threshold:.0%}, or the "
-            "input is unlike the training data.",
+            f"A label is “{self.contract.abstention}” where the confidence is under "
+            f"{self.threshold:.0%}, or the input is unlike the training data.",
         ]
         return " ".join(filter(None, sentences))
 
