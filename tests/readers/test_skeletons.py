@@ -289,6 +289,22 @@ def test_ntu(write, tmp_path):
     assert kt.window(kt.load(tmp_path, split="x-view")).official_folds.tolist() == [0, -1, -1]
 
 
+def test_ntu_120_has_its_published_splits(write, tmp_path):
+    def folds(split):
+        return kt.window(kt.load(tmp_path, split=split)).official_folds.tolist()
+
+    for setup, person in [(2, 3), (18, 41), (19, 45), (32, 103), (31, 106)]:
+        points = moving("ntu25", phase=person)
+        write(f"S{setup:03}C001P{person:03}R001A061.skeleton", ntu_file(points))
+        if setup == 2:
+            with pytest.raises(kt.InputError, match="x-set is a split of NTU"):
+                folds("x-set")
+    assert folds(None) == [0, 0, -1, -1, 0]
+    assert folds("x-set") == [-1, -1, 0, -1, 0]
+    assert folds("x-view") == [0, -2, -2, -2, -2]
+    assert "split-partial" in codes(kt.load(tmp_path, split="x-view"))
+
+
 def test_ntu_with_two_bodies(write, tmp_path):
     write("S001C001P001R001A050.skeleton", ntu_file(points := moving("ntu25")))
     body = ["1", "7 0", "25"]

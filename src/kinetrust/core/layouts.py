@@ -7,6 +7,7 @@ from kinetrust.core.channels import AXES, describe_channel, split_unit
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import STATISTIC
 from kinetrust.core.layout import Layout, joint_key
+from kinetrust.core.locations import location_by_name
 from kinetrust.core.text import listing, natural_key, words
 
 CONFIDENCE = "confidence"
@@ -146,6 +147,8 @@ def joint_columns(*names: str) -> Mapping[str, Mapping[str, str]]:
 def _is_joint(name: str, column: str) -> bool:
     parts = words(name)
     if any(STATISTIC.fullmatch(part) or part in _DEVICE_WORDS for part in parts):
+        return False
+    if location_by_name(column) == "sure":
         return False
     return not describe_channel(f"{name} x ({split_unit(column)[1] or '-'})").quantity
 

@@ -52,7 +52,7 @@ class Reading:
     bodies
         Read this many people, 1 or 2, from each clip of NTU RGB+D; 1 by default.
     split
-        NTU RGB+D's official split; x-sub by default.
+        NTU RGB+D's official split; x-sub by default, x-view of its 60 actions or x-set of 120.
     """
 
     pattern: str | None = None
@@ -74,7 +74,7 @@ class Reading:
     layout: str | None = None
     min_confidence: float | None = None
     bodies: Literal[1, 2] | None = None
-    split: Literal["x-sub", "x-view"] | None = None
+    split: Literal["x-sub", "x-view", "x-set"] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

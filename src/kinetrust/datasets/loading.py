@@ -45,7 +45,7 @@ def load(
     gyro_unit: str | None = None,
     layout: str | Layout | None = None,
     min_confidence: float | None = None,
-    split: Literal["x-sub", "x-view"] | None = None,
+    split: Literal["x-sub", "x-view", "x-set"] | None = None,
     bodies: Literal[1, 2] | None = None,
 ) -> Dataset:
     """Read recordings, and bring them to one rate and one set of units.

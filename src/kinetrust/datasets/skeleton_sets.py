@@ -7,8 +7,9 @@ from pathlib import Path
 
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
+from kinetrust.core.findings import Finding
 from kinetrust.core.settings import Reading
-from kinetrust.core.text import natural_key
+from kinetrust.core.text import count, natural_key
 from kinetrust.core.windows import TRAIN_ONLY, Origin
 from kinetrust.readers.files import list_files
 from kinetrust.readers.formats import Entry
@@ -20,6 +21,7 @@ from kinetrust.signal.tally import Tally
 KINECT_GAIT = Origin("Kinect gait", "Andersson and Araujo, 2015", outcome="BMI")
 UTD_MHAD = Origin("UTD-MHAD", "Chen, Jafari and Kehtarnavaz, 2015")
 NTU = Origin("NTU RGB+D", "Shahroudy, Liu, Ng and Wang, 2016")
+NTU_120 = Origin("NTU RGB+D 120", "Liu, Shahroudy, Perez, Wang, Duan and Kot, 2020")
 
 _PEOPLE_TABLE = "GenderBMIData/person-data.csv"
 # The published five-fold protocol leaves out these sixth walks, and anyone with under five.
@@ -40,9 +42,14 @@ _UTD_ACTIONS = (
         "squat",
     ),
 )
-_NTU_NAME = re.compile(r"(?:.*/)?S\d{3}C(\d{3})P(\d{3})R\d{3}(A\d{3})\.skeleton")
-_NTU_TRAINING_PEOPLE = {1, 2, 4, 5, 8, 9, *range(13, 20), 25, 27, 28, 31, 34, 35, 38}
-_NTU_PEOPLE = 40
+_NTU_NAME = re.compile(r"(?:.*/)?S(\d{3})C(\d{3})P(\d{3})R\d{3}(A\d{3})\.skeleton")
+# X-Sub of the 120 actions. That of the first 60 is the same for its 40 performers.
+_NTU_TRAINING_PEOPLE = {
+    *(1, 2, 4, 5, 8, 9, *range(13, 20), 25, 27, 28, 31, 34, 35, 38, 45, 46, 47, 49, 50),
+    *(*range(52, 60), 70, 74, 78, *range(80, 87), 89, *range(91, 96), 97, 98, 100, 103),
+}
+# The set of 60 actions was recorded in the first 17 set-ups.
+_NTU_60_SETUPS = 17
 
 
 def is_kinect_gait(folder: Path) -> bool:
@@ -101,17 +108,34 @@ def is_ntu(folder: Path) -> bool:
 
 
 def read_ntu(folder: Path, options: Reading) -> Dataset:
-    entries, folds = [], {}
+    entries, folds, is_120 = [], {}, False
     for found in filter(None, map(_NTU_NAME.fullmatch, list_files(folder))):
-        name, camera, person = found[0], int(found[1]), int(found[2])
+        name, (setup, camera, person) = found[0], map(int, found.groups()[:3])
         entries.append(
-            Entry(folder / name, name, {"subject": f"P{found[2]}", "label": found[3]}, (name,))
+            Entry(folder / name, name, {"subject": f"P{found[3]}", "label": found[4]}, (name,))
         )
-        is_test = camera == 1 if options.split == "x-view" else person not in _NTU_TRAINING_PEOPLE
-        # These splits are those of the first 40 performers.
-        if person <= _NTU_PEOPLE:
+        is_120 |= setup > _NTU_60_SETUPS
+        is_test = {
+            "x-sub": person not in _NTU_TRAINING_PEOPLE,
+            "x-view": camera == 1,
+            "x-set": setup % 2 == 1,
+        }[options.split or "x-sub"]
+        if options.split != "x-view" or setup <= _NTU_60_SETUPS:
             folds[name] = 0 if is_test else TRAIN_ONLY
-    return _read(entries, folds, options, Tally(), NTU)
+    if options.split == "x-set" and not is_120:
+        raise InputError(
+            "x-set is a split of NTU RGB+D 120, and this folder has only the first 17 set-ups. "
+            "Add S018 to S032, or choose x-sub or x-view."
+        )
+    data = _read(entries, folds, options, Tally(), NTU_120 if is_120 else NTU)
+    if len(folds) == len(entries):
+        return data
+    message = (
+        "x-view is published for the first 60 actions only, so the official split leaves out "
+        f"{count(len(entries) - len(folds), 'clip')} of later set-ups. For all 120, choose x-sub "
+        "or x-set."
+    )
+    return replace(data, findings=(*data.findings, Finding("split-partial", "warning", message)))
 
 
 def _read(

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from kinetrust.core.channels import describe_channel, split_unit
-from kinetrust.core.features import STATISTIC
+from kinetrust.core.locations import location_by_name
 from kinetrust.core.text import words
 
 _ID = r"(?: ?(?:id|no|nr|num|number|code|name|index|idx))?"
@@ -46,10 +46,6 @@ _ROLES = {
         rf"(?:row|sample|frame|window|record|packet|unique|line|seq(?:uence)?){_ID}",
         r"id|index|idx|n|no|nr|(?:packet )?counter|unnamed \d+|level \d+|",
     ],
-    "location": [
-        r"(?:.* )?(?:lat|lon|lng|latitude|longitude)(?: .*)?",
-        rf"(?:(?:gps|{STATISTIC.pattern}) )?long(?: (?:{STATISTIC.pattern}))?",
-    ],
 }
 
 
@@ -67,7 +63,7 @@ def recognise(name: str) -> tuple[str, int]:
         for rank, spelling in enumerate(spellings):
             if re.fullmatch(spelling, key):
                 return role, rank
-    return "", 0
+    return ("location" if location_by_name(name) == "sure" else ""), 0
 
 
 def columns_for(role: str, names: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
@@ -14,6 +14,7 @@ from kinetrust.core.channels import BARE_SOURCE, describe_channel, split_unit, v
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import STATISTIC, Feature, FeatureTable, are_statistics
+from kinetrust.core.locations import LOCATION, find_locations
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing, words
 from kinetrust.core.windows import Origin, Windows, copy_findings
@@ -21,6 +22,7 @@ from kinetrust.readers.columns import columns_for
 from kinetrust.readers.long_table import group_rows
 from kinetrust.readers.roles import Roles
 from kinetrust.readers.table import NO_VALUE, Table
+from kinetrust.signal.counters import column_counts
 from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
 from kinetrust.signal.tally import Tally
 from kinetrust.signal.target import Target, current_target
@@ -82,12 +84,12 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
     class_codes = np.unique(labels, return_inverse=True)[1]
     if roles.time:
         tally.ignore_column(roles.time, "a clock")
-    kept = {}
-    for column, values in zip(roles.values, table.floats(list(roles.values)), strict=True):
-        if not (options.channels or current_target()) and (
-            reason := _why_no_feature(table, column, values, group, class_codes)
-        ):
-            tally.ignore_column(column, reason)
+    kept, cells = {}, dict(zip(roles.values, table.floats(list(roles.values)), strict=True))
+    is_chosen = options.channels or current_target()
+    unused = {} if is_chosen else _non_features(table, roles, cells, group, class_codes)
+    for column, values in cells.items():
+        if column in unused:
+            tally.ignore_column(column, unused[column])
         else:
             tally.columns[column], kept[roles.values[column]] = "feature", values
     if not kept:
@@ -145,19 +147,39 @@ def describe_ready_features(names: Sequence[str]) -> tuple[Feature, ...]:
     return tuple(features)
 
 
-def _why_no_feature(
-    table: Table, column: str, values: Floats, group: Ints, class_codes: Ints
-) -> str:
-    if np.isnan(values).all():
-        return "it is empty"
-    exact = table.numbers(column).to_numpy().astype(float)
-    in_order = [np.diff(exact[rows]) for rows in rows_by_code(group)]
-    steps = np.concatenate(in_order)
-    if len(steps) >= 20 and np.mean(steps > 0) > 0.9:
-        return "it only counts up, like a row number or a clock"
-    if len(exact) >= 20 and np.all(np.diff(np.sort(exact)) == 1):
-        return "a row number"
-    return _LABEL_COPY if _follows_label(exact, class_codes) else ""
+def _non_features(
+    table: Table, roles: Roles, cells: Mapping[str, Floats], group: Ints, class_codes: Ints
+) -> dict[str, str]:
+    """Give the columns that are no features, each with the reason."""
+    order = np.argsort(group, kind="stable")
+    within = np.diff(group[order]) == 0
+
+    def steps_of(values: Floats) -> Floats:
+        return np.diff(values[order])[within]
+
+    in_time_order = False
+    if roles.time and within.any():
+        times = table.frame[roles.time]
+        with suppress(InputError):
+            times = table.numbers(roles.time) if table.is_numeric(roles.time) else times
+        in_time_order = bool(
+            np.mean(steps_of(times.rank("dense").cast(float).to_numpy()) > 0) > 0.9
+        )
+    reasons = dict.fromkeys(find_locations(cells), LOCATION)
+    for column in cells.keys() - reasons.keys():
+        exact = table.numbers(column).to_numpy().astype(float)
+        if np.isnan(cells[column]).all():
+            reasons[column] = "it is empty"
+        elif any(
+            column_counts(column, steps, np.nanmin(exact), in_time_order=in_time_order)
+            for steps in (steps_of(exact), np.diff(exact))
+        ):
+            reasons[column] = "it only counts up or down, like a row number or a clock"
+        elif len(exact) >= 20 and np.all(np.diff(np.sort(exact)) == 1):
+            reasons[column] = "a row number"
+        elif _follows_label(exact, class_codes):
+            reasons[column] = _LABEL_COPY
+    return reasons
 
 
 def _follows_label(values: Floats, class_codes: Ints) -> bool:

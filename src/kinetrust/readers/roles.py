@@ -12,6 +12,7 @@ import polars as pl
 from kinetrust.core.audit import NO_NUMBERS
 from kinetrust.core.channels import describe_channel
 from kinetrust.core.errors import InputError
+from kinetrust.core.locations import LOCATION
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing
 from kinetrust.readers.columns import column_key, columns_for, is_known, recognise
@@ -30,7 +31,7 @@ _UNUSED = {
     "offset": "a clock",
     "rate": "a sampling rate",
     "row number": "a row number",
-    "location": "a location, which identifies people and places",
+    "location": LOCATION,
 }
 
 
@@ -96,7 +97,7 @@ def _why_unused(table: Table, name: str, known: Iterable[str]) -> str:
         return f"the pattern or manifest gives the {role}"
     if column_key(name) == "id":
         return "it may number rows or people; if people, name it with --subject"
-    if role in _UNUSED and not (describe_channel(name).axis and role == "location"):
+    if role in _UNUSED:
         return _UNUSED[role]
     if describe_channel(name).axis and describe_channel(name).quantity:
         return ""

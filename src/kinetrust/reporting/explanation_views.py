@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from kinetrust.core.arrays import Floats
-from kinetrust.core.channels import Channel, rows_by_source
+from kinetrust.core.channels import rows_by_source
 from kinetrust.core.explanation import Explanation
+from kinetrust.core.locations import find_locations
 from kinetrust.core.shift import Shift
-from kinetrust.core.windows import Windows
-from kinetrust.readers.columns import recognise
+from kinetrust.core.windows import Signal, Windows
 from kinetrust.reporting.course_views import course_view
 from kinetrust.reporting.packing import packed_in_time, percentiles, rounded
 from kinetrust.reporting.skeleton_views import clip_view, skeleton_view
@@ -141,12 +141,15 @@ def shift_views(shift: Shift) -> Json:
     }
 
 
-def shown_sources(channels: Sequence[Channel]) -> dict[str, list[int]]:
+def shown_sources(signal: Signal) -> dict[str, list[int]]:
     """A page never holds a location."""
+    channels, some = signal.channels, signal.arrays[:: len(signal.arrays) // 100 + 1]
+    samples = np.hstack([array[:, :: array.shape[1] // 100 + 1] for array in some])
+    places = find_locations({c.name: row for c, row in zip(channels, samples, strict=True)})
     return {
         source: rows
         for source, rows in rows_by_source(channels).items()
-        if recognise(channels[rows[0]].name)[0] != "location"
+        if not any(channels[row].name in places for row in rows)
     }
 
 
@@ -156,7 +159,7 @@ def _traces(windows: Windows, row: int, leading: tuple[str, ...]) -> list[Json]:
     channels = windows.signal.channels
     stride = -(-int(windows.lengths[row]) // _TRACE_POINTS)
     samples = windows.take([row])[0, :, ::stride]
-    sources = shown_sources(channels)
+    sources = shown_sources(windows.signal)
     ranked = [source for source in leading if source in sources]
     return [
         {

@@ -14,7 +14,7 @@ def explorer_view(explorer: Exploration) -> Json:
     windows, rows = explorer.evaluation.windows, explorer.rows
     assert windows.signal
     channels, rate_hz = windows.signal.channels, windows.signal.rate_hz
-    sources = shown_sources(channels)
+    sources = shown_sources(windows.signal)
     tracks = [track for own in sources.values() for track in own]
     x = explorer.evaluation.features.values[rows[:, None], tracks]
     stride = -(-x.size // _MOST_SAMPLES) or 1

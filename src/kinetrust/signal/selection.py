@@ -8,8 +8,10 @@ import numpy as np
 
 from kinetrust.core.channels import Channel, describe_channels
 from kinetrust.core.errors import InputError
+from kinetrust.core.locations import LOCATION, find_locations
 from kinetrust.core.text import listing, natural_key
-from kinetrust.signal.raw import RawRecording
+from kinetrust.signal.counters import channel_counts
+from kinetrust.signal.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.signal.tally import Tally
 
 Key = tuple[str, str]
@@ -57,22 +59,36 @@ def only_channels(raw: RawRecording, keys: set[Key]) -> RawRecording:
 
 
 def _non_signals(raws: Sequence[RawRecording]) -> dict[Key, str]:
-    """Find lone columns that only count, or that hold a fact about the person or the label.
+    """Find columns that only count, say where someone is, or hold a fact about person or label.
 
     As channels, these would hand the model the answer or the order of the protocol.
     """
-    behaviours: dict[Key, set[str]] = {}
-    for stream in (stream for raw in raws for stream in raw.streams):
-        for channel, values in zip(stream.channels, stream.values, strict=True):
+    streams = [stream for raw in raws for stream in raw.streams if not stream.layout]
+    lone: dict[Key, list[tuple[Stream, int]]] = {}
+    located: Counter[Key] = Counter()
+    for stream in streams:
+        names = [channel.name for channel in stream.channels]
+        places = find_locations(dict(zip(names, stream.values, strict=True)))
+        for row, channel in enumerate(stream.channels):
+            located[channel.key] += 1 if channel.name in places else -1
             if not channel.axis:
-                steps = np.diff(values)
-                if stream.labels is not None:
-                    steps = steps[stream.labels[1:] == stream.labels[:-1]]
-                moves = {"rises": (steps > 0).any(), "falls": (steps < 0).any()}
-                seen = behaviours.setdefault(channel.key, set())
-                seen.update(move for move, happens in moves.items() if happens)
-    return {
-        key: "it only counts up or down" if seen else "it never changes within a label"
-        for key, seen in behaviours.items()
-        if len(seen) < 2
-    }
+                lone.setdefault(channel.key, []).append((stream, row))
+    reasons = {key: _why_no_signal(columns) for key, columns in lone.items()}
+    reasons |= {key: LOCATION for key, votes in located.items() if votes >= 0}
+    return {key: reason for key, reason in reasons.items() if reason}
+
+
+def _why_no_signal(columns: Sequence[tuple[Stream, int]]) -> str:
+    steps, seconds, rises, falls = [], [], False, False
+    for stream, row in columns:
+        labels = stream.labels
+        within = slice(None) if labels is None else labels[1:] == labels[:-1]
+        steps.append(np.diff(stream.values[row])[within])
+        rises, falls = rises or (steps[-1] > 0).any(), falls or (steps[-1] < 0).any()
+        if rises and falls:
+            return ""
+        seconds.append(np.diff(stream.times)[within].sum() / NS_PER_S)
+    if not rises and not falls:
+        return "it never changes within a label"
+    counts = channel_counts(stream.channels[row].name, steps, seconds)
+    return "it only counts up or down" if counts else ""

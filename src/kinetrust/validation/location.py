@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from kinetrust.core.features import Feature
 from kinetrust.core.findings import Finding
+from kinetrust.core.locations import location_by_name
 from kinetrust.core.text import listing
-from kinetrust.readers.columns import recognise
 
 _SPREADS = ("spread", "std", "stdev", "sd", "var", "variance", "range", "iqr", "mad")
 
@@ -16,7 +16,7 @@ def position_columns(features: Sequence[Feature]) -> list[int]:
         column
         for column, feature in enumerate(features)
         if feature.family not in _SPREADS
-        and any(recognise(name)[0] == "location" for name in (feature.name, *feature.sources))
+        and any(location_by_name(name) == "sure" for name in (feature.name, *feature.sources))
         # `lat_acc_x` is a lateral acceleration, whose source names its quantity.
         and not any(source.endswith(("acc", "gyro")) for source in feature.sources)
     ]
