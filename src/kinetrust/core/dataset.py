@@ -9,6 +9,7 @@ from kinetrust.core.audit import Audit, audit_recordings, audit_rows
 from kinetrust.core.display import Shown
 from kinetrust.core.findings import Finding
 from kinetrust.core.recording import Recording
+from kinetrust.core.setup import Setup
 from kinetrust.core.text import count
 from kinetrust.core.windows import Origin, Windows
 
@@ -29,6 +30,8 @@ class Dataset(Shown):
         The places in `recordings` of those that repeat an earlier one.
     official_folds
         For a public set's own split: by recording's name, as in `Windows`.
+    table_setups
+        For a feature table: the set-up by subject and recording.
     """
 
     recordings: tuple[Recording, ...] = ()
@@ -39,6 +42,7 @@ class Dataset(Shown):
     copies: frozenset[int] = frozenset()
     official_folds: Mapping[str, int] = field(default_factory=dict)
     origin: Origin = field(default_factory=Origin)
+    table_setups: Mapping[tuple[str, str], Setup] = field(default_factory=dict)
 
     @cached_property
     def audit(self) -> Audit:

@@ -1,11 +1,12 @@
 """Recordings: unbroken signals at a uniform rate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kinetrust.core.arrays import Floats
 from kinetrust.core.channels import Channel
 from kinetrust.core.layout import Layout
+from kinetrust.core.setup import Setup
 
 
 class Span(NamedTuple):
@@ -38,6 +39,8 @@ class Recording:
         For a skeleton. Its hidden points are NaN.
     origin_ns
         The time of the whole recording's first sample on its file's clock, in nanoseconds.
+    setup
+        Its site and device, and the units and channels of its files.
     """
 
     name: str
@@ -50,6 +53,7 @@ class Recording:
     measured_hz: float | None = None
     layout: Layout | None = None
     origin_ns: int | None = None
+    setup: Setup = field(default_factory=Setup)
 
     def __len__(self) -> int:
         return self.samples.shape[1]

@@ -20,6 +20,8 @@ from kinetrust.readers.participants import with_participants
 from kinetrust.readers.reading import read_file, read_folder, read_one_table
 from kinetrust.readers.study_file import is_study_file, override, read_study_file
 from kinetrust.readers.tables import given_table, table_from_frame
+from kinetrust.signal.confounding import with_confounding
+from kinetrust.signal.target import current_target
 
 SIMULATED = "simulated"
 
@@ -129,9 +131,12 @@ def load_with(data: Any, options: Reading) -> Dataset:
                 f"{name} must be {listing(allowed, most=9, last='or')}; got {value!r}."
             )
     if options.participants is None:
-        return _load(data, options)
-    sheet = given_table(options.participants, "the frame of participants")
-    return with_participants(partial(_load, data), sheet, options)
+        loaded = _load(data, options)
+    else:
+        sheet = given_table(options.participants, "the frame of participants")
+        loaded = with_participants(partial(_load, data), sheet, options)
+    # Files that are read for a model teach it nothing.
+    return loaded if current_target() else with_confounding(loaded)
 
 
 def _load(data: Any, options: Reading) -> Dataset:

@@ -32,6 +32,7 @@ def join_feature_tables(entries: Sequence[Entry], options: Reading, title: str) 
         }
         trials = map(pl.Series, map(table.texts, roles.recording))
         facts["recording"] = pl.concat_str(pl.lit(entry.name), *trials, separator=" ")
+        facts |= {name.strip("`"): pl.lit(text) for name, text in entry.setup.items()}
         numbers = [table.numbers(column).alias(column) for column in roles.values]
         spent = [
             own

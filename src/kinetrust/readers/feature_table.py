@@ -21,6 +21,7 @@ from kinetrust.core.windows import Origin, Windows, copy_findings
 from kinetrust.readers.columns import columns_for
 from kinetrust.readers.long_table import group_rows
 from kinetrust.readers.roles import Roles
+from kinetrust.readers.setup_columns import SetupColumns
 from kinetrust.readers.table import NO_VALUE, Table
 from kinetrust.signal.counters import column_counts
 from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
@@ -81,7 +82,12 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
     for index, (*_, rows) in enumerate(groups):
         group[rows], starts[rows] = index, np.argsort(np.argsort(order[rows], kind="stable"))
     note_similar_subjects({subject for subject, *_ in groups}, tally)
-    class_codes = np.unique(labels, return_inverse=True)[1]
+    distinct, class_codes = np.unique(labels, return_inverse=True)
+    columns_of_setup = SetupColumns(table, roles.setup)
+    setups = {
+        (subject, trial or table.name): columns_of_setup.of(rows, class_codes[rows], [*distinct])
+        for subject, trial, rows in groups
+    }
     if roles.time:
         tally.ignore_column(roles.time, "a clock")
     kept, cells = {}, dict(zip(roles.values, table.floats(list(roles.values)), strict=True))
@@ -114,7 +120,11 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
     )
     findings = tuple(tally.findings())
     return Dataset(
-        ready=windows, findings=findings, columns=tally.columns, origin=Origin(table.name)
+        ready=windows,
+        findings=findings,
+        columns=tally.columns,
+        origin=Origin(table.name),
+        table_setups=setups,
     )
 
 

@@ -1,7 +1,7 @@
 """Reads one path as recordings, in whichever format it is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kinetrust.core.errors import InputError
@@ -39,7 +39,8 @@ _OWN_FORMATS = [
 class Entry:
     """A file or an app's export, with what a pattern or manifest says about it.
 
-    Entries with the same `trial` and different channels are one recording.
+    Entries with the same `trial` and different channels are one recording. `setup` holds its site
+    and device.
     """
 
     path: Path
@@ -48,6 +49,7 @@ class Entry:
     trial: tuple[str, ...] = ()
     offset_ns: int = 0
     rate_hz: float | None = None
+    setup: Mapping[str, str] = field(default_factory=dict)
 
 
 def is_one_recording(folder: Path) -> bool:

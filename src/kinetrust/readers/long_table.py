@@ -16,6 +16,7 @@ from kinetrust.core.windows import SHORTEST_WINDOW
 from kinetrust.readers.clock_text import DATE_AND_TIME, SWAPPABLE, date_order
 from kinetrust.readers.columns import columns_for
 from kinetrust.readers.roles import Roles, assign_roles
+from kinetrust.readers.setup_columns import SetupColumns
 from kinetrust.readers.table import NO_VALUE, EmptyTableError, Table
 from kinetrust.readers.times import Times, read_times
 from kinetrust.readers.zones import utc_offset
@@ -122,13 +123,14 @@ class LongTable:
         elif DATED_NS[0] < times.ns[times.known.argmax()] and times.ns_per_tick != NS_PER_DAY:
             whole = replace(whole, utc_offset_s=np.nan)
         sensors, sensor_codes = combine_columns(table, roles.sensor)
-        recordings = []
+        recordings, setups = [], SetupColumns(table, roles.setup)
         for subject, trial, members in groups:
             timed = members[times.known[members]]
             self.tally.add("rows-dropped", name, len(members) - len(timed))
             if not timed.size:
                 continue
             streams = [whole if len(timed) == len(whole) else whole.rows(timed)]
+            setup = setups.of(timed, streams[0].labels, self.classes)
             if len(sensors) > 1:
                 streams = _split_sensors(streams[0], sensors, sensor_codes[timed])
             if not roles.time and (rate_hz := self.options.rate):
@@ -141,6 +143,7 @@ class LongTable:
                     label=known.get("label", ""),
                     files=(name,),
                     trial=trial or known.get("recording", ""),
+                    setup=setup,
                 )
             )
         return recordings

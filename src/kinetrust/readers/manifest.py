@@ -13,6 +13,7 @@ from kinetrust.readers.files import is_table
 from kinetrust.readers.formats import Entry
 from kinetrust.readers.many_files import read_entries
 from kinetrust.readers.roles import find_column
+from kinetrust.readers.setup_columns import names_setup, setup_facts
 from kinetrust.readers.spans import apply_spans, span_columns
 from kinetrust.readers.table import Table, values_by_owner
 from kinetrust.readers.tables import read_table
@@ -49,6 +50,12 @@ def read_manifest(
     timed = "start" in cells and "end" in cells
     offsets, rates = _numbers(table, columns.get("offset")), _numbers(table, columns.get("rate"))
     ns_per_offset = NS_PER_UNIT[stated_unit(columns.get("offset", "")) or "s"]
+    taken_up = [columns.get("subject"), columns.get("label")]
+    setups = {
+        name: table.texts(name)
+        for name in table.frame.columns
+        if name not in taken_up and names_setup(name)
+    }
     entries: dict[Path, Entry] = {}
     span_files: dict[str, Path] = {}
     for row in range(len(table)):
@@ -73,9 +80,9 @@ def read_manifest(
         trial = tuple(
             spelling_key(known.get(role, "")) for role in ("subject", "label", "recording")
         )
-        entry = Entry(
-            path, name, known, trial, round(offsets[row] * ns_per_offset), rates[row] or None
-        )
+        setup = setup_facts({column: texts[row] for column, texts in setups.items()})
+        offset_ns = round(offsets[row] * ns_per_offset)
+        entry = Entry(path, name, known, trial, offset_ns, rates[row] or None, setup)
         earlier = entries.setdefault(path.resolve(), entry)
         if earlier.trial != entry.trial:
             raise table.fault(

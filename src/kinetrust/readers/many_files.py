@@ -14,10 +14,12 @@ from kinetrust.readers.apps import is_part_of_export
 from kinetrust.readers.formats import Entry, open_file, read_rows
 from kinetrust.readers.kinect import is_kinect_gait, read_kinect_walks
 from kinetrust.readers.long_files import read_long_file
+from kinetrust.readers.setup_columns import names_device
 from kinetrust.readers.table import EmptyTableError, Table
 from kinetrust.readers.together import read_plain, read_together
 from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.tally import Tally
+from kinetrust.signal.target import current_target
 
 _BATCH_BYTES = 2**23
 _Content = list[RawRecording]
@@ -31,6 +33,7 @@ def read_entries(entries: Sequence[Entry], options: Reading, tally: Tally) -> li
                 "read rightly. Let the pattern or manifest name the folder instead."
             )
 
+    entries = _with_devices_as_setup(entries)
     sizes = [entry.path.stat().st_size for entry in entries]
     is_large = sum(sizes) >= spill.LARGE_BYTES
 
@@ -53,10 +56,36 @@ def read_entries(entries: Sequence[Entry], options: Reading, tally: Tally) -> li
     for entry, raws in zip(entries, contents, strict=True):
         for raw in raws:
             key = (*entry.trial, raw.subject, raw.trial)
-            trials.setdefault(key, []).append(raw)
+            described = replace(raw, setup=raw.setup.with_facts(entry.setup))
+            trials.setdefault(key, []).append(described)
     if not trials:
         raise EmptyTableError(entries[0].name + (", like every other file," if entries[1:] else ""))
     return [raw for raws in trials.values() for raw in _join(raws)]
+
+
+def _with_devices_as_setup(entries: Sequence[Entry]) -> Sequence[Entry]:
+    """Where each trial used one of several devices, the device does not name the channels.
+
+    Otherwise no two devices would have a channel in common.
+    """
+    by_trial: dict[tuple[str, ...], set[str]] = {}
+    for entry in entries:
+        sensor = entry.known.get("sensor", "")
+        if not any(names_device(name) and text == sensor for name, text in entry.setup.items()):
+            return entries
+        by_trial.setdefault(entry.trial, set()).add(sensor)
+    devices, target = set[str]().union(*by_trial.values()), current_target()
+    are_alike = not any(c.device for c in target.channels) if target else len(devices) > 1
+    if (
+        not are_alike
+        or any(len(used) > 1 for used in by_trial.values())
+        or any(describe_channel(f"{device} x").quantity for device in devices)
+    ):
+        return entries
+    return [
+        replace(entry, known={role: text for role, text in entry.known.items() if role != "sensor"})
+        for entry in entries
+    ]
 
 
 def _batches(entries: Sequence[Entry], sizes: list[int]) -> list[list[Entry]]:
@@ -149,4 +178,8 @@ def _joined(raws: list[RawRecording]) -> RawRecording:
             streams.append(stream.only(fresh))
         seen.update(keys)
     files = tuple(file for raw in raws for file in raw.files)
-    return replace(raws[0], streams=tuple(streams), files=files)
+    values: dict[str, set[str]] = {}
+    for name, value in (fact for raw in raws for fact in raw.setup.facts.items()):
+        values.setdefault(name, set()).add(value)
+    setup = raws[0].setup.with_facts({name: " + ".join(sorted(v)) for name, v in values.items()})
+    return replace(raws[0], streams=tuple(streams), files=files, setup=setup)

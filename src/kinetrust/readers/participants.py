@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +12,43 @@ from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.recording import Span
 from kinetrust.core.settings import Reading
+from kinetrust.core.setup import Setup
 from kinetrust.core.text import listing, natural_key, words
 from kinetrust.readers.columns import columns_for, recognise
 from kinetrust.readers.feature_table import without_label_copies
 from kinetrust.readers.roles import find_column
+from kinetrust.readers.setup_columns import setup_facts
 from kinetrust.readers.table import NO_VALUE, Table, values_by_owner
+from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.spelling import merge_spellings, spelling_key
 from kinetrust.signal.tally import Tally
 
 _UNKNOWN = (*NO_VALUE, "?", "-", "--")
+
+
+@dataclass(frozen=True)
+class Participants:
+    """Stands in `Reading.participants` while files are read. `source` is what the user gave."""
+
+    source: object
+    sheet: Table
+    label: str | None
+
+    def announce_labels(self, raws: list[RawRecording], title: str) -> list[RawRecording]:
+        """Let the cleaning know each person's class, so that it skips none of them wholly."""
+        if not self.label:
+            return raws
+        people = tuple({spelling_key(raw.subject): raw.subject for raw in raws}.values())
+        _, owners = _match_people(people, title, self.sheet, self.label)
+        cells = zip(owners, self.sheet.texts(self.label), strict=True)
+        labels = {
+            spelling_key(who): spelling_key(cell)
+            for who, cell in cells
+            if cell.casefold() not in _UNKNOWN
+        }
+        return [
+            replace(raw, person_label=labels.get(spelling_key(raw.subject), "")) for raw in raws
+        ]
 
 
 def with_participants(
@@ -27,20 +56,27 @@ def with_participants(
 ) -> Dataset:
     """Without a label in the sheet, the data keeps its own, and only gains `attributes`."""
     label = find_column(sheet, options.label, "label") if options.label else None
-    data, names = load(replace(options, label=None)), sheet.frame.columns
-    if (
-        not label
-        and not data.audit.classes
-        and not (label := next(iter(columns_for("label", names)), None))
-    ):
+    names = sheet.frame.columns
+    likely = label or next(iter(columns_for("label", names)), None)
+    participants: Any = Participants(options.participants, sheet, likely)
+    data = load(replace(options, label=None, participants=participants))
+    label = label if data.audit.classes else likely
+    if not label and not data.audit.classes:
         raise InputError(
             f"Name the column of {sheet.name} to predict with --label: "
             f"{listing(names, most=12, last='or')}."
         )
-    column, owners = _match_people(data, sheet, [name for name in names if name != label])
+    column, owners = _match_people(data.audit.people, data.origin.title, sheet, label)
     facts = values_by_owner(sheet, owners, names)
+
+    def described(setup: Setup, person: str) -> Setup:
+        cells = facts.get(person, {}).items()
+        return setup.with_facts(setup_facts({n: c for n, c in cells if n not in (label, column)}))
+
     data = replace(
         data,
+        recordings=tuple(replace(r, setup=described(r.setup, r.subject)) for r in data),
+        table_setups={key: described(setup, key[0]) for key, setup in data.table_setups.items()},
         attributes={
             who: data.attributes.get(who, {}) | facts.get(who, {}) for who in data.audit.people
         },
@@ -85,11 +121,14 @@ def _labelled(
     )
 
 
-def _match_people(data: Dataset, sheet: Table, names: list[str]) -> tuple[str, list[str]]:
+def _match_people(
+    people: Sequence[str], title: str, sheet: Table, label: str | None
+) -> tuple[str, list[str]]:
     """Give the column of subjects, and each row's person; empty for one who is not in the data."""
-    if "" in (people := data.audit.people):
+    names = [name for name in sheet.frame.columns if name != label]
+    if "" in people:
         raise InputError(
-            f"{data.origin.title} does not say whose data it is, so {sheet.name} cannot label it. "
+            f"{title} does not say whose data it is, so {sheet.name} cannot label it. "
             "Name the column with --subject, or put {subject} in --pattern."
         )
     # A spreadsheet drops leading zeros, so they count only where they tell people apart.

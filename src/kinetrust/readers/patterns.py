@@ -11,6 +11,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.text import listing, natural_key
 from kinetrust.readers.columns import recognise
 from kinetrust.readers.formats import Entry
+from kinetrust.readers.setup_columns import setup_facts
 
 MAX_FIELDS = 12
 _FIELD = re.compile(r"(\{[^{}]*\}|\*\*/|\*)")
@@ -24,6 +25,7 @@ class Pattern:
     def __init__(self, text: str) -> None:
         self.text = text
         self.roles: list[str] = []
+        self.names: list[str] = []
         parts = _FIELD.split(text.strip().replace("\\", "/").removeprefix("./").rstrip("/"))
         if (
             any("{" in part or "}" in part for part in parts[::2])
@@ -54,6 +56,7 @@ class Pattern:
         if role and role in self.roles:
             return f"(?:\\{self.roles.index(role) + 1})"
         self.roles.append(role)
+        self.names.append(name)
         # A label takes all that it can, so that `sit_down_1` is `sit_down` in trial 1.
         return {"label": "([^/]+)", "": "([^/]*?)"}.get(role, "([^/]+?)")
 
@@ -76,7 +79,14 @@ def match_files(folder: Path, files: Sequence[str], pattern: Pattern) -> list[En
                 unnamed = [text for role, text in fields if not role and "sensor" in known]
                 named = [text for role, text in fields if role and role not in known]
                 known |= {"recording": " ".join(named)} if named else {}
-                entries.append(Entry(folder / name, name, known, (*trial, *unnamed)))
+                setup = setup_facts(
+                    {
+                        field: text
+                        for field, (role, text) in zip(pattern.names, fields, strict=True)
+                        if role not in ("subject", "label")
+                    }
+                )
+                entries.append(Entry(folder / name, name, known, (*trial, *unnamed), setup=setup))
         if entries:
             return entries
     return []

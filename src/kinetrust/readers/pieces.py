@@ -132,7 +132,14 @@ def _joined(parts: list[RawRecording], rate_hz: float | None) -> RawRecording:
         streams.setdefault(stream.channels, []).append(stream)
     if any(len(part.streams) != len(streams) for part in parts):
         raise UnevenError
-    return replace(parts[0], streams=tuple(_end_to_end(own, rate_hz) for own in streams.values()))
+    joined = tuple(_end_to_end(pieces, rate_hz) for pieces in streams.values())
+    by_label = {
+        label: part.setup.by_label.get(label, part.setup.facts)
+        for part in parts
+        if part.setup != parts[0].setup or part.setup.by_label
+        for label in part.labels_used
+    }
+    return replace(parts[0], streams=joined, setup=replace(parts[0].setup, by_label=by_label))
 
 
 def _end_to_end(parts: list[Stream], rate_hz: float | None) -> Stream:

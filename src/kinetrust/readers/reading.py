@@ -18,6 +18,7 @@ from kinetrust.readers.long_files import read_long_file
 from kinetrust.readers.long_table import LongTable, ReadyFeaturesError
 from kinetrust.readers.manifest import is_manifest, read_manifest
 from kinetrust.readers.many_files import read_entries
+from kinetrust.readers.participants import Participants
 from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern, what_it_reads
 from kinetrust.readers.pose_table import holds_skeleton, read_pose_table
 from kinetrust.readers.roles import assign_roles, check_options_used
@@ -77,9 +78,9 @@ def read_one_table(
 
 def read_folder(folder: Path, title: str, options: Reading) -> Dataset:
     tally, files = Tally(), list_files(folder)
-    sheets = [
-        Path(own).resolve() for own in (options.spans, options.participants) if isinstance(own, str)
-    ]
+    participants: object = options.participants
+    given = participants.source if isinstance(participants, Participants) else participants
+    sheets = [Path(path).resolve() for path in (options.spans, given) if isinstance(path, str)]
     files = [
         file
         for file in files
@@ -210,4 +211,7 @@ def _finish(raws: list[RawRecording], options: Reading, tally: Tally, title: str
     check_options_used(options, [*tally.columns, *dict.fromkeys(channels)], title)
     if options.spans is not None:
         raws = apply_spans(raws, given_table(options.spans, "the frame of spans"), options, tally)
+    participants: object = options.participants
+    if isinstance(participants, Participants):
+        raws = participants.announce_labels(raws, title)
     return clean(raws, options, tally, Origin(title))

@@ -16,6 +16,7 @@ from kinetrust.core.locations import LOCATION
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing
 from kinetrust.readers.columns import column_key, columns_for, is_known, recognise
+from kinetrust.readers.setup_columns import holds_setup
 from kinetrust.readers.table import Table
 from kinetrust.signal.tally import Tally
 from kinetrust.signal.target import current_target
@@ -46,6 +47,7 @@ class Roles:
     recording: list[str]
     sensor: list[str]
     values: dict[str, str]
+    setup: list[str]
 
 
 def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[str] = ()) -> Roles:
@@ -77,18 +79,22 @@ def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[s
         ]
     uses = {name: role for role, name in chosen.items()}
     uses |= dict.fromkeys(recording, "recording") | dict.fromkeys(sensor, "sensor")
+    spent = (*ignored, *wanted, chosen.get("subject"), chosen.get("label"))
+    setup = [name for name in names if name not in spent and holds_setup(table, name)]
     values = {}
     for name in names:
         if name in uses:
             tally.columns.setdefault(name, uses[name])
         elif name in ignored or (options.channels and name not in wanted):
             tally.columns[name] = LEFT_OUT
+        elif name in setup:
+            tally.columns[name] = "set-up: tested against the label"
         elif name not in wanted and (reason := _why_unused(table, name, known)):
             tally.ignore_column(name, reason)
         else:
             values[name] = wanted.get(name, name)
     subject, label, time, date = map(chosen.get, ("subject", "label", "time", "date"))
-    return Roles(subject, label, time, date, recording, sensor, values)
+    return Roles(subject, label, time, date, recording, sensor, values, setup)
 
 
 def _why_unused(table: Table, name: str, known: Iterable[str]) -> str:

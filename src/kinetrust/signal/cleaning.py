@@ -12,6 +12,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.parallel import in_threads
 from kinetrust.core.recording import Recording
 from kinetrust.core.settings import Reading
+from kinetrust.core.setup import Setup
 from kinetrust.core.spill import is_spilled, roomy
 from kinetrust.core.text import natural_key
 from kinetrust.core.windows import Origin
@@ -48,6 +49,7 @@ class _Timed:
     extents: list[_Extent]
     labels: list[Stretch]
     origin_ns: int
+    setup: Setup
 
     @property
     def lead(self) -> Track:
@@ -139,7 +141,7 @@ def _follow_clocks(raw: RawRecording, tally: Tally) -> _Timed | None:
     for own in (own for own in tracks if not own.stream.layout):
         check_sensors(own, raw.name, tally)
     labels = labelled_stretches(raw, tracks, origin_ns)
-    return _Timed(raw.name, raw.subject, tracks, extents, labels, origin_ns)
+    return _Timed(raw.name, raw.subject, tracks, extents, labels, origin_ns, raw.setup)
 
 
 def _overlap(first: list[_Extent], second: list[_Extent]) -> list[_Extent]:
@@ -228,5 +230,6 @@ def _at_rate(
             start=round((start - timed.extents[0][0]) * rate_hz),
             measured_hz=float(timed.lead.rate_hz),
             origin_ns=timed.origin_ns + round(timed.extents[0][0] * NS_PER_S),
+            setup=timed.setup,
         )
     tally.add("resampled", f"{rate_hz:g} Hz", resampled)

@@ -1,6 +1,6 @@
 """What readers hand over: samples as they were logged, with their timestamps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -8,7 +8,9 @@ import numpy as np
 from kinetrust.core.arrays import Bools, Floats, Ints
 from kinetrust.core.channels import Channel
 from kinetrust.core.layout import Layout
+from kinetrust.core.setup import Setup
 from kinetrust.core.spill import columns_of, rows_of, spilled
+from kinetrust.signal.spelling import spelling_key
 
 NS_PER_S = 1_000_000_000
 NS_PER_DAY = 86_400 * NS_PER_S
@@ -77,7 +79,8 @@ class RawRecording:
     """One person's streams from one trial.
 
     Its labels are `spans` if given, else `label` throughout if given, else those of the rows.
-    `files` and `trial` are how a table of spans may refer to it.
+    `files` and `trial` are how a table of spans may refer to it. `person_label` is what a table
+    of participants will make its label, once it is cleaned.
     """
 
     name: str
@@ -87,10 +90,25 @@ class RawRecording:
     spans: TimedLabels | None = None
     files: tuple[str, ...] = ()
     trial: str = ""
+    setup: Setup = field(default_factory=Setup)
+    person_label: str = ""
 
     @property
     def channel_keys(self) -> list[tuple[str, str]]:
         return [channel.key for stream in self.streams for channel in stream.channels]
+
+    @property
+    def labels_used(self) -> set[str]:
+        """The `spelling_key` of each label that it has."""
+        if self.spans or self.label:
+            return set(map(spelling_key, self.spans.labels if self.spans else [self.label]))
+        return {
+            spelling_key(stream.classes[code])
+            for stream in self.streams
+            if stream.labels is not None
+            for code in np.unique(stream.labels)
+            if code != UNLABELLED
+        }
 
     def shifted(self, ns: int) -> Self:
         return replace(self, streams=tuple(replace(s, times=s.times + ns) for s in self.streams))

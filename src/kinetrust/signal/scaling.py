@@ -49,6 +49,7 @@ def unify_units(recordings: Sequence[Recording], options: Reading, tally: Tally)
     table = list(recordings[0].channels)
     sources = rows_by_source(table)
     judged: dict[str, list[str]] = {}
+    found_units: dict[str, list[str]] = {}
     # Body acceleration has no gravity to go by, so it comes last and follows its device.
     for _, rows in sorted(
         sources.items(), key=lambda item: table[item[1][0]].quantity == "body_acc"
@@ -73,13 +74,24 @@ def unify_units(recordings: Sequence[Recording], options: Reading, tally: Tally)
         elif quantity == "body_acc" and device in judged:
             units = [own or other for own, other in zip(units, judged[device], strict=True)]
         standard = _convert(sensors, units, tally)
+        spellings = {conversion_factor(quantity, unit): unit or "not given" for unit in units}
+        found_units[f"the unit of {table[rows[0]].source}"] = [
+            spellings[conversion_factor(quantity, unit)] for unit in units
+        ]
         for row in rows:
             name, written = split_unit(table[row].name)
             # A name must not go on stating a unit that its values no longer have.
             name = name if (conversion_factor(quantity, written) or 1) != 1 else table[row].name
             table[row] = replace(table[row], name=name, unit=standard, guessed_unit=guessed)
     shared = tuple(table)
-    return [replace(recording, channels=shared) for recording in recordings]
+    return [
+        replace(
+            recording,
+            channels=shared,
+            setup=recording.setup.with_facts({name: u[place] for name, u in found_units.items()}),
+        )
+        for place, recording in enumerate(recordings)
+    ]
 
 
 def _check_convertible(sensors: list[_Sensor]) -> None:

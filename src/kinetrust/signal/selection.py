@@ -1,7 +1,7 @@
 """Chooses the channels that all recordings will share."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +15,11 @@ from kinetrust.signal.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.signal.tally import Tally
 
 Key = tuple[str, str]
-# A channel is kept, and the recordings without it are skipped, when this share has it.
+# Recordings must have a channel in common in this share, or they are not one study. An accessory,
+# such as a temperature beside an accelerometer, is not worth skipping more of them either.
 _COMMON_SHARE = 0.8
+# A sensor is kept, and the recordings without it are skipped, if each class keeps this share.
+_CLASS_SHARE = 0.5
 
 
 def select_channels(
@@ -30,9 +33,13 @@ def select_channels(
     if not named_by_user:
         for key, reason in _non_signals(raws).items():
             tally.ignore_column(channels.pop(key).name, reason)
-    uses = Counter(key for raw in raws for key in raw.channel_keys)
-    common = {key for key in channels if uses[key] >= _COMMON_SHARE * len(raws)}
-    kept = [raw for raw in raws if common <= set(raw.channel_keys)]
+    keys = [set(raw.channel_keys) & channels.keys() for raw in raws]
+    common = _worth_keeping(raws, keys, list(channels), named_by_user=named_by_user)
+    kept = [
+        replace(raw, setup=raw.setup.with_facts({"the set of channels": _lack(channels, present)}))
+        for raw, present in zip(raws, keys, strict=True)
+        if common <= present
+    ]
     if not common or not kept:
         found = listing(channel.name for channel in channels.values()) or "none"
         raise InputError(
@@ -50,6 +57,46 @@ def select_channels(
     # A fixed order makes the result independent of how files arrange their columns.
     order = sorted(common, key=lambda key: (not key[1], natural_key(key[0]), key[1]))
     return [only_channels(raw, common) for raw in kept], order
+
+
+def _worth_keeping(
+    raws: Sequence[RawRecording],
+    keys: Sequence[set[Key]],
+    channels: Sequence[Key],
+    *,
+    named_by_user: bool,
+) -> set[Key]:
+    """Choose between losing a channel for everyone, and skipping the recordings without it."""
+    uses = Counter(key for present in keys for key in present)
+    if max(uses.values(), default=0) < _COMMON_SHARE * len(raws):
+        return set()
+    if min(uses.values()) == len(raws) or (named_by_user and max(map(len, keys)) == len(channels)):
+        return set(channels)
+    members: dict[str, list[int]] = {"": list(range(len(raws)))}
+    for place, raw in enumerate(raws):
+        for label in raw.labels_used | {raw.person_label} - {""}:
+            members.setdefault(label, []).append(place)
+    people = np.unique([raw.subject for raw in raws], return_inverse=True)[1]
+    has_axes = any(axis for _, axis in channels)
+    common, kept = set[Key](), np.ones(len(raws), dtype=bool)
+    for key in sorted(channels, key=lambda key: (not key[1], -uses[key], key)):
+        left = kept & np.array([key in present for present in keys])
+        is_accessory = has_axes and not key[1]
+        if (
+            all(left[places].mean() >= _CLASS_SHARE for places in members.values())
+            # Nobody would be left to test on.
+            and len(set(people[left])) >= min(2, len(set(people)))
+            and not (is_accessory and left.sum() < _COMMON_SHARE * kept.sum())
+        ):
+            common.add(key)
+            kept = left
+    # Some class may lack even the commonest channel.
+    return common or {key for key in channels if uses[key] >= _COMMON_SHARE * len(raws)}
+
+
+def _lack(channels: Mapping[Key, Channel], present: set[Key]) -> str:
+    absent = sorted({channels[key].source for key in channels.keys() - present}, key=natural_key)
+    return f"without {listing(absent)}" if absent else "complete"
 
 
 def only_channels(raw: RawRecording, keys: set[Key]) -> RawRecording:

@@ -40,12 +40,14 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
     "recording-skipped": (
         "warning",
         "recording",
-        "Skipped {n} with too few samples, or without a channel that the others have: {where}.",
+        "Skipped {n} with too few samples, or without a channel that the others have: {where}. "
+        "To keep recordings that lack a channel, leave it out with --ignore.",
     ),
     "channel-dropped": (
         "warning",
         "channel",
-        "Left out {n} that many recordings lack: {where}.",
+        "Left out {n} that too many recordings lack, in all or of one class: {where}. To skip "
+        "those recordings instead, name every channel to use with --channels.",
     ),
     "empty-file": ("warning", "file", "Skipped {n} without data: {where}."),
     "spans-unused": (

@@ -21,6 +21,7 @@ from kinetrust.core.windows import (
     checked_positive,
     short_clip_findings,
 )
+from kinetrust.signal.confounding import with_confounding
 from kinetrust.signal.quality import find_copied
 from kinetrust.signal.tally import Tally
 from kinetrust.signal.turns import LEAST_DEGREES, find_turns
@@ -204,7 +205,7 @@ def _as_dataset(recordings: Dataset | Iterable[Recording]) -> Dataset:
     if len({(item.channels, item.rate_hz) for item in items}) > 1:
         raise InputError("The recordings differ in channels or rate. Load them in one call.")
     copies = find_copied(items, tally := Tally())
-    return Dataset(items, findings=tuple(tally.findings()), copies=copies)
+    return with_confounding(Dataset(items, findings=tuple(tally.findings()), copies=copies))
 
 
 def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tuple[int, int]:

@@ -1,0 +1,85 @@
+"""Finds the columns and fields that say where, and with what, a recording was made."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from kinetrust.core.arrays import Ints, rows_by_code
+from kinetrust.core.setup import Setup
+from kinetrust.readers.columns import column_key
+from kinetrust.readers.table import Table
+from kinetrust.signal.spelling import spelling_key
+
+_SITE = (
+    r"site|cent(?:er|re)|hospital|clinic|lab(?:oratory)?|institut(?:e|ion)|facility|ward|room|"
+    r"study|data ?set|country|city|location|operator|examiner|batch|set ?up|protocol"
+)
+_DEVICE = (
+    r"device|(?:smart ?)?(?:phone|watch)|imu|logger|camera|hardware|firmware|manufacturer|vendor|"
+    r"brand|model|platform|os|app|serial"
+)
+_QUALIFIER = r"(?:(?:recording|study|test|clinical|data|collection|acquisition|source|sensor) ?)?"
+_DETAIL = r"(?: ?(?:id|no|nr|num|number|code|name|type|model|version|serial|brand|make))*"
+_NAMES_DEVICE = re.compile(rf"{_QUALIFIER}(?:{_DEVICE}){_DETAIL}|sensor (?:model|version|make)")
+_NAMES_SITE = re.compile(rf"{_QUALIFIER}(?:{_SITE}|placement){_DETAIL}|sensor (?:id|position)")
+
+
+def names_setup(name: str) -> bool:
+    return any(pattern.fullmatch(column_key(name)) for pattern in (_NAMES_DEVICE, _NAMES_SITE))
+
+
+def names_device(name: str) -> bool:
+    return bool(_NAMES_DEVICE.fullmatch(column_key(name)))
+
+
+def holds_setup(table: Table, name: str) -> bool:
+    """Numbers under such a name may be codes, but a measurement such as `centre` has decimals."""
+    column = table.frame[name]
+    if not names_setup(name) or column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+        return False
+    numbers = (
+        column.unique().cast(pl.String).cast(pl.Float64, strict=False).drop_nulls().drop_nans()
+    )
+    is_code = bool((numbers == numbers.round()).all())
+    return is_code or numbers.n_unique() <= 4
+
+
+class SetupColumns:
+    """A table's columns of the set-up, converted once."""
+
+    def __init__(self, table: Table, columns: Sequence[str]) -> None:
+        self._columns = {fact_name(column): table.codes(column) for column in columns}
+
+    def of(self, rows: Ints, labels: Ints | None, classes: Sequence[str]) -> Setup:
+        """Give the commonest values in some rows, whose `labels` are places in `classes`."""
+        if not self._columns:
+            return Setup()
+        setup = Setup(self._commonest(rows))
+        if labels is None or not any(np.ptp(codes[rows]) for _, codes in self._columns.values()):
+            return setup
+        by_label = {
+            spelling_key(classes[labels[part[0]]]): self._commonest(rows[part])
+            for part in rows_by_code(labels)
+            if labels[part[0]] >= 0
+        }
+        return replace(setup, by_label=by_label)
+
+    def _commonest(self, rows: Ints) -> dict[str, str]:
+        found = {}
+        for name, (texts, codes) in self._columns.items():
+            # A value may be written in the first row only.
+            if (filled := codes[rows][codes[rows] >= 0]).size:
+                found[name] = texts[np.bincount(filled).argmax()].strip()
+        return found
+
+
+def fact_name(column: str) -> str:
+    return f"`{column_key(column)}`"
+
+
+def setup_facts(cells: Mapping[str, str]) -> dict[str, str]:
+    """Keep those of a row's cells, or of a path's fields, that describe the set-up."""
+    return {fact_name(name): text for name, text in cells.items() if text and names_setup(name)}
