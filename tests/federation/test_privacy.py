@@ -1,16 +1,43 @@
+import json
 import random
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
-from clinics import CLASSES, accuracy, clients, federate
+from clinics import CLASSES, accuracy, clients, federate, free_address
 from flwr.app import Error, Message
+from scipy.optimize import brentq
 from scipy.stats import norm
 
+import kinetrust as kt
+from kinetrust.core.federating import Guarantee, Patience, Training
+from kinetrust.federation import link, privacy
 from kinetrust.federation import messages as wire
-from kinetrust.federation import privacy
+from kinetrust.federation.coordinator import Coordinator
+from kinetrust.federation.grid import LocalGrid
+from kinetrust.federation.invitations import invite
+from kinetrust.federation.model import read_model
 from kinetrust.federation.privacy import Budget
-from kinetrust.federation.replies import summary
+from kinetrust.federation.spending import SpendingLog
+from kinetrust.study import federation_network
+
+
+def exact_epsilon(mu, delta=1e-5):
+    """For noise of spread 1 and a shift of mu: Balle and Wang, 2018, Theorem 8."""
+
+    def excess(epsilon):
+        lost = np.exp(epsilon + norm.logcdf(-mu / 2 - epsilon / mu))
+        return norm.cdf(mu / 2 - epsilon / mu) - lost - delta
+
+    return brentq(excess, 0, 1e6)
+
+
+def spent_by(spreads, limits):
+    """Swapping one of three clients moves their average by up to twice its limit over three."""
+    return exact_epsilon(np.linalg.norm(2 * np.array(limits) / 3 / spreads))
 
 
 def private(members, **options):
@@ -25,14 +52,11 @@ def noises(monkeypatch):
     return spreads
 
 
-@pytest.mark.parametrize("epsilon", [0.5, 4.0, 50.0])
+@pytest.mark.parametrize("epsilon", [0.01, 0.5, 4.0, 50.0, 1e5])
 def test_the_noise_that_is_drawn_meets_the_exact_gaussian_bound(epsilon, noises):
     last = private(clients(), epsilon=epsilon, rounds=3, clip=0.2)[-1]
     limits = [privacy.summary_limit(4)] * 2 + [0.2] * 3
-    mu = np.linalg.norm([limit / 3 / spread for limit, spread in zip(limits, noises, strict=True)])
-    # Balle and Wang, 2018, Theorem 8.
-    delta = norm.cdf(mu / 2 - epsilon / mu) - np.exp(epsilon) * norm.cdf(-mu / 2 - epsilon / mu)
-    assert 1e-7 < delta < 1e-5
+    assert spent_by(noises, limits) == pytest.approx(last.guarantee.epsilon, rel=1e-7)
     assert 0.999 * epsilon < last.guarantee.epsilon <= epsilon
 
 
@@ -43,14 +67,15 @@ def test_the_noise_has_its_size_and_no_seed_repeats_it():
         torch.manual_seed(0)
         return private(clients(), epsilon=0.5, rounds=1)[-1].weights
 
-    spread = Budget(0.5, 1e-5, 3, rounds=1, scales=True).round_multiplier * 0.5 / 3
+    mu = brentq(lambda mu: exact_epsilon(mu) - 0.5, 0.01, 1)
+    spread = 2 * 0.5 / 3 / (mu * np.sqrt(0.8))
     assert np.std(seeded() - seeded()) == pytest.approx(np.sqrt(2) * spread, rel=0.25)
     summaries = [np.full(4, 2.0)] * 3
-    budgets = [Budget(1e3, 1e-5, 3, rounds=1, scales=True) for _ in range(2)]
+    budgets = [Budget(Guarantee(1e3, 1e-5), 3, rounds=1, scales=True) for _ in range(2)]
     assert (np.subtract(*(own.release_scaling(summaries, 1) for own in budgets)) != 0).all()
 
 
-def test_one_client_moves_a_release_by_its_limit_at_most(noises):
+def test_swapping_a_client_moves_a_release_by_twice_its_limit_at_most(noises):
     def answering(reply):
         members = clients()
         honest = members["s3"]
@@ -68,16 +93,20 @@ def test_one_client_moves_a_release_by_its_limit_at_most(noises):
     np.testing.assert_array_equal(absent, answering(lambda start: wire.pack_update(start, 1)))
     pushy = answering(lambda start: wire.pack_update(start + 1e6, 10**6))
     assert np.linalg.norm(pushy - absent) == pytest.approx(0.5 / 3, rel=1e-4)
+    opposite = answering(lambda start: wire.pack_update(start - 1e6, 1))
+    assert np.linalg.norm(pushy - opposite) == pytest.approx(2 * 0.5 / 3, rel=1e-4)
 
 
-def test_a_summary_is_clipped_at_both_ends():
+def test_a_summary_is_clipped_at_both_ends(noises):
     huge, limit = np.full(4, 1e30), privacy.summary_limit(4)
     assert privacy.length(privacy.summarise(huge, np.full(4, 20), 1)) == pytest.approx(limit)
-    assert privacy.length(summary(2, wire.pack(summary=huge), size=4)) == pytest.approx(limit)
+    budget = Budget(Guarantee(1e5, 1e-5), 2, rounds=1, scales=True)
+    logs = np.arcsinh(budget.release_scaling([huge, huge], 1))
+    assert privacy.length(logs) == pytest.approx(limit, rel=1e-3)
 
 
 def test_budgets_add_up_over_federations():
-    first = private(clients())[-1]
+    first = replace(private(clients())[-1], spending=None)
     again = federate(clients(), start=first, epsilon=1.0)[1][-1]
     assert again.guarantee == pytest.approx((5.0, 2e-5), rel=1e-3)
     plain = federate(clients(), start=first)[1][-1]
@@ -87,3 +116,118 @@ def test_budgets_add_up_over_federations():
 
 def test_with_little_noise_it_still_learns():
     assert accuracy(private(clients(), epsilon=1e5, rounds=12, proximal=0.01)[-1]) > 0.7
+
+
+def test_a_stated_bound_is_never_rounded_down():
+    assert str(Guarantee(6.721, 1e-5 + 2e-5)) == "ε = 6.73 and δ = 3e-05"
+    assert str(Guarantee(2.999997, 1e-5)) == "ε = 3 and δ = 1e-05"
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    """Run `serve` on three clients in this process, with a new --out each time."""
+    invite(tmp_path / "federation", ["s1", "s2", "s3"], free_address())
+    monkeypatch.setattr(link, "running_link", lambda *_: nullcontext(LocalGrid(clients())))
+
+    def serve(start=None, **options):
+        out = tmp_path / f"out-{len(list(tmp_path.glob('out-*')))}"
+        out.mkdir()
+        training = Training(**{"epsilon": 3.0, "rounds": 2, "epochs": 1} | options)
+        federation_network.serve_federation(
+            tmp_path / "federation",
+            out,
+            training,
+            Patience(wait=0),
+            start=start,
+            classes=CLASSES,
+            tell=print,
+        )
+        return out / "model.safetensors"
+
+    return serve
+
+
+@pytest.mark.parametrize("from_checkpoint", [True, False])
+@pytest.mark.parametrize("moment", range(1, 13))
+def test_no_crash_spends_more_than_the_budget(
+    serve, tmp_path, monkeypatch, moment, from_checkpoint
+):
+    spreads, limits, steps = [], [], []
+
+    def noise(spread, shape):
+        spreads.append(spread)
+        limits.append(privacy.summary_limit(4) if shape == (4,) else 0.5)
+        return 0
+
+    def dying_after(function):
+        def call(*arguments, **options):
+            result = function(*arguments, **options)
+            steps.append(function)
+            # The second attempt dies too.
+            if len(steps) in (moment, moment + 2):
+                raise Killed
+            return result
+
+        return call
+
+    monkeypatch.setattr(privacy, "_noise", dying_after(noise))
+    monkeypatch.setattr(Coordinator, "deliver", dying_after(Coordinator.deliver))
+    write = dying_after(federation_network.replace_whole)
+    monkeypatch.setattr(federation_network, "replace_whole", write)
+    for _ in range(3):
+        checkpoints = sorted(tmp_path.glob("out-*/checkpoints/*")) if from_checkpoint else []
+        with suppress(Killed):
+            try:
+                stated = read_model(serve(checkpoints[-1] if checkpoints else None)).guarantee
+                assert stated.epsilon == pytest.approx(spent_by(spreads, limits))
+            except kt.InputError as error:
+                assert "is used up" in str(error)  # noqa: PT017
+            break
+    assert len(steps) >= moment
+    assert 2.99 < spent_by(spreads, limits) <= 3
+
+
+def test_only_a_finished_model_begins_another_budget(serve, capsys):
+    first = serve()
+    checkpoint = first.parent / "checkpoints/round-001.safetensors"
+    with pytest.raises(kt.InputError, match="is used up"):
+        serve(checkpoint)
+    with pytest.raises(kt.InputError, match="Give its --epsilon again"):
+        serve(checkpoint, epsilon=None)
+    assert read_model(serve(first, epsilon=1.0)).guarantee == pytest.approx((4, 2e-5), rel=1e-4)
+    assert "Together, all private federations" in capsys.readouterr().out
+
+
+def test_nothing_is_released_without_its_record(serve, tmp_path, noises):
+    (tmp_path / "federation/privacy.sqlite").write_text("damaged" * 100)
+    with pytest.raises(kt.InputError, match="Cannot keep the privacy budget"):
+        serve()
+    assert not noises
+
+
+def test_a_checkpoint_knows_its_spending_without_the_log(tmp_path):
+    checkpoint = private(clients())[1]
+    assert SpendingLog(tmp_path).resume(checkpoint.spending, is_new=False) == checkpoint.spending
+    last = federate(clients(), start=checkpoint, epsilon=4.0)[1][-1]
+    assert last.guarantee == pytest.approx((4, 1e-5), rel=1e-4)
+
+
+def test_the_first_releases_guarantee_is_restated_for_a_swap(serve, tmp_path):
+    model = private(clients())[-1]
+    notes = {"format": 1, "schema": model.schema.to_json(), "classes": CLASSES, "rounds": 2}
+    metadata = {"kinetrust_federation": json.dumps(notes | {"guarantee": [3.0, 1e-5]})}
+    arrays = {name: getattr(model, name) for name in ("centre", "spread", "weights")}
+    for name in ("model", "round-002"):
+        safetensors.numpy.save_file(arrays, tmp_path / f"{name}.safetensors", metadata)
+    mu = brentq(lambda mu: exact_epsilon(mu) - 3, 0.1, 10)
+    old = read_model(tmp_path / "model.safetensors")
+    assert old.guarantee.epsilon == pytest.approx(exact_epsilon(2 * mu))
+    np.testing.assert_array_equal(old.weights, model.weights)
+    with pytest.raises(kt.InputError, match="is used up"):
+        serve(tmp_path / "round-002.safetensors")
+    later = read_model(serve(tmp_path / "model.safetensors"))
+    assert later.guarantee.epsilon == pytest.approx(old.guarantee.epsilon + 3, rel=1e-4)

@@ -7,6 +7,8 @@ from cyclopts import Parameter
 
 from kinetrust.cli.printable import printable
 
+_SPENT_AGAIN = "Each export trains anew and spends this budget again, so share only one."
+
 
 def export(
     run: Path,
@@ -38,6 +40,7 @@ def export(
         f"Takes {contract.in_words}.",
         contract.score_in_words,
         *(f"critical [{own.code}] {own.message}" for own in contract.findings),
+        *([_SPENT_AGAIN] if "privacy" in contract.about else []),
         "It agrees with Python on real windows.",
         f"Model: {path} ({path.stat().st_size / 1e6:.2g} MB)",
     ]

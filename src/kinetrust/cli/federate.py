@@ -126,7 +126,8 @@ def serve(
     listen
         The host and port to listen on, such as 0.0.0.0:9092, if not the invitations' address.
     start
-        Go on from an earlier model.safetensors or a checkpoint.
+        Go on from an earlier model.safetensors or a checkpoint. With a checkpoint, what its
+        federation has spent counts towards --epsilon.
     classes
         The classes to learn; by default all that the sites have. --epsilon needs them.
     """

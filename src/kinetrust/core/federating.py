@@ -2,12 +2,31 @@
 
 import math
 from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, Context
 from typing import NamedTuple
 
 from kinetrust.core.errors import InputError
 
 MAX_ROUNDS, MAX_EPOCHS = 10_000, 1_000
 USUAL_EPOCHS, ROWS_A_ROUND = 2, 300
+# The neighbour relation of every guarantee: one client's whole data is swapped for any, or none.
+NEIGHBOURS = "replace-one-client"
+
+
+class Guarantee(NamedTuple):
+    """Differential privacy at the level of a whole client; see `NEIGHBOURS`."""
+
+    epsilon: float
+    delta: float
+
+    def __str__(self) -> str:
+        # Rounding down would promise too much.
+        rounded = Context(prec=3, rounding=ROUND_CEILING).create_decimal
+        epsilon, delta = (float(rounded(f"{bound:.12g}")) for bound in self)
+        return f"ε = {epsilon:g} and δ = {delta:g}"
+
+    def to_json(self) -> dict[str, float | str]:
+        return {**self._asdict(), "neighbours": NEIGHBOURS}
 
 
 def local_epochs(given: int | None, n_rows: int) -> int:
@@ -51,6 +70,10 @@ class Training:
     clip: float = 0.5
     seed: int = 0
 
+    @property
+    def budget(self) -> Guarantee | None:
+        return None if self.epsilon is None else Guarantee(self.epsilon, self.delta)
+
     def check(self) -> None:
         limits = {
             "rounds": (1, MAX_ROUNDS),
@@ -90,13 +113,6 @@ class Patience:
             raise InputError(f"quorum must be from 2 to the {n_clients} sites; got {self.quorum}.")
         if not (0 < self.timeout <= 43_200 and 0 <= self.wait < math.inf):
             raise InputError("timeout must be above 0 and at most 43,200 s, and wait 0 or more.")
-
-
-class Guarantee(NamedTuple):
-    """Differential privacy at the level of a whole client."""
-
-    epsilon: float
-    delta: float
 
 
 class Exchange(NamedTuple):

@@ -1,6 +1,7 @@
 """What an exported model takes and gives, and how that is written in its metadata."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from itertools import chain, count
@@ -12,6 +13,7 @@ from kinetrust._version import __version__
 from kinetrust.core.arrays import Floats
 from kinetrust.core.channels import Channel
 from kinetrust.core.errors import InputError
+from kinetrust.core.federating import Guarantee
 from kinetrust.core.findings import Finding
 from kinetrust.core.layout import Layout
 from kinetrust.core.text import listing
@@ -112,6 +114,12 @@ class Contract:
 
     @property
     def score_in_words(self) -> str:
+        if privacy := self.about.get("privacy"):
+            guarantee = Guarantee(privacy["epsilon"], privacy["delta"])
+            return (
+                f"It is differentially private, with {guarantee}, against swapping one client’s "
+                "data. So it holds no score or finding of its run, and calls no input unfamiliar."
+            )
         if not (score := self.about.get("new_subject")):
             return "It was not tested on new people."
         low, high = score.get("interval", [None, None])
@@ -158,7 +166,7 @@ class Contract:
                 channels=tuple(Channel(*column) for column in columns),
                 scales=tuple(values["scales"]),
                 cutting=values["cutting"],
-                about={key: values[key] for key in _ABOUT if key in values},
+                about=_without_false_claim({key: values[key] for key in _ABOUT if key in values}),
                 layout=layout and layout_from(layout),
                 **{key: values.get(key, 0) for key in ("rate_hz", *_LENGTHS)},
             )
@@ -169,6 +177,20 @@ class Contract:
                 f"{name} was not written by `kinetrust export`, or its metadata was changed. "
                 "Export it again."
             ) from None
+
+
+def _without_false_claim(about: dict[str, Any]) -> dict[str, Any]:
+    """The first release claimed privacy in the description alone, for files with exact values."""
+    claim = r", under client-level differential privacy \([^)]*\)"
+    description, n_claims = re.subn(claim, "", about.get("model", ""))
+    if "privacy" in about or not n_claims:
+        return about
+    message = (
+        "This file claims differential privacy, but an earlier Kinetrust wrote it with exact "
+        "values of the training data. Do not share it as private: export the run again."
+    )
+    critical = [*about.get("critical", ()), ["not-private", message]]
+    return about | {"model": description, "critical": critical}
 
 
 def layout_from(fields: Mapping[str, Any]) -> Layout:
@@ -184,5 +206,13 @@ _COLUMNS = {
     "guessed_units": "guessed_unit",
 }
 _LENGTHS = ("window_samples", "hop_samples", "longest_samples")
-_ABOUT = ("model", "trained_on", "new_subject", "critical", "calibrated", "holds_training_rows")
+_ABOUT = (
+    "model",
+    "trained_on",
+    "new_subject",
+    "critical",
+    "calibrated",
+    "holds_training_rows",
+    "privacy",
+)
 _KEYS = ("classes", "scales", "cutting", "layout", "rate_hz", *_COLUMNS, *_LENGTHS, *_ABOUT)

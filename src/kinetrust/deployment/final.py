@@ -10,14 +10,16 @@ import numpy as np
 from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.calibration import Calibration
 from kinetrust.core.evaluation import Estimator, Evaluation
+from kinetrust.core.federating import Guarantee
 from kinetrust.core.progress import announce
-from kinetrust.core.windows import Windows
+from kinetrust.core.windows import SHORTEST_WINDOW, Windows
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.familiarity import Familiarity, measure_traits
+from kinetrust.deployment.private import private_contract
 from kinetrust.features.extract import FeaturePlan, plan_features
 from kinetrust.models.anatomy import last_step
 from kinetrust.models.fitting import fit_fold
-from kinetrust.models.networks import is_network
+from kinetrust.models.networks import guarantee_of, is_network
 from kinetrust.models.predicting import calibration_from_validation
 from kinetrust.scoring.splits import original_rows, sample_evenly
 from kinetrust.validation.runner import Runner
@@ -70,6 +72,23 @@ class FinalModel:
         own = calibration_from_validation(x, codes, fitted, np.arange(len(x)))
         return replace(self, estimator=fitted, calibration=own or self.calibration, lesson=None)
 
+    def without_range(self) -> Self:
+        """Give a model to which no input is unfamiliar."""
+        n_traits = len(self.familiarity.middles)
+        unbounded = Familiarity(np.zeros(n_traits, "f4"), np.full(n_traits, np.inf, "f4"))
+        return replace(self, familiarity=unbounded)
+
+    def under(self, guarantee: Guarantee | None) -> Self:
+        """For a model with a guarantee, leave out all that was computed exactly from the data."""
+        if not guarantee:
+            return self
+        plan = self.plan
+        if plan and self.contract.cutting != "sliding":
+            # Features of whole clips or turns do not depend on the shortest one's length.
+            plan = plan._replace(n_samples=SHORTEST_WINDOW)
+        contract = private_contract(self.contract, guarantee)
+        return replace(self.without_range(), contract=contract, plan=plan, calibration=None)
+
 
 def final_model(result: Evaluation) -> FinalModel:
     """Fit on all people. A network takes long, so its training is left to `trained`."""
@@ -89,7 +108,7 @@ def final_model(result: Evaluation) -> FinalModel:
         about=_about(result),
         features=x,
     )
-    return replace(model, lesson=lesson)
+    return replace(model, lesson=lesson).under(guarantee_of(estimator))
 
 
 def wrap_fitted(

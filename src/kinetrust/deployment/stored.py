@@ -21,6 +21,7 @@ from kinetrust.deployment.familiarity import Familiarity
 from kinetrust.deployment.final import FinalModel, Lesson
 from kinetrust.features.extract import FeaturePlan
 from kinetrust.models.anatomy import holds_training_rows, prediction_steps
+from kinetrust.models.networks import guarantee_of
 from kinetrust.models.storing import dump_steps, load_estimator
 
 MODEL_FILE, PRIVATE_FILE = "model.npz", "private-training-data.npz"
@@ -43,7 +44,9 @@ def dump_model(model: FinalModel) -> dict[str, bytes]:
         **(lesson._asdict() if lesson else {}),
     }
     saved = dump_steps([model.estimator] if lesson else prediction_steps(model.estimator))
-    home = private if holds_training_rows(model.estimator) else shared
+    # A private federation's settings may say which person is at which site.
+    is_personal = holds_training_rows(model.estimator) or "privacy" in model.contract.about
+    home = private if is_personal else shared
     home["estimator"] = np.frombuffer(saved, np.uint8)
     return {MODEL_FILE: _archive(shared), PRIVATE_FILE: _archive(private)}
 
@@ -95,7 +98,7 @@ def _read(arrays: Any, path: Path) -> FinalModel:
     if "seed" in arrays:
         require("nets", "Exporting a network", "torch", "safetensors")
         lesson = Lesson(arrays["x"], arrays["codes"], arrays["people"], int(arrays["seed"]))
-    return FinalModel(
+    model = FinalModel(
         contract=contract,
         plan=plan,
         estimator=load_estimator(arrays["estimator"].tobytes(), path),
@@ -105,3 +108,5 @@ def _read(arrays: Any, path: Path) -> FinalModel:
         example_features=arrays["example_features"],
         lesson=lesson,
     )
+    # The first release stored exact values with a private model too.
+    return model.under(guarantee_of(model.estimator))

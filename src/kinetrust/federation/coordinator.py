@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 from flwr.app import ConfigRecord, Message
-from flwr.serverapp.strategy import FedAvg, FedProx, Strategy
+from flwr.serverapp.strategy import FedAvg, FedProx
+from flwr.supercore.differential_privacy import KEY_CLIPPING_NORM
 
 from kinetrust.core.arrays import Floats
+from kinetrust.core.errors import InputError
 from kinetrust.core.federating import Guarantee, Patience, Training
 from kinetrust.core.text import count, listing, natural_key
 from kinetrust.federation import messages as wire
@@ -20,6 +23,7 @@ from kinetrust.federation.asking import Asker
 from kinetrust.federation.grid import Grid
 from kinetrust.federation.messages import FederationError, Schema, pack
 from kinetrust.federation.model import Design, SharedModel, get_weights, new_network
+from kinetrust.federation.spending import SpendingLog
 from kinetrust.signal.spelling import merge_spellings
 from kinetrust.signal.tally import Tally
 
@@ -36,7 +40,10 @@ class _Roster(NamedTuple):
 
 
 class Coordinator:
-    """One federation on one grid. `ledger` records every exchange."""
+    """One federation on one grid. `ledger` records every exchange.
+
+    Without a `log`, a privacy budget is remembered only by the models that are yielded.
+    """
 
     def __init__(
         self,
@@ -45,6 +52,7 @@ class Coordinator:
         training: Training,
         patience: Patience,
         tell: Callable[[str], None] = lambda _: None,
+        log: SpendingLog | None = None,
     ) -> None:
         self._grid, self._design, self._training, self._tell = grid, design, training, tell
         self._wait_s, self._private = patience.wait, training.epsilon is not None
@@ -52,34 +60,63 @@ class Coordinator:
         self._asker = Asker(grid, quorum, patience.timeout, tell)
         self.ledger = self._asker.ledger
         self._rows: dict[int, int] = {}
+        self._log = log
 
     def train(
         self, classes: Sequence[str] = (), start: SharedModel | None = None
     ) -> Iterator[SharedModel]:
         """Yield the model before the first round and after each.
 
-        Without `classes` or a `start`, the classes are all that the clients name.
+        Without `classes` or a `start`, the classes are all that the clients name. Under a budget,
+        each model is a checkpoint of it: going on from one spends only what is left.
         """
+        training, log = self._training, self._log
+        spending = self._spending(start)
         schema, agreed = (
             self._admit(start.schema, start.classes) if start else self._admit(None, classes)
         )
-        training, budget = self._training, None
-        if training.epsilon is not None:
-            budget = privacy.Budget(
-                training.epsilon,
-                training.delta,
-                len(self._rows),
-                rounds=training.rounds,
-                scales=start is None,
-            )
+        budget = training.budget and privacy.Budget(
+            training.budget,
+            len(self._rows),
+            rounds=training.rounds,
+            scales=start is None,
+            spending=spending,
+            record=log.record if log else lambda _: None,
+        )
+
+        def accounted(model: SharedModel) -> SharedModel:
+            guarantee, spent = (budget.guarantee, budget.spending) if budget else (None, None)
+            return replace(model, guarantee=guarantee, spending=spent)
+
         model = start or self._first_model(schema, agreed, budget)
-        yield model
-        strategy = self._strategy(budget)
+        yield accounted(model) if budget else model
         for _ in range(training.rounds):
-            weights = self._average(strategy, model)
-            guarantee = _added(budget.spent, start) if budget else None
-            model = replace(model, weights=weights, rounds=model.rounds + 1, guarantee=guarantee)
-            yield model
+            model = replace(model, weights=self._average(model, budget), rounds=model.rounds + 1)
+            yield accounted(model)
+
+    def _spending(self, start: SharedModel | None) -> privacy.Spending:
+        """Give what the budget has cost so far, and refuse one of which nothing is left."""
+        if not (limit := self._training.budget):
+            if start and start.spending:
+                raise InputError(
+                    "This is a checkpoint of a private federation. Give its --epsilon again."
+                )
+            return privacy.Spending()
+        spending = (start and start.spending) or privacy.Spending(
+            uuid4().hex, earlier=start.guarantee if start else Guarantee(0.0, 0.0)
+        )
+        if self._log:
+            spending = self._log.resume(spending, is_new=not (start and start.spending))
+        spent = privacy.guarantee_at(spending.cost, limit.delta)
+        if not spending.cost_left(limit):
+            raise InputError(
+                f"The budget of {limit} is used up: earlier attempts spent {spent}. Their last "
+                "checkpoint is the final model. Send it to the sites: `kinetrust federate join` "
+                "takes it in place of an invitation."
+            )
+        if spending.cost:
+            self._tell(f"Earlier attempts spent {spent}, which count towards --epsilon.")
+        return spending
 
     def deliver(self, model: SharedModel) -> list[str]:
         """Send the model to every connected site, also a late one. Give those that took it."""
@@ -140,22 +177,9 @@ class Coordinator:
         centre = np.nan_to_num(average("Means", np.zeros(schema.n_features, dtype=np.float32), 1))
         spread = scaling.usable_spread(average("Spreads", centre, 2), centre)
         network = new_network(self._design, schema.n_features, len(classes), self._training.seed)
-        guarantee = budget.spent if budget else None
-        return SharedModel(
-            schema, classes, centre, spread, get_weights(network.module_), 0, guarantee
-        )
+        return SharedModel(schema, classes, centre, spread, get_weights(network.module_), 0, None)
 
-    def _strategy(self, budget: privacy.Budget | None) -> Strategy:
-        mu = float(self._training.proximal)
-        strategy = FedProx(proximal_mu=mu) if mu else FedAvg()
-        if not budget:
-            return strategy
-        noise, clip = budget.round_multiplier, float(self._training.clip)
-        return privacy.PrivateAveraging(
-            strategy, noise, clip, budget.n_clients, accountant=budget.accountant
-        )
-
-    def _average(self, strategy: Strategy, model: SharedModel) -> Floats:
+    def _average(self, model: SharedModel, budget: privacy.Budget | None) -> Floats:
         training, number = self._training, model.rounds + 1
         config: dict[str, Any] = {
             "classes": [*model.classes],
@@ -164,17 +188,23 @@ class Coordinator:
             "oversample": bool(training.oversample),
             "seed": int(np.random.SeedSequence([training.seed, number]).generate_state(1)[0]),
         }
-        unchanged = wire.pack_update(model.weights, 1)
+        if budget:
+            config[KEY_CLIPPING_NORM] = float(training.clip)
+        mu = float(training.proximal)
+        strategy = FedProx(proximal_mu=mu) if mu else FedAvg()
         roster: Any = _Roster([*self._rows])
-        arrays = unchanged.array_records["arrays"]
+        arrays = pack(weights=model.weights).array_records["arrays"]
         messages = [*strategy.configure_train(number, arrays, ConfigRecord(config), roster)]
         scales = pack(centre=model.centre, spread=model.spread)["arrays"]
         for message in messages:
             message.content["scaling"] = scales
+        if budget:
+            change = partial(replies.change, model=model)
+            changes = self._asker.ask_quorum(f"Round {number}", messages, change)
+            average = budget.release_change(changes.values(), training.clip)
+            return (model.weights + average).astype(np.float32)
         check = partial(replies.update, model=model, training=training, rows=self._rows)
         updates = self._asker.ask_quorum(f"Round {number}", messages, check)
-        if self._private:
-            updates = {node: updates.get(node, unchanged) for node in self._rows}
         asked = {own.metadata.dst_node_id: own for own in messages}
         checked = [Message(content, reply_to=asked[node]) for node, content in updates.items()]
         averaged = strategy.aggregate_train(number, checked)[0]
@@ -191,11 +221,3 @@ def _all_classes(named: list[tuple[str, ...]]) -> tuple[str, ...]:
             f"a classifier needs 2 to {wire.MAX_CLASSES}."
         )
     return classes
-
-
-def _added(own: Guarantee, start: SharedModel | None) -> Guarantee | None:
-    """A site may have taken part in both federations, so their budgets add up."""
-    if start is None:
-        return own
-    earlier = start.guarantee
-    return earlier and Guarantee(earlier.epsilon + own.epsilon, earlier.delta + own.delta)

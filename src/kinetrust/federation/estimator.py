@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from kinetrust.core.arrays import Ints, rows_by_code
 from kinetrust.core.errors import InputError
-from kinetrust.core.federating import ROWS_A_ROUND, USUAL_EPOCHS, Patience, Training
+from kinetrust.core.federating import ROWS_A_ROUND, USUAL_EPOCHS, Guarantee, Patience, Training
 from kinetrust.core.progress import track
 from kinetrust.core.text import count, encode, listing
 from kinetrust.federation.client import Client
@@ -41,8 +41,8 @@ class Federated(Network):
     oversample
         Let each client repeat the rows of its rarer classes, in place of weighing them.
     epsilon, delta, clip
-        Client-level differential privacy: the budget, and the longest update. The noise is never
-        seeded.
+        Client-level differential privacy: the budget, and the longest update. It holds against
+        swapping one client's data for any other. Each fit spends it anew, with unseeded noise.
     n_outputs
         How many classes the data has, for a fold that lacks one. The labels are then their places.
 
@@ -90,6 +90,11 @@ class Federated(Network):
     def training(self) -> Training:
         options = {own.name: getattr(self, own.name, None) for own in fields(Training)}
         return Training(**options | {"seed": self.random_state or 0})  # type: ignore[arg-type]
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """What one fit promises."""
+        return self.training.budget
 
     @property
     def training_in_words(self) -> str:

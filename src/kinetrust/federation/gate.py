@@ -5,12 +5,15 @@ site can exchange messages in its own name, and nobody can register a node, star
 bundle of code.
 """
 
-from base64 import b64encode
+import asyncio
+from base64 import b64decode, b64encode
 from collections.abc import Iterable
 
-from flwr.proto.fleet_pb2 import PushMessagesRequest
+from flwr.proto.fleet_pb2 import ActivateNodeRequest, PushMessagesRequest
 from flwr.supercore.constant import FLEET_HTTP_PUBLIC_KEY_HEADER
+from flwr.superlink.routers.fleet.node_auth import authenticate_node
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -29,10 +32,12 @@ OPEN_PATHS = frozenset(
 )
 # Flower sends arrays in chunks of 5 MB.
 MAX_BODY = 6 * 2**20
+# A site gives up after as long a pause.
+STALL_S = 30.0
 
 
 class Gate:
-    """It lets known keys pass; the SuperLink then checks that they signed the request."""
+    """It reads no body before a known key has signed. The SuperLink then checks every request."""
 
     def __init__(self, superlink: ASGIApp, public_keys: Iterable[bytes]) -> None:
         self._superlink = superlink
@@ -57,16 +62,36 @@ class Gate:
         """Give the request's body, or the status with which it is refused."""
         if request.method != "POST" or request.scope["path"] not in OPEN_PATHS:
             return 404
-        if request.headers.get(FLEET_HTTP_PUBLIC_KEY_HEADER) not in self._invited:
+        key, peer = request.headers.get(FLEET_HTTP_PUBLIC_KEY_HEADER, ""), request.state.peer
+        if key not in self._invited:
             return 403
+        if peer.site != key and not _is_signed(request, key):
+            return 401
+        peer.admit(key)
         body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY:
-                return 413
+        try:
+            async with asyncio.timeout(STALL_S) as stall:
+                async for chunk in request.stream():
+                    stall.reschedule(asyncio.get_running_loop().time() + STALL_S)
+                    body += chunk
+                    if len(body) > MAX_BODY:
+                        return 413
+        except TimeoutError:
+            peer.drop()
+            return 408
         if request.scope["path"] == _PUSH and not _is_own_reply(bytes(body)):
             return 403
         return bytes(body)
+
+
+def _is_signed(request: Request, key: str) -> bool:
+    """A signature covers only the time, so Flower can check it with a stand-in for the body."""
+    state = {"protobuf_request": ActivateNodeRequest(public_key=b64decode(key))}
+    try:
+        authenticate_node(Request({**request.scope, "state": state}))
+    except HTTPException:
+        return False
+    return True
 
 
 def _is_own_reply(body: bytes) -> bool:

@@ -12,7 +12,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import uvicorn
 from flwr.app import Error, Message
 from flwr.app.message import make_message, remove_content_from_message
 from flwr.common.constant import NOOP_ACCOUNT_NAME, NOOP_FLWR_AID
@@ -29,6 +28,7 @@ from flwr.supercore.object_store import NoObjectInStoreError
 from flwr.superlink.main import create_app
 
 from kinetrust.core.errors import InputError
+from kinetrust.federation.connections import LimitedServer
 from kinetrust.federation.gate import Gate
 from kinetrust.federation.invitations import Host, split_address
 from kinetrust.federation.messages import MALFORMED
@@ -122,18 +122,8 @@ def running_link(host: Host, listen: str | None = None) -> Iterator[LinkGrid]:
     superlink = create_app()
     superlink.state.enable_supernode_auth = True
     grid = LinkGrid(superlink.state.linkstate_factory.state(), host.sites)
-    config = uvicorn.Config(
-        Gate(superlink, host.sites.values()),
-        ssl_certfile=host.certificate,
-        ssl_keyfile=host.key,
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        log_level="critical",
-        server_header=False,
-        timeout_graceful_shutdown=2,
-    )
-    server = uvicorn.Server(config)
+    gate = Gate(superlink, host.sites.values())
+    server = LimitedServer(gate, listener, host.certificate, host.key)
 
     def keep_run_alive() -> None:
         while not stopped.wait(_HEARTBEAT_S):
@@ -141,7 +131,7 @@ def running_link(host: Host, listen: str | None = None) -> Iterator[LinkGrid]:
 
     stopped = threading.Event()
     threads = [
-        threading.Thread(target=server.run, args=([listener],), daemon=True),
+        threading.Thread(target=server.run, args=([],), daemon=True),
         threading.Thread(target=keep_run_alive, daemon=True),
     ]
     for thread in threads:

@@ -1,9 +1,10 @@
 """The model that a federation shares, as a network and as a file."""
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
@@ -12,13 +13,15 @@ from torch import Tensor, nn
 
 from kinetrust.core.arrays import Floats
 from kinetrust.core.errors import InputError
-from kinetrust.core.federating import Guarantee
+from kinetrust.core.federating import NEIGHBOURS, Guarantee
 from kinetrust.federation.messages import MAX_CLASSES, Refusal, Schema
+from kinetrust.federation.privacy import Spending, cost_of, guarantee_at
 from kinetrust.nets.architecture import Architecture
 from kinetrust.nets.mlp import MLP
 from kinetrust.nets.network import Network
 
 FORMAT = 1
+MODEL = "model.safetensors"
 _MAX_BYTES = 2**26
 Design = Architecture | nn.Module
 
@@ -50,7 +53,8 @@ def set_weights(module: nn.Module, weights: Floats, centre: Floats, spread: Floa
 class SharedModel:
     """The scaling and the weights after `rounds`, counted over every federation that trained it.
 
-    `guarantee` covers all of those, so it is None if any of them added no noise.
+    `guarantee` covers all of those, so it is None if any of them added no noise. A
+    checkpoint under a privacy budget has its `spending`, and a finished model has none.
     """
 
     schema: Schema
@@ -60,6 +64,7 @@ class SharedModel:
     weights: Floats
     rounds: int
     guarantee: Guarantee | None
+    spending: Spending | None = None
 
     def network(self, design: Design = MLP()) -> Network:
         network = new_network(design, self.schema.n_features, len(self.classes))
@@ -73,13 +78,18 @@ class SharedModel:
             "classes": self.classes,
             "rounds": self.rounds,
             "guarantee": self.guarantee,
+            "neighbours": NEIGHBOURS,
+            "spending": self.spending,
         }
         arrays = {"centre": self.centre, "spread": self.spread, "weights": self.weights}
         return safetensors.numpy.save(arrays, {"kinetrust_federation": json.dumps(notes)})
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> Self:
-        """Read the file of an `MLP`, the one network that sites train."""
+    def from_bytes(cls, content: bytes, *, finished: bool = True) -> Self:
+        """Read the file of an `MLP`, the one network that sites train.
+
+        `finished` matters only for the first release's files, which do not say.
+        """
         try:
             arrays = safetensors.numpy.load(content)
             # The library reads the notes only from a path. They follow the header's length.
@@ -87,14 +97,16 @@ class SharedModel:
             notes = json.loads(header["__metadata__"]["kinetrust_federation"])
             if notes["format"] > FORMAT:
                 raise Refusal("it was made by a newer Kinetrust")
+            guarantee, spending = _read_privacy(notes, finished)
             model = cls(
                 Schema.from_json(notes["schema"]),
                 tuple(map(str, notes["classes"])),
                 rounds=int(notes["rounds"]),
-                guarantee=Guarantee(*map(float, given)) if (given := notes["guarantee"]) else None,
+                guarantee=guarantee,
+                spending=spending,
                 **arrays,
             )
-        except (safetensors.SafetensorError, ValueError, KeyError, TypeError):
+        except (safetensors.SafetensorError, ValueError, KeyError, TypeError, ArithmeticError):
             raise Refusal("it is not a federation’s model.safetensors or checkpoint") from None
         if not model._is_sound():
             raise Refusal("its weights are damaged")
@@ -112,10 +124,30 @@ class SharedModel:
         )
 
 
+def _read_privacy(notes: Any, finished: bool) -> tuple[Guarantee | None, Spending | None]:
+    guarantee = _read_guarantee(notes["guarantee"])
+    if guarantee and "neighbours" not in notes:
+        # The first release's noise hid only a client's absence. A swap moves a sum twice as far.
+        cost = 2**2 * cost_of(guarantee)
+        return guarantee_at(cost, guarantee.delta), None if finished else Spending(cost=cost)
+    if not notes.get("spending"):
+        return guarantee, None
+    budget_id, cost, earlier = notes["spending"]
+    if not 0 <= cost < math.inf:
+        raise ValueError(cost)
+    return guarantee, Spending(str(budget_id), cost, _read_guarantee(earlier))
+
+
+def _read_guarantee(given: Any) -> Guarantee | None:
+    if given and not all(0 <= bound < math.inf for bound in given):
+        raise ValueError(given)
+    return Guarantee(*map(float, given)) if given else None
+
+
 def read_model(path: Path) -> SharedModel:
     try:
         with path.open("rb") as file:
-            return SharedModel.from_bytes(file.read(_MAX_BYTES))
+            return SharedModel.from_bytes(file.read(_MAX_BYTES), finished=path.name == MODEL)
     except (OSError, Refusal) as error:
         raise InputError(
             f"Cannot start from {path}: {getattr(error, 'strerror', error)}."

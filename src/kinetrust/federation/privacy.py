@@ -1,26 +1,20 @@
-"""Client-level differential privacy, kept by Flower's accountant.
+"""Client-level differential privacy, against swapping one client's data for any other, or none.
 
 Every release is a Gaussian mechanism on a sum of clipped vectors, one a client: two for the scaling
-and one a round. The divisor stays the number of admitted clients, so a client that is missing is
-a vector of zeros, which is the accountant's "add or remove one".
+and one a round. A swap can turn a vector round, so a sum's sensitivity is twice the clipping limit.
+A client that does not answer is a vector of zeros, and the divisor stays the number admitted.
+
+A release's cost is (sensitivity / noise)². Gaussian releases compose exactly into one whose cost is
+the sum of theirs, and dp-accounting converts between that and (epsilon, delta).
 """
 
 import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
-from flwr.app import Array, ArrayRecord
-from flwr.serverapp.strategy import DifferentialPrivacyClientSideFixedClipping
-from flwr.supercore.privacy_accounting import (
-    GaussianPrivacyEvent,
-    NeighboringRelation,
-    PrivacyConfig,
-    SamplingMethod,
-)
-from flwr.supercore.privacy_accounting.rdp_accountant import RdpAccountant
-from scipy.optimize import brentq
 
 from kinetrust.core.arrays import Floats
-from kinetrust.core.errors import InputError
 from kinetrust.core.federating import Guarantee
 
 # The share of the budget that the two passes of the scaling get.
@@ -28,6 +22,22 @@ _SCALING_SHARE = 0.2
 # A summary is clipped where its entries are this large on average.
 _USUAL_ENTRY = 2.0
 _LEAST_SPREAD = 1e-4
+# Keeps the root finder's error on the safe side of the budget.
+_MARGIN = 1e-6
+
+
+def cost_of(guarantee: Guarantee) -> float:
+    """Give the highest cost at which Gaussian releases meet a guarantee."""
+    # A federation without noise is spared this import.
+    from dp_accounting import get_sigma_gaussian
+
+    return float(get_sigma_gaussian(*guarantee)) ** -2
+
+
+def guarantee_at(cost: float, delta: float) -> Guarantee:
+    from dp_accounting import get_epsilon_gaussian
+
+    return Guarantee(float(get_epsilon_gaussian(cost**-0.5, delta)) if cost else 0.0, delta)
 
 
 def clipped(values: Floats, limit: float) -> Floats:
@@ -54,46 +64,69 @@ def _noise(spread: float, shape: tuple[int, ...]) -> Floats:
     return np.random.default_rng().normal(0, spread, shape)
 
 
+class Spending(NamedTuple):
+    """The cost so far of one budget, over all attempts to finish its federation.
+
+    `earlier` is the guarantee of the finished model that it began from; None if that had no noise.
+    """
+
+    budget_id: str = ""
+    cost: float = 0.0
+    earlier: Guarantee | None = Guarantee(0.0, 0.0)
+
+    def cost_left(self, limit: Guarantee) -> float:
+        whole = cost_of(limit)
+        left = whole * (1 - _MARGIN) - self.cost
+        return left if left > whole * _MARGIN else 0.0
+
+    def guarantee(self, delta: float) -> Guarantee | None:
+        """A site may have taken part in both federations, so their budgets add up."""
+        spent, earlier = guarantee_at(self.cost, delta), self.earlier
+        return earlier and Guarantee(earlier.epsilon + spent.epsilon, earlier.delta + delta)
+
+
 class Budget:
-    """Shares `epsilon` between the releases, and records each as it is made."""
+    """Shares what is left of `limit` between the releases. `record` hears of each beforehand."""
 
     def __init__(
-        self, epsilon: float, delta: float, n_clients: int, *, rounds: int, scales: bool
+        self,
+        limit: Guarantee,
+        n_clients: int,
+        *,
+        rounds: int,
+        scales: bool,
+        spending: Spending = Spending(),  # noqa: B008
+        record: Callable[[Spending], None] = lambda _: None,
     ) -> None:
-        self.n_clients = n_clients
-        relation, sampling = NeighboringRelation.ADD_OR_REMOVE_ONE, SamplingMethod.NO_AMPLIFICATION
-        config = PrivacyConfig(delta, n_clients, relation, sampling, max_epsilon=epsilon)
-
-        def excess(multiplier: float) -> float:
-            trial = RdpAccountant(config)
-            trial.compose(self._event(multiplier))
-            return trial.get_epsilon(delta) - epsilon
-
-        if not excess(1e-4) > 0 > excess(1e6):
-            raise InputError(f"No noise gives epsilon {epsilon:g} at delta {delta:g}.")
-        # Gaussian releases compose into one, whose 1 / multiplier² is the sum of theirs.
-        whole = brentq(excess, 1e-4, 1e6, xtol=1e-12) * (1 + 1e-6)
-        self.scaling_multiplier = whole * math.sqrt(2 / _SCALING_SHARE)
-        self.round_multiplier = whole * math.sqrt(rounds / (1 - _SCALING_SHARE * scales))
-        self.accountant = RdpAccountant(config)
+        self.spending, self._n_clients, self._record = spending, n_clients, record
+        self._delta, left = limit.delta, spending.cost_left(limit)
+        self._scaling_cost = left * _SCALING_SHARE / 2
+        self._round_cost = left * (1 - _SCALING_SHARE * scales) / rounds
 
     @property
-    def spent(self) -> Guarantee:
-        spent = self.accountant.get_privacy_spent()
-        return Guarantee(spent.epsilon, spent.delta)
+    def guarantee(self) -> Guarantee | None:
+        return self.spending.guarantee(self._delta)
 
     def release_scaling(self, summaries: list[Floats], power: int) -> Floats:
         """Give the noised means, or the noised spreads, from the clients' `summarise`."""
-        n_features = len(summaries[0])
-        spread = self.scaling_multiplier * summary_limit(n_features) / self.n_clients
-        logs = np.sum(summaries, axis=0) / self.n_clients + _noise(spread, (n_features,))
-        self.accountant.compose(self._event(self.scaling_multiplier))
+        limit = summary_limit(len(summaries[0]))
         # Where noise outweighs the values, they fall back to no scaling rather than a random one.
-        logs = _shrunk(logs, spread)
+        logs = _shrunk(*self._release(summaries, limit, self._scaling_cost))
         return np.sinh(logs) if power == 1 else np.exp(logs)
 
-    def _event(self, multiplier: float) -> GaussianPrivacyEvent:
-        return GaussianPrivacyEvent(multiplier, self.n_clients, self.n_clients)
+    def release_change(self, changes: Iterable[Floats], clip: float) -> Floats:
+        """Give the noised average of the clients' changes to the weights."""
+        return self._release(changes, clip, self._round_cost)[0]
+
+    def _release(
+        self, vectors: Iterable[Floats], limit: float, cost: float
+    ) -> tuple[Floats, float]:
+        """Give the noised average and the noise's spread. No client is trusted to have clipped."""
+        self.spending = self.spending._replace(cost=self.spending.cost + cost)
+        self._record(self.spending)
+        total = np.asarray(sum(clipped(vector.astype(float), limit) for vector in vectors))
+        spread = 2 * limit / math.sqrt(cost) / self._n_clients
+        return total / self._n_clients + _noise(spread, total.shape), spread
 
 
 def _shrunk(noisy: Floats, spread: float) -> Floats:
@@ -101,13 +134,3 @@ def _shrunk(noisy: Floats, spread: float) -> Floats:
     chance = spread**2 * (1 + 2 * math.sqrt(2 / len(noisy)))
     signal = np.clip(np.mean(noisy**2) - chance, 0, _USUAL_ENTRY**2)
     return noisy * signal / (signal + spread**2)
-
-
-class PrivateAveraging(DifferentialPrivacyClientSideFixedClipping):
-    """Flower's own draws from NumPy's global generator, which any library may have seeded."""
-
-    def _add_noise_to_aggregated_arrays(self, aggregated_arrays: ArrayRecord) -> ArrayRecord:
-        spread = self.noise_multiplier * self.clipping_norm / self.num_sampled_clients
-        weights = aggregated_arrays["weights"].numpy()
-        noised = (weights + _noise(spread, weights.shape)).astype(weights.dtype)
-        return ArrayRecord({"weights": Array(noised)})

@@ -11,7 +11,6 @@ from kinetrust.core.federating import Training, local_epochs
 from kinetrust.federation import messages as wire
 from kinetrust.federation.messages import MIN_ROWS, Refusal, Schema, number, value, vector
 from kinetrust.federation.model import SharedModel
-from kinetrust.federation.privacy import clipped, summary_limit
 from kinetrust.signal.windowing import MAX_WINDOWS
 
 # One step of Adam moves a weight by less than this many times the learning rate.
@@ -50,8 +49,12 @@ def sums(
 
 
 def summary(node: int, reply: RecordDict, *, size: int) -> Floats:
-    """The guarantee does not rest on a client's own clipping."""
-    return clipped(vector(reply, "summary", size, np.float64), summary_limit(size))
+    return vector(reply, "summary", size, np.float64)
+
+
+def change(node: int, reply: RecordDict, *, model: SharedModel) -> Floats:
+    """Under a budget, an update counts only by how it changed the weights."""
+    return vector(reply, "weights", len(model.weights), np.float32).astype(float) - model.weights
 
 
 def update(
@@ -59,9 +62,6 @@ def update(
 ) -> RecordDict:
     """Give a new reply that holds the checked values and nothing else."""
     weights = vector(reply, "weights", len(model.weights), np.float32)
-    if training.epsilon is not None:
-        change = clipped(weights.astype(float) - model.weights, training.clip)
-        return wire.pack_update((model.weights + change).astype(np.float32), 1)
     if (claimed := value(reply, wire.WEIGHT, int, "metrics")) != rows[node]:
         raise Refusal(f"it claims {claimed:,} rows, and joined with {rows[node]:,}")
     most_rows = claimed * (len(model.classes) if training.oversample else 1)

@@ -39,7 +39,9 @@ def _fit(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int
 
         return DummyClassifier().fit(x, codes)
     # Some models cannot take a column without any value; a constant one is as useless to all.
-    if x.ndim == 2 and (empty := np.flatnonzero(np.isnan(x[0]))).size:
+    # A network can, and in a federation one client's values must not change another's rows.
+    fills = x.ndim == 2 and not is_network(estimator)
+    if fills and (empty := np.flatnonzero(np.isnan(x[0]))).size:
         x = np.require(x, requirements="W")
         x[:, empty[np.isnan(x[:, empty]).all(axis=0)]] = 0
     fitted, extras = clone(estimator), {}

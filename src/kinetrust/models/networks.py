@@ -6,6 +6,7 @@ from typing import Any
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
+from kinetrust.core.federating import Guarantee
 from kinetrust.core.layout import Layout
 from kinetrust.core.parallel import in_turn
 
@@ -23,6 +24,16 @@ def is_module(model: object) -> bool:
 
 def is_network(model: object) -> bool:
     return hasattr(model, "architecture")
+
+
+def guarantee_of(model: Estimator) -> Guarantee | None:
+    """Give the differential privacy of one fit. No other step may learn from the same rows."""
+    if any(getattr(part, "guarantee", None) for part in model.get_params().values()):
+        raise InputError(
+            f"The {type(model).__name__} around this private federation learns from everyone’s "
+            "rows without noise, so epsilon would not hold. Give kt.Federated by itself."
+        )
+    return getattr(model, "guarantee", None)
 
 
 def taking_turns(model: object) -> AbstractContextManager[None]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,8 +20,10 @@ from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.estimator import training_in_words
 from kinetrust.federation.invitations import Invitation, read_host, read_invitation
 from kinetrust.federation.messages import FederationError
-from kinetrust.federation.model import SharedModel, read_model
+from kinetrust.federation.model import MODEL, SharedModel, read_model
+from kinetrust.federation.privacy import guarantee_at
 from kinetrust.federation.site_loop import answer_until
+from kinetrust.federation.spending import SpendingLog
 from kinetrust.nets.mlp import MLP
 from kinetrust.reporting.appendix import Appendix, AppendixTable
 from kinetrust.reporting.safe_csv import safe_csv
@@ -35,7 +38,6 @@ from kinetrust.study.folder import REPORT, SUMMARY, check_folder
 if TYPE_CHECKING:
     from flwr.app import Message
 
-MODEL = "model.safetensors"
 _CROWD = 100
 Tell = Callable[[str], None]
 
@@ -67,9 +69,10 @@ def serve_federation(
                 f"The noise hides a whole site, and among {len(host.sites)} it may drown the "
                 "model. See what it costs with `kinetrust federate simulate --sites --epsilon`."
             )
-        if earlier and earlier.guarantee and training.epsilon is None:
+        if earlier and earlier.guarantee and not (earlier.spending or training.budget):
             tell(f"{start} is differentially private. Without --epsilon, the new model is not.")
-        coordinator, saved = Coordinator(grid, MLP(), training, patience, tell), None
+        log = SpendingLog(folder)
+        coordinator, saved = Coordinator(grid, MLP(), training, patience, tell, log), None
         last = training.rounds + (earlier.rounds if earlier else 0)
         try:
             for model in coordinator.train(classes, earlier):
@@ -83,12 +86,11 @@ def serve_federation(
             if not saved:
                 raise
             again = f"--start {saved} --rounds {last - model.rounds}"
-            if training.epsilon and model.guarantee:
-                before = earlier.guarantee.epsilon if earlier and earlier.guarantee else 0
-                again += f" --epsilon {training.epsilon + before - model.guarantee.epsilon:.3g}"
             raise FederationError(
                 f"{error} To go on, repeat the command with {again} and a new --out."
+                + " Keep --epsilon: what was spent counts towards it." * bool(training.budget)
             ) from None
+        spending, model = model.spending, replace(model, spending=None)
         replace_whole(out / MODEL, model.to_bytes())
         reached = coordinator.deliver(model)
     ledger = coordinator.ledger
@@ -122,6 +124,12 @@ def serve_federation(
         f" and {len(reached)} of {len(host.sites)} received it."
     )
     _write_report(out, "The coordinator’s record", headline, appendix)
+    if spending:
+        if (total := log.total_cost()) > spending.cost:
+            together = guarantee_at(total, training.delta)
+            tell(f"Together, all private federations of {folder} have spent {together}.")
+        # Until now, a repeated command would have counted this run.
+        log.record(spending, finished=True)
     return headline
 
 
@@ -168,7 +176,7 @@ def join_federation(
         lead=f"The model knows {listing(model.classes, most=20)}. Whether noise was added is the "
         "coordinator’s word.",
         statements=said if client.sent else {},
-        summary={"guarantee": model.guarantee and model.guarantee._asdict()},
+        summary={"guarantee": model.guarantee and model.guarantee.to_json()},
     )
     headline = (
         f"This site trained in {count(client.sent[wire.TRAIN], 'round')}, sent "

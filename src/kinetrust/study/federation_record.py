@@ -67,9 +67,9 @@ def statements(
 def _differential(guarantee: Guarantee) -> str:
     return (
         f"The shared scaling and every round’s model are together differentially private, with "
-        f"ε = {guarantee.epsilon:.3g} and δ = {guarantee.delta:.3g}: whether one client’s whole "
-        "data was used or left out changes the chance of any outcome by a factor of e to the ε at "
-        "most, plus δ." + (" Above 10, that is a weak promise." if guarantee.epsilon > 10 else "")
+        f"{guarantee}: swapping one client’s whole data for any other data, or for none, changes "
+        "the chance of any outcome by a factor of e to the ε at most, plus δ."
+        + (" Above 10, that is a weak promise." if guarantee.epsilon > 10 else "")
     )
 
 
@@ -88,9 +88,11 @@ def _limits(model: SharedModel, private: bool) -> tuple[str, ...]:
         *(() if model.guarantee else (earlier,)),
         "The coordinator adds the noise, so it must be trusted: it sees each client’s own clipped "
         "vectors before that, and a dishonest one could recover rows from them.",
-        "Who took part, the classes and the names of the features count as public.",
-        "Each further federation or trial on the same data spends another budget. The noise is "
-        "drawn in ordinary floating-point arithmetic, which is not hardened against attacks on it.",
+        "Who took part in each step counts as public. So do the classes and the set-up: channels, "
+        "columns, units, rate, window, and which joints of a skeleton can usually be seen.",
+        "Each further federation, simulation or export on the same data spends another budget. The "
+        "noise is drawn in ordinary floating-point arithmetic, which is not hardened against "
+        "attacks on it.",
         poison,
     )
 
@@ -163,7 +165,7 @@ def summarise_federation(model: SharedModel, training: Training, ledger: Ledger)
         "training": vars(training),
         "clients": list(ledger.rows),
         "left_out": ledger.left_out,
-        "guarantee": model.guarantee and model.guarantee._asdict(),
+        "guarantee": model.guarantee and model.guarantee.to_json(),
         "bytes_from_clients": sum(sum(own.sent.values()) for own in ledger.exchanges),
         "bytes_to_clients": sum(own.bytes_to_clients for own in ledger.exchanges),
         "seconds_per_round": median(own.seconds for own in rounds),

@@ -18,6 +18,7 @@ from kinetrust.federation.messages import MAX_CLASSES, MAX_NAME, Schema
 from kinetrust.federation.model import SharedModel
 from kinetrust.nets.mlp import MLP
 from kinetrust.scoring.splits import original_rows
+from kinetrust.signal.spelling import spelling_key
 from kinetrust.signal.windowing import uses_whole_clips
 from kinetrust.study.inspection import cut
 from kinetrust.validation.arguments import check_labelled
@@ -41,7 +42,10 @@ class Site:
             classes=model.classes,
             about=about,
         )
-        write_onnx(fitted, path)
+        # A range that this site learnt would reject the classes that only the others have.
+        if {*map(spelling_key, model.classes)} - {*map(spelling_key, self.windows.classes)}:
+            fitted = fitted.without_range()
+        write_onnx(fitted.under(model.guarantee), path)
 
 
 def read_site(settings: Settings) -> Site:

@@ -1,0 +1,40 @@
+"""What a differentially private model may carry beside its noised weights: the set-up alone.
+
+Its contract is built anew from what is named here, so that nothing computed exactly slips through.
+"""
+
+from kinetrust.core.federating import Guarantee
+from kinetrust.deployment.contract import Contract
+
+# These stand in for the median and the longest clip or turn, each of which is one person's.
+_TYPICAL_S, _LONGEST_S = 4, 30
+_SET_UP = ("simulated", "columns")
+
+
+def private_contract(contract: Contract, guarantee: Guarantee) -> Contract:
+    """Leave out the scores, findings, counts and lengths."""
+    trained_on = contract.about.get("trained_on", {})
+    about = {
+        "model": contract.about["model"],
+        "trained_on": {key: trained_on[key] for key in trained_on if key in _SET_UP},
+        "privacy": guarantee.to_json(),
+    }
+    window = longest = contract.window_samples
+    hop = contract.hop_samples
+    if contract.cutting in ("clips", "turns"):
+        window, hop, longest = (
+            max(1, round(seconds * contract.rate_hz))
+            for seconds in (_TYPICAL_S, _TYPICAL_S / 2, _LONGEST_S)
+        )
+    return Contract(
+        classes=contract.classes,
+        channels=contract.channels,
+        scales=contract.scales,
+        cutting=contract.cutting,
+        about=about,
+        rate_hz=contract.rate_hz,
+        window_samples=window,
+        hop_samples=hop,
+        longest_samples=longest,
+        layout=contract.layout,
+    )
