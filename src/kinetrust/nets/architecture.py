@@ -47,8 +47,8 @@ class Architecture:
 class OwnModule(Architecture):
     """A copy of the user's module.
 
-    Its layers start anew, since their weights may have seen the test people. Layers that are frozen
-    are kept, which is how a pretrained part is marked.
+    Every weight that learns starts anew, since it may have seen the test people. Layers that are
+    frozen are kept, which is how a pretrained part is marked.
     """
 
     module: nn.Module
@@ -68,11 +68,38 @@ class OwnModule(Architecture):
                 f"the module must give one score a class, shaped {(2, n_classes)} for two windows, "
                 f"but gave {got}"
             )
-        # Children go first, as when the module was made, so that a parent has the last word.
-        return module.apply(_start_anew)
+        with torch.no_grad():
+            return _start_anew(module)
 
 
-def _start_anew(layer: nn.Module) -> None:
+def _start_anew(module: nn.Module) -> nn.Module:
+    learnt = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
+    constants = {name: _starting_constant(weight) for name, weight in learnt.items()}
+    # What is still NaN afterwards has no layer that resets it.
+    for weight in learnt.values():
+        weight.fill_(torch.nan)
+    # Children go first, as when the module was made, so that a parent has the last word.
+    module.apply(_reset)
+    for name, constant in constants.items():
+        weight = module.get_parameter(name)
+        if not weight.isnan().any():
+            continue
+        if constant is None:
+            nn.init.xavier_uniform_(torch.atleast_2d(weight.squeeze()))
+        else:
+            weight.fill_(constant)
+    return module
+
+
+def _starting_constant(weight: torch.Tensor) -> float | None:
+    """Give 0 for zeros, 1 for ones and what looks like a gain, and None for random weights."""
+    if not weight.any():
+        return 0
+    is_gain = weight.numel() == 1 or (weight.squeeze().ndim == 1 and weight.mean() > 0.5)
+    return 1 if is_gain or (weight == 1).all() else None
+
+
+def _reset(layer: nn.Module) -> None:
     weights = list(layer.parameters())
     if not weights or all(own.requires_grad for own in weights):
         for name in ("reset_parameters", "_reset_parameters"):
