@@ -14,6 +14,7 @@ NAMES = [
     "whole_run",
     "tree_shap",
     "validation_bias",
+    "verdicts",
     "skeletons",
     "deep_shap",
     "gcn",

@@ -3,11 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from samples import feature_windows
+from scipy.stats import ttest_rel
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 
 import kinetrust as kt
-from kinetrust.attribution.verify import replaced_probabilities
+from benchmarks.verdicts import cohort, false_support
+from kinetrust.attribution.judging import group_evidence, judge
+from kinetrust.attribution.verify import replaced_outputs
+from kinetrust.reporting.wording import methods_paragraph
 
 
 def test_a_true_explanation_is_supported(check):
@@ -19,12 +23,11 @@ def test_a_true_explanation_is_supported(check):
 
 
 def test_shuffled_attributions_are_not_supported(why):
-    # A 95% interval lies above zero by chance once in forty times, so several shuffles are tried.
     verdicts = []
     for seed in range(8):
         shuffled = shuffle_groups(why, np.random.default_rng(seed))
         verdicts.append(kt.verify(shuffled, seed=seed, max_windows=400).verdict)
-    assert verdicts.count("not-supported") >= 7
+    assert verdicts.count("not-supported") == 8
 
 
 def shuffle_groups(why, rng):
@@ -54,6 +57,7 @@ def test_too_little_is_inconclusive(size, cause):
     check = kt.verify(kt.explain(kt.evaluate(feature_windows(**size), "linear", protocols=[])))
     assert check.verdict == "inconclusive"
     assert cause in check.reason
+    assert np.isnan(check.advantage[1:]).all()
 
 
 def test_both_ways_of_replacing_equal_a_plain_loop():
@@ -71,7 +75,7 @@ def test_both_ways_of_replacing_equal_a_plain_loop():
         expected[row, draw, k] = model.predict_proba([mixed])[0]
     for estimator in (model, Pipeline([("hidden", model)])):
         np.testing.assert_allclose(
-            replaced_probabilities(estimator, x, donors, orders, groups, 3), expected
+            replaced_outputs(estimator, x, donors, orders, groups, 3, "probability"), expected
         )
 
 
@@ -82,4 +86,56 @@ def test_a_model_that_nothing_moves_is_checked_harder_and_never_refuted():
     why = kt.explain(kt.evaluate(easy, "linear", protocols=[], calibrate=False))
     check = kt.verify(why, max_k=10)
     assert (check.verdict, "hardly moves it" in check.reason) == ("inconclusive", True)
-    assert len(kt.verify(why).pgi) == 40
+    check = kt.verify(why)
+    assert (check.verdict, check.measure, len(check.pgi)) == ("supported", "log-odds", 40)
+    assert "log-odds" in methods_paragraph(why.evaluation, why, check)
+    assert sum(false_support(why, repeats=2).values()) == 0
+
+
+@pytest.mark.parametrize("noise", [False, True])
+@pytest.mark.parametrize(
+    ("model", "people", "repeats"),
+    [("linear", 5, 2), ("linear", 20, 2), (kt.Forest(n_estimators=10), 8, 1)],
+)
+def test_false_values_are_not_supported(model, people, repeats, noise):
+    result = kt.evaluate(cohort(people, noise=noise), model, protocols=[], folds=2)
+    why = kt.explain(result, max_windows=120)
+    assert kt.verify(why).verdict == "supported"
+    found = false_support(why, repeats)
+    assert sum(found.values()) <= 0.05 * repeats * len(found)
+
+
+def test_what_always_matters_earns_nothing_without_the_window(why):
+    same = np.broadcast_to(why.values[0], why.values.shape)
+    assert kt.verify(replace(why, values=same)).verdict == "not-supported"
+
+
+def test_values_that_are_not_numbers_are_refused(why):
+    with pytest.raises(kt.InputError, match="not finite"):
+        kt.verify(replace(why, values=why.values * np.nan))
+
+
+def test_shuffles_keep_the_sizes_of_groups_and_the_decision_of_the_window():
+    shares = np.eye(3)[[0, 1, 1, 2, 2, 2]]
+    values = np.ones((2, 6, 1)) * np.array([[[5, 1]], [[20, 30]]])
+    contrasts = np.array([[1, -1], [-1, 1]])
+    sums = group_evidence(values, contrasts, shares, 3, np.random.default_rng(0))
+    # The explanation, two shuffles across features, and the other window's values.
+    expected = np.array([[4, 4, 4, -10], [10, 10, 10, -4]])[..., None] * [1, 2, 3]
+    np.testing.assert_allclose(sums, expected)
+
+
+def judged(areas):
+    options = {"n_windows": len(areas), "n_groups": 8, "action": "replacing", "noun": "features"}
+    return judge(areas[..., None], np.arange(len(areas)), **options)
+
+
+def test_the_interval_spans_paired_t_intervals_and_the_fall_must_be_real():
+    areas = np.random.default_rng(0).normal([0.5, 0, 0.1, 0.2, 0.3], 0.02, (9, 5))
+    bounds = [ttest_rel(areas[:, 0], other).confidence_interval() for other in areas.T[2:]]
+    check = judged(areas)
+    assert check.verdict == "supported"
+    assert check.advantage[1:] == pytest.approx((np.min(bounds), np.max(bounds)))
+    # Still ahead of every shuffle, but the probability rises.
+    rising = judged(areas - 1)
+    assert (rising.verdict, rising.advantage.low < 0) == ("not-supported", True)

@@ -129,6 +129,7 @@ def test_values_in_time_sum_to_those_by_joint(infant_why):
 def test_the_true_ranking_is_supported_and_the_weights_stay(infant_why, infant_check):
     network = infant_why.evaluation.folds[0].estimator
     assert infant_check.verdict == "supported"
+    assert infant_check.edges.check.verdict != "not-supported"
     assert len(infant_check.edges.check.pgi) == 10
     after = {name: own.cpu() for name, own in network.module_.state_dict().items()}
     torch.testing.assert_close(after, network.checkpoints_[network.epoch_], rtol=0, atol=0)
@@ -142,6 +143,11 @@ def test_a_shuffled_ranking_is_not_supported(infant_why):
     shuffled = np.stack([own[:, rng.permutation(29)] for own in by_joint])
     fake = replace(infant_why, values=shuffled.reshape(infant_why.values.shape))
     check = kt.verify(fake, draws=4, max_k=5, max_windows=18)
+    assert (check.verdict, check.edges.check.verdict) == ("not-supported", "not-supported")
+
+
+def test_negated_values_are_not_supported(infant_why):
+    check = kt.verify(replace(infant_why, values=-infant_why.values), draws=2, max_windows=12)
     assert (check.verdict, check.edges.check.verdict) == ("not-supported", "not-supported")
 
 

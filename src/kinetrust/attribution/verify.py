@@ -1,11 +1,18 @@
-"""Checks an explanation: replacing what it calls important must move the prediction most."""
+"""Checks an explanation: replacing what it calls important must weaken the prediction most."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
-from kinetrust.attribution.judging import judge, rankings
+from kinetrust.attribution.judging import (
+    group_evidence,
+    judge,
+    mean_by_person,
+    rankings,
+    with_edges,
+)
 from kinetrust.attribution.mixing import swap_in_turn
 from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.cluster import remotely
@@ -14,15 +21,17 @@ from kinetrust.core.evaluation import Estimator
 from kinetrust.core.explanation import Explanation
 from kinetrust.core.features import group_features
 from kinetrust.core.parallel import in_threads
-from kinetrust.core.verification import Verification
+from kinetrust.core.verification import Measure, Verification
 from kinetrust.models.anatomy import affordable_predictions
 from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.networks import taking_turns
-from kinetrust.models.predicting import for_all_classes, probabilities
+from kinetrust.models.predicting import evidence, probabilities
 from kinetrust.scoring.splits import sample_evenly
 
 _USUAL_K, _WIDE_K = 10, 40
 _LEAST_MOVE = 1e-3
+# Log-odds come from logits, because a sure model's probabilities round to 0 and 1.
+_OUTPUTS = {"probability": probabilities, "log-odds": evidence}
 
 
 def verify(
@@ -39,15 +48,19 @@ def verify(
     """Find out whether an explanation is true of the model.
 
     In each held-out window, 1 to `max_k` groups of features take their values from a random
-    training window: the groups that most support the predicted class, those nearest to zero,
-    and `draws` random sets. The explanation is ``supported`` when the 95% interval over people of
-    the first area less the random area lies above zero.
+    training window of another class: the groups that most support the predicted class, those
+    nearest to zero, and those that `draws` shuffled copies of the explanation rank highest. It is
+    ``supported`` when, by 95% intervals over people, its groups lower the predicted class's
+    probability, and lower it more than those of every copy do.
 
     Parameters
     ----------
     max_k
-        The most groups to replace; never more than half of them. By default 10, or 40 for a model
-        of features that 10 do not move.
+        The most groups to replace; never more than half of them. By default 10; a model that is
+        too sure for that is checked again in log-odds, with 40 if it reads features.
+    draws
+        Two thirds of the copies have their values shuffled across features, and the rest across
+        windows. There is at least one of each. Fewer copies are easier to beat by luck.
     max_windows
         By default 2,000 for the default linear model and at most 300 for any other, taken
         evenly from all people.
@@ -60,72 +73,108 @@ def verify(
     """
     if not isinstance(why, Explanation):
         raise InputError(f"verify takes the result of kt.explain, not {type(why).__name__}.")
-    may_widen, max_k = max_k is None and not why.course, _USUAL_K if max_k is None else max_k
-    if min(max_k, draws, 1 if max_windows is None else max_windows) < 1:
+    if min(draws, *(1 if limit is None else limit for limit in (max_k, max_windows))) < 1:
         raise InputError("max_k, draws and max_windows must be 1 or more.")
-    result = why.evaluation
-    seed = result.seed if seed is None else seed
-    predictions, x = result.predictions[why.protocol], result.features.values
-    groups, group_codes = group_features(why.features if why.course else result.features.features)
-    n_steps = max(1, min(max_k, len(groups) // 2))
-    limit = max_windows or _affordable_windows(why, (2 + draws) * n_steps)
-    people = result.windows.person_codes[why.rows]
-    chosen = sample_evenly(people, limit, np.random.default_rng(seed))
-    fold_codes = predictions.fold_codes[np.searchsorted(predictions.rows, why.rows[chosen])]
-    support = why.evidence[chosen] @ why.membership("group")[1]
-    # For each window: the top groups, the bottom groups, then the random draws.
-    gaps = np.empty((len(chosen), 2 + draws, n_steps))
-
-    def fill(index: int) -> None:
-        fold, rng = predictions.folds[index], np.random.default_rng([seed, index])
-        places = np.flatnonzero(fold_codes == index)
-        orders = rankings(support[places], np.abs(support[places]), draws, rng)[..., :n_steps]
-        own, donors = x[why.rows[chosen[places]]], x[rng.choice(fold.train, len(places))]
-        n_classes, predicted = len(result.windows.classes), why.predicted[chosen[places]]
-        before = probabilities(fold.estimator, own, n_classes)[:, None, None]
-        if why.course:
-            after = _replaced_in_signal(why, fold.estimator, own, donors, orders, group_codes)
-        else:
-            after = replaced_probabilities(
-                fold.estimator, own, donors, orders, group_codes, n_classes
-            )
-        gaps[places] = np.abs(after - before)[np.arange(len(places)), :, :, predicted]
-
-    indices = np.unique(fold_codes).tolist()
-    with taking_turns(result.model.estimator):
-        list(in_threads(fill, indices, step="Checking the explanation", jobs=jobs))
-    check = judge(
-        gaps,
-        people[chosen],
-        n_windows=len(chosen),
-        n_groups=len(groups),
-        action="replacing",
-        noun="features",
-        seed=seed,
-    )
-    if check.verdict == "not-supported" and _mostly_unmoved(gaps, people[chosen]):
-        if may_widen and n_steps < len(groups) // 2:
-            return verify(
-                why, max_k=_WIDE_K, draws=draws, max_windows=max_windows, seed=seed, jobs=jobs
-            )
-        reason = (
-            f"The model is so sure that replacing {n_steps} groups of features hardly moves it."
-        )
+    seed = why.evaluation.seed if seed is None else seed
+    attempt = partial(_check_inputs, why, draws, max_windows, seed, jobs)
+    check, chosen, moves = attempt(max_k or _USUAL_K, "probability")
+    if check.verdict == "not-supported" and max_k is None and np.median(moves) < _LEAST_MOVE:
+        check, chosen, moves = attempt(_USUAL_K if why.course else _WIDE_K, "log-odds")
+    people = why.evaluation.windows.person_codes[why.rows[chosen]]
+    if check.verdict == "not-supported" and np.median(mean_by_person(moves, people)) < _LEAST_MOVE:
+        groups = f"{len(check.pgi)} groups of features"
+        reason = f"The model is so sure that replacing {groups} hardly moves it."
         check = replace(check, verdict="inconclusive", reason=reason)
     if not (edge_rule and why.course and why.course.components):
         return check
     from kinetrust.attribution.deep.edges import check_edges
 
     edges = check_edges(
-        why, chosen, rule=edge_rule, epsilon=epsilon, max_k=max_k, draws=draws, seed=seed
+        why,
+        chosen,
+        rule=edge_rule,
+        epsilon=epsilon,
+        max_k=max_k or _USUAL_K,
+        draws=draws,
+        seed=seed,
     )
-    return replace(check, edges=edges)
+    return with_edges(check, edges)
 
 
-def _mostly_unmoved(gaps: Floats, people: Ints) -> bool:
-    """Whether for most people neither the top groups nor random ones change the probability."""
-    moves = np.maximum(gaps[:, 0, -1], gaps[:, 2:, -1].mean(axis=1))
-    return bool(np.median([moves[own].mean() for own in rows_by_code(people)]) < _LEAST_MOVE)
+def _check_inputs(
+    why: Explanation,
+    draws: int,
+    max_windows: int | None,
+    seed: int,
+    jobs: int | None,
+    max_k: int,
+    measure: Measure,
+) -> tuple[Verification, Ints, Floats]:
+    """Give the check, the places of its windows, and how far each moved at the last step."""
+    result, rng = why.evaluation, np.random.default_rng(seed)
+    predictions, x = result.predictions[why.protocol], result.features.values
+    groups, group_codes = group_features(why.features if why.course else result.features.features)
+    n_steps, n_classes = max(1, min(max_k, len(groups) // 2)), len(result.windows.classes)
+    limit = max_windows or _affordable_windows(why, (2 + draws) * n_steps)
+    people = result.windows.person_codes[why.rows]
+    chosen = sample_evenly(people, limit, rng)
+    fold_codes = predictions.fold_codes[np.searchsorted(predictions.rows, why.rows[chosen])]
+    each_class = np.eye(n_classes, dtype=np.float32)
+    contrasts = why.toward_decision(np.broadcast_to(each_class, (len(people), *each_class.shape)))
+    support = group_evidence(
+        why.values[chosen], contrasts[chosen], why.membership("group")[1], draws, rng
+    )
+    if not np.isfinite(support[:, 0]).all():
+        raise InputError("The explanation holds values that are not finite numbers.")
+    orders = rankings(support, np.abs(support[:, 0]), n_steps, rng)
+    falls, truth = np.empty(orders.shape), result.windows.class_codes
+
+    def fill(index: int) -> None:
+        fold, places = predictions.folds[index], np.flatnonzero(fold_codes == index)
+        tested, predicted = x[why.rows[chosen[places]]], why.predicted[chosen[places]]
+        donors = x[_donors(fold.train, truth, predicted, np.random.default_rng([seed, index]))]
+        trials = (fold.estimator, tested, donors, orders[places], group_codes, n_classes, measure)
+        after = _replaced_in_signal(why, *trials) if why.course else replaced_outputs(*trials)
+        before = _OUTPUTS[measure](fold.estimator, tested, n_classes)[:, None, None]
+        falls[places] = _of_class(before, predicted, measure) - _of_class(after, predicted, measure)
+
+    indices = np.unique(fold_codes).tolist()
+    with taking_turns(result.model.estimator):
+        list(in_threads(fill, indices, step="Checking the explanation", jobs=jobs))
+    check = judge(
+        falls,
+        people[chosen],
+        n_windows=len(chosen),
+        n_groups=len(groups),
+        action="replacing",
+        noun="features",
+        measure=measure,
+    )
+    last = np.abs(falls[..., -1])
+    return check, chosen, np.maximum(last[:, 0], last[:, 2:].mean(axis=1))
+
+
+def _donors(train: Ints, truth: Ints, predicted: Ints, rng: np.random.Generator) -> Ints:
+    """Draw a training window of another class for each prediction.
+
+    One of the same class would put back the evidence that is taken away.
+    """
+    donors = np.empty(len(predicted), dtype=int)
+    for places in rows_by_code(predicted):
+        others = train[truth[train] != predicted[places[0]]]
+        donors[places] = rng.choice(others if others.size else train, len(places))
+    return donors
+
+
+def _of_class(outputs: Floats, codes: Ints, measure: Measure) -> Floats:
+    """From `_OUTPUTS` shaped (rows, trials, steps, classes), give one class's in each row."""
+    watched = outputs[np.arange(len(codes)), :, :, codes]
+    if measure == "probability":
+        return watched
+    is_watched = np.arange(outputs.shape[3]) == codes[:, None, None, None]
+    others = np.where(is_watched, -np.inf, outputs)
+    # A fold that knows one class has no others, and its odds must stay finite.
+    return watched - np.nan_to_num(logsumexp(others, axis=3), neginf=0)
 
 
 def _affordable_windows(why: Explanation, passes: int) -> int:
@@ -141,23 +190,42 @@ def _affordable_windows(why: Explanation, passes: int) -> int:
 
 
 def _replaced_in_signal(
-    why: Explanation, network: Estimator, x: Floats, donors: Floats, orders: Ints, group_codes: Ints
+    why: Explanation,
+    network: Estimator,
+    x: Floats,
+    donors: Floats,
+    orders: Ints,
+    group_codes: Ints,
+    n_classes: int,
+    measure: Measure,
 ) -> Floats:
     from kinetrust.attribution.deep.inputs import InputMap
     from kinetrust.attribution.deep.perturbing import with_inputs_replaced
 
-    known: Floats = np.ones((*orders.shape, 1))
-    if len(network.classes_) > 1:
-        known = with_inputs_replaced(
-            network, InputMap.of(why.evaluation), x, donors, orders, group_codes
-        )
-    return for_all_classes(known, network.classes_, len(why.evaluation.windows.classes))
+    if len(network.classes_) == 1:
+        return _OUTPUTS[measure](network, x, n_classes)[:, None, None]
+    scores = with_inputs_replaced(
+        network, InputMap.of(why.evaluation), x, donors, orders, group_codes
+    )
+    return _from_scores(scores, network.classes_, n_classes, measure)
 
 
-def replaced_probabilities(
-    estimator: Estimator, x: Floats, donors: Floats, orders: Ints, group_codes: Ints, n_classes: int
+def _from_scores(scores: Floats, classes: Ints, n_classes: int, measure: Measure) -> Floats:
+    logits = np.full((*scores.shape[:-1], n_classes), -np.inf)
+    logits[..., classes] = scores
+    return softmax(logits, axis=-1) if measure == "probability" else logits
+
+
+def replaced_outputs(
+    estimator: Estimator,
+    x: Floats,
+    donors: Floats,
+    orders: Ints,
+    group_codes: Ints,
+    n_classes: int,
+    measure: Measure,
 ) -> Floats:
-    """For `orders` shaped (rows, trials, steps), give (rows, trials, steps, classes)."""
+    """For `orders` shaped (rows, trials, steps), give `_OUTPUTS` (rows, trials, steps, classes)."""
     n_rows, n_trials, n_steps = orders.shape
     if isinstance(estimator, LinearDiscriminant):
         # Each group shifts the scores by a fixed amount, so no row needs to be built.
@@ -165,11 +233,11 @@ def replaced_probabilities(
         members = (group_codes == group for group in range(group_codes.max() + 1))
         shifts = np.stack([differences[:, m] @ estimator.coef_[:, m].T for m in members], axis=1)
         moved = shifts[np.arange(n_rows)[:, None, None], orders].cumsum(axis=2)
-        known = softmax(estimator.class_scores(x)[:, None, None] + moved, axis=-1)
-        return for_all_classes(known, estimator.classes_, n_classes)
+        scores = estimator.class_scores(x)[:, None, None] + moved
+        return _from_scores(scores, estimator.classes_, n_classes, measure)
     return remotely(
         swap_in_turn,
-        lambda mixed: probabilities(estimator, mixed, n_classes),
+        lambda mixed: _OUTPUTS[measure](estimator, mixed, n_classes),
         np.repeat(x, n_trials, axis=0),
         np.repeat(donors, n_trials, axis=0),
         orders.reshape(-1, n_steps),

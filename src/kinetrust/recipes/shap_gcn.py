@@ -13,6 +13,7 @@ from scipy.ndimage import maximum_filter1d, median_filter
 
 from kinetrust.attribution.deep.edges import check_edges
 from kinetrust.attribution.explain import explain
+from kinetrust.attribution.judging import with_edges
 from kinetrust.attribution.verify import verify
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
@@ -86,7 +87,7 @@ def _actions(data: Dataset, seed: int) -> Run:
         seed=seed,
         toward=truth,
     )
-    return Run(result, why, replace(check, edges=edges), appendix=actions_appendix(why, edges))
+    return Run(result, why, with_edges(check, edges), appendix=actions_appendix(why, edges))
 
 
 def _infants(data: Dataset, seed: int) -> Run:
@@ -119,7 +120,7 @@ def _infants(data: Dataset, seed: int) -> Run:
         toward=windows.class_codes[rows],
         by_person=True,
     )
-    check = replace(verify(why, edge_rule=None), edges=edges)
+    check = with_edges(verify(why, edge_rule=None), edges)
     return Run(result, why, check, appendix=infants_appendix(why, edges))
 
 

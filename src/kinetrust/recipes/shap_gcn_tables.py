@@ -28,9 +28,9 @@ _DEPARTURES = (
     "The values are of a class’s lead over its nearest rival, and not of its score alone.",
     "All edge weights learn, as in the authors’ code; their text says that only the diagonal does.",
     "The study’s PGI and PGU are losses of accuracy, and are called losses here. PGI and PGU are "
-    "its equations 5 and 6: mean changes in probability.",
-    "Random perturbation is drawn 30 times, and the verdict needs an interval over people above "
-    "zero.",
+    "its equations 5 and 6: mean absolute changes in probability.",
+    "Random key points are drawn 20 times. The verdict counts only a fall in probability, and "
+    "needs an interval over people above zero against those draws and 10 of other clips’ values.",
 )
 
 
@@ -40,13 +40,13 @@ def _curves(edges: EdgeCheck, columns: dict[str, Floats]) -> pl.DataFrame:
 
 
 def _gaps(edges: EdgeCheck) -> AppendixTable:
-    check = edges.check
-    columns = {"PGI": check.pgi, "PGU": check.pgu, "random": check.random}
-    columns |= dict(zip(("random, low", "random, high"), check.random_band, strict=True))
+    columns = dict(zip(("PGI", "PGU", "random"), edges.gaps, strict=True))
+    columns |= dict(zip(("random, low", "random, high"), edges.gap_band, strict=True))
     return AppendixTable(
         "prediction-gaps",
         "Equations 5 and 6",
-        f"The mean change in the class’s probability, in points, scoring each {edges.unit} once.",
+        "The mean absolute change in the class’s probability, in points, scoring each "
+        f"{edges.unit} once.",
         _curves(edges, {name: np.append(0, values) for name, values in columns.items()}),
     )
 

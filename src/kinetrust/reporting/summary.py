@@ -168,6 +168,7 @@ def _verification(check: Verification) -> Json:
     return {
         "verdict": check.verdict,
         "reason": check.reason,
+        "measure": check.measure,
         "advantage": _estimate(check.advantage),
         **{
             curve: getattr(check, curve).tolist()

@@ -1,5 +1,7 @@
 """The sentences of a report: its answers, and a methods paragraph for a paper."""
 
+import math
+
 from kinetrust._version import __version__
 from kinetrust.core.channels import QUANTITIES
 from kinetrust.core.evaluation import Estimate, Evaluation, Ranked
@@ -170,9 +172,11 @@ def methods_paragraph(
         sentences.append(
             f"To check the explanation, in {count(check.n_windows, 'window')} we replaced the 1 "
             f"to {len(check.pgi)} highest-ranked of {check.n_groups} feature groups "
-            f"({feature_groups(why)}) with values from a random training window, and compared the "
-            f"change in the predicted class’s probability with that for {check.n_draws} random "
-            f"rankings. {_outcome(check)}"
+            f"({feature_groups(why)}) with values from a random training window of another class, "
+            f"and compared the fall in the predicted class’s {check.measure} with that for "
+            f"{check.n_draws} copies of the explanation whose values were shuffled across "
+            "features or across windows. Support required a fall above zero and above every "
+            f"copy’s, by 95% paired t intervals over people. {_outcome(check)}"
         )
     if check and (edges := check.edges):
         sentences.append(
@@ -183,10 +187,15 @@ def methods_paragraph(
     return " ".join([*sentences, f"Analyses used Kinetrust {__version__} with seed {result.seed}."])
 
 
-def _outcome(check: Verification) -> str:
+def advantage(check: Verification) -> str:
     value, low, high = check.advantage
-    span = f" (95% interval over people {low:.3f} to {high:.3f})" if check.n_people > 1 else ""
-    return f"The mean difference was {value:.3f}{span}: {VERDICT_NAMES[check.verdict].lower()}."
+    # Significant digits, so that a bound just above zero is not shown as zero.
+    span = f" (95% interval over people and shuffles {low:.3g} to {high:.3g})"
+    return f"{value:.3g}{'' if math.isnan(low) else span}"
+
+
+def _outcome(check: Verification) -> str:
+    return f"The mean difference was {advantage(check)}: {VERDICT_NAMES[check.verdict].lower()}."
 
 
 def _data(result: Evaluation) -> str:

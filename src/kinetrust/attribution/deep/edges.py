@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from kinetrust.attribution.deep.perturbing import EDGE_RULES, first_of, with_edges_changed
-from kinetrust.attribution.judging import judge, rankings
+from kinetrust.attribution.judging import group_evidence, judge, rankings, split_draws
 from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.errors import InputError
 from kinetrust.core.explanation import Explanation
@@ -42,14 +42,18 @@ def check_edges(
     result, rows = why.evaluation, why.rows[places]
     predictions, n_classes = result.predictions[why.protocol], len(result.windows.classes)
     toward = why.predicted[places] if toward is None else toward
-    support = why.values[places, :, toward] @ why.membership("source")[1]
-    n_joints, rng = support.shape[1], np.random.default_rng(seed)
+    shares, rng = why.membership("source")[1], np.random.default_rng(seed)
+    support = group_evidence(why.values[places], np.eye(n_classes)[toward], shares, draws, rng)
+    # Only the shuffles across features choose joints at random, so only they stand for chance in
+    # the study's measures. The verdict uses all.
+    n_joints, n_random = shares.shape[1], split_draws(draws)[0]
     n_steps = max(1, min(max_k, n_joints // 2))
-    marks = first_of(rankings(support, support, draws, rng)[..., :n_steps], n_joints)
+    marks = first_of(rankings(support, support[:, 0], n_steps, rng), n_joints)
     # The sweep takes the last step, with a rule that has an epsilon.
-    swept, sweep_rule = marks[:, : 2 + _SWEEP_DRAWS, -1], "authors" if rule == "mask" else rule
+    swept = marks[:, : 2 + min(_SWEEP_DRAWS, n_random), -1]
+    sweep_rule = "authors" if rule == "mask" else rule
     trials: list[tuple[torch.Tensor, str, Floats, str]] = [
-        (marks.flatten(1, 2), rule, np.full((2 + draws) * n_steps, epsilon), "Perturbing edges"),
+        (marks.flatten(1, 2), rule, np.full(marks.shape[1] * n_steps, epsilon), "Perturbing edges"),
         (
             swept.repeat_interleave(len(SWEEP), 1),
             sweep_rule,
@@ -79,32 +83,35 @@ def check_edges(
         chances[np.arange(len(truth)), :, toward],
         chances.argmax(axis=2) == truth[:, None],
     )
-    gaps, cut = np.abs(watched - watched[:, :1]), 1 + len(trials[0][2])
+    falls, cut = watched[:, :1] - watched, 1 + len(trials[0][2])
     by_step, by_epsilon = (len(truth), -1, n_steps), (len(truth), -1, len(SWEEP))
+    measured = slice(1, 1 + (2 + n_random) * n_steps)
+    gaps = np.abs(falls[:, measured]).reshape(by_step).mean(axis=0)
     hits = np.dstack(
-        [np.tile(right[:, :1, None], (3, 1)), _three(right[:, 1:cut].reshape(by_step))]
+        [np.tile(right[:, :1, None], (3, 1)), _three(right[:, measured].reshape(by_step))]
     )
     unscored = np.full(hits.shape[1:], np.nan)
     return EdgeCheck(
         check=judge(
-            gaps[:, 1:cut].reshape(by_step),
+            falls[:, 1:cut].reshape(by_step),
             people,
             n_windows=len(rows),
             n_groups=n_joints,
             action="perturbing",
             noun="key points",
-            seed=seed,
         ),
         rule=rule,
         epsilon=epsilon,
         unit="person" if by_person else "window",
+        gaps=_three(gaps[None])[0],
+        gap_band=np.quantile(gaps[2:], [0.025, 0.975], axis=0),
         accuracy=hits.mean(axis=0),
         class_accuracy=np.array(
             [hits[truth == c].mean(axis=0) if c in truth else unscored for c in range(n_classes)]
         ),
         sweep_rule=sweep_rule,
         epsilons=SWEEP,
-        sweep=_three(gaps[:, cut:].reshape(by_epsilon)).mean(axis=0),
+        sweep=_three(np.abs(falls[:, cut:]).reshape(by_epsilon)).mean(axis=0),
         sweep_accuracy=_three(right[:, cut:].reshape(by_epsilon)).mean(axis=0),
     )
 

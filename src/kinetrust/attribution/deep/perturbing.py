@@ -1,4 +1,4 @@
-"""A network's probabilities when inputs are replaced, or when its joints' self-loops change.
+"""A network's outputs when inputs are replaced, or when its joints' self-loops change.
 
 Each trial is a row of a batch, and the network's weights are only read.
 """
@@ -36,7 +36,7 @@ def first_of(orders: Ints, n_groups: int) -> Tensor:
 def with_inputs_replaced(
     network: Estimator, names: InputMap, x: Floats, donors: Floats, orders: Ints, group_codes: Ints
 ) -> Floats:
-    """For `orders` shaped (rows, trials, steps), give (rows, trials, steps, known classes)."""
+    """For `orders` shaped (rows, trials, steps), give scores (rows, trials, steps, classes)."""
 
     def one_window(place: int) -> Tensor:
         own, donor = scaled_inputs(network, np.stack([x[place], donors[place]]))
@@ -44,7 +44,7 @@ def with_inputs_replaced(
 
         def predict(_: Tensor, swapped: Tensor) -> Tensor:
             mixed = torch.where(names.spread(swapped, own.shape[1]), donor, own)
-            return network.module_.body(mixed).softmax(dim=1)
+            return network.module_.body(mixed)
 
         trials = marks.flatten(0, 1)
         return in_batches(predict, own.device, own.expand(len(trials), *own.shape), trials)

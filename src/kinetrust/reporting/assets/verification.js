@@ -1,7 +1,7 @@
-// The figure of the third question: how far predictions move when groups are replaced.
+// The figure of the third question: how far predictions fall when groups are replaced.
 "use strict";
 
-function checkPlot({ pgi, pgu, random, random_band: [low, high] }, steps, width) {
+function checkPlot({ measure, pgi, pgu, random, random_band: [low, high] }, steps, width) {
   const x = [0, ...pgi.map((_, k) => k + 1)];
   const curve = (name, values, line, mode = "lines+markers") => ({
     name, x, y: [0, ...values], mode, line, cliponaxis: false, hovertemplate: "%{y:.3f}<extra></extra>",
@@ -10,13 +10,13 @@ function checkPlot({ pgi, pgu, random, random_band: [low, high] }, steps, width)
     traces: [
       ...band(x, [0, ...low], [0, ...high], "rgba(137,150,161,.3)"),
       curve("Most important (PGI)", pgi, { color: ACCENT, width: 3 }),
-      curve("Random, with the middle 95% of draws", random, { color: GREY, width: 2 }, "lines"),
+      curve("Shuffled, with the middle 95% of shuffles", random, { color: GREY, width: 2 }, "lines"),
       curve("Least important (PGU)", pgu, { color: INFLATED, width: 2, dash: "dot" }),
     ],
     layout: {
       height: width < 600 ? 400 : 360, showlegend: true, legend: legendOnTop,
       xaxis: axis(steps, { dtick: pgi.length > 12 ? 5 : 1, range: [0, pgi.length + 0.1] }),
-      yaxis: axis("Change in the predicted class’s probability", { rangemode: "tozero" }),
+      yaxis: axis(`Fall in the predicted class’s ${measure}`, { rangemode: "tozero" }),
     },
     table: [["k", "pgi", "pgu", "random", "random low", "random high"], ...pgi.map((_, k) => [k + 1, pgi[k], pgu[k], random[k], low[k], high[k]])],
   };
@@ -48,6 +48,6 @@ figure("edges", ({ measure }, width) => {
 
 figure("sweep", ({ measure }) => {
   const { sweep, unit } = summary.explanation.edges;
-  const [title, factor] = measure === "change" ? ["Change in the probability", 1] : [`${sentenceCase(unit)} decisions that are right (%)`, 100];
+  const [title, factor] = measure === "change" ? ["Absolute change in the probability", 1] : [`${sentenceCase(unit)} decisions that are right (%)`, 100];
   return rankingsPlot(sweep.epsilons, sweep[measure], axis("Epsilon"), title, factor);
 });
