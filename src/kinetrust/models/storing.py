@@ -1,7 +1,13 @@
-"""Estimators as plain arrays or in skops' format. Loading runs no code that the bytes choose."""
+"""Estimators as plain arrays or in skops' format.
 
-from importlib import import_module
+Loading runs no code that the bytes choose, and gives only a model that is safe to call.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 from sklearn.pipeline import make_pipeline
@@ -9,21 +15,71 @@ from sklearn.pipeline import make_pipeline
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
 from kinetrust.core.text import listing
+from kinetrust.models.anatomy import prediction_steps
+from kinetrust.models.integrity import check_parts, check_step, expect
 from kinetrust.models.named import MODELS
+from kinetrust.models.networks import is_network
 
-_TRUSTED_HOMES = (
-    *("sklearn.", "kinetrust.core.layout."),
-    *(f"kinetrust.{package}." for package in ("models", "nets", "federation")),
-)
+# What the named models and the recipes can save; skops alone would trust every estimator of
+# scikit-learn. Each classifier that runs compiled code has a check in integrity.py.
+_TRANSFORMERS = {
+    "sklearn.impute._base": ("SimpleImputer",),
+    "sklearn.preprocessing._data": ("MinMaxScaler", "StandardScaler"),
+}
+_CLASSIFIERS = {
+    "kinetrust.federation.estimator": ("Federated",),
+    "kinetrust.models.forest": ("Forest",),
+    "kinetrust.models.linear": ("LinearDiscriminant",),
+    "kinetrust.models.segment_ensemble": ("SegmentEnsemble",),
+    "kinetrust.nets.network": ("Network",),
+    "sklearn.dummy": ("DummyClassifier",),
+    "sklearn.ensemble._forest": ("ExtraTreesClassifier", "RandomForestClassifier"),
+    "sklearn.ensemble._gb": ("GradientBoostingClassifier",),
+    "sklearn.ensemble._hist_gradient_boosting.gradient_boosting": (
+        "HistGradientBoostingClassifier",
+    ),
+    "sklearn.linear_model._logistic": ("LogisticRegression",),
+    "sklearn.naive_bayes": ("GaussianNB",),
+    "sklearn.neighbors._classification": ("KNeighborsClassifier",),
+    "sklearn.svm._classes": ("NuSVC", "SVC"),
+    "sklearn.tree._classes": ("DecisionTreeClassifier",),
+}
+_COMPILED_LOSSES = ("CyHalfBinomialLoss", "CyHalfMultinomialLoss")
+_PARTS = {
+    "builtins": ("dict", "int", "list", "str", "tuple"),
+    "kinetrust.core.layout": ("Layout",),
+    "kinetrust.models.segment_ensemble": ("Neighbours", "_Memory"),
+    "kinetrust.nets.gcn": ("GCN",),
+    "kinetrust.nets.gru": ("GRU",),
+    "kinetrust.nets.mlp": ("MLP",),
+    "kinetrust.nets.plan": ("Plan",),
+    "numpy": ("bool", "dtype", "float32", "float64", "int32", "int64", "ndarray", "uint64"),
+    "numpy.random._generator": ("Generator",),
+    "numpy.random.mtrand": ("RandomState",),
+    "sklearn._loss._loss": _COMPILED_LOSSES,
+    "_loss": _COMPILED_LOSSES,
+    "sklearn._loss.link": ("Interval", "LogitLink", "MultinomialLogit"),
+    "sklearn._loss.loss": ("HalfBinomialLoss", "HalfMultinomialLoss"),
+    "sklearn.ensemble._hist_gradient_boosting.binning": ("_BinMapper",),
+    "sklearn.ensemble._hist_gradient_boosting.predictor": ("TreePredictor",),
+    "sklearn.metrics._dist_metrics": ("EuclideanDistance64", "ManhattanDistance64"),
+    "sklearn.neighbors._kd_tree": ("KDTree",),
+    "sklearn.pipeline": ("Pipeline",),
+    "sklearn.preprocessing._label": ("LabelEncoder",),
+    "sklearn.tree._classes": ("DecisionTreeRegressor", "ExtraTreeClassifier"),
+    "sklearn.tree._tree": ("Tree",),
+}
+_LOADERS = {
+    *("DictNode", "JsonNode", "ListNode", "TupleNode", "TypeNode", "ObjectNode", "CachedNode"),
+    *("DTypeNode", "NdArrayNode", "RandomGeneratorNode", "RandomStateNode", "LossNode", "TreeNode"),
+}
 # All that these learn is arrays, and importing skops takes longer than a whole run of them.
 _PLAIN = {MODELS[name].home: MODELS[name] for name in ("linear", "forest")}
 
 
 def dump_steps(steps: list[Estimator]) -> bytes:
-    if (
-        not steps[1:]
-        and (home := f"{type(steps[0]).__module__}.{type(steps[0]).__name__}") in _PLAIN
-    ):
+    home = _name(steps[0])
+    if not steps[1:] and home in _PLAIN:
         learnt = {name: own for name, own in vars(steps[0]).items() if name.endswith("_")}
         np.savez(file := BytesIO(), allow_pickle=False, home=home, **learnt)
         return file.getvalue()
@@ -33,27 +89,63 @@ def dump_steps(steps: list[Estimator]) -> bytes:
 
 
 def load_estimator(saved: bytes, name: object) -> Estimator:
+    """Give a fitted model, or a network that is yet to be trained."""
+    with refusing_damage(name):
+        estimator = _load(saved, name)
+        *transformers, classifier = prediction_steps(estimator)
+        expect(all(_is_among(_name(step), _TRANSFORMERS) for step in transformers), "steps")
+        expect(_is_among(_name(classifier), _CLASSIFIERS), "classifier")
+        for step in [] if is_network(classifier) else [*transformers, classifier]:
+            check_step(step)
+        check_parts(estimator)
+        return estimator
+
+
+@contextmanager
+def refusing_damage(name: object, *passing: type[Exception]) -> Iterator[None]:
+    """Blame the stored file for any error in the block, except those of the `passing` kinds."""
+    try:
+        yield
+    except (InputError, *passing):
+        raise
+    # A changed file can make a reader or a model raise an error of any kind.
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:160]
+        raise InputError(
+            f"{name} is damaged ({type(error).__name__}: {cause}). Run the study again."
+        ) from error
+
+
+def _load(saved: bytes, name: object) -> Estimator:
     with np.load(BytesIO(saved), allow_pickle=False) as arrays:
         if "home" in arrays:
             estimator = _PLAIN[str(arrays["home"])].build()
             for key in (key for key in arrays if key.endswith("_")):
                 setattr(estimator, key, arrays[key][()])
             return estimator
+        nodes = list(_nodes(json.loads(arrays["schema.json"])))
+    types = {f"{node['__module__']}.{node['__class__']}" for node in nodes}
+    foreign = {kind for kind in types if not _is_among(kind, _TRANSFORMERS, _CLASSIFIERS, _PARTS)}
+    if foreign := sorted(foreign) or sorted({node["__loader__"] for node in nodes} - _LOADERS):
+        raise InputError(f"{name} holds {listing(foreign)}, which no run saves. It was not loaded.")
     import skops.io
 
-    types = skops.io.get_untrusted_types(data=saved)
-    if foreign := [own for own in types if not _is_trusted(own)]:
-        raise InputError(f"{name} holds {listing(foreign)}, which no run saves. It was not loaded.")
-    return skops.io.loads(saved, trusted=types)
+    return skops.io.loads(saved, trusted=sorted(types))
 
 
-def _is_trusted(name: str) -> bool:
-    """A function, or a class that these packages only import, could do anything when called."""
-    if not name.startswith(_TRUSTED_HOMES):
-        return name == "numpy.dtype"
-    module, _, own = name.rpartition(".")
-    try:
-        found = getattr(import_module(module), own, None)
-    except ImportError:
-        return False
-    return isinstance(found, type) and found.__module__ == module
+def _nodes(schema: Any) -> Iterator[dict[str, Any]]:
+    """Yield every object that skops' schema describes."""
+    if isinstance(schema, dict) and "__loader__" in schema:
+        yield schema
+    if isinstance(schema, dict | list):
+        for part in schema.values() if isinstance(schema, dict) else schema:
+            yield from _nodes(part)
+
+
+def _name(step: Estimator) -> str:
+    return f"{type(step).__module__}.{type(step).__name__}"
+
+
+def _is_among(name: str, *lists: Mapping[str, Sequence[str]]) -> bool:
+    module, _, kind = name.rpartition(".")
+    return any(kind in kinds.get(module, ()) for kinds in lists)
