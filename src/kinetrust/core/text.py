@@ -22,6 +22,11 @@ def encode(values: Texts) -> tuple[tuple[str, ...], Ints]:
     return tuple(distinct[order].tolist()), np.argsort(order)[codes]
 
 
+def readable_name(name: str) -> str:
+    """Read as Latin-1 the bytes of a file's name that are not UTF-8, which Python escapes."""
+    return re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), name)
+
+
 def words(name: str) -> list[str]:
     """Split `userAcceleration.x` or `ACC_X` into lower-case words and numbers."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)

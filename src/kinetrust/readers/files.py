@@ -1,16 +1,18 @@
 """Files, folders and zips, within stated limits."""
 
+import errno
+import json
 import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from charset_normalizer import from_bytes
 
 from kinetrust.core.errors import InputError
-from kinetrust.core.text import natural_key
+from kinetrust.core.scratch import scratch_folder
+from kinetrust.core.text import natural_key, readable_name
 
 MAX_FILE_BYTES = 8 * 2**30
 MAX_UNPACKED_BYTES = 32 * 2**30
@@ -51,7 +53,7 @@ def as_utf8(data: bytes, name: str) -> bytes:
 
 
 def list_files(folder: Path) -> list[str]:
-    """Give the paths inside a folder, in natural order, without hidden and system files."""
+    """Give the paths inside a folder, in natural order, without hidden files or runs' files."""
     found: list[str] = []
     seen = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
@@ -62,12 +64,36 @@ def list_files(folder: Path) -> list[str]:
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         inside = Path(parent).relative_to(folder).as_posix()
         prefix = "" if inside == "." else f"{inside}/"
+        files = _without_results(Path(parent), files)
         found += [prefix + name for name in files if not name.startswith((".", "~$"))]
         if len(found) > MAX_FILES:
             raise InputError(
                 f"{folder} holds over {MAX_FILES:,} files. Give the data's own folder."
             )
     return sorted(found, key=natural_key)
+
+
+def _without_results(folder: Path, files: list[str]) -> list[str]:
+    """An earlier run may lie among the data, and its predictions would pass for a table of it."""
+    if "summary.json" not in files:
+        return files
+    try:
+        summary = json.loads((folder / "summary.json").read_bytes())
+        if not {"format", "kinetrust"} <= summary.keys():
+            return files
+        # A federation's record lists no files, and has its folder to itself.
+        return [name for name in files if name not in summary.get("files", files)]
+    except (OSError, ValueError, AttributeError, TypeError):
+        return files
+
+
+def locate(path: Path) -> Path:
+    """Find a path that a manifest or a study file spells in UTF-8, and the disk in Latin-1."""
+    if str(path).isascii() or os.path.lexists(path):
+        return path
+    parent = locate(path.parent)
+    alike = (found for found in parent.glob("*") if readable_name(found.name) == path.name)
+    return next(alike, parent / path.name)
 
 
 @contextmanager
@@ -95,7 +121,9 @@ def unzip(path: Path, name: str, folder: Path) -> None:
             archive.extractall(folder)
         # Each compression method, and a password, raises its own kind of error.
         except Exception as error:
-            raise InputError(f"{name} cannot be unpacked: {error}.") from None
+            is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+            place = f" in {folder}" if is_full else ""
+            raise InputError(f"{name} cannot be unpacked{place}: {error}.") from None
 
 
 @contextmanager
@@ -104,9 +132,10 @@ def as_folder(path: Path, name: str) -> Iterator[Path]:
     if path.is_dir():
         yield path
         return
-    with TemporaryDirectory(prefix="kinetrust-") as folder:
-        unzip(path, name, Path(folder))
-        yield Path(folder)
+    with scratch_folder() as scratch:
+        (folder := scratch / "unpacked").mkdir()
+        unzip(path, name, folder)
+        yield folder
 
 
 def is_zip(path: Path) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
+from kinetrust.core.text import readable_name
 from kinetrust.readers.actigraph import is_actigraph, read_actigraph
 from kinetrust.readers.apps import is_app_export, read_app_export
 from kinetrust.readers.files import as_folder, is_table, is_zip, read_utf8
@@ -50,6 +51,11 @@ class Entry:
     offset_ns: int = 0
     rate_hz: float | None = None
     setup: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        known = {role: readable_name(text) for role, text in self.known.items()}
+        object.__setattr__(self, "name", readable_name(self.name))
+        object.__setattr__(self, "known", known)
 
 
 def is_one_recording(folder: Path) -> bool:

@@ -9,7 +9,7 @@ from kinetrust.core.channels import describe_channel
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
 from kinetrust.readers.columns import columns_for
-from kinetrust.readers.files import is_table
+from kinetrust.readers.files import is_table, locate
 from kinetrust.readers.formats import Entry
 from kinetrust.readers.many_files import read_entries
 from kinetrust.readers.roles import find_column
@@ -126,7 +126,7 @@ def _numbers(table: Table, column: str | None) -> list[float]:
 def _existing(table: Table, column: str, row: int, folder: Path, text: str) -> tuple[Path, str]:
     name = text.replace("\\", "/").removeprefix("./")
     try:
-        if name and (path := folder / name).exists():
+        if name and (path := locate(folder / name)).exists():
             return path, name
     except OSError:
         pass

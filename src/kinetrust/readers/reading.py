@@ -8,7 +8,7 @@ from typing import Any
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Reading
-from kinetrust.core.text import count
+from kinetrust.core.text import count, readable_name
 from kinetrust.core.windows import Origin
 from kinetrust.readers.feature_files import JOINED, join_feature_tables
 from kinetrust.readers.feature_table import holds_features, read_feature_table, roles_for
@@ -39,7 +39,7 @@ def read_file(path: Path, options: Reading) -> Dataset:
                 f"{path.name} does not fit the pattern {options.pattern!r}, which is meant for a "
                 "folder."
             )
-        return _read_files(entries, options, tally, path.name)
+        return _read_files(entries, options, tally, entry.name)
 
     def holds_samples(table: Table) -> bool:
         return not is_manifest(table, options) and not holds_features(
@@ -51,7 +51,7 @@ def read_file(path: Path, options: Reading) -> Dataset:
     )
     if isinstance(content, Table):
         return read_one_table(content, path.parent, options)
-    return _finish(content, options, tally, path.name)
+    return _finish(content, options, tally, entry.name)
 
 
 def read_one_table(
@@ -77,7 +77,7 @@ def read_one_table(
 
 
 def read_folder(folder: Path, title: str, options: Reading) -> Dataset:
-    tally, files = Tally(), list_files(folder)
+    tally, files, title = Tally(), list_files(folder), readable_name(title)
     participants: object = options.participants
     given = participants.source if isinstance(participants, Participants) else participants
     sheets = [Path(path).resolve() for path in (options.spans, given) if isinstance(path, str)]
@@ -85,7 +85,7 @@ def read_folder(folder: Path, title: str, options: Reading) -> Dataset:
         file
         for file in files
         if not any(file.endswith(own.name) and (folder / file).resolve() == own for own in sheets)
-        and not (current_target() and is_timeline(folder / file))
+        and not is_timeline(folder / file)
     ]
     if options.pattern:
         entries = _matching(folder, files, title, Pattern(options.pattern), tally)
@@ -183,7 +183,7 @@ def _matching(
         )
         raise InputError(f"No file in {title} fits the pattern {pattern.text!r}.{hint}")
     matched = {entry.name for entry in entries}
-    for name in names:
+    for name in map(readable_name, names):
         if (
             is_table(name)
             and not _is_note(name)

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 from kinetrust.core.errors import InputError
 from kinetrust.core.settings import Analysis, Cutting, Reading, Settings
 from kinetrust.core.text import listing, words
-from kinetrust.readers.files import is_table, read_utf8
+from kinetrust.readers.files import is_table, locate, read_utf8
 
 FORMAT = 1
 Options = TypeVar("Options", Reading, Cutting, Analysis)
@@ -75,7 +75,7 @@ def override(options: Options, given: Options) -> Options:
 
 
 def _beside(study: Path, text: str) -> Path:
-    return study.parent / Path(text.strip().replace("\\", "/")).expanduser()
+    return locate(study.parent / Path(text.strip().replace("\\", "/")).expanduser())
 
 
 def _flatten(table: dict[str, Any], name: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from kinetrust.core.errors import InputError
+from kinetrust.core.text import readable_name
 from kinetrust.readers.columns import is_known
 from kinetrust.readers.delimited import read_delimited
 from kinetrust.readers.files import check_file, open_zip, read_utf8
@@ -75,7 +76,9 @@ def _from_pandas(column: Any) -> pl.Series:
 def parquet_pieces(path: Path, name: str, n_cells: int) -> Iterator[Table]:
     check_file(path, name)
     try:
-        scan = pl.scan_parquet(path, glob=False)
+        # Polars takes only paths that are UTF-8.
+        is_utf8 = readable_name(str(path)) == str(path)
+        scan = pl.scan_parquet(path if is_utf8 else path.read_bytes(), glob=False)
         n_rows, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
         if (cells := n_rows * width) > MAX_CELLS:
             raise InputError(
@@ -99,7 +102,7 @@ def _read_workbook(path: Path, name: str) -> Table:
     sheets: dict[str, Table] = {}
     try:
         with open_zip(path, name):
-            workbook = fastexcel.read_excel(path)
+            workbook = fastexcel.read_excel(path.read_bytes())
         for sheet in workbook.sheet_names:
             top = workbook.load_sheet(
                 sheet, header_row=None, skip_rows=0, n_rows=_SHEET_SAMPLE_ROWS, dtypes="string"

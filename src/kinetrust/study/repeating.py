@@ -6,6 +6,7 @@ from pathlib import Path
 import tomli_w
 
 from kinetrust.core.settings import Settings
+from kinetrust.core.text import readable_name
 from kinetrust.datasets.loading import names_a_set
 from kinetrust.readers.study_file import FORMAT, with_paths
 
@@ -31,4 +32,4 @@ def recipe_toml(recipe: str, data: Sequence[str], seed: int, tune: bool) -> str:
 
 
 def _absolute(data: str) -> str:
-    return data if names_a_set(data) else str(Path(data).expanduser().resolve())
+    return data if names_a_set(data) else readable_name(str(Path(data).expanduser().resolve()))
