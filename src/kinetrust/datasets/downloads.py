@@ -2,10 +2,10 @@
 
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from kinetrust.core.errors import InputError
 from kinetrust.core.progress import announce
+from kinetrust.core.scratch import scratch_folder
 from kinetrust.readers.files import unzip
 
 
@@ -38,7 +38,7 @@ def fetch(name: str, url: str, sha256: str) -> Path:
     downloader = pooch.HTTPDownloader(
         progressbar=_Bar(f"Downloading {name}"), chunk_size=2**16, timeout=30
     )
-    with TemporaryDirectory(dir=cache, prefix=".partial-") as partial:
+    with scratch_folder(cache) as partial:
         try:
             archive = pooch.retrieve(
                 url, f"sha256:{sha256}", "archive.zip", partial, downloader=downloader
@@ -51,7 +51,7 @@ def fetch(name: str, url: str, sha256: str) -> Path:
                 f"Could not download {name} ({cause}). Download {url} yourself, and give the path "
                 "of the zip or of its unpacked folder in place of the name."
             ) from None
-        unpacked = Path(partial) / "unpacked"
+        unpacked = partial / "unpacked"
         unzip(Path(archive), name, unpacked)
         for inner in list(unpacked.glob("*.zip")):
             unzip(inner, inner.name, unpacked)

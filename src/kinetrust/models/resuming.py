@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from zipfile import BadZipFile
 
 import joblib
 import numpy as np
@@ -19,17 +18,23 @@ from sklearn.base import clone
 
 from kinetrust._version import __version__
 from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Estimator
 from kinetrust.core.progress import announce
 from kinetrust.core.saving import replace_whole
+from kinetrust.core.scratch import PARTIAL, remove_abandoned
 from kinetrust.models.anatomy import last_step, prediction_steps
+from kinetrust.models.integrity import expect
 from kinetrust.models.networks import is_network
-from kinetrust.models.storing import dump_steps, load_estimator
+from kinetrust.models.storing import dump_steps, load_estimator, refusing_damage
 
 FOLDER = ".kinetrust-folds"
 # A quicker fit is repeated sooner than it is saved and read.
 WORTH_KEEPING_S = 1.0
+# Some fits hold training rows, so those of a run that nobody resumed must not stay for good.
+_EXPIRY_S = 7 * 24 * 3600
 
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 _VERSIONS = __version__, np.__version__, sklearn.__version__
 _folder: ContextVar[Path | None] = ContextVar("finished fits", default=None)
 
@@ -42,7 +47,27 @@ def resumable(out: Path) -> Iterator[None]:
         yield
     finally:
         _folder.reset(token)
-    shutil.rmtree(out / FOLDER, ignore_errors=True)
+    _remove_fits(out / FOLDER)
+
+
+def remove_expired_fits(out: Path) -> None:
+    with suppress(OSError):
+        if time.time() - (out / FOLDER).stat().st_mtime > _EXPIRY_S:
+            _remove_fits(out / FOLDER)
+
+
+def _remove_fits(folder: Path) -> None:
+    """Another run may share the folder, so the fit that it is writing stays."""
+    if folder.is_symlink():
+        return
+    remove_abandoned(folder)
+    with suppress(OSError):
+        for path in list(folder.iterdir()):
+            if path.is_file():
+                path.unlink(missing_ok=True)
+            elif not path.name.startswith(PARTIAL):
+                shutil.rmtree(path)
+        folder.rmdir()
 
 
 def fingerprint(*arrays: Floats | Ints) -> str:
@@ -70,20 +95,30 @@ def remembered(
     digest = joblib.hash((estimator, inputs, _VERSIONS), "sha1")
     paths = [folder / f"{digest}-{place}" for place in range(n_fits)]
     # A file that cannot be read is fitted again.
-    with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
-        fitted = [
-            clone(estimator).restore(path.read_bytes())
-            if is_network(estimator)
-            else load_estimator(path.read_bytes(), path)
-            for path in paths
-        ]
+    with suppress(OSError, InputError):
+        fitted = [_read(path, estimator) for path in paths]
         announce("Resuming from finished folds", 1, 1)
         return fitted
     start = time.perf_counter()
     fitted = fit()
     if time.perf_counter() - start >= WORTH_KEEPING_S:
-        for path, own in zip(paths, fitted, strict=False):
-            replace_whole(
-                path, own.state() if is_network(own) else dump_steps(prediction_steps(own))
-            )
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for path, model in zip(paths, fitted, strict=False):
+            state = model.state() if is_network(model) else dump_steps(prediction_steps(model))
+            replace_whole(path, _checksum(path, state) + state, private=True)
     return fitted
+
+
+def _read(path: Path, estimator: Estimator) -> Estimator:
+    content = path.read_bytes()
+    checksum, state = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    with refusing_damage(path):
+        # Changed weights, or another fold's, would make a model that is valid but wrong.
+        expect(checksum == _checksum(path, state), "checksum")
+        if is_network(estimator):
+            return clone(estimator).restore(state)
+        return load_estimator(state, path)
+
+
+def _checksum(path: Path, state: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + state).digest()

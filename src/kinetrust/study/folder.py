@@ -2,31 +2,47 @@
 
 import json
 import os
-import shutil
 import signal
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import mkdtemp
 
 from kinetrust.core.errors import InputError
-from kinetrust.core.saving import numbered
+from kinetrust.core.saving import naming, numbered, write_new
+from kinetrust.core.scratch import remove_abandoned, scratch_folder
 from kinetrust.core.text import listing
-from kinetrust.models.resuming import FOLDER
+from kinetrust.deployment.stored import PRIVATE_FILE
+from kinetrust.models.resuming import FOLDER, remove_expired_fits
 from kinetrust.reporting.summary import FORMAT, Json
+from kinetrust.study.network_files import EXPLORER_FILE
 
 REPORT, SUMMARY = "report.html", "summary.json"
 _DRAFT, _JOURNAL = ".kinetrust-draft-", "moves.json"
+_PRIVATE_FILES = (PRIVATE_FILE, EXPLORER_FILE)
 
 
 def unused_folder(stem: str) -> Path:
     """Give `run`, or `run-2` and so on where that is taken. A killed run's folder is not."""
-    return next(
-        name
-        for name in numbered(stem)
-        if not os.path.lexists(name) or [own.name for own in name.glob("*")] == [FOLDER]
-    )
+    return next(name for name in numbered(stem) if _is_free(name))
+
+
+def _is_free(folder: Path) -> bool:
+    """Clear what killed runs left in a folder, since no later run may be sent there."""
+    if not os.path.lexists(folder):
+        return True
+    found = {path.name for path in folder.glob("*")}
+    _clear_leftovers(folder)
+    if found and {path.name for path in folder.glob("*")} <= {FOLDER}:
+        return True
+    remove_expired_fits(folder)
+    return False
+
+
+def _clear_leftovers(out: Path) -> None:
+    remove_abandoned(out, _DRAFT, _undo_swap)
+    remove_abandoned(out)
+    remove_abandoned(out / FOLDER)
 
 
 def check_folder(out: Path) -> list[str]:
@@ -37,8 +53,7 @@ def check_folder(out: Path) -> list[str]:
             f"Cannot write a run to {out}: {nearest} is not a writable folder. Choose another "
             "--out."
         )
-    for journal in list(out.glob(f"{_DRAFT}*/{_JOURNAL}")):
-        _discard(journal.parent)
+    _clear_leftovers(out)
     present = [path.name for path in out.iterdir() if path.name[0] != "."] if out.is_dir() else []
     if not present:
         return []
@@ -71,30 +86,24 @@ def write_folder(out: Path, files: Mapping[str, str | bytes], summary: Json) -> 
             f"{out} holds {listing(foreign)}, which no run wrote. Choose another --out."
         )
     out.mkdir(parents=True, exist_ok=True)
-    draft = Path(mkdtemp(dir=out, prefix=_DRAFT))
-    moves = [(name, f"{draft.name}/old {name}") for name in earlier]
-    moves += [(f"{draft.name}/{name}", name) for name in names]
-    try:
+    # A scheduler's request to stop would otherwise end the process with the draft in place.
+    with _signals_held(), scratch_folder(out, _DRAFT, _undo_swap) as draft:
         for name, content in contents.items():
-            _write_through(draft / name, content)
-        with _signals_held():
-            _write_through(draft / _JOURNAL, json.dumps(moves))
-            for source, target in moves:
-                (out / source).replace(out / target)
-            (draft / _JOURNAL).unlink()
-    finally:
-        _discard(draft)
+            with naming(out / name):
+                write_new(draft / name, content, private=name in _PRIVATE_FILES)
+        moves = [(name, f"{draft.name}/old {name}") for name in earlier]
+        moves += [(f"{draft.name}/{name}", name) for name in names]
+        with naming(out):
+            # Renamed into place, the journal is whole or absent.
+            write_new(draft / f"new {_JOURNAL}", json.dumps(moves))
+            (draft / f"new {_JOURNAL}").rename(draft / _JOURNAL)
+        for source, target in moves:
+            (out / source).replace(out / target)
+        (draft / _JOURNAL).unlink()
 
 
-def _write_through(path: Path, content: str | bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _discard(draft: Path) -> None:
-    """Remove a draft. If its swap began and did not end, first put the earlier run back."""
+def _undo_swap(draft: Path) -> None:
+    """If a draft's swap began and did not end, put the earlier run back."""
     out, journal = draft.parent, draft / _JOURNAL
     if journal.exists():
         for source, target in reversed(json.loads(journal.read_bytes() or "[]")):
@@ -102,7 +111,7 @@ def _discard(draft: Path) -> None:
             inside = {source.parent, target.parent} == {out, draft}
             if inside and target.exists() and not source.exists():
                 target.replace(source)
-    shutil.rmtree(draft)
+        journal.unlink()
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 from kinetrust.core.evaluation import Evaluation
 from kinetrust.core.exploration import Exploration
 
-_EXPLORER_FORMAT = 1
+EXPLORER_FILE, _EXPLORER_FORMAT = "explorer.npz", 1
 
 
 def network_files(result: Evaluation, explorer: Exploration | None) -> dict[str, bytes]:
@@ -19,6 +19,6 @@ def network_files(result: Evaluation, explorer: Exploration | None) -> dict[str,
             k: own for k, own in vars(explorer).items() if isinstance(own, np.ndarray | tuple | int)
         }
         np.savez(content := BytesIO(), format=_EXPLORER_FORMAT, **arrays)  # type: ignore[arg-type]
-        files["explorer.npz"] = content.getvalue()
+        files[EXPLORER_FILE] = content.getvalue()
         files |= {f"epoch-{n}.safetensors": network.checkpoint(n) for n in explorer.epochs}
     return files

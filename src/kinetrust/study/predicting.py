@@ -3,8 +3,6 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from kinetrust.core.dataset import Dataset
@@ -12,6 +10,7 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Evaluation
 from kinetrust.core.findings import Finding, most_severe_first
 from kinetrust.core.recording import Recording
+from kinetrust.core.scratch import scratch_folder
 from kinetrust.core.text import listing
 from kinetrust.datasets.loading import load
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD, checked_threshold
@@ -116,8 +115,8 @@ def _loaded(model: str | os.PathLike[str] | Evaluation) -> Model:
     # Exporting needs scikit-learn, which takes as long to import as most predictions take.
     from kinetrust.deployment.export import export
 
-    with TemporaryDirectory(prefix="kinetrust-") as folder:
-        return Model.load(export(model, Path(folder) / "model.onnx", include_training_rows=True))
+    with scratch_folder() as folder:
+        return Model.load(export(model, folder / "model.onnx", include_training_rows=True))
 
 
 def _reading_findings(data: Dataset, scans: list[Scan]) -> Iterator[Finding]:
