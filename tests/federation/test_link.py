@@ -17,7 +17,7 @@ from clinics import accuracy, clients, free_address
 from flwr.app import Message
 from flwr.proto.control_pb2 import RegisterNodeRequest, StartRunRequest
 from flwr.proto.fab_pb2 import Fab, GetFabRequest
-from flwr.proto.fleet_pb2 import ActivateNodeRequest, RegisterNodeFleetRequest
+from flwr.proto.fleet_pb2 import ActivateNodeRequest, PullMessagesRequest, RegisterNodeFleetRequest
 from flwr.superlink.main import create_app
 
 import kinetrust as kt
@@ -81,6 +81,15 @@ def test_an_uninvited_node_is_refused(grid, invitations, tmp_path):
         borrowed = ActivateNodeRequest(public_key=inside.public_key, heartbeat_interval=10)
         assert status_of(outside.ActivateNode, borrowed) == 401
     assert not grid.get_node_ids()
+
+
+def test_a_withdrawn_invitation_stops_working_at_once(grid, invitations, tmp_path):
+    with Connection(invitations["s1"]) as site, site.activated() as node:
+        (tmp_path / "federation/sites/s1.pub").unlink()
+        assert status_of(site.PullMessages, PullMessagesRequest(node=node)) == 403
+    invite(tmp_path / "federation", ["s1"])
+    with pytest.raises(kt.InputError, match="does not accept this invitation"):
+        take_part(clients()["s1"], invitations["s1"])
 
 
 def test_a_site_talks_to_no_other_coordinator(grid, invitations, tmp_path):

@@ -7,7 +7,6 @@ bundle of code.
 
 import asyncio
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
 
 from flwr.proto.fleet_pb2 import ActivateNodeRequest, PushMessagesRequest
 from flwr.supercore.constant import FLEET_HTTP_PUBLIC_KEY_HEADER
@@ -17,6 +16,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from kinetrust.federation.invitations import Host
 
 _PUSH = "/v1/fleet/push-messages"
 OPEN_PATHS = frozenset(
@@ -39,9 +40,9 @@ STALL_S = 30.0
 class Gate:
     """It reads no body before a known key has signed. The SuperLink then checks every request."""
 
-    def __init__(self, superlink: ASGIApp, public_keys: Iterable[bytes]) -> None:
-        self._superlink = superlink
-        self._invited = {b64encode(key).decode() for key in public_keys}
+    def __init__(self, superlink: ASGIApp, host: Host) -> None:
+        self._superlink, self._host = superlink, host
+        self._sites = {b64encode(key).decode(): site for site, key in host.sites.items()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -63,11 +64,12 @@ class Gate:
         if request.method != "POST" or request.scope["path"] not in OPEN_PATHS:
             return 404
         key, peer = request.headers.get(FLEET_HTTP_PUBLIC_KEY_HEADER, ""), request.state.peer
-        if key not in self._invited:
+        site = self._sites.get(key)
+        if site is None or not self._host.still_invites(site):
             return 403
-        if peer.site != key and not _is_signed(request, key):
+        if peer.site != site and not _is_signed(request, key):
             return 401
-        peer.admit(key)
+        peer.admit(site)
         body = bytearray()
         try:
             async with asyncio.timeout(STALL_S) as stall:

@@ -60,6 +60,14 @@ class Host:
     key: Path
     sites: dict[str, bytes]
 
+    def still_invites(self, site: str) -> bool:
+        """Whether the site's file is there with the same key, since it may go at any time."""
+        try:
+            stored = (self.certificate.parent / "sites" / f"{site}.pub").read_bytes()
+        except FileNotFoundError:
+            return False
+        return stored.split() == self.sites[site].split()
+
 
 def split_address(address: str) -> tuple[str, int]:
     match = re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]|([A-Za-z0-9.-]+)):([0-9]{1,5})", address)

@@ -122,8 +122,7 @@ def running_link(host: Host, listen: str | None = None) -> Iterator[LinkGrid]:
     superlink = create_app()
     superlink.state.enable_supernode_auth = True
     grid = LinkGrid(superlink.state.linkstate_factory.state(), host.sites)
-    gate = Gate(superlink, host.sites.values())
-    server = LimitedServer(gate, listener, host.certificate, host.key)
+    server = LimitedServer(Gate(superlink, host), listener, host.certificate, host.key)
 
     def keep_run_alive() -> None:
         while not stopped.wait(_HEARTBEAT_S):
