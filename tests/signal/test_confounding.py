@@ -90,6 +90,16 @@ def test_a_column_of_the_set_up(write, tmp_path, source, column):
     assert [each.name for each in used] == ACC
 
 
+def test_a_measurement_under_such_a_name_stays_a_channel():
+    frame = trial(subject="s", label="walk").with_columns(centre=np.arange(400) // 25 % 2)
+    assert "centre" in [channel.name for channel in kt.load(frame)[0].channels]
+
+
+def test_the_message_holds_no_coordinates():
+    (finding,) = check(recording(i, i % 2, location=f"48.137{i % 2}, 11.5755") for i in range(8))
+    assert "48.1" not in finding.message
+
+
 def test_the_site_may_be_what_is_predicted(write, tmp_path):
     for i, (subject, _) in enumerate(PEOPLE):
         write(f"{subject}.csv", trial(phase=i))

@@ -79,8 +79,11 @@ def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[s
         ]
     uses = {name: role for role, name in chosen.items()}
     uses |= dict.fromkeys(recording, "recording") | dict.fromkeys(sensor, "sensor")
+    owners = [
+        *dict.fromkeys(filter(None, [chosen.get("subject"), chosen.get("label"), *recording]))
+    ]
     spent = (*ignored, *wanted, chosen.get("subject"), chosen.get("label"))
-    setup = [name for name in names if name not in spent and holds_setup(table, name)]
+    setup = [name for name in names if name not in spent and holds_setup(table, name, owners)]
     values = {}
     for name in names:
         if name in uses:
@@ -88,7 +91,7 @@ def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[s
         elif name in ignored or (options.channels and name not in wanted):
             tally.columns[name] = LEFT_OUT
         elif name in setup:
-            tally.columns[name] = "set-up: tested against the label"
+            tally.ignore_column(name, "it describes the set-up, which is tested against the label")
         elif name not in wanted and (reason := _why_unused(table, name, known)):
             tally.ignore_column(name, reason)
         else:

@@ -14,8 +14,8 @@ from kinetrust.readers.table import Table
 from kinetrust.signal.spelling import spelling_key
 
 _SITE = (
-    r"site|cent(?:er|re)|hospital|clinic|lab(?:oratory)?|institut(?:e|ion)|facility|ward|room|"
-    r"study|data ?set|country|city|location|operator|examiner|batch|set ?up|protocol"
+    r"site|cent(?:er|re)|hospital|clinic|lab(?:oratory)?|institut(?:e|ion)|facility|"
+    r"study|data ?set|country|city|location|operator|examiner|batch|set ?up"
 )
 _DEVICE = (
     r"device|(?:smart ?)?(?:phone|watch)|imu|logger|camera|hardware|firmware|manufacturer|vendor|"
@@ -25,6 +25,7 @@ _QUALIFIER = r"(?:(?:recording|study|test|clinical|data|collection|acquisition|s
 _DETAIL = r"(?: ?(?:id|no|nr|num|number|code|name|type|model|version|serial|brand|make))*"
 _NAMES_DEVICE = re.compile(rf"{_QUALIFIER}(?:{_DEVICE}){_DETAIL}|sensor (?:model|version|make)")
 _NAMES_SITE = re.compile(rf"{_QUALIFIER}(?:{_SITE}|placement){_DETAIL}|sensor (?:id|position)")
+_SHORTEST_RUN = 200
 
 
 def names_setup(name: str) -> bool:
@@ -35,16 +36,16 @@ def names_device(name: str) -> bool:
     return bool(_NAMES_DEVICE.fullmatch(column_key(name)))
 
 
-def holds_setup(table: Table, name: str) -> bool:
-    """Numbers under such a name may be codes, but a measurement such as `centre` has decimals."""
+def holds_setup(table: Table, name: str, owners: Sequence[str]) -> bool:
+    """`owners` are the columns of the subject, the label and the recording."""
     column = table.frame[name]
     if not names_setup(name) or column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         return False
-    numbers = (
-        column.unique().cast(pl.String).cast(pl.Float64, strict=False).drop_nulls().drop_nans()
-    )
-    is_code = bool((numbers == numbers.round()).all())
-    return is_code or numbers.n_unique() <= 4
+    if not table.is_numeric(name) or len(column.rle()) <= 1 + len(column) // _SHORTEST_RUN:
+        return True
+    # Numbers that keep changing are a measurement, such as an insole's `centre`, and not codes.
+    keys = [owner for owner in owners if owner != name]
+    return bool(keys) and table.frame.n_unique([*keys, name]) == table.frame.n_unique(keys)
 
 
 class SetupColumns:

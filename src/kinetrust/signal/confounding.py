@@ -16,7 +16,7 @@ from kinetrust.signal.association import Association, Fact, find_associations
 from kinetrust.signal.spelling import spelling_key
 
 _RATE, _LENGTH = "the sampling rate", "the length of the recordings"
-_UNITS = {_RATE: "Hz", _LENGTH: "s"}
+_TIME_UNITS = {"days": 86_400, "h": 3_600, "min": 60}
 # The classes' medians must differ by these factors, however sure a smaller difference is.
 _NOTABLE_RATIO = {_RATE: 1.05, _LENGTH: 1.2}
 # Rates closer than this come from one setting of a clock.
@@ -27,6 +27,7 @@ _NUMBER_WEIGHT = 0.2
 _CRITICAL, _CRITICAL_LENGTH = 0.5, 0.75
 _BRIEF_EVENTS = {"fall", "falls", "falling", "transition", "transitions"}
 _LEVEL = 0.05
+_PRIVATE = re.compile(r"\d+[.,]\d{3,}|\d[\d ()/-]{5,}\d")
 
 
 @dataclass
@@ -110,7 +111,7 @@ def _facts(takes: Sequence[_Take]) -> Iterator[Fact]:
     rates = np.array([take.rate_hz for take in takes])
     ordered = np.sort(rates)
     settings = np.split(ordered, np.flatnonzero(ordered[1:] > _SAME_RATE * ordered[:-1]) + 1)
-    names = np.array([f"{np.median(setting):.3g} Hz" for setting in settings])
+    names = np.array([_amount(float(np.median(setting)), _RATE) for setting in settings])
     yield Fact(_RATE, names[np.searchsorted([setting[-1] for setting in settings], rates)])
     # Phones deliver any rate, so that no gap may show between the slow and the fast.
     if any(setting[-1] > 1.1 * setting[0] for setting in settings):
@@ -170,13 +171,10 @@ def _contrast(association: Association, labels: Floats, classes: Sequence[str], 
         medians = [float(np.nanmedian(part.astype(float))) for part in (inside, outside)]
         if max(medians) < _NOTABLE_RATIO[association.fact.name] * min(medians):
             return ""
-        first, second = (
-            f"{median:,.4g}" if median < 1e4 else f"{median:,.0f}" for median in medians
-        )
-        unit = _UNITS[association.fact.name]
+        first, second = (_amount(median, association.fact.name) for median in medians)
         return (
-            f"typically {first} {unit} in the {len(inside):,} {units} with {label}, and {second} "
-            f"{unit} in the {len(outside):,} with {other}"
+            f"typically {first} in the {len(inside):,} {units} with {label}, and {second} in the "
+            f"{len(outside):,} with {other}"
         )
     here, there = Counter(inside.tolist()), Counter(outside.tolist())
     telling = [v for v, n in here.most_common() if n * len(outside) > there[v] * len(inside)]
@@ -190,6 +188,13 @@ def _contrast(association: Association, labels: Floats, classes: Sequence[str], 
     )
 
 
+def _amount(value: float, fact: str) -> str:
+    if fact == _RATE:
+        return f"{value:,.0f} Hz" if value >= 100 else f"{value:.3g} Hz"
+    unit = next((unit for unit, seconds in _TIME_UNITS.items() if value >= 2 * seconds), "s")
+    return f"{value / _TIME_UNITS.get(unit, 1):.3g} {unit}"
+
+
 def _shown(values: Sequence[str]) -> str:
-    # A site may be given by its coordinates, which no report holds.
-    return listing((re.sub(r"\d+[.,]\d{3,}", "…", value) for value in values), most=3, last="or")
+    # A `location` may hold coordinates, and a `phone` its number. No report holds either.
+    return listing((_PRIVATE.sub("…", value) for value in values), most=3, last="or")

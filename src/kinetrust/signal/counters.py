@@ -37,7 +37,7 @@ def channel_counts(name: str, steps: Sequence[Floats], seconds: Sequence[float])
         return True
     # A clock has one pace in all recordings, and a row number one step; people have neither.
     paces = [abs(part.sum()) / s for part, s in zip(steps, seconds, strict=True) if s > 0]
-    sizes = [abs(np.median(part)) for part in steps if part.size]
+    sizes = [abs(float(np.median(part))) for part in steps if part.size]
     return not (_drifts(max(steps, key=len)) or (_differ(paces) and _differ(sizes)))
 
 
