@@ -1,6 +1,6 @@
 """Checks skeleton clips that come as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,11 @@ import numpy as np
 from kinetrust.core.arrays import Floats
 from kinetrust.core.channels import AXES
 from kinetrust.core.errors import InputError
+from kinetrust.core.findings import Finding
 from kinetrust.core.layout import Layout
 from kinetrust.core.layouts import joint_columns, layout_for, looks_like_skeleton, named_layout
-from kinetrust.core.points import mend_points
+from kinetrust.core.points import LONGEST_HOLE_S, mend_points
+from kinetrust.core.text import count, listing
 
 _SHAPES = (
     "(frames, joints, 2 or 3), (frames, 2 bodies, joints, 2 or 3), or (channels, frames) with "
@@ -25,7 +27,7 @@ def holds_clips(x: Any, names: Sequence[str] | None) -> bool:
 
 def checked_clips(
     x: Any, names: Sequence[str] | None, layout: str | Layout | None, rate_hz: float
-) -> tuple[list[Floats], Layout]:
+) -> tuple[list[Floats], Layout, list[Finding]]:
     """Give each clip as (joints x dimensions, frames), with short holes filled, and the layout."""
     given = named_layout(layout) if isinstance(layout, str) else layout
     try:
@@ -61,8 +63,22 @@ def checked_clips(
         flat = [np.ascontiguousarray(clip.reshape(len(clip), -1).T) for clip in clips]
     else:
         raise InputError(f"Each clip must be shaped {_SHAPES}; got {clips[0].shape}.")
-    n_dimensions = len(flat[0]) // len(found.joints)
-    return [mend_points(c, n_dimensions, np.arange(c.shape[1]) / rate_hz)[0] for c in flat], found
+    mended, filled, hidden = zip(
+        *(mend_points(clip, found, np.arange(clip.shape[1]) / rate_hz) for clip in flat),
+        strict=True,
+    )
+    return list(mended), found, list(_hole_findings(filled, hidden))
+
+
+def _hole_findings(filled: Sequence[int], hidden: Sequence[int]) -> Iterator[Finding]:
+    for code, counts, wording in [
+        ("points-filled", filled, f"Filled in {{}} in holes of up to {LONGEST_HOLE_S} s, in {{}}."),
+        ("points-hidden", hidden, "Left {} missing in longer holes, in {}."),
+    ]:
+        if any(counts):
+            clips = listing((f"clip {place}" for place in np.flatnonzero(counts)), most=3)
+            message = wording.format(count(sum(counts), "key point"), clips)
+            yield Finding(code, "info", f"{message} A point is missing if it is NaN or all zeros.")
 
 
 def _ends_in_confidence(clip: Floats) -> bool:

@@ -27,7 +27,7 @@ class Dataset(Shown):
     attributes
         For each subject, the extra columns of a manifest.
     copies
-        The places in `recordings` of those that repeat an earlier one.
+        The places in `recordings` of those that are left out whole, as copies.
     official_folds
         For a public set's own split: by recording's name, as in `Windows`.
     table_setups

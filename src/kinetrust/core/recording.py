@@ -39,6 +39,8 @@ class Recording:
         For a skeleton. Its hidden points are NaN.
     origin_ns
         The time of the whole recording's first sample on its file's clock, in nanoseconds.
+    copied
+        The stretches, as (start, stop), that are left out because they repeat other data.
     setup
         Its site and device, and the units and channels of its files.
     """
@@ -53,6 +55,7 @@ class Recording:
     measured_hz: float | None = None
     layout: Layout | None = None
     origin_ns: int | None = None
+    copied: tuple[tuple[int, int], ...] = ()
     setup: Setup = field(default_factory=Setup)
 
     def __len__(self) -> int:

@@ -18,7 +18,8 @@ from kinetrust.core.errors import InputError
 from kinetrust.core.features import FeatureTable
 from kinetrust.core.findings import Finding
 from kinetrust.core.layout import Layout
-from kinetrust.core.overlap import chain_windows, find_copies
+from kinetrust.core.ready_windows import relate_windows
+from kinetrust.core.spelling import encode_people, person_key
 from kinetrust.core.text import count, encode, listing
 
 TRAIN_ONLY, UNUSED = -1, -2
@@ -63,7 +64,8 @@ class Windows(Shown):
     starts, lengths
         Each row's place in its recording, in samples.
     copies
-        The rows that repeat others. Only a published split uses them.
+        The rows that repeat others, or whose copy has another label. Only a published split uses
+        them.
     signal
         Absent for a table of ready features.
     table
@@ -72,6 +74,8 @@ class Windows(Shown):
         For a public set's own split: the fold that tests each row, `TRAIN_ONLY` or `UNUSED`.
     audit
         What the files held before they were cut.
+    adjacency_known
+        False when any two rows of a recording may overlap, whatever their `starts` say.
     """
 
     subjects: Texts
@@ -86,6 +90,7 @@ class Windows(Shown):
     findings: tuple[Finding, ...] = ()
     origin: Origin = field(default_factory=Origin)
     audit: Audit | None = None
+    adjacency_known: bool = True
 
     @classmethod
     def from_arrays(
@@ -100,7 +105,8 @@ class Windows(Shown):
     ) -> Self:
         """Wrap windows that are already cut.
 
-        Windows that overlap or repeat are recognised from their samples, in any order.
+        Windows that overlap or repeat are recognised from their samples, in any order, and also
+        if they were normalised one by one.
 
         Parameters
         ----------
@@ -124,35 +130,34 @@ class Windows(Shown):
         names = None if given is None else [getattr(own, "name", str(own)) for own in given]
         arrays: Sequence[Floats]
         if layout or holds_clips(x, names):
-            arrays, skeleton = checked_clips(x, names, layout, rate_hz)
+            arrays, skeleton, repairs = checked_clips(x, names, layout, rate_hz)
             table = skeleton.channels(len(arrays[0]) // len(skeleton.joints))
         else:
-            arrays, skeleton = list(checked_samples(x)), None
+            arrays, skeleton, repairs = list(checked_samples(x)), None, []
             table = checked_channels(given, arrays)
         people, classes = (
             checked_texts(v, name, len(arrays))
             for v, name in [(subjects, "subjects"), (labels, "labels")]
         )
-        lengths, copies = np.array([array.shape[1] for array in arrays]), find_copies(arrays)
-        heads: Ints = np.arange(len(arrays))
-        starts = np.zeros_like(heads)
-        if (lengths == lengths[0]).all():
-            # Copies are chained apart, since a repeated start could not be placed.
-            heads, starts = chain_windows(arrays, 2 * encode(people)[1] + copies)
+        lengths = np.array([array.shape[1] for array in arrays])
+        related = relate_windows(arrays, people, classes)
         # A brief clip among whole ones is skipped; windows that are all too short get a message.
         rows = np.flatnonzero((lengths >= SHORTEST_WINDOW) | (lengths.max() < SHORTEST_WINDOW))
         return cls(
             subjects=people[rows],
             labels=classes[rows],
-            recordings=np.char.add("from window ", heads[rows].astype(str)),
-            starts=starts[rows],
+            recordings=np.char.add("from window ", related.heads[rows].astype(str)),
+            starts=related.starts[rows],
             lengths=lengths[rows],
-            copies=copies[rows],
+            copies=related.copies[rows],
             signal=Signal(tuple(arrays), rows, np.zeros_like(rows), table, rate_hz, skeleton),
             findings=(
-                *copy_findings(copies, "window"),
+                *related.findings,
+                *similar_subject_findings(people),
+                *repairs,
                 *short_clip_findings(len(arrays) - len(rows)),
             ),
+            adjacency_known=related.adjacency_known,
         )
 
     def __len__(self) -> int:
@@ -160,25 +165,33 @@ class Windows(Shown):
 
     def __repr__(self) -> str:
         return (
-            f"Windows({len(self):,} from {count(len(self.people), 'person', 'people')}, "
+            f"Windows({len(self):,} from {count(self.n_people, 'person', 'people')}, "
             f"{count(len(self.classes), 'class', 'classes')}"
             f"{', simulated' if self.origin.simulated else ''})"
         )
 
     @property
     def in_words(self) -> str:
-        people = count(len(self.people), "person", "people")
+        people = count(self.n_people, "person", "people")
         whose = f" from {people}" if any(self.people) else ""
         classes = f", labelled {listing(self.classes, most=8)}" if any(self.classes) else ""
-        return f"{count(len(self), 'window')}{whose}{classes}."
+        n_copies = int(self.copies.sum())
+        copies = f" Left out {count(n_copies, 'copied window')}." if n_copies else ""
+        return f"{count(len(self) - n_copies, 'window')}{whose}{classes}.{copies}"
 
     @cached_property
     def _encoded(self) -> list[tuple[tuple[str, ...], Ints]]:
-        return [encode(self.subjects), encode(self.labels)]
+        return [encode_people(self.subjects), encode(self.labels)]
 
     @property
     def people(self) -> tuple[str, ...]:
+        """The subjects, with those that are spelt nearly alike, as `7` and `007`, as one."""
         return self._encoded[0][0]
+
+    @property
+    def n_people(self) -> int:
+        """How many people are left once copies are left out."""
+        return len(np.unique(self.person_codes[~self.copies]))
 
     @property
     def person_codes(self) -> Ints:
@@ -196,7 +209,7 @@ class Windows(Shown):
     def recording_codes(self) -> Ints:
         """One code a recording, in order of appearance. Two people's may share a name."""
         names = np.unique(self.recordings, return_inverse=True)[1]
-        pairs = self.person_codes * len(self) + names
+        pairs = np.unique(self.subjects, return_inverse=True)[1] * len(self) + names
         _, first_rows, codes = np.unique(pairs, return_index=True, return_inverse=True)
         return np.argsort(np.argsort(first_rows))[codes]
 
@@ -204,7 +217,7 @@ class Windows(Shown):
     def one_label_each(self) -> bool:
         """Whether the label belongs to the person, as a diagnosis does."""
         pairs = (self.person_codes * len(self.classes) + self.class_codes)[~self.copies]
-        return len(np.unique(pairs)) == len(np.unique(self.person_codes[~self.copies]))
+        return len(np.unique(pairs)) == self.n_people
 
     @property
     def layout(self) -> Layout | None:
@@ -262,15 +275,16 @@ def checked_positive(value: float, name: str) -> float:
     return float(value)
 
 
-def copy_findings(copies: Bools, noun: str) -> tuple[Finding, ...]:
-    if not copies.any():
-        return ()
+def similar_subject_findings(subjects: Iterable[str]) -> tuple[Finding, ...]:
+    first: dict[str, str] = {}
+    named = ((first.setdefault(person_key(name), name), name) for name in sorted({*subjects}))
+    pairs = [f"“{other}” and “{name}”" for other, name in named if other != name]
     message = (
-        f"Found {count(int(copies.sum()), noun)} with exactly the values of an earlier one. "
-        "Copies are left out of the evaluation, so none sits on both sides of a split. "
-        "Check whether data was exported twice or oversampled."
+        f"Took {count(len(pairs), 'pair')} of subjects that are spelt nearly alike for one person "
+        f"each, so that nobody sits on both sides of a split: {listing(pairs, most=3)}. If they "
+        "are different people, rename one."
     )
-    return (Finding("duplicate-recording", "warning", message),)
+    return (Finding("similar-subjects", "warning", message),) if pairs else ()
 
 
 def short_clip_findings(n_clips: int) -> tuple[Finding, ...]:

@@ -9,27 +9,26 @@ from itertools import compress
 
 import numpy as np
 
-from kinetrust.core.arrays import Bools, Floats, Ints, rows_by_code
+from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.channels import BARE_SOURCE, describe_channel, split_unit, vector_rows
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import STATISTIC, Feature, FeatureTable, are_statistics
 from kinetrust.core.locations import LOCATION, find_locations
+from kinetrust.core.ready_rows import with_copies_marked, with_overlap_measured
 from kinetrust.core.settings import Reading
 from kinetrust.core.text import listing, words
-from kinetrust.core.windows import Origin, Windows, copy_findings
+from kinetrust.core.windows import Origin, Windows, similar_subject_findings
 from kinetrust.readers.columns import columns_for
 from kinetrust.readers.long_table import group_rows
 from kinetrust.readers.roles import Roles
 from kinetrust.readers.setup_columns import SetupColumns
 from kinetrust.readers.table import NO_VALUE, Table
 from kinetrust.signal.counters import column_counts
-from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
+from kinetrust.signal.spelling import merge_spellings
 from kinetrust.signal.tally import Tally
 from kinetrust.signal.target import Target, current_target
 
-# Rows that agree in fewer values than this may do so by chance.
-_TELLING_VALUES = 8
 _LABEL_COPY = "it never changes within a label"
 
 
@@ -78,10 +77,9 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
         labels = np.array([merged[name] for name in classes])[codes]
     groups = list(group_rows(table, roles.subject, roles.recording))
     group, starts = np.empty((2, len(table)), dtype=int)
-    order = _original_order(table, roles)
+    order, by_clock = _original_order(table, roles)
     for index, (*_, rows) in enumerate(groups):
         group[rows], starts[rows] = index, np.argsort(np.argsort(order[rows], kind="stable"))
-    note_similar_subjects({subject for subject, *_ in groups}, tally)
     distinct, class_codes = np.unique(labels, return_inverse=True)
     columns_of_setup = SetupColumns(table, roles.setup)
     setups = {
@@ -106,7 +104,6 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
     names = sorted(kept)
     values = np.stack([kept[name] for name in names], axis=1)
     tally.add("empty-cells", table.name, int(np.isnan(values).sum()))
-    copies = _copied_rows(values)
     windows = Windows(
         subjects=np.array([subject for subject, *_ in groups])[group],
         labels=labels,
@@ -114,11 +111,13 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
         starts=starts,
         # Neighbouring rows may come from overlapping windows, so they are taken to overlap.
         lengths=np.full(len(table), 2),
-        copies=copies,
+        copies=np.zeros(len(table), dtype=bool),
         table=FeatureTable(values, describe_ready_features(names)),
-        findings=copy_findings(copies, "row"),
     )
-    findings = tuple(tally.findings())
+    # A prediction has no splits to protect.
+    if not current_target():
+        windows = with_overlap_measured(with_copies_marked(windows), by_clock=by_clock)
+    findings = (*similar_subject_findings(subject for subject, *_ in groups), *tally.findings())
     return Dataset(
         ready=windows,
         findings=findings,
@@ -128,8 +127,11 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
     )
 
 
-def _original_order(table: Table, roles: Roles) -> Floats | Ints:
-    """Tables are often saved shuffled. A row number or a clock shows which rows were neighbours."""
+def _original_order(table: Table, roles: Roles) -> tuple[Floats | Ints, bool]:
+    """Tables are often saved shuffled. A row number or a clock shows which rows were neighbours.
+
+    Also says whether it was a clock, since rows may have been numbered after the shuffle.
+    """
     names = table.frame.columns
     clocks = [*filter(None, [roles.time]), *columns_for("start", names)]
     for column in [*columns_for("row number", names), *clocks]:
@@ -137,8 +139,8 @@ def _original_order(table: Table, roles: Roles) -> Floats | Ints:
             len(table) / 2 if column not in clocks else 1
         ):
             with suppress(InputError):
-                return table.numbers(column).to_numpy()
-    return np.arange(len(table))
+                return table.numbers(column).to_numpy(), column in clocks
+    return np.arange(len(table)), False
 
 
 def describe_ready_features(names: Sequence[str]) -> tuple[Feature, ...]:
@@ -209,14 +211,3 @@ def without_label_copies(windows: Windows, tally: Tally) -> Windows:
     return replace(
         windows, table=FeatureTable(table.values[:, kept], (*compress(table.features, kept),))
     )
-
-
-def _copied_rows(values: Floats) -> Bools:
-    firsts = np.unique(
-        np.ascontiguousarray(values).view(f"V{values.shape[1] * 4}"), return_index=True
-    )[1]
-    copies = np.ones(len(values), dtype=bool)
-    copies[firsts] = False
-    for row in np.flatnonzero(copies):
-        copies[row] = len(np.unique(values[row][~np.isnan(values[row])])) >= _TELLING_VALUES
-    return copies

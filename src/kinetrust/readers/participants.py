@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from kinetrust.core import ready_rows
+from kinetrust.core.copies import DUPLICATE
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.recording import Span
@@ -19,6 +21,7 @@ from kinetrust.readers.feature_table import without_label_copies
 from kinetrust.readers.roles import find_column
 from kinetrust.readers.setup_columns import setup_facts
 from kinetrust.readers.table import NO_VALUE, Table, values_by_owner
+from kinetrust.signal import quality
 from kinetrust.signal.raw import RawRecording
 from kinetrust.signal.spelling import merge_spellings, spelling_key
 from kinetrust.signal.tally import Tally
@@ -82,7 +85,17 @@ def with_participants(
         },
         columns=data.columns | {f"{sheet.name}: {column}": "whose row it is"},
     )
-    return _labelled(data, sheet, label, owners, options) if label else data
+    return _copies_judged(_labelled(data, sheet, label, owners, options)) if label else data
+
+
+def _copies_judged(data: Dataset) -> Dataset:
+    """Which side of a copy is kept depends on the labels, which have only now come."""
+    if data.ready and not data.ready.signal:
+        if any(finding.code == DUPLICATE for finding in data.ready.findings):
+            return replace(data, ready=ready_rows.with_copies_marked(data.ready))
+    elif any(finding.code == DUPLICATE for finding in data.findings):
+        return quality.with_copies_marked(data)
+    return data
 
 
 def _labelled(

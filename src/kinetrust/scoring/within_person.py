@@ -1,6 +1,6 @@
 """The splits that test each person's own model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -14,17 +14,43 @@ BLOCKS = 5
 
 def reason_for_skipping(windows: Windows, protocol: str) -> str:
     """Say why a protocol of personal models has no split."""
+    if protocol == "same_subject" and not windows.adjacency_known:
+        cause = (
+            "The windows overlap, but were changed one by one, so their order cannot be recovered"
+            if windows.signal
+            else "The rows show no order in time, so it is unknown which windows overlap"
+        )
+        return (
+            f"{cause}, and a person's own model could be tested on samples that it learnt from. "
+            "Give the data in its original form, or several named recordings of each person."
+        )
     return "No person has enough windows of two classes to train their own model."
 
 
 def split_within_people(windows: Windows) -> list[Split]:
     """Test each person's own model on blocks of their time, with no sample on both sides."""
+    if not windows.adjacency_known:
+        return _with_two_classes(windows, _split_by_recording(windows))
     splits = (
         Split(train[~shares_samples(windows, train, test)], test)
         for own in _rows_by_person(windows)
         for train, test in partition(own, time_blocks(windows.class_codes[own], BLOCKS))
     )
     return _with_two_classes(windows, splits)
+
+
+def _split_by_recording(windows: Windows) -> Iterator[Split]:
+    """Hold out whole recordings, and test the classes that the person's other ones hold."""
+    # Ready windows have no recordings but those that their overlaps showed.
+    for rows in [] if windows.signal else _rows_by_person(windows):
+        classes = windows.class_codes
+        _, firsts, recording = np.unique(
+            windows.recording_codes[rows], return_index=True, return_inverse=True
+        )
+        folds = np.argsort(np.argsort(classes[rows[firsts]], kind="stable")) % BLOCKS
+        for train, test in partition(rows, folds[recording]):
+            if (known := test[np.isin(classes[test], classes[train])]).size:
+                yield Split(train, known)
 
 
 def split_shuffled_within_people(windows: Windows, seed: int) -> list[Split]:

@@ -15,18 +15,18 @@ from kinetrust.core.settings import Reading
 from kinetrust.core.setup import Setup
 from kinetrust.core.spill import is_spilled, roomy
 from kinetrust.core.text import natural_key
-from kinetrust.core.windows import Origin
+from kinetrust.core.windows import Origin, similar_subject_findings
 from kinetrust.signal.clock import Track, follow_clock, split_missing
 from kinetrust.signal.gravity import add_gravity
 from kinetrust.signal.labelling import Stretch, count_label_uses, labelled_stretches, spans_on_grid
 from kinetrust.signal.ordering import put_in_order
-from kinetrust.signal.quality import check_sensors, find_copied
+from kinetrust.signal.quality import check_sensors, with_copies_marked
 from kinetrust.signal.raw import NS_PER_S, RawRecording
 from kinetrust.signal.resampling import on_grid, resample
 from kinetrust.signal.scaling import unify_units
 from kinetrust.signal.selection import Key, only_channels, select_channels
 from kinetrust.signal.skeletons import common_layout, mend_skeleton, shared_joints
-from kinetrust.signal.spelling import merge_spellings, note_similar_subjects
+from kinetrust.signal.spelling import merge_spellings
 from kinetrust.signal.tally import Tally
 from kinetrust.signal.target import current_target
 from kinetrust.signal.turns import is_bearing
@@ -85,7 +85,6 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
     _check_size(timed, rate_hz, len(order))
     labels = merge_spellings(count_label_uses(own.labels for own in timed), tally)
     subjects = merge_spellings(Counter(own.subject for own in timed), tally)
-    note_similar_subjects(set(subjects.values()), tally)
     timed = [replace(own, subject=subjects[own.subject]) for own in timed]
     timed.sort(key=lambda own: (natural_key(own.subject), natural_key(own.name)))
 
@@ -98,7 +97,6 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
     for parts, counted in in_threads(at_rate, named, step="Cleaning recordings", jobs=None):
         recordings += parts
         tally.absorb(counted)
-    copies = find_copied(recordings, tally)
     if layout:
         recordings = [replace(own, channels=channels, layout=layout) for own in recordings]
     else:
@@ -112,10 +110,10 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
         {*subjects.values()} - {r.subject for r in recordings if r.spans} if labels else ()
     ):
         tally.add("subject-unlabelled", subject, bool(subject))
-    findings = tuple(tally.findings())
-    return Dataset(
-        tuple(recordings), findings=findings, columns=tally.columns, copies=copies, origin=origin
-    )
+    findings = (*similar_subject_findings(subjects.values()), *tally.findings())
+    data = Dataset(tuple(recordings), findings=findings, columns=tally.columns, origin=origin)
+    # A prediction has no splits to protect.
+    return data if target else with_copies_marked(data)
 
 
 def _without_holes(raw: RawRecording, tally: Tally) -> RawRecording:

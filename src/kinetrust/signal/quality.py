@@ -1,13 +1,17 @@
 """Signs of a faulty sensor, and of recordings that appear twice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from kinetrust.core.arrays import Bools, runs
 from kinetrust.core.channels import rows_by_source
+from kinetrust.core.copies import DUPLICATE, Items, leave_out_copies
+from kinetrust.core.dataset import Dataset
 from kinetrust.core.overlap import is_copy
 from kinetrust.core.recording import Recording
+from kinetrust.core.shared_stretches import Shared, find_shared
 from kinetrust.signal.clock import Track
 from kinetrust.signal.tally import Tally
 
@@ -44,23 +48,49 @@ def _seconds_flat(held: Bools, track: Track) -> float:
     return float(durations[durations >= _FLAT_S].sum())
 
 
-def find_copied(recordings: Sequence[Recording], tally: Tally) -> frozenset[int]:
-    """Give the places of the recordings that repeat an earlier one, sample for sample."""
-    alike: dict[tuple[int, bytes], list[Recording]] = {}
-    copies = set()
+def with_copies_marked(data: Dataset) -> Dataset:
+    """Find the recordings, and the stretches of them, that repeat others exactly or nearly."""
+    recordings = data.recordings
+    equal = list(_equal_recordings(recordings))
+    fresh = sorted({*range(len(recordings))} - {link.second for link in equal})
+    near = (
+        link._replace(first=fresh[link.first], second=fresh[link.second])
+        for link in find_shared([recordings[place].samples for place in fresh])
+    )
+    items = Items(
+        noun="recording",
+        plural="recordings",
+        subjects=np.array([recording.subject for recording in recordings]),
+        lengths=np.array([len(recording) for recording in recordings]),
+        name=lambda place: _whose(recordings[place]),
+        spans=lambda place: recordings[place].spans,
+    )
+    left_out = leave_out_copies(items, [*equal, *near])
+    return replace(
+        data,
+        recordings=tuple(
+            replace(recording, copied=tuple(left_out.stretches.get(place, ())))
+            for place, recording in enumerate(recordings)
+        ),
+        copies=frozenset(np.flatnonzero(left_out.whole).tolist()),
+        findings=(*left_out.findings, *(f for f in data.findings if f.code != DUPLICATE)),
+    )
+
+
+def _equal_recordings(recordings: Sequence[Recording]) -> Iterator[Shared]:
+    """An exact copy of a whole recording counts even if it is brief, or has no noise."""
+    alike: dict[tuple[int, bytes], list[int]] = {}
     for place, recording in enumerate(recordings):
         samples = recording.samples
         earlier = alike.setdefault(
             (len(recording), samples[:, :: len(recording) // 16 + 1].tobytes()), []
         )
-        original = next((r for r in earlier if is_copy(samples, r.samples)), None)
+        original = next((i for i in earlier if is_copy(samples, recordings[i].samples)), None)
         if original is None:
             # Many dead recordings would otherwise be compared with each other.
-            earlier += [recording] * (len(earlier) < _MOST_ALIKE)
+            earlier += [place] * (len(earlier) < _MOST_ALIKE)
         else:
-            copies.add(place)
-            tally.add("duplicate-recording", f"{_whose(recording)} repeats {_whose(original)}")
-    return frozenset(copies)
+            yield Shared(original, place, 0, 0, len(recording))
 
 
 def _whose(recording: Recording) -> str:

@@ -35,7 +35,7 @@ def mend_skeleton(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecordi
         _check_one_body(stream, n_dimensions, raw.name)
         stream = _with_all_joints(stream, layout, n_dimensions)
         seconds = (stream.times - stream.times[0]) / NS_PER_S
-        values, n_filled, n_hidden = mend_points(stream.values, n_dimensions, seconds)
+        values, n_filled, n_hidden = mend_points(stream.values, stream.layout or layout, seconds)
         stream = replace(stream, values=values)
         if n_hidden:
             stream = stream.rows(seen := np.asarray(~np.isnan(values).all(axis=0)))

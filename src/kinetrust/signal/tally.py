@@ -31,12 +31,6 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "A sensor does not change at all for {n} in {where}. Check whether it was asleep or dead, "
         "since a model can learn that in place of movement.",
     ),
-    "duplicate-recording": (
-        "warning",
-        "recording",
-        "Found {n} with exactly the samples of another: {where}. Copies are left out of the "
-        "evaluation, so none sits on both sides of a split. Check whose they are, and remove them.",
-    ),
     "recording-skipped": (
         "warning",
         "recording",
@@ -137,12 +131,6 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
     ),
     "resampled": ("info", "recording", "Resampled {n} to one even rate: {where}."),
     "spellings-merged": ("info", "spelling", "Merged {n} into the commonest one: {where}."),
-    "similar-subjects": (
-        "warning",
-        "pair",
-        "Kept {n} of subjects apart that differ only in leading zeros: {where}. If they are one "
-        "person, spell them alike, or that person sits on both sides of a split.",
-    ),
     "unlabelled": ("info", "second", "Found {n} without a label in {where}; no window uses them."),
     "empty-cells": (
         "info",

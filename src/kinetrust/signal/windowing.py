@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from kinetrust.core.arrays import Ints, Texts
+from kinetrust.core.copies import touches
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.errors import InputError
 from kinetrust.core.findings import Finding
@@ -20,10 +21,10 @@ from kinetrust.core.windows import (
     Windows,
     checked_positive,
     short_clip_findings,
+    similar_subject_findings,
 )
 from kinetrust.signal.confounding import with_confounding
-from kinetrust.signal.quality import find_copied
-from kinetrust.signal.tally import Tally
+from kinetrust.signal.quality import with_copies_marked
 from kinetrust.signal.turns import LEAST_DEGREES, find_turns
 
 DEFAULT_LENGTH_S = 2.56
@@ -165,13 +166,18 @@ def _gather(
 ) -> Windows:
     arrays, first = tuple(recording.samples for recording in data), data[0]
     folds = np.array([data.official_folds.get(recording.name, UNUSED) for recording in data])
+    copies = np.isin(parts, list(data.copies))
+    for part, recording in enumerate(data):
+        if recording.copied:
+            rows = slice(*np.searchsorted(parts, [part, part + 1]))
+            copies[rows] |= touches(recording.copied, starts[rows], starts[rows] + lengths[rows])
     return Windows(
         subjects=np.array([recording.subject for recording in data])[parts],
         labels=labels,
         recordings=np.array([recording.name for recording in data])[parts],
         starts=np.array([recording.start for recording in data])[parts] + starts,
         lengths=lengths,
-        copies=np.isin(parts, list(data.copies)),
+        copies=copies,
         signal=Signal(arrays, parts, starts, first.channels, first.rate_hz, first.layout),
         official_folds=folds[parts] if data.official_folds else None,
         findings=(*data.findings, *findings),
@@ -204,8 +210,8 @@ def _as_dataset(recordings: Dataset | Iterable[Recording]) -> Dataset:
         raise InputError("window takes the result of kt.load, or a list of its recordings.")
     if len({(item.channels, item.rate_hz) for item in items}) > 1:
         raise InputError("The recordings differ in channels or rate. Load them in one call.")
-    copies = find_copied(items, tally := Tally())
-    return with_confounding(Dataset(items, findings=tuple(tally.findings()), copies=copies))
+    findings = similar_subject_findings(item.subject for item in items)
+    return with_confounding(with_copies_marked(Dataset(items, findings=findings)))
 
 
 def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tuple[int, int]:

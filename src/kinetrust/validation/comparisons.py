@@ -30,7 +30,7 @@ def split_inflation(
     runner: Runner, estimator: Estimator, new: Predictions, mixed: Predictions
 ) -> InflationParts | None:
     """Repeat the shuffled folds without the training windows that overlap a test window."""
-    if not runner.windows.signal:
+    if not (runner.windows.signal and runner.windows.adjacency_known):
         return None
     splits = [
         Split(f.train[~shares_samples(runner.windows, f.train, f.test)], f.test)
