@@ -53,7 +53,8 @@ def simulated(title, model, repeats, max_windows, **options):
         found, verdicts = Counter(), []
         for people in PEOPLE:
             result = kt.evaluate(cohort(people, noise=noise), model, protocols=[], folds=2)
-            why = kt.explain(result, max_windows=max_windows, **options)
+            # A model that guesses is never supported, which would hide a flaw in the check itself.
+            why = kt.explain(replace(result, findings=()), max_windows=max_windows, **options)
             found.update(false_support(why, repeats))
             verdicts.append(kt.verify(why).verdict)
         show(

@@ -99,7 +99,8 @@ def test_a_model_that_nothing_moves_is_checked_harder_and_never_refuted():
 )
 def test_false_values_are_not_supported(model, people, repeats, noise):
     result = kt.evaluate(cohort(people, noise=noise), model, protocols=[], folds=2)
-    why = kt.explain(result, max_windows=120)
+    # A model that guesses is never supported, which would hide a flaw in the check itself.
+    why = kt.explain(replace(result, findings=()), max_windows=120)
     assert kt.verify(why).verdict == "supported"
     found = false_support(why, repeats)
     assert sum(found.values()) <= 0.05 * repeats * len(found)

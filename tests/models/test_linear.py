@@ -6,6 +6,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from kinetrust import LinearDiscriminant
+from kinetrust.core.evaluation import Split
 
 
 def problem(n_rows, n_features, n_classes):
@@ -36,13 +37,15 @@ def test_agrees_with_scikit_learn(shape, shrinkage):
 
 
 @pytest.mark.parametrize("n_parts", [2, 3, 11])
-def test_folds_from_sums_equal_refitting(n_parts):
+@pytest.mark.parametrize("n_untested", [0, 40])
+def test_folds_from_sums_equal_refitting(n_parts, n_untested):
     x, y = problem(330, 10, 3)
     y[:4] = 3  # a class that only the first part has
     parts = np.array_split(np.arange(330), n_parts)
-    models = LinearDiscriminant().fit_folds(x, y, parts, step="", jobs=2)
-    for part, model in zip(parts, models, strict=True):
-        refitted = reference(np.delete(x, part, axis=0), np.delete(y, part))
+    splits = [Split(np.delete(np.arange(330), part)[: -n_untested or None], part) for part in parts]
+    models = LinearDiscriminant().fit_folds(x, y, splits, step="", jobs=2)
+    for (train, _), model in zip(splits, models, strict=True):
+        refitted = reference(x[train], y[train])
         assert model.classes_.tolist() == refitted.classes_.tolist()
         np.testing.assert_allclose(model.predict_proba(x), refitted.predict_proba(x), atol=1e-7)
 

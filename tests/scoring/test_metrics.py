@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from samples import noise_windows
+from scipy.stats import beta
 from sklearn import metrics
 
 from kinetrust.scoring.intervals import mean_over_people
@@ -38,13 +39,25 @@ def test_metrics_agree_with_scikit_learn():
         assert own == pytest.approx(reference(truth[people == person], predicted[people == person]))
 
 
-def test_intervals_cover_the_truth_with_few_people():
-    rng, people, hits = np.random.default_rng(0), np.repeat(np.arange(8), 40), 0
-    for seed in range(300):
-        correct = rng.random(len(people)) < rng.uniform(0.5, 0.9, 8)[people]
-        estimate = mean_over_people(correct.astype(float), people, seed)
-        hits += estimate.low <= 0.7 <= estimate.high
-    assert 0.92 <= hits / 300 <= 0.985
+@pytest.mark.parametrize(("n_right", "n_people"), [(10, 10), (7, 10), (0, 5)])
+def test_people_who_are_right_or_wrong_get_the_exact_interval(n_right, n_people):
+    people = np.repeat(np.arange(n_people), 20)
+    truth = people % 2
+    windows, predicted = noise_windows(truth, people), truth ^ (people >= n_right)
+    low = beta.ppf(0.025, n_right, n_people - n_right + 1) if n_right else 0
+    high = beta.ppf(0.975, n_right + 1, n_people - n_right) if n_right < n_people else 1
+    rows = np.arange(len(people))
+    assert score_predictions(windows, rows, predicted, 0).accuracy[1:] == pytest.approx((low, high))
+    # One window fewer takes the way of the bootstrap, to the same place.
+    nearly = score_predictions(windows, rows[1:], predicted[1:], 0).accuracy
+    assert nearly[1:] == pytest.approx((low, high), abs=0.015)
+
+
+def test_no_interval_of_a_perfect_model_is_empty():
+    people = np.repeat(np.arange(60), 12)
+    truth = np.arange(len(people)) % 3
+    scores = score_predictions(noise_windows(truth, people), np.arange(len(people)), truth, 0)
+    assert all(0.001 < e.high - e.low < 0.02 for e in scores.overall.values())
 
 
 def test_more_windows_of_the_same_people_do_not_narrow_an_interval():

@@ -5,7 +5,7 @@ from sklearn.metrics import recall_score, roc_auc_score
 
 import kinetrust as kt
 from kinetrust.core.channels import describe_channels
-from kinetrust.scoring.outcomes import positive_class
+from kinetrust.scoring.positive_class import positive_class
 
 
 @pytest.fixture(scope="module")
@@ -62,10 +62,37 @@ def test_labels_that_change_within_a_person_have_no_person_score(result):
         (("0", "1"), None, 1),
         (("control", "PD"), None, 1),
         (("fall", "no_fall"), None, 0),
-        (("a", "b"), "a", 0),
+        (("a", "b"), "A", 0),
+        (("ASD", "Controls"), None, 0),
+        (("depressed", "healthy_control"), None, 0),
+        (("fall", "NonFall"), None, 0),
+        (("nonsmoker", "smoker"), None, 1),
+        (("abnormal", "normal"), None, 0),
+        (("healthy", "not healthy"), None, 1),
+        (("impaired", "unimpaired"), None, 0),
+        (("CO", "MS"), None, 1),
+        (("fall", "walking"), None, 0),
+        (("No", "Yes"), None, 1),
+        (("1", "2"), None, None),
+        (("left", "right"), None, None),
     ],
 )
 def test_the_class_to_detect(classes, given, expected):
     assert positive_class(classes, given) == expected
     with pytest.raises(kt.InputError, match="one of two classes"):
         positive_class(classes, "other")
+
+
+def test_classes_that_no_name_settles_get_their_own_rates():
+    people = np.arange(160) // 16
+    result = kt.evaluate(noise_windows(1 + people % 2, people, shift=0.4), protocols=[])
+    page, tested = kt.report(result), result.predictions["new_subject"]
+    scores = page.summary["scores"]["new_subject"]
+    assert result.positive is None
+    assert "auc" in scores
+    assert "sensitivity" not in scores
+    assert "<th>Sensitivity" not in page.html
+    assert "“2” found" in page.html
+    expected = recall_score(people % 2, tested.predicted, average=None)
+    found = scores["by_window"]["detection_rates"]
+    assert [found[name]["value"] for name in "12"] == pytest.approx(expected)

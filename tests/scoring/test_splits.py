@@ -1,8 +1,10 @@
+import math
 from itertools import pairwise
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from samples import noise_windows
 
 import kinetrust as kt
 from kinetrust.core.channels import describe_channels
@@ -33,11 +35,24 @@ def cohorts(draw):
 @given(cohorts(), st.integers(2, 10), st.integers(0, 5))
 def test_no_fold_shares_a_person(windows, n_folds, seed):
     folds = splits.split_by_person(windows, n_folds, seed)
-    assert len(folds) == min(n_folds, len(windows.people))
+    assert 2 <= len(folds) <= n_folds
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(windows)))
     for train, test in folds:
         assert not set(windows.subjects[train]) & set(windows.subjects[test])
-        assert len(train) + len(test) == len(windows)
+
+
+def test_people_who_do_everything_are_left_out_one_at_a_time(cohort):
+    folds = splits.split_by_person(cohort, 40, seed=0)
+    assert [set(cohort.subjects[test]) for _, test in folds] == [{name} for name in cohort.people]
+    assert all(len(train) + len(test) == len(cohort) for train, test in folds)
+
+
+@given(st.lists(st.integers(2, 9), min_size=2, max_size=3), st.integers(2, 12))
+def test_every_fold_of_a_diagnosis_trains_on_the_same_classes(sizes, n_folds):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    folds = splits.split_by_person(noise_windows(labels, np.arange(len(labels))), n_folds, seed=0)
+    expected = [size - math.ceil(size / len(folds)) for size in sizes]
+    assert all(np.bincount(labels[train]).tolist() == expected for train, _ in folds)
 
 
 @given(cohorts())

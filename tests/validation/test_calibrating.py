@@ -8,7 +8,13 @@ from sklearn.calibration import calibration_curve
 
 import kinetrust as kt
 from kinetrust.core.calibration import Calibration
-from kinetrust.scoring.reliability import accuracy_by_coverage, fit_calibration, reliability_curve
+from kinetrust.scoring.reliability import (
+    accuracy_by_coverage,
+    choose_calibration,
+    fit_calibration,
+    reliability_curve,
+)
+from kinetrust.validation import calibrating
 
 
 @pytest.mark.parametrize("truth", [Calibration(0.25, 1), Calibration(1.5, 0.3)])
@@ -43,7 +49,9 @@ def test_the_curves_match_their_definitions():
 
 
 @pytest.mark.parametrize(("model", "folds"), [("linear", None), ("naive-bayes", 3), ("linear", 2)])
-def test_a_folds_calibration_never_sees_its_test_people(model, folds):
+def test_a_folds_calibration_never_sees_its_test_people(model, folds, monkeypatch):
+    # These models are well calibrated already, and would keep their own confidence.
+    monkeypatch.setattr(calibrating, "choose_calibration", lambda *rows: fit_calibration(*rows[:2]))
     windows = feature_windows(n_people=7, n_rows=100)
     first = kt.evaluate(windows, model, protocols=[], folds=folds)
     values = windows.table.values.copy()
@@ -72,3 +80,20 @@ def test_two_people_are_too_few():
     result = kt.evaluate(feature_windows(n_people=2), "linear", protocols=[])
     assert result.reliability.by_fold == (None, None)
     assert "Not every model could be calibrated" in kt.report(result).html
+
+
+def scored(accuracies, confidence, n_windows=300):
+    """Two classes, in which each person's answers are that sure and right that often."""
+    people = np.repeat(np.arange(len(accuracies)), n_windows)
+    wrong = np.arange(len(people)) % n_windows >= n_windows * np.array(accuracies)[people]
+    scores = np.tile([np.log(confidence / (1 - confidence)), 0], (len(people), 1))
+    return scores, wrong.astype(int), people
+
+
+def test_a_few_easy_people_do_not_make_a_model_surer():
+    easy = [0.98, 1, 0.99, 0.95]
+    assert choose_calibration(*scored(easy, 0.92)) == Calibration()
+    for accuracies, confidence in [(easy * 5, 0.92), (easy, 0.6), ([0.7, 0.8, 0.75, 0.9], 0.999)]:
+        scores, *rest = scored(accuracies, confidence)
+        calibrated = choose_calibration(scores, *rest).probabilities(scores).max()
+        assert calibrated == pytest.approx(np.mean(accuracies), abs=0.01)

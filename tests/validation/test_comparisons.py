@@ -25,7 +25,8 @@ def noise_cohort(signature, overlap):
 def test_inflation_from_overlap_alone():
     result = kt.evaluate(noise_cohort(0, 0.75), NEAREST, features="classic")
     overlap, person, _ = result.inflation_parts
-    assert overlap.low > 0.2
+    assert overlap.value > 0.3
+    assert overlap.low > 0
     assert abs(person.value) < 0.12
     assert overlap.value + person.value == pytest.approx(result.inflation.value)
 

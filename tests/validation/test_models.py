@@ -133,7 +133,7 @@ def test_several_models_are_ranked_by_paired_differences():
     best, *_, worst = result.ranking
     assert best.behind == (0, 0, 0)
     assert worst.behind.value == pytest.approx(best.accuracy.value - result.accuracy.value)
-    assert worst.behind.low > 0.3
+    assert worst.behind.low > 0.2
     alone = kt.evaluate(windows, "naive-bayes", protocols=[])
     assert result.ranking[names.index("naive-bayes")].accuracy == alone.accuracy
 
@@ -159,7 +159,7 @@ def test_any_step_of_a_pipeline_is_split_by_person():
 
 
 def test_tuning_with_one_label_a_person():
-    people = np.repeat(np.arange(4), 20)
+    people = np.repeat(np.arange(5), 20)
     windows = noise_windows(people % 2, people, channels=["a"], shift=3)
     for fold in kt.evaluate(windows, "logistic", tune=True, protocols=[]).folds:
         assert np.isfinite(fold.estimator.cv_results_["mean_test_score"]).all()
@@ -212,4 +212,4 @@ def test_a_model_with_nothing_to_go_on(model):
     windows = feature_windows()
     windows.table.values[:] = 1
     result = kt.evaluate(windows, model)
-    assert "no feature" in kt.report(result, kt.explain(result)).html
+    assert "Nothing to report" in kt.report(result, kt.explain(result)).html

@@ -86,7 +86,7 @@ def verify(
         reason = f"The model is so sure that replacing {groups} hardly moves it."
         check = replace(check, verdict="inconclusive", reason=reason)
     if not (edge_rule and why.course and why.course.components):
-        return check
+        return _unless_guessing(check, why)
     from kinetrust.attribution.deep.edges import check_edges
 
     edges = check_edges(
@@ -98,7 +98,16 @@ def verify(
         draws=draws,
         seed=seed,
     )
-    return with_edges(check, edges)
+    edges = replace(edges, check=_unless_guessing(edges.check, why))
+    return with_edges(_unless_guessing(check, why), edges)
+
+
+def _unless_guessing(check: Verification, why: Explanation) -> Verification:
+    """A faithful account of a model that has learnt nothing would be read as a result."""
+    if check.verdict != "supported" or why.evaluation.beats_guessing:
+        return check
+    reason = "The explanation fits the model, but the model is not reliably better than guessing."
+    return replace(check, verdict="inconclusive", reason=reason)
 
 
 def _check_inputs(

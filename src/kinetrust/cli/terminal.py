@@ -89,7 +89,7 @@ def show_run(run: "Run", out: Path) -> None:
         )
         print_grid(screen, [table.columns, *cells])
     if run.why:
-        screen.print(printable(f"It relies most on {wording.reliance(run.why)}."))
+        screen.print(printable(wording.relies_on(run.why)))
     if run.why and run.why.note:
         screen.print(run.why.note)
     if run.check:

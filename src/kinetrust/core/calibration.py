@@ -55,7 +55,8 @@ class Reliability:
     confidence
         The calibrated probability of each prediction.
     by_fold
-        Each fold's calibration, learnt from its training people; None where they were too few.
+        Each fold's calibration, learnt from its training people; None where they were too few,
+        and the default where they did not show the model's own confidence to be wrong.
     overall
         The calibration learnt from all folds' predictions, for a model fitted on everyone.
     curve, raw_curve

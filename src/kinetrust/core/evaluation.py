@@ -118,10 +118,11 @@ class Predictions:
 
 
 class Outcome(NamedTuple):
-    """Metrics over `size` windows, recordings or people."""
+    """Metrics over `size` windows, recordings or people, and each of two classes' recall."""
 
     size: int
     metrics: dict[str, Estimate]
+    detection_rates: dict[str, Estimate]
 
 
 class Ranked(NamedTuple):
@@ -171,7 +172,8 @@ class Evaluation(Shown):
         Those of the data and those of this evaluation, most severe first.
     outcomes
         By protocol, then by ``window``, ``recording`` or ``person`` where the label belongs to it.
-        With two classes they include sensitivity, specificity and AUC for the `positive` one.
+        With two classes they include the AUC, and where one is `positive`, sensitivity and
+        specificity.
     ranking
         With several models, all of them, the best first.
     learning_curve
@@ -210,6 +212,10 @@ class Evaluation(Shown):
     def accuracy(self) -> Estimate:
         """The accuracy of the `headline`."""
         return self.scores[self.headline].accuracy
+
+    @property
+    def beats_guessing(self) -> bool:
+        return all(finding.code != "no-better-than-baseline" for finding in self.findings)
 
     @property
     def folds(self) -> tuple[Fold, ...]:

@@ -120,7 +120,7 @@ class Analysis:
     balance
         Even out the classes of each fold's training windows.
     positive
-        Of two classes, the one to detect, for sensitivity and specificity.
+        Of two classes, the one to detect, where their names do not say so.
     tune
         Choose the model's settings in inner folds of the training people.
     epochs

@@ -69,7 +69,7 @@ class FinalModel:
             return self
         x, codes, people, seed = self.lesson
         fitted = fit_fold(self.estimator, x, codes, people, seed)
-        own = calibration_from_validation(x, codes, fitted, np.arange(len(x)))
+        own = calibration_from_validation(x, codes, people, fitted, np.arange(len(x)))
         return replace(self, estimator=fitted, calibration=own or self.calibration, lesson=None)
 
     def without_range(self) -> Self:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimator
+from kinetrust.core.evaluation import Estimator, Split
 from kinetrust.core.parallel import in_threads
 from kinetrust.models.scatter import Scatter, centre_classes, weighted_mean
 
@@ -63,14 +63,14 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._finish(classes, counts, means, squares, solve_by_rows)
 
     def fit_folds(
-        self, x: Floats, codes: Ints, parts: Sequence[Ints], *, step: str, jobs: int | None
+        self, x: Floats, codes: Ints, splits: Sequence[Split], *, step: str, jobs: int | None
     ) -> list[Self]:
-        """Fit one model for each part, on the rows of all the other parts.
+        """Fit one model for each fold, whose training rows are tested by the other folds.
 
         The rows are summed twice, whatever the number of folds. Sums are only ever added,
         so a held-out part cannot reach its model even through rounding.
         """
-        classes = np.arange(codes.max() + 1)
+        classes, parts = np.arange(codes.max() + 1), [split.test for split in splits]
         teams = np.array_split(np.arange(len(parts)), math.isqrt(len(parts) - 1) + 1)
 
         def scatter_of(members: Sequence[int] | Ints) -> Scatter:
@@ -79,9 +79,28 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         def fit_team(index: int) -> list[Estimator]:
             outside = Scatter.merge(_without(team_sums, index))
             own = [scatter_of([member]) for member in teams[index]]
-            folds = (Scatter.merge([outside, *_without(own, i)]) for i in range(len(own)))
+            folds = (
+                Scatter.merge([outside, *_without(own, i)])
+                if sum(map(len, splits[member])) == n_rows
+                else without_others(splits[member].train)
+                for i, member in enumerate(teams[index])
+            )
             return [clone(self)._fit_scatter(scatter, classes) for scatter in folds]
 
+        def without_others(train: Ints) -> Scatter:
+            """A balanced fold also leaves out people whom it does not test."""
+            whole = np.bincount(team_of[train], minlength=len(teams)) == team_sizes
+            rest = train[~whole[team_of[train]]]
+            sums = [team_sums[team] for team in np.flatnonzero(whole)]
+            if rest.size:
+                sums.append(Scatter.of(x, codes, rest, len(classes)))
+            return Scatter.merge(sums)
+
+        team_of = np.full(len(x), -1)
+        for team, members in enumerate(teams):
+            team_of[np.concatenate([parts[i] for i in members])] = team
+        team_sizes = np.bincount(team_of[team_of >= 0])
+        n_rows = team_sizes.sum()
         team_sums = list(in_threads(scatter_of, teams, step=step, jobs=jobs))
         fitted = in_threads(fit_team, list(range(len(teams))), step=step, jobs=jobs)
         return [model for team in fitted for model in team]

@@ -9,7 +9,7 @@ from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.calibration import Calibration
 from kinetrust.core.evaluation import Estimator
 from kinetrust.models.anatomy import prediction_steps
-from kinetrust.scoring.reliability import fit_calibration
+from kinetrust.scoring.reliability import choose_calibration
 
 # Added before the logarithm, since a forest gives many classes a probability of exactly zero.
 LEAST_PROBABILITY = 1e-6
@@ -61,13 +61,15 @@ def evidence(estimator: Estimator, x: Floats, n_classes: int) -> Floats:
 
 
 def calibration_from_validation(
-    x: Floats, codes: Ints, network: Estimator, train: Ints
+    x: Floats, codes: Ints, people: Ints, network: Estimator, train: Ints
 ) -> Calibration | None:
     """Calibrate on the people that a network held out of `train` to choose its checkpoint."""
     rows = train[np.asarray(getattr(network, "validation_rows_", ()), dtype=int)]
     if not rows.size:
         return None
-    return fit_calibration(evidence(network, x[rows], codes.max() + 1), codes[rows])
+    return choose_calibration(
+        evidence(network, x[rows], codes.max() + 1), codes[rows], people[rows]
+    )
 
 
 def gives_scores(classifier: Estimator) -> bool:

@@ -107,7 +107,8 @@ def actions_appendix(why: Explanation, edges: EdgeCheck) -> Appendix:
 
 
 def infants_appendix(why: Explanation, edges: EdgeCheck) -> Appendix:
-    classes, positive = why.evaluation.windows.classes, why.evaluation.positive or ""
+    classes = why.evaluation.windows.classes
+    positive = why.evaluation.positive or classes[1]
     sensitivity, specificity = edges.class_accuracy[
         [classes.index(positive), 1 - classes.index(positive)]
     ]

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from kinetrust.core.calibration import Coverage, Curve, Reliability
+from kinetrust.core.calibration import Calibration, Coverage, Curve, Reliability
 
 
 def summarise_reliability(reliability: Reliability) -> dict[str, Any]:
     return {
         "calibrated": all(reliability.by_fold),
+        "changed": any(fold not in (None, Calibration()) for fold in reliability.by_fold),
         "error": reliability.curve.error,
         "raw_error": reliability.raw_curve.error,
         "curve": _columns(reliability.curve),

@@ -49,7 +49,7 @@ def as_html(shown: object) -> str:
         case Evaluation():
             title, bars = wording.headline(shown), _scores(shown)
         case Explanation():
-            title = f"It relies most on {wording.reliance(shown)}. {shown.note}"
+            title = f"{wording.relies_on(shown)} {shown.note}"
             bars = [_shares(shown, by) for by in levels(shown)]
         case Verification():
             title = (

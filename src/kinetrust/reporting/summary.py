@@ -148,11 +148,14 @@ def levels(why: Explanation) -> tuple[str, ...]:
 def _outcomes(outcomes: dict[str, Outcome]) -> Json:
     """Each level gets a key. The windows' metrics also stand beside the protocol's others."""
     found: Json = {}
-    for level, (size, metrics) in outcomes.items():
+    for level, (size, metrics, rates) in outcomes.items():
         values = dict(zip(metrics, numbers(own.value for own in metrics.values()), strict=True))
         intervals = {name: numbers(own[1:]) for name, own in metrics.items()}
         found |= values if level == "window" else {}
         found[f"by_{level}"] = {"size": size, **values, "intervals": intervals}
+        if rates:
+            by_class = {name: _estimate(rate) for name, rate in rates.items()}
+            found[f"by_{level}"]["detection_rates"] = by_class
     return found
 
 

@@ -135,6 +135,13 @@ def push_unit(why: Explanation | Shift) -> str:
     return "log-odds" if hasattr(why.evaluation.model.estimator, "predict_proba") else "score"
 
 
+def relies_on(why: Explanation) -> str:
+    if why.evaluation.beats_guessing:
+        return f"It relies most on {reliance(why)}."
+    outcome = why.evaluation.windows.origin.outcome
+    return f"It is not reliably better than guessing, so what it uses says nothing of {outcome}."
+
+
 def reliance(why: Explanation) -> str:
     return listing(f"{name} ({share:.0%})" for name, share in leaders(why).items())
 
@@ -235,12 +242,14 @@ def _validation(result: Evaluation) -> str:
     design = f"{new.n_folds}-fold cross-validation with whole people held out"
     if new.n_folds == len(new.scores.people):
         design = "leave-one-subject-out cross-validation"
+    if result.windows.one_label_each:
+        design = f"{new.n_folds} folds that each held out the same number of people of every class"
     if new.n_folds == 1:
         design = f"one split that held out {count(len(new.scores.people), 'person', 'people')}"
     overall = new.scores.overall
     span = (
-        f" (95% interval {interval(result.accuracy)}; expanded percentile bootstrap, {RESAMPLES:,} "
-        "resamples of people)"
+        f" (95% interval {interval(result.accuracy)}; Bayesian bootstrap of people "
+        f"with one adverse person added, {RESAMPLES:,} draws)"
     ) * (len(new.scores.people) > 1)
     text = (
         f"Performance on new people was estimated by {design}, with every fitted step seeing only "

@@ -5,19 +5,27 @@ import numpy as np
 from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.evaluation import Scores
 from kinetrust.core.windows import Windows
-from kinetrust.scoring.intervals import estimate_over_people
+from kinetrust.scoring.intervals import estimate_over_people, share_over_people, unseen_people
 
 
 def score_predictions(windows: Windows, rows: Ints, predicted: Ints, seed: int) -> Scores:
     people, person = np.unique(windows.person_codes[rows], return_inverse=True)
-    shape = (len(people), len(windows.classes), len(windows.classes))
-    cells = np.ravel_multi_index((person, windows.class_codes[rows], predicted), shape)
+    shape, truth = (len(people), *[len(windows.classes)] * 2), windows.class_codes[rows]
+    cells = np.ravel_multi_index((person, truth, predicted), shape)
     confusions = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+    margins = _margins(confusions)
+    accuracy = share_over_people(
+        predicted == truth,
+        person,
+        seed,
+        one_label_each=np.count_nonzero(margins[:, 1]) == len(people),
+    )
     return Scores(
-        overall=estimate_over_people(confusions, overall_metrics, seed),
+        overall=estimate_over_people(margins, _unseen(margins), _overall, seed)
+        | {"accuracy": accuracy},
         people=tuple(windows.people[code] for code in people),
-        per_person=overall_metrics(confusions),
-        per_class=class_metrics(confusions.sum(axis=0)),
+        per_person=_overall(margins),
+        per_class=_by_class(margins.sum(axis=0)),
         confusions=confusions,
     )
 
@@ -29,7 +37,29 @@ def commonest_class(windows: Windows, rows: Ints) -> int:
 
 def class_metrics(confusion: Floats | Ints) -> dict[str, Floats]:
     """Give each class's metrics, NaN where a class neither occurs nor is predicted."""
-    hits, actual, claimed = _margins(confusion)
+    return _by_class(_margins(confusion))
+
+
+def overall_metrics(confusion: Floats | Ints) -> dict[str, Floats]:
+    return _overall(_margins(confusion))
+
+
+def _margins(confusion: Floats | Ints) -> Floats:
+    """Give each class's hits, windows and predictions, which is all that a metric needs."""
+    hits = np.diagonal(confusion, axis1=-2, axis2=-1)
+    return np.stack([hits, confusion.sum(axis=-1), confusion.sum(axis=-2)], axis=-2, dtype=float)
+
+
+def _unseen(margins: Floats) -> Floats:
+    """An unseen person's misses go to the other classes, in proportion to their size."""
+    hits, actual = unseen_people(margins[:, 0], margins[:, 1])
+    others = margins[:, 1].sum(axis=0) * (1 - np.eye(actual.shape[1]))
+    claimed = hits + (actual - hits) @ _ratio(others, others.sum(axis=1, keepdims=True))
+    return np.stack([hits, actual, claimed], axis=1)
+
+
+def _by_class(margins: Floats) -> dict[str, Floats]:
+    hits, actual, claimed = np.moveaxis(margins, -2, 0)
     involved = actual + claimed > 0
     others = actual.sum(axis=-1, keepdims=True) - actual
     return {
@@ -40,12 +70,12 @@ def class_metrics(confusion: Floats | Ints) -> dict[str, Floats]:
     }
 
 
-def overall_metrics(confusion: Floats | Ints) -> dict[str, Floats]:
-    hits, actual, claimed = _margins(confusion)
+def _overall(margins: Floats) -> dict[str, Floats]:
+    hits, actual, claimed = np.moveaxis(margins, -2, 0)
     total = actual.sum(axis=-1)
     accuracy = hits.sum(axis=-1) / total
     chance = (actual * claimed).sum(axis=-1) / total**2
-    macro = {name: np.nanmean(v, axis=-1) for name, v in class_metrics(confusion).items()}
+    macro = {name: np.nanmean(v, axis=-1) for name, v in _by_class(margins).items()}
     return {
         "accuracy": accuracy,
         "balanced_accuracy": macro["recall"],
@@ -54,10 +84,5 @@ def overall_metrics(confusion: Floats | Ints) -> dict[str, Floats]:
     }
 
 
-def _margins(confusion: Floats | Ints) -> tuple[Floats, Floats, Floats]:
-    counts = np.asarray(confusion, dtype=float)
-    return np.diagonal(counts, axis1=-2, axis2=-1), counts.sum(axis=-1), counts.sum(axis=-2)
-
-
 def _ratio(part: Floats, whole: Floats) -> Floats:
-    return np.divide(part, whole, out=np.zeros_like(whole), where=whole > 0)
+    return np.divide(part, whole, out=np.zeros_like(part), where=whole > 0)

@@ -1,31 +1,13 @@
 """Scores for each window, recording and person, where the label belongs to one of those."""
 
-import re
-
 import numpy as np
+from scipy.stats import rankdata
 
-from kinetrust.core.arrays import Bools, Floats, Ints, rows_by_code
-from kinetrust.core.errors import InputError
+from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.evaluation import Estimate, Outcome, Predictions
-from kinetrust.core.text import listing
 from kinetrust.core.windows import Windows
-from kinetrust.scoring.intervals import estimate_over_people
+from kinetrust.scoring.intervals import estimate_over_people, share_over_people, unseen_people
 from kinetrust.scoring.metrics import score_predictions
-
-_NEGATIVE = re.compile(
-    r"control|healthy|normal|typical|negative|non?\b.*|not\b.*|false|hc|td|0", re.I
-)
-
-
-def positive_class(classes: tuple[str, ...], given: str | None) -> int | None:
-    """Of two classes, the one to detect: by default, not the one that is named like a control."""
-    if given is not None and (len(classes) != 2 or str(given) not in classes):
-        raise InputError(f"positive must name one of two classes; the data has {listing(classes)}.")
-    if len(classes) != 2:
-        return None
-    if given is not None:
-        return classes.index(str(given))
-    return 0 if _NEGATIVE.fullmatch(classes[1].replace("_", " ")) else 1
 
 
 def score_outcomes(
@@ -33,69 +15,69 @@ def score_outcomes(
 ) -> dict[str, Outcome]:
     """A recording or a person gets the class with the highest mean probability in its windows."""
     rows, truth = predictions.rows, windows.class_codes[predictions.rows]
-    levels = {"window": (rows, predictions.predicted, predictions.probabilities.astype(float))}
+    chances = predictions.probabilities.astype(float)
+    levels = {"window": (rows, predictions.predicted, chances)}
     for level, codes in {
         "recording": windows.recording_codes,
         "person": windows.person_codes,
     }.items():
         groups = rows_by_code(codes[rows])
-        if all((truth[own] == truth[own[0]]).all() for own in groups) and (
+        if all((truth[group] == truth[group[0]]).all() for group in groups) and (
             len(groups) < len(rows) or level == "person"
         ):
-            means = np.array([levels["window"][2][own].mean(axis=0) for own in groups])
-            levels[level] = rows[[own[0] for own in groups]], means.argmax(axis=1), means
-    if len(levels) == 1 and positive is None:
+            means = np.array([chances[group].mean(axis=0) for group in groups])
+            levels[level] = rows[[group[0] for group in groups]], means.argmax(axis=1), means
+    if len(levels) == 1 and len(windows.classes) > 2:
         return {}
-    outcomes = {}
-    for level, (own, predicted, chances) in levels.items():
-        scores = score_predictions(windows, own, predicted, seed)
-        metrics = {name: scores.overall[name] for name in ("accuracy", "balanced_accuracy")}
-        if positive is not None:
-            metrics |= _detection(scores.confusions, positive, seed)
-            # The ratio keeps apart probabilities that both round to 1.
-            odds = np.diff(np.log(chances[:, [1 - positive, positive]] + 1e-300))[:, 0]
-            metrics["auc"] = _auc(
-                odds, windows.class_codes[own] == positive, windows.person_codes[own], seed
-            )
-        outcomes[level] = Outcome(len(own), metrics)
-    return outcomes
+    return {level: _outcome(windows, *tested, positive, seed) for level, tested in levels.items()}
 
 
-def _detection(confusions: Ints, positive: int, seed: int) -> dict[str, Estimate]:
-    def rates(totals: Floats) -> dict[str, Floats]:
-        classes = {"sensitivity": positive, "specificity": 1 - positive}
-        return {
-            name: _share(totals[:, c, c], totals[:, c].sum(axis=1)) for name, c in classes.items()
-        }
-
-    return estimate_over_people(confusions, rates, seed)
-
-
-def _auc(scores: Floats, is_positive: Bools, people: Ints, seed: int) -> Estimate:
-    """The share of positive and negative pairs in the right order, with ties counting half."""
-    person = np.unique(people, return_inverse=True)[1]
-    n_people = int(person.max()) + 1
-    ordered = np.empty((n_people, n_people))
-    for other, own in enumerate(rows_by_code(person)):
-        negatives = np.sort(scores[own[~is_positive[own]]])
-        below = np.searchsorted(negatives, scores[is_positive]) + np.searchsorted(
-            negatives, scores[is_positive], "right"
+def _outcome(
+    windows: Windows, rows: Ints, predicted: Ints, chances: Floats, positive: int | None, seed: int
+) -> Outcome:
+    scores = score_predictions(windows, rows, predicted, seed)
+    metrics = {name: scores.overall[name] for name in ("accuracy", "balanced_accuracy")}
+    truth, people = windows.class_codes[rows], windows.person_codes[rows]
+    if len(windows.classes) > 2 or not np.ptp(truth):
+        return Outcome(len(rows), metrics, {})
+    rates = [
+        share_over_people(
+            predicted[truth == code] == code,
+            people[truth == code],
+            seed,
+            one_label_each=windows.one_label_each,
         )
-        ordered[:, other] = np.bincount(person[is_positive], below / 2, n_people)
-    n_positive, n_negative = (
-        np.bincount(person[own], minlength=n_people) for own in (is_positive, ~is_positive)
+        for code in (0, 1)
+    ]
+    if positive is not None:
+        metrics |= {"sensitivity": rates[positive], "specificity": rates[1 - positive]}
+    # The ratio keeps apart probabilities that both round to 1.
+    metrics["auc"] = auc(np.diff(np.log(chances + 1e-300))[:, 0], truth, people, seed)
+    return Outcome(len(rows), metrics, dict(zip(windows.classes, rates, strict=True)))
+
+
+def auc(scores: Floats, truth: Ints, person_codes: Ints, seed: int) -> Estimate:
+    """The share of pairs from classes 0 and 1 that are in the right order, with ties counting half.
+
+    Its interval comes from DeLong's placements: each window's own share of such pairs.
+    """
+    placements, ranks = np.empty(len(scores)), rankdata(scores)
+    for code in (0, 1):
+        members = truth == code
+        below = (ranks[members] - rankdata(scores[members])) / np.count_nonzero(~members)
+        placements[members] = below if code else 1 - below
+    area = float(placements[truth == 1].mean())
+    people, person = np.unique(person_codes, return_inverse=True)
+    hits, counts = (
+        np.bincount(2 * person + truth, weights, 2 * len(people)).reshape(-1, 2)
+        for weights in (placements, np.ones(len(truth)))
     )
+    # Either class alone can move the area all the way, so an unseen person brings one at a time.
+    unseen = np.stack(unseen_people(hits, counts), axis=1)
+    unseen = np.concatenate([unseen * [1, 0], unseen * [0, 1]])
 
-    def area(times: Floats) -> dict[str, Floats]:
-        return {
-            "auc": _share(
-                np.vecdot(times @ ordered, times), (times @ n_positive) * (times @ n_negative)
-            )
-        }
+    def linearised(sums: Floats) -> dict[str, Floats]:
+        return {"auc": np.clip((sums[:, 0] / sums[:, 1]).sum(axis=1) - area, 0, 1)}
 
-    # Summing rows of the identity gives how many times a resample holds each person.
-    return estimate_over_people(np.eye(n_people), area, seed)["auc"]
-
-
-def _share(part: Floats, whole: Floats) -> Floats:
-    return np.divide(part, whole, out=np.full(len(part), np.nan), where=whole > 0)
+    estimate = estimate_over_people(np.stack([hits, counts], axis=1), unseen, linearised, seed)
+    return estimate["auc"]._replace(value=area)

@@ -6,11 +6,26 @@ from scipy.special import log_softmax
 
 from kinetrust.core.arrays import Bools, Floats, Ints
 from kinetrust.core.calibration import Calibration, Coverage, Curve
+from kinetrust.scoring.intervals import with_one_more_person
 
 BINS = 15
 # Two parameters need no more scores than this.
 _MOST_SCORES = 2**17
 _LOG_SCALES, _POWERS = (-9, 5), (0.02, 1.5)
+
+
+def choose_calibration(scores: Floats, truth: Ints, person_codes: Ints) -> Calibration | None:
+    """Fit a calibration, but keep the model's own confidence unless these people show it wrong.
+
+    A few easy people would otherwise make a model too sure of everyone else.
+    """
+    fitted, right = fit_calibration(scores, truth), scores.argmax(axis=1) == truth
+    if fitted is None:
+        return None
+    raw, calibrated = (way.probabilities(scores).max(axis=1) for way in (Calibration(), fitted))
+    low, high = with_one_more_person(right, person_codes)
+    helps = reliability_curve(calibrated, right).error < reliability_curve(raw, right).error
+    return fitted if helps and not low <= raw.mean() <= high else Calibration()
 
 
 def fit_calibration(scores: Floats, truth: Ints) -> Calibration | None:

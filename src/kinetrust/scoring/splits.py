@@ -14,11 +14,35 @@ def original_rows(windows: Windows) -> Ints:
 
 
 def split_by_person(windows: Windows, n_folds: int, seed: int) -> list[Split]:
-    """Hold out whole people: one at a time, or in `n_folds` groups when there are more."""
+    """Hold out whole people: one at a time, or in `n_folds` groups when there are more.
+
+    Where people differ in their labels, leaving one out would tilt the training classes against
+    them. So every fold holds out as many of each kind, and tests those not tested elsewhere.
+    """
     rows = original_rows(windows)
-    return partition(
-        rows, _person_folds(windows.class_codes[rows], windows.person_codes[rows], n_folds, seed)
-    )
+    person = np.unique(windows.person_codes[rows], return_inverse=True)[1]
+    kinds = _kinds_of_people(windows, rows, person)
+    sizes = np.bincount(kinds)
+    if np.count_nonzero(sizes) == 1 or sizes.max() == 1:
+        return partition(rows, _person_folds(windows.class_codes[rows], person, n_folds, seed))
+    n_folds, rng = min(n_folds, sizes.max()), np.random.default_rng(seed)
+    folds, splits = deal(kinds, n_folds, seed), []
+    for fold in range(n_folds):
+        held = folds == fold
+        short = np.bincount(kinds[held], minlength=len(sizes)) < sizes / n_folds
+        for kind in np.flatnonzero(short & (sizes > 1)):
+            held[rng.choice(np.flatnonzero((kinds == kind) & ~held))] = True
+        splits.append(Split(rows[~held[person]], rows[folds[person] == fold]))
+    return splits
+
+
+def _kinds_of_people(windows: Windows, rows: Ints, person: Ints) -> Ints:
+    """Give each person's label, or with two classes, whether they have mostly one, or both."""
+    codes = windows.class_codes[rows]
+    means = np.bincount(person, codes) / np.bincount(person)
+    if windows.one_label_each:
+        return means.astype(int)
+    return np.rint(2 * means * (len(windows.classes) == 2)).astype(int)
 
 
 def split_once(windows: Windows, seed: int) -> list[Split]:
@@ -30,7 +54,10 @@ def split_once(windows: Windows, seed: int) -> list[Split]:
     ):
         return official
     # Half are tested where that makes the five people that a verdict needs.
-    return split_by_person(windows, 2 if 9 <= len(windows.people) <= 12 else 3, seed)[:1]
+    rows, n_folds = original_rows(windows), 2 if 9 <= len(windows.people) <= 12 else 3
+    return partition(rows, _person_folds(windows.class_codes[rows], people[rows], n_folds, seed))[
+        :1
+    ]
 
 
 def split_inside(class_codes: Ints, person_codes: Ints, n_folds: int, seed: int) -> list[Split]:

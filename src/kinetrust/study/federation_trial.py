@@ -24,7 +24,7 @@ from kinetrust.federation.estimator import Federated
 from kinetrust.models.networks import build_network
 from kinetrust.reporting import wording
 from kinetrust.reporting.appendix import Appendix, AppendixTable
-from kinetrust.scoring.intervals import mean_over_people
+from kinetrust.scoring.intervals import share_over_people
 from kinetrust.study import federation_record as record
 from kinetrust.study.inspection import cut
 from kinetrust.study.repeating import settings_toml
@@ -109,8 +109,11 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
         "The best client alone": max(alone.values(), key=np.mean),
     }
     people = windows.person_codes[fold.test]
-    scores = {way: mean_over_people(own, people, result.seed) for way, own in ways.items()}
-    gap = mean_over_people(ways["Federated"] - ways["Pooled in one place"], people, result.seed)
+    scores = {
+        way: share_over_people(right, people, result.seed, one_label_each=windows.one_label_each)
+        for way, right in ways.items()
+    }
+    gap = scores["Federated"].value - scores["Pooled in one place"].value
     comparison = pl.DataFrame(
         {
             "training": way,
@@ -157,8 +160,8 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
     summary["accuracy"] = {key: own.value for key, own in zip(keys, scores.values(), strict=True)}
     lead = (
         f"{count(len(ledger.rows), 'client')} trained for {count(training.rounds, 'round')} "
-        f"without sharing a row, and ended {abs(100 * gap.value):.1f} points "
-        f"{'above' if gap.value > 0 else 'below'} pooled training. Each sent "
+        f"without sharing a row, and ended {abs(100 * gap):.1f} points "
+        f"{'above' if gap > 0 else 'below'} pooled training. Each sent "
         f"{summary['bytes_from_clients'] / len(ledger.rows) / 1e6:,.2f} MB, and a round took "
         f"{summary['seconds_per_round']:.2f} s with the clients taking turns on one machine."
         + (f" This is the first of {len(result.folds)} folds." if result.folds[1:] else "")

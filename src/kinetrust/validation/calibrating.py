@@ -13,7 +13,7 @@ from kinetrust.models.networks import is_network, taking_turns
 from kinetrust.models.predicting import calibration_from_validation, evidence, in_chunks
 from kinetrust.scoring.reliability import (
     accuracy_by_coverage,
-    fit_calibration,
+    choose_calibration,
     reliability_curve,
 )
 from kinetrust.scoring.splits import split_inside
@@ -30,7 +30,10 @@ def calibrate(runner: Runner, estimator: Estimator, tested: Predictions) -> Reli
     folds, codes = tested.folds, runner.windows.class_codes
     if is_network(estimator):
         by_fold = [
-            calibration_from_validation(runner.x, codes, f.estimator, f.train) for f in folds
+            calibration_from_validation(
+                runner.x, codes, runner.windows.person_codes, f.estimator, f.train
+            )
+            for f in folds
         ]
     elif len(folds) > 2:
         by_fold = _from_teams(runner, estimator, folds)
@@ -125,4 +128,6 @@ def _fit(runner: Runner, parts: Sequence[_HeldOut]) -> Calibration | None:
     if not parts:
         return None
     rows, scores = map(np.concatenate, zip(*parts, strict=True))
-    return fit_calibration(scores, runner.windows.class_codes[rows])
+    return choose_calibration(
+        scores, runner.windows.class_codes[rows], runner.windows.person_codes[rows]
+    )

@@ -58,20 +58,22 @@ def check_evaluation(
         yield Finding(
             "few-people",
             "warning",
-            f"With {count(n_tested, 'person', 'people')} tested, the intervals only span those "
-            f"seen, and the next person may fall outside them. {advice}",
+            f"With {count(n_tested, 'person', 'people')} tested, the score says little about "
+            f"the next person. {advice}",
         )
 
 
 def _check_baseline(windows: Windows, new: Predictions, seed: int) -> Iterator[Finding]:
     truth = windows.class_codes[new.rows]
     commonest = commonest_class(windows, new.rows)
-    gains = (new.predicted == truth).astype(float) - (truth == commonest)
-    gain = mean_over_people(gains, windows.person_codes[new.rows], seed)
-    # With one label each, the gain mostly measures which people a resample holds.
-    is_clear = windows.one_label_each and new.scores.accuracy.low > np.mean(truth == commonest)
-    # One tested person gives no interval.
-    if np.fmin(gain.low, gain.value) <= 0 and not is_clear:
+    if windows.one_label_each:
+        least_gain = new.scores.accuracy.low - np.mean(truth == commonest)
+    else:
+        gains = (new.predicted == truth).astype(float) - (truth == commonest)
+        gain = mean_over_people(gains, windows.person_codes[new.rows], seed)
+        # One tested person gives no interval.
+        least_gain = np.fmin(gain.low, gain.value)
+    if not least_gain > 0:
         yield Finding(
             "no-better-than-baseline",
             "critical",

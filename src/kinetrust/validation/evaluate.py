@@ -22,7 +22,8 @@ from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.networks import is_network
 from kinetrust.scoring import splits, within_person
 from kinetrust.scoring.metrics import commonest_class, score_predictions
-from kinetrust.scoring.outcomes import positive_class, score_outcomes
+from kinetrust.scoring.outcomes import score_outcomes
+from kinetrust.scoring.positive_class import positive_class
 from kinetrust.validation import calibrating
 from kinetrust.validation.arguments import check_options, check_windows
 from kinetrust.validation.checks import check_evaluation

@@ -16,7 +16,7 @@ from kinetrust.models.linear import LinearDiscriminant
 from kinetrust.models.networks import taking_turns
 from kinetrust.models.predicting import in_chunks, predict_with_probabilities
 from kinetrust.models.resuming import fingerprint, remembered
-from kinetrust.scoring.intervals import mean_over_people
+from kinetrust.scoring.intervals import gain_over_people
 from kinetrust.scoring.metrics import score_predictions
 
 _FEW_MODELS = 10
@@ -53,7 +53,7 @@ class Runner:
         return self._from_sums(estimator, "fit_subsets", trains, step)
 
     def _from_sums(
-        self, estimator: Estimator, way: str, rows: list[Ints], step: str
+        self, estimator: Estimator, way: str, rows: list[Ints] | list[Split], step: str
     ) -> list[Estimator]:
         fit = partial(
             getattr(estimator, way),
@@ -63,7 +63,8 @@ class Runner:
             step=step,
             jobs=self.jobs,
         )
-        return remembered(fit, estimator, len(rows), way, self._fingerprint, fingerprint(*rows))
+        arrays = [part for fold in rows for part in (fold if isinstance(fold, Split) else [fold])]
+        return remembered(fit, estimator, len(rows), way, self._fingerprint, fingerprint(*arrays))
 
     @cached_property
     def _fingerprint(self) -> str:
@@ -76,7 +77,7 @@ class Runner:
         people = windows.person_codes
         solved = self.solve(estimator, [split.train for split in splits], step)
         if not solved and type(estimator) is LinearDiscriminant and _suits_sums(splits, x.shape[1]):
-            solved = self._from_sums(estimator, "fit_folds", tests, step)
+            solved = self._from_sums(estimator, "fit_folds", splits, step)
 
         def run(index: int) -> tuple[Estimator, Ints, Floats]:
             train, test = splits[index]
@@ -115,16 +116,19 @@ class Runner:
 
     def difference(self, first: Predictions, second: Predictions) -> Estimate:
         """Give the accuracy of `first` less that of `second`, on the rows that both tested."""
+        if first is second:
+            return Estimate(0, 0, 0)
         rows, own, other = np.intersect1d(first.rows, second.rows, True, return_indices=True)
         truth = self.windows.class_codes[rows]
         gains = (first.predicted[own] == truth).astype(float) - (second.predicted[other] == truth)
-        return mean_over_people(gains, self.windows.person_codes[rows], self.seed)
+        people, one_label_each = self.windows.person_codes[rows], self.windows.one_label_each
+        return gain_over_people(gains, people, self.seed, one_label_each=one_label_each)
 
 
 def _suits_sums(splits: list[Split], n_features: int) -> bool:
-    """Whether every fold trains on just the other folds' test rows, and on enough of them."""
+    """Whether every fold trains only on other folds' test rows, and on enough of them."""
     tested = np.concatenate([split.test for split in splits])
     return len(tested) > n_features and all(
-        len(train) + len(test) == len(tested) and np.isin(train, tested).all()
+        len(train) >= (len(tested) - len(test)) / 2 and np.isin(train, tested).all()
         for train, test in splits
     )
