@@ -34,6 +34,8 @@ def dump_model(model: FinalModel) -> dict[str, bytes]:
         "format": FORMAT,
         "contract": model.contract.metadata(),
         "plan": plan and [plan.name, plan.n_samples, plan.anchors and asdict(plan.anchors)],
+        "gains": plan.gains if plan else (),
+        "vertical": plan.vertical if plan else 1,
         "calibration": model.calibration,
     }
     shared: dict[str, Any] = {"notes": json.dumps(notes), **model.familiarity._asdict()}
@@ -94,6 +96,8 @@ def _read(arrays: Any, path: Path) -> FinalModel:
             n_samples=n_samples,
             layout=contract.layout,
             anchors=anchors and layout_from(anchors),
+            gains=tuple(map(float, notes.get("gains", ()))),
+            vertical=2 if notes.get("vertical") == 2 else 1,
         )
     if "seed" in arrays:
         require("nets", "Exporting a network", "torch", "safetensors")

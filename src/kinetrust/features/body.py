@@ -22,7 +22,7 @@ _SHOULDERS = ("shoulder_centre", "neck", "thorax", "left_shoulder right_shoulder
 class Body(NamedTuple):
     """Joints around their centre and the centre's own path, in trunk lengths.
 
-    `trunk` is that length in the data's unit. `upright` is how closely the trunk follows the y
+    `trunk` is that length in the data's unit. `upright` is how closely the trunk follows each
     axis before turning, from 0 to 1.
     """
 
@@ -72,6 +72,17 @@ def dependable(layout: Layout, clips: Sequence[Floats]) -> Layout:
     )
 
 
+def vertical_axis(layout: Layout, clips: Sequence[Floats]) -> int:
+    """Give z where trunks mostly follow it, as in motion capture; else y, as in video."""
+    if len(clips[0]) != 3 * len(layout.joints):
+        return 1
+    # A few frames of a few clips show it.
+    some = [clip[None, :, :: clip.shape[1] // 8 + 1] for clip in clips[:: len(clips) // 30 + 1]]
+    with np.errstate(all="ignore"):
+        shares = [prepare(as_points(clip, layout), layout).upright[0] for clip in some]
+    return 2 if np.nansum(shares, axis=0).argmax() == 2 else 1
+
+
 def centre_joints(layout: Layout) -> list[int]:
     return layout.find(*_HIPS, *_SHOULDERS) or _named(layout)
 
@@ -112,7 +123,7 @@ def prepare(points: Array, layout: Layout) -> Body:
             )
         )
         joints, path = times(joints, turn), times(path, turn)
-    return Body(joints, path, trunk[:, 0, 0, 0], xp.abs(up[:, 0, 0, 1]))
+    return Body(joints, path, trunk[:, 0, 0, 0], xp.abs(up[:, 0, 0, :]))
 
 
 def mean_seen(values: Array, axis: int, weights: Array = 1.0) -> Array:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kinetrust.core.arrays import Floats, Ints, rows_by_code
-from kinetrust.core.channels import Channel
+from kinetrust.core.channels import Channel, rows_by_source
 from kinetrust.core.cluster import is_clustered, remotely
 from kinetrust.core.errors import InputError
 from kinetrust.core.features import FeatureTable
@@ -13,8 +13,8 @@ from kinetrust.core.layout import Layout
 from kinetrust.core.parallel import in_threads
 from kinetrust.core.spill import roomy
 from kinetrust.core.text import listing
-from kinetrust.core.windows import SHORTEST_WINDOW, Windows
-from kinetrust.features.body import dependable
+from kinetrust.core.windows import SHORTEST_WINDOW, Signal, Windows
+from kinetrust.features.body import dependable, vertical_axis
 from kinetrust.features.classic import classic_features
 from kinetrust.features.feature_set import FeatureSet
 from kinetrust.features.limbs import LimbFeatures
@@ -34,6 +34,8 @@ SEQUENCES = ("raw", "pose", "pose-full")
 # Windows go through in chunks of about this many samples, small enough for the processor's cache.
 _CHUNK_SAMPLES, _CHUNK_FRAMES = 2**15, 2**11
 _CHUNKS_A_JOURNEY = 16
+# Below this range, the floor under variances and energies would blur a signal's features.
+_SMALLEST_RANGE = 1e-3
 
 
 def extract_features(
@@ -97,7 +99,8 @@ def compute_features(windows: Windows, name: str, jobs: int | None) -> FeatureTa
 class FeaturePlan(NamedTuple):
     """All that a feature function depends on, so that it can be rebuilt without the data.
 
-    `n_samples` is the shortest window, or a pose's frames.
+    `n_samples` is the shortest window, or a pose's frames. `gains` are as in `FeatureSet`, and
+    `vertical` as in `MotionFeatures`.
     """
 
     name: str
@@ -106,18 +109,24 @@ class FeaturePlan(NamedTuple):
     n_samples: int
     layout: Layout | None
     anchors: Layout | None
+    gains: tuple[float, ...] = ()
+    vertical: int = 1
 
     def build(self) -> Features:
-        name, channels, rate_hz, n_samples, layout, anchors = self
+        name, channels, rate_hz, n_samples, layout, anchors, gains, vertical = self
         if name == "raw":
             return RawSignal(channels, n_samples)
         if not layout:
-            return FEATURE_SETS[name](channels, n_samples, rate_hz)
+            feature_set = FEATURE_SETS[name](channels, n_samples, rate_hz)
+            feature_set.gains = gains
+            return feature_set
         if name == "limbs":
             return LimbFeatures(layout)
         if name in SEQUENCES:
             return Pose(channels, n_samples, anchors or layout)
-        return MotionFeatures(layout, len(channels) // len(layout.joints), rate_hz, anchors)
+        return MotionFeatures(
+            layout, len(channels) // len(layout.joints), rate_hz, anchors, vertical
+        )
 
 
 def build_features(windows: Windows, name: str) -> Features:
@@ -135,7 +144,20 @@ def plan_features(windows: Windows, name: str) -> FeaturePlan:
     anchors = dependable(layout, windows.signal.arrays) if layout else None
     if name.startswith("pose"):
         n_samples = pose_frames(windows.lengths, rate_hz, full=name != "pose")
-    return FeaturePlan(name, channels, rate_hz, n_samples, layout, anchors)
+    gains = _gains(windows.signal) if name == "rich" else ()
+    vertical = vertical_axis(anchors, windows.signal.arrays) if anchors and name == "motion" else 1
+    return FeaturePlan(name, channels, rate_hz, n_samples, layout, anchors, gains, vertical)
+
+
+def _gains(signal: Signal) -> tuple[float, ...]:
+    """Give the powers of 1,000 that bring tiny signals, such as an EMG in volts, above 1."""
+    gains, some = np.ones(len(signal.channels)), signal.arrays[:: len(signal.arrays) // 200 + 1]
+    for rows in rows_by_source(signal.channels).values():
+        if signal.channels[rows[0]].quantity in ("", "mag"):
+            spans = (np.ptp(a[:, :: a.shape[1] // 10_000 + 1][rows], axis=1).max() for a in some)
+            if 0 < (span := float(max(spans))) < _SMALLEST_RANGE:
+                gains[rows] = 1000 ** min(10.0, np.ceil(-np.log10(span) / 3))
+    return tuple(gains.tolist()) if gains.max() > 1 else ()
 
 
 def compute_table(windows: Windows, feature_set: Features, jobs: int | None) -> FeatureTable:

@@ -80,7 +80,8 @@ Part = EachSignal | EachPair
 class FeatureSet:
     """A stateless function from (windows, channels, samples) to (windows, features).
 
-    It runs on any Array API library, in the precision of its input.
+    It runs on any Array API library, in the precision of its input. Any `gains` multiply the
+    channels first.
     """
 
     def __init__(self, parts: Sequence[Part], rate_hz: float) -> None:
@@ -88,12 +89,15 @@ class FeatureSet:
             part for part in parts if len(part.signals) >= (2 if isinstance(part, EachPair) else 1)
         ]
         self.rate_hz = rate_hz
+        self.gains: tuple[float, ...] = ()
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
         return tuple(feature for part in self.parts for feature in part.describe())
 
     def __call__(self, x: Array) -> Array:
+        if self.gains:
+            x = x * x.__array_namespace__().asarray([[gain] for gain in self.gains], dtype=x.dtype)
         inputs = Inputs(x, self.rate_hz)
         columns, block, held = [], None, None
         for part in self.parts:

@@ -41,11 +41,18 @@ class MotionFeatures:
     """A stateless function from (clips, channels, frames) to (clips, features).
 
     `anchors` names the joints from which centre, scale and view may be taken; by default, all.
+    `vertical` is the index of the axis along which people stand.
     """
 
     def __init__(
-        self, layout: Layout, n_dimensions: int, rate_hz: float, anchors: Layout | None = None
+        self,
+        layout: Layout,
+        n_dimensions: int,
+        rate_hz: float,
+        anchors: Layout | None = None,
+        vertical: int = 1,
     ) -> None:
+        self.vertical = vertical
         self.layout, self.rate_hz, self.anchors = layout, rate_hz, anchors or layout
         tips = [found[0] for tip in _TIPS if (found := layout.find(*tip.split("|")))]
         self.reaches = list(
@@ -95,7 +102,7 @@ class MotionFeatures:
             mean_seen(reach, axis=1),
             _spread(reach),
             *([mean_seen(between(self.layout.limbs), axis=1)] if self.layout.limbs else []),
-            xp.where(xp.isnan(body.upright), 1.0, body.upright)[:, None],
+            xp.where(xp.isnan(body.upright), 1.0, body.upright)[:, self.vertical][:, None],
         ]
         return xp.concat(
             [xp.reshape(own, (-1, int(np.prod(own.shape[1:])))) for own in columns], axis=1

@@ -12,8 +12,13 @@ from kinetrust.core.windows import Windows
 from kinetrust.datasets.loading import load_with
 from kinetrust.deployment.final import wrap_fitted
 from kinetrust.deployment.writing import write_onnx
-from kinetrust.features.body import dependable
-from kinetrust.features.extract import SEQUENCES, compute_features, resolve_feature_set
+from kinetrust.features.extract import (
+    SEQUENCES,
+    FeaturePlan,
+    compute_features,
+    plan_features,
+    resolve_feature_set,
+)
 from kinetrust.federation.messages import MAX_CLASSES, MAX_NAME, Schema
 from kinetrust.federation.model import SharedModel
 from kinetrust.nets.mlp import MLP
@@ -64,21 +69,32 @@ def read_site(settings: Settings) -> Site:
     if name == "ready" or not (signal := windows.signal):
         schema = Schema(len(table.features), name, tuple(own.name for own in table.features))
     else:
+        plan = plan_features(windows, name)
         whole = uses_whole_clips(data) and cutting.window is None and cutting.overlap is None
         schema = Schema(
             len(table.features),
             name,
-            # Sites may spell a channel differently, but not measure it differently.
-            tuple(
-                " ".join(filter(None, [*c.key, c.unit and f"({c.unit})"])) for c in signal.channels
-            ),
+            _described_channels(plan),
             float(signal.rate_hz),
             "turns"
             if cutting.turns
             else "whole clips"
             if whole
             else f"windows of {windows.length_s:g} s",
-            dependable(signal.layout, signal.arrays).joints if signal.layout else (),
+            plan.anchors.joints if plan.anchors else (),
         )
     findings = (*windows.findings, *check_location(table.features))
     return Site(windows, table.values[rows], windows.labels[rows], schema, findings)
+
+
+def _described_channels(plan: FeaturePlan) -> tuple[str, ...]:
+    """Sites may spell a channel differently, but not measure it differently."""
+    described = []
+    for channel, gain in zip(plan.channels, plan.gains or [1] * len(plan.channels), strict=True):
+        marks = [
+            channel.unit and f"({channel.unit})",
+            f"times {gain:g}" if gain != 1 else "",
+            "up" if plan.vertical == 2 and channel.axis == "z" else "",
+        ]
+        described.append(" ".join(filter(None, [*channel.key, *marks])))
+    return tuple(described)
