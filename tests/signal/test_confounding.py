@@ -8,6 +8,7 @@ from kinetrust.core.channels import describe_channels
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.recording import Span
 from kinetrust.core.setup import Setup
+from kinetrust.reporting.wording import headline
 from kinetrust.signal.association import Fact, find_associations
 from kinetrust.signal.confounding import check_confounding
 
@@ -88,6 +89,16 @@ def test_a_column_of_the_set_up(write, tmp_path, source, column):
     assert f"`{column.lower()}` is " in message(data, CODE)
     used = data.ready.table.features if data.ready else data[0].channels
     assert [each.name for each in used] == ACC
+
+
+def test_it_leads_the_headline():
+    table = pl.concat(
+        trial(25 if label == "PD" else 50, phase=i, subject=subject, label=label)
+        for i, (subject, label) in enumerate(PEOPLE)
+    )
+    result = kt.evaluate(kt.window(kt.load(table)), protocols=[], folds=2, calibrate=False)
+    assert severity(result) == "critical"
+    assert headline(result).startswith("The recording set-up predicts the label")
 
 
 def test_a_measurement_under_such_a_name_stays_a_channel():

@@ -67,6 +67,15 @@ _METHODS = {
 
 def headline(result: Evaluation) -> str:
     """The answer in one sentence, led by what most limits it."""
+    codes = {finding.code for finding in result.findings if finding.severity == "critical"}
+    lead = (
+        f"The recording set-up predicts {result.windows.origin.outcome}, so the model may have "
+        "learnt that rather than movement. "
+    )
+    return lead * ("label-confounded" in codes) + _answer(result, codes)
+
+
+def _answer(result: Evaluation, codes: set[str]) -> str:
     accuracy, baseline = result.accuracy.value, result.baseline.accuracy.value
     people = "simulated people" if result.windows.origin.simulated else "people"
     model = "federated model" if result.model.name.startswith("federated") else "model"
@@ -76,7 +85,6 @@ def headline(result: Evaluation) -> str:
             f"In shuffled folds the model is right {accuracy:.1%} of the time; how it fares on a "
             "new person is unknown."
         )
-    codes = {finding.code for finding in result.findings if finding.severity == "critical"}
     if "identity-shortcut" in codes:
         shortcut = f"The model recognises people rather than {result.windows.origin.outcome}."
         return f"{shortcut} {score}; guessing gets {baseline:.1%}."
