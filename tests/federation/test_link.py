@@ -10,6 +10,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -22,7 +23,7 @@ from flwr.superlink.main import create_app
 
 import kinetrust as kt
 from kinetrust.core.federating import Patience, Training
-from kinetrust.federation import gate
+from kinetrust.federation import gate, link
 from kinetrust.federation import messages as wire
 from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.invitations import invite, read_host, read_invitation
@@ -144,6 +145,19 @@ def test_a_site_runs_no_foreign_bundle(grid, invitations, tmp_path):
     assert (reply.error.code, reply.error.reason or "") == (wire.FAILED, "")
     assert "could not do what the coordinator asked" in member.failure
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_reply_counts_though_its_site_left_before_it_was_read(grid, invitations, monkeypatch):
+    [thread] = in_threads({"s1": clients()["s1"]}, invitations)
+    while not grid.get_node_ids():
+        thread.join(0.02)
+    late = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: thread.join(30))
+    monkeypatch.setattr(link, "time", late)
+    [reply] = grid.send_and_receive(
+        [Message(wire.pack(), next(iter(grid.names)), wire.STOP)], timeout=60
+    )
+    assert not grid.get_node_ids()
+    assert reply.has_content()
 
 
 KILLED = """

@@ -64,8 +64,7 @@ class LinkGrid:
         waiting = set(sent)
         while waiting and time.monotonic() < deadline:
             time.sleep(_POLL_S)
-            for own in self.state.get_message_res(waiting - envelopes.keys(), self.run_id):
-                envelopes[own.metadata.reply_to_message_id] = own
+            envelopes |= self._envelopes(waiting - envelopes.keys())
             online = set(self.get_node_ids())
             for asked in waiting & envelopes.keys():
                 if reply := self._opened(envelopes[asked]):
@@ -75,6 +74,16 @@ class LinkGrid:
         self.state.delete_messages(sent)
         self.state.object_store.delete_objects_in_run(self.run_id)
         return replies
+
+    def _envelopes(self, asked: set[str]) -> dict[str, Message]:
+        """Flower would call a site unavailable that replied and left, as all do at the end."""
+        state: Any = self.state
+        with state.lock:
+            reply_ids = state.message_ins_id_to_message_res_id
+            answered = asked & reply_ids.keys()
+            replies = [state.message_res_store[reply_ids[question]] for question in answered]
+            replies += state.get_message_res(asked - answered, self.run_id)
+        return {reply.metadata.reply_to_message_id: reply for reply in replies}
 
     def _push(self, message: Message) -> str:
         message.metadata.__dict__.update(_run_id=self.run_id, _src_task_id=self.task_id)
