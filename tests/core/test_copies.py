@@ -8,6 +8,8 @@ from scipy.signal import lfilter
 
 import kinetrust as kt
 from kinetrust.core.recording import Span
+from kinetrust.reporting import wording
+from kinetrust.reporting.summary import summarise
 from kinetrust.signal.resampling import resample
 
 
@@ -182,3 +184,28 @@ def test_leading_zeros_never_cross_a_split(make, names):
     result = kt.evaluate(windows, protocols=[], calibrate=False)
     assert len(result.folds) == 5
     assert any(set(windows.subjects[fold.test]) == set(names) for fold in result.folds)
+
+
+def test_a_clip_rounded_until_its_noise_is_gone():
+    rng = np.random.default_rng(0)
+    clips = rng.normal(size=(6, 1, 17, 3)) + np.cumsum(rng.normal(0, 0.002, (6, 40, 17, 3)), 1)
+    windows = kt.Windows.from_arrays(
+        [*clips, clips[2].round(2)], labels=["a"] * 7, subjects=list("abcdefg"), rate_hz=30
+    )
+    assert left_out(windows) == {"g"}
+
+
+def test_a_copied_person_is_not_counted():
+    result = kt.evaluate(
+        kt.window(cohort(recording("twin", movement(0).round(2)))), calibrate=False
+    )
+    assert summarise(result, None, None, None)["data"]["subjects"] == 4
+    assert "88 windows from 4 people" in result.windows.in_words
+    assert "88 windows of 2 classes from 4 people" in wording._data(result)
+
+
+def test_real_people_who_are_copies(real_data):
+    walks = [np.loadtxt(path)[:, 1:4].T for path in sorted(real_data.glob("gaitpdb/Ju*_01.txt"))]
+    names = [path.name[:6] for path in sorted(real_data.glob("gaitpdb/Ju*_01.txt"))]
+    windows = kt.window([recording(n, x, n[2:4]) for n, x in zip(names, walks, strict=True)])
+    assert left_out(windows) == {"JuCo26", "JuPt01"}

@@ -57,3 +57,27 @@ def test_holes_in_a_centred_skeleton_are_filled_and_counted():
     windows, points = wrap(clip)
     np.testing.assert_allclose(points, centred(), atol=0.08)
     assert "3 key points" in message(windows, "points-filled")
+
+
+def test_predict_and_streamer_see_a_centred_skeleton_as_training_did(tmp_path):
+    clips = [centred(seed) for seed in range(24)]
+    for clip in clips[::2]:
+        clip[:, WRIST, 0] += 0.2 * np.sin(np.arange(60) / 3)
+    windows = kt.Windows.from_arrays(
+        clips, labels=["wave", "rest"] * 12, subjects=np.arange(24) // 6, rate_hz=30, layout=LAYOUT
+    )
+    model = kt.export(kt.evaluate(windows, protocols=[], calibrate=False), tmp_path / "m.onnx")
+    samples = clips[0].reshape(60, -1)
+    names = [channel.name for channel in LAYOUT.channels(3)]
+    frame = pl.DataFrame(samples, schema=names, orient="row")
+    timeline = kt.predict(model, frame, rate_hz=30, smooth=False)
+    assert not codes(timeline) & {"points-filled", "points-hidden"}
+    (decision,) = kt.Streamer(model).push(samples.T)
+    assert decision.label == timeline.windows["label"][0] == "wave"
+
+    def chances(lost):
+        clip = clips[0].copy()
+        clip[20:23, WRIST] = lost
+        return kt.Streamer(model).push(clip.reshape(60, -1).T)[0]
+
+    assert chances(0) == chances(np.nan)

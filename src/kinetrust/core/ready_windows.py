@@ -12,6 +12,7 @@ from kinetrust.core.copies import Items, leave_out_copies, touches
 from kinetrust.core.findings import Finding
 from kinetrust.core.overlap import chain_windows, find_originals, stitch
 from kinetrust.core.recording import Span
+from kinetrust.core.rounding import find_rounded
 from kinetrust.core.shared_stretches import Shared, find_shared
 from kinetrust.core.spelling import encode_people
 
@@ -51,7 +52,7 @@ def relate_windows(x: Sequence[Floats], subjects: Texts, labels: Texts) -> Relat
     ]
     shared += [
         Shared(*map(int, (*chain[pair], *starts[pair], lengths[pair[0]])))
-        for pair in np.stack([originals, rows], axis=1)[repeats]
+        for pair in np.array([*np.stack([originals, rows], axis=1)[repeats], *find_rounded(x)])
     ]
 
     @cache

@@ -22,7 +22,7 @@ _NEIGHBOURS = 4  # a shape that more peaks than this have is a pattern, not a co
 _PIECE = 26  # samples that are judged together
 _ORDER = 5  # of the autoregression
 _NOISE_FLOOR = 2e-3  # as a share of the spread
-_BETTER = 0.4  # a copy's error, as a share of the autoregression's
+_BETTER = 0.25  # a copy's error, as a share of the autoregression's
 
 
 class Shared(NamedTuple):
@@ -238,6 +238,8 @@ def _predicts(x: Floats, y: Floats) -> bool:
     if moves.sum() < 3:
         return False
     surprise = _regression_error(near_y[moves, :, :_ORDER], target[moves])
+    # One jump, as into a dropout, spoils a least-squares fit but not the last sample as a guess.
+    surprise = np.minimum(surprise, np.median(np.abs(np.diff(target[moves])), axis=1))
     # Two samples on each side allow for a grid that was shifted by part of a step.
     error = _regression_error(near_x[moves, :, _ORDER - 2 :], target[moves])
     # A formula without noise is predicted by its past as well as by any look-alike.
@@ -245,7 +247,7 @@ def _predicts(x: Floats, y: Floats) -> bool:
     # A missing row spoils its piece, which may be half of a brief clip.
     exact = np.mean(noisy & (error < 0.01 * surprise)) >= 0.4 and noisy.mean() > 0.8
     # One stride of a steady runner foretells the next, so a brief stretch must agree more closely.
-    better = _BETTER * min(1, x.shape[1] // _PIECE / 4)
+    better = _BETTER * min(1, x.shape[1] // _PIECE / 3)
     return bool(exact or np.mean(noisy & (error < better * surprise)) > 0.6)
 
 

@@ -182,7 +182,7 @@ def _about(result: Evaluation) -> dict[str, Any]:
     about: dict[str, Any] = {
         "model": result.model.description,
         "trained_on": {
-            "people": sum(map(bool, windows.people)),
+            "people": windows.n_people * any(windows.people),
             "windows": len(original_rows(windows)),
             "simulated": windows.origin.simulated,
             "one_label_each": windows.one_label_each,

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from kinetrust.core.arrays import Floats
 from kinetrust.core.errors import InputError
+from kinetrust.core.points import missing_points
 from kinetrust.core.text import listing
 from kinetrust.deployment.deciding import (
     DEFAULT_THRESHOLD,
@@ -69,7 +70,8 @@ class Streamer:
     def push(self, samples: ArrayLike) -> list[Decision]:
         """Take one sample shaped (channels,), or several shaped (channels, samples).
 
-        A window with a missing sensor value gets no answer. A skeleton's hidden joints are NaN.
+        A window with a missing sensor value gets no answer. A skeleton's hidden joints are NaN or
+        zeros, as in files, and are not filled in.
         """
         contract = self._model.contract
         length, hop = contract.window_samples, contract.hop_samples
@@ -102,7 +104,11 @@ class Streamer:
                 f"Samples must be shaped ({len(self.channels)},) or ({len(self.channels)}, "
                 f"samples), for {listing(self.channels, most=9)}; got {values.shape}."
             )
-        return values[:, None] if values.ndim == 1 else values
+        values = values[:, None] if values.ndim == 1 else values
+        if (layout := self._model.contract.layout) and values.size:
+            hidden = np.repeat(missing_points(values, layout), len(values) // len(layout.joints), 0)
+            return np.where(hidden, np.nan, values)
+        return values
 
     def _decision(self, start: int, code: int, confidence: float, chances: Floats) -> Decision:
         classes, length = self._model.contract.classes, self._model.contract.window_samples

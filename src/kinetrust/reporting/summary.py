@@ -30,7 +30,8 @@ def summarise(
     summary: Json = {
         "format": FORMAT,
         "kinetrust": __version__,
-        "data": summarise_data(windows.audited, windows.origin, windows),
+        "data": summarise_data(windows.audited, windows.origin, windows)
+        | {"subjects": windows.n_people * any(windows.people)},
         "model": {
             "name": result.model.name,
             "description": result.model.description,

@@ -216,9 +216,10 @@ def _outcome(check: Verification) -> str:
 def _data(result: Evaluation) -> str:
     windows, origin = result.windows, result.windows.origin
     source = f" of {origin.title} ({origin.credit})" if origin.credit else ""
-    cohort = f"{count(len(windows), 'window')} of {len(windows.classes)} classes"
+    left_out = int(windows.copies.sum())
+    cohort = f"{count(len(windows) - left_out, 'window')} of {len(windows.classes)} classes"
     if result.headline == "new_subject":
-        cohort += f" from {len(windows.people)} {'simulated ' if origin.simulated else ''}people"
+        cohort += f" from {windows.n_people} {'simulated ' if origin.simulated else ''}people"
     cohort += source
     if signal := windows.signal:
         each = "a whole clip" if signal.layout else "one turn"
@@ -230,7 +231,6 @@ def _data(result: Evaluation) -> str:
             else count(len(signal.channels), "channel")
         )
         cohort += f", each {each}, from {inputs} at {signal.rate_hz:g} Hz"
-    left_out = int(windows.copies.sum())
     copies = count(left_out, "copied window")
     return (
         "We analysed "

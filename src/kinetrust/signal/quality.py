@@ -11,6 +11,7 @@ from kinetrust.core.copies import DUPLICATE, Items, leave_out_copies
 from kinetrust.core.dataset import Dataset
 from kinetrust.core.overlap import is_copy
 from kinetrust.core.recording import Recording
+from kinetrust.core.rounding import find_rounded
 from kinetrust.core.shared_stretches import Shared, find_shared
 from kinetrust.signal.clock import Track
 from kinetrust.signal.tally import Tally
@@ -57,6 +58,10 @@ def with_copies_marked(data: Dataset) -> Dataset:
         link._replace(first=fresh[link.first], second=fresh[link.second])
         for link in find_shared([recordings[place].samples for place in fresh])
     )
+    rounded = (
+        Shared(original, copy, 0, 0, len(recordings[copy]))
+        for original, copy in find_rounded([recording.samples for recording in recordings])
+    )
     items = Items(
         noun="recording",
         plural="recordings",
@@ -65,7 +70,7 @@ def with_copies_marked(data: Dataset) -> Dataset:
         name=lambda place: _whose(recordings[place]),
         spans=lambda place: recordings[place].spans,
     )
-    left_out = leave_out_copies(items, [*equal, *near])
+    left_out = leave_out_copies(items, [*equal, *rounded, *near])
     return replace(
         data,
         recordings=tuple(
