@@ -5,6 +5,7 @@ from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import skops.io
@@ -215,3 +216,16 @@ def test_a_changed_run_folder_is_refused(damage, tmp_path):
         path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(kt.InputError, match="no run saves" if damage == "function" else "damaged"):
         kt.export(tmp_path, tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("hop_samples", 0), ("rate_hz", -50), ("scales", [1]), ("cutting", "x"), ("new_subject", [1])],
+)
+def test_a_file_with_impossible_metadata_is_refused(key, value, model, tmp_path):
+    proto = onnx.load(model)
+    entries = {entry.key: entry.value for entry in proto.metadata_props}
+    onnx.helper.set_model_props(proto, entries | {key: json.dumps(value)})
+    onnx.save(proto, tmp_path / "changed.onnx")
+    with pytest.raises(kt.InputError, match="its metadata was changed"):
+        kt.Streamer(tmp_path / "changed.onnx")

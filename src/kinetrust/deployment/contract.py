@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from itertools import chain, count
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
@@ -161,7 +161,7 @@ class Contract:
             values = {key: json.loads(text) for key, text in metadata.items() if key in _KEYS}
             columns = zip(*(values[key] for key in _COLUMNS), strict=True)
             layout = values.get("layout")
-            return cls(
+            contract = cls(
                 classes=tuple(values["classes"]),
                 channels=tuple(Channel(*column) for column in columns),
                 scales=tuple(values["scales"]),
@@ -170,9 +170,11 @@ class Contract:
                 layout=layout and layout_from(layout),
                 **{key: values.get(key, 0) for key in ("rate_hz", *_LENGTHS)},
             )
+            _check_usable(contract)
+            return contract
         except InputError:
             raise
-        except (KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise InputError(
                 f"{name} was not written by `kinetrust export`, or its metadata was changed. "
                 "Export it again."
@@ -191,6 +193,25 @@ def _without_false_claim(about: dict[str, Any]) -> dict[str, Any]:
     )
     critical = [*about.get("critical", ()), ["not-private", message]]
     return about | {"model": description, "critical": critical}
+
+
+def _check_usable(contract: Contract) -> None:
+    """Raise an error unless new data could be cut, scaled and labelled by it."""
+    names = [*contract.classes, *(channel.name for channel in contract.channels)]
+    in_time = contract.cutting != "rows"
+    lengths = [getattr(contract, key) for key in _LENGTHS] if in_time else []
+    amounts = [*map(abs, contract.scales), *lengths, *[contract.rate_hz] * in_time]
+    if not (
+        contract.cutting in get_args(Cutting)
+        and all(isinstance(name, str) for name in names)
+        and 0 < len(contract.classes) == len(set(contract.classes))
+        and 0 < len(contract.channels) == len(contract.scales)
+        and all(isinstance(length, int) for length in lengths)
+        and all(0 < amount < np.inf for amount in amounts)
+        # These read the rest of the metadata.
+        and all([contract.in_words, contract.score_in_words, *contract.findings])
+    ):
+        raise ValueError
 
 
 def layout_from(fields: Mapping[str, Any]) -> Layout:

@@ -3,15 +3,11 @@
 import os
 from pathlib import Path
 
-import numpy as np
-
 from kinetrust.core.errors import InputError
 from kinetrust.core.evaluation import Evaluation
-from kinetrust.deployment.familiarity import measure_traits
-from kinetrust.deployment.final import FinalModel, final_model
+from kinetrust.deployment.final import final_model
 from kinetrust.deployment.stored import load_model
 from kinetrust.deployment.writing import write_onnx
-from kinetrust.models.integrity import are_indices, expect
 from kinetrust.models.storing import refusing_damage
 
 
@@ -39,24 +35,7 @@ def export(
             f"export takes the result of kt.evaluate or a run folder, not {type(result).__name__}."
         )
     run, target = Path(result).expanduser(), Path(path)
-    with refusing_damage(f"The model in {run}", PermissionError):
-        model = load_model(run)
-        _check_parts_agree(model)
+    model = load_model(run)
+    # A network's settings and the features' plan are first used here.
     with refusing_damage(f"The model in {run}", OSError, MemoryError, ImportError):
         return write_onnx(model, target, include_training_rows=include_training_rows)
-
-
-def _check_parts_agree(model: FinalModel) -> None:
-    """Refuse what would pass the comparison with Python, which reads the same stored values."""
-    contract, plan, example = model.contract, model.plan, model.examples[0]
-    codes = model.lesson.codes if model.lesson else model.estimator.classes_
-    expect(are_indices(codes, len(contract.classes)), "classes")
-    expect(all(0 < value < np.inf for value in model.calibration or ()), "calibration")
-    expect(len(example) == len(contract.channels), "number of channels")
-    middles, reaches = model.familiarity
-    traits = measure_traits(example[None], contract.channels, contract.layout).values[0]
-    expect(middles.shape == reaches.shape == traits.shape, "range of familiar input")
-    expect(np.isfinite(middles).all() and (reaches > 0).all(), "range of familiar input")
-    # The features' tables grow with this length.
-    longest = max(example.shape[-1], model.example_features.shape[-1])
-    expect(not plan or 0 < plan.n_samples <= longest, "length of the windows")

@@ -9,7 +9,6 @@ from dataclasses import asdict
 from io import BytesIO
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -17,12 +16,13 @@ from kinetrust.core.calibration import Calibration
 from kinetrust.core.errors import InputError
 from kinetrust.core.extras import require
 from kinetrust.deployment.contract import Contract, layout_from
-from kinetrust.deployment.familiarity import Familiarity
+from kinetrust.deployment.familiarity import Familiarity, measure_traits
 from kinetrust.deployment.final import FinalModel, Lesson
 from kinetrust.features.extract import FeaturePlan
 from kinetrust.models.anatomy import holds_training_rows, prediction_steps
+from kinetrust.models.integrity import are_indices, expect
 from kinetrust.models.networks import guarantee_of
-from kinetrust.models.storing import dump_steps, load_estimator
+from kinetrust.models.storing import dump_steps, load_estimator, refusing_damage
 
 MODEL_FILE, PRIVATE_FILE = "model.npz", "private-training-data.npz"
 FORMAT = 1
@@ -68,18 +68,15 @@ def load_model(run: Path) -> FinalModel:
             f"{run} lacks {PRIVATE_FILE}, on which the exported model is checked. Export it where "
             "it was run."
         )
-    try:
-        with path.open("rb") as shared, (run / PRIVATE_FILE).open("rb") as private:
-            return _read(
-                {**np.load(private, allow_pickle=False), **np.load(shared, allow_pickle=False)},
-                path,
-            )
-    except InputError:
-        raise
-    except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"The model in {run} is damaged ({error!r}). Run the study again."
-        ) from None
+    with (
+        path.open("rb") as shared,
+        (run / PRIVATE_FILE).open("rb") as private,
+        refusing_damage(f"The model in {run}"),
+    ):
+        arrays = {**np.load(private, allow_pickle=False), **np.load(shared, allow_pickle=False)}
+        model = _read(arrays, path)
+        _check_parts_agree(model)
+    return model
 
 
 def _read(arrays: Any, path: Path) -> FinalModel:
@@ -114,3 +111,19 @@ def _read(arrays: Any, path: Path) -> FinalModel:
     )
     # The first release stored exact values with a private model too.
     return model.under(guarantee_of(model.estimator))
+
+
+def _check_parts_agree(model: FinalModel) -> None:
+    """Refuse what would pass the comparison with Python, which reads the same stored values."""
+    contract, plan, example = model.contract, model.plan, model.examples[0]
+    codes = model.lesson.codes if model.lesson else model.estimator.classes_
+    expect(are_indices(codes, len(contract.classes)), "classes")
+    expect(all(0 < value < np.inf for value in model.calibration or ()), "calibration")
+    expect(len(example) == len(contract.channels), "number of channels")
+    middles, reaches = model.familiarity
+    traits = measure_traits(example[None], contract.channels, contract.layout).values[0]
+    expect(middles.shape == reaches.shape == traits.shape, "range of familiar input")
+    expect(np.isfinite(middles).all() and (reaches > 0).all(), "range of familiar input")
+    # The features' tables grow with this length.
+    longest = max(example.shape[-1], model.example_features.shape[-1])
+    expect(not plan or 0 < plan.n_samples <= longest, "length of the windows")

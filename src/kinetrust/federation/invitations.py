@@ -4,7 +4,6 @@ An invitation pins that one certificate, so no certificate authority is trusted.
 """
 
 import json
-import os
 import re
 import ssl
 from collections.abc import Iterator, Sequence
@@ -22,6 +21,7 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from kinetrust.core.errors import InputError
+from kinetrust.core.saving import replace_whole
 from kinetrust.core.text import listing, natural_key
 
 FORMAT = 1
@@ -93,13 +93,14 @@ def invite(folder: Path, sites: Sequence[str], address: str | None = None) -> li
         _found(folder, address)
     certificate, paths = (folder / _CERTIFICATE).read_text(), []
     for name in ("sites", "invitations"):
-        (folder / name).mkdir(exist_ok=True)
+        (folder / name).mkdir(mode=0o700, exist_ok=True)
     for site in sites:
         key = ec.generate_private_key(ec.SECP384R1())
         invitation = Invitation(site, address, certificate, _private_text(key))
         paths.append(folder / "invitations" / f"{site}.invitation")
-        _write_secret(paths[-1], json.dumps({"format": FORMAT, **asdict(invitation)}, indent=1))
-        (folder / "sites" / f"{site}.pub").write_bytes(_public_bytes(key.public_key()))
+        text = json.dumps({"format": FORMAT, **asdict(invitation)}, indent=1)
+        replace_whole(paths[-1], text, private=True)
+        replace_whole(folder / "sites" / f"{site}.pub", _public_bytes(key.public_key()))
     return paths
 
 
@@ -159,9 +160,9 @@ def _found(folder: Path, address: str) -> None:
         .sign(key, hashes.SHA384())
     )
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    _write_secret(folder / _KEY, _private_text(key))
-    (folder / _CERTIFICATE).write_bytes(certificate.public_bytes(pem.Encoding.PEM))
-    (folder / _SETTINGS).write_text(json.dumps({"format": FORMAT, "address": address}))
+    replace_whole(folder / _KEY, _private_text(key), private=True)
+    replace_whole(folder / _CERTIFICATE, certificate.public_bytes(pem.Encoding.PEM))
+    replace_whole(folder / _SETTINGS, json.dumps({"format": FORMAT, "address": address}))
 
 
 def _private_text(key: ec.EllipticCurvePrivateKey) -> str:
@@ -171,12 +172,6 @@ def _private_text(key: ec.EllipticCurvePrivateKey) -> str:
 def _public_bytes(key: Any) -> bytes:
     """As Flower sends it with each request."""
     return key.public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo)
-
-
-def _write_secret(path: Path, text: str) -> None:
-    path.unlink(missing_ok=True)
-    with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(text)
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kinetrust.core.arrays import Floats, Ints
+from kinetrust.core.arrays import Bools, Floats, Ints
 from kinetrust.core.errors import InputError
 from kinetrust.core.parallel import in_threads
 from kinetrust.models.tree_growing import Nodes, add_votes, grow_trees, rank_columns
@@ -38,6 +38,12 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     predicts_likeliest = True
+    roots_: Ints
+    left_: Ints
+    feature_: Ints
+    threshold_: Floats
+    missing_left_: Bools
+    counts_: Ints
 
     def __init__(
         self,
@@ -107,7 +113,7 @@ def _features_a_split(setting: Any, n_features: int) -> int:
     if isinstance(setting, Integral) and int(setting) >= 1:
         return int(setting)
     if isinstance(setting, Real) and 0 < float(setting) <= 1:
-        return max(1, int(setting * n_features))
+        return max(1, int(float(setting) * n_features))
     rules = {"sqrt": math.sqrt(n_features), "log2": math.log2(n_features), None: n_features}
     if not isinstance(setting, str | None) or setting not in rules:
         raise InputError(
@@ -121,7 +127,7 @@ def _rows_a_leaf(setting: Any, n_rows: int) -> int:
     if isinstance(setting, Integral) and int(setting) >= 1:
         return int(setting)
     if isinstance(setting, Real) and 0 < float(setting) < 1:
-        return math.ceil(setting * n_rows)
+        return math.ceil(float(setting) * n_rows)
     raise InputError(
         "min_samples_leaf must be an integer of 1 or more, or a share between 0 and 1; got "
         f"{setting!r}."

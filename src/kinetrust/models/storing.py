@@ -106,10 +106,10 @@ def refusing_damage(name: object, *passing: type[Exception]) -> Iterator[None]:
     """Blame the stored file for any error in the block, except those of the `passing` kinds."""
     try:
         yield
-    except (InputError, *passing):
-        raise
     # A changed file can make a reader or a model raise an error of any kind.
     except Exception as error:
+        if isinstance(error, (InputError, *passing)):
+            raise
         cause = str(error).strip().partition("\n")[0][:160]
         raise InputError(
             f"{name} is damaged ({type(error).__name__}: {cause}). Run the study again."
@@ -126,8 +126,10 @@ def _load(saved: bytes, name: object) -> Estimator:
         nodes = list(_nodes(json.loads(arrays["schema.json"])))
     types = {f"{node['__module__']}.{node['__class__']}" for node in nodes}
     foreign = {kind for kind in types if not _is_among(kind, _TRANSFORMERS, _CLASSIFIERS, _PARTS)}
-    if foreign := sorted(foreign) or sorted({node["__loader__"] for node in nodes} - _LOADERS):
-        raise InputError(f"{name} holds {listing(foreign)}, which no run saves. It was not loaded.")
+    foreign = foreign or {node["__loader__"] for node in nodes} - _LOADERS
+    if foreign:
+        names = listing(sorted(foreign))
+        raise InputError(f"{name} holds {names}, which no run saves. It was not loaded.")
     import skops.io
 
     return skops.io.loads(saved, trusted=sorted(types))
