@@ -182,8 +182,9 @@ def test_leading_zeros_never_cross_a_split(make, names):
     assert set(names) < set(windows.subjects)
     assert "similar-subjects" in codes(windows)
     result = kt.evaluate(windows, protocols=[], calibrate=False)
-    assert len(result.folds) == 5
-    assert any(set(windows.subjects[fold.test]) == set(names) for fold in result.folds)
+    assert len(result.scores["new_subject"].people) == 5
+    for fold in result.folds:
+        assert not all({*names} & {*windows.subjects[side]} for side in (fold.train, fold.test))
 
 
 def test_a_clip_rounded_until_its_noise_is_gone():

@@ -34,7 +34,8 @@ def relate_windows(x: Sequence[Floats], subjects: Texts, labels: Texts) -> Relat
     rows, lengths = np.arange(len(x)), np.array([window.shape[1] for window in x])
     originals, person = find_originals(x), encode_people(subjects)[1]
     repeats = originals != rows
-    heads, starts, rescaled = rows, np.zeros_like(rows), False
+    heads: Ints = rows
+    starts, rescaled = np.zeros_like(heads), False
     if (lengths == lengths[0]).all():
         # Copies are chained apart, since a repeated start could not be placed.
         heads, starts, rescaled = _chain(x, 2 * person + repeats)

@@ -71,7 +71,8 @@ def _find_candidates(arrays: Sequence[Floats], crowded: bool) -> _Candidates:
     found = [
         _describe_peaks(chunk, start, bounds, block) for start, chunk in _chunks(arrays, searched)
     ]
-    pairs, distances = [np.empty((0, 2), dtype=int)], [np.empty(0)]
+    pairs: list[Ints] = [np.empty((0, 2), dtype=int)]
+    distances: list[Floats] = [np.empty(0)]
     for peaks in zip(*found, strict=True):
         places, shapes = map(np.concatenate, zip(*peaks, strict=True))
         for seed in range(2):
@@ -246,8 +247,8 @@ def _predicts(x: Floats, y: Floats) -> bool:
     noisy = surprise > _NOISE_FLOOR * target[moves].std(axis=1)
     # A missing row spoils its piece, which may be half of a brief clip.
     exact = np.mean(noisy & (error < 0.01 * surprise)) >= 0.4 and noisy.mean() > 0.8
-    # One stride of a steady runner foretells the next, so a brief stretch must agree more closely.
-    better = _BETTER * min(1, x.shape[1] // _PIECE / 3)
+    # One stride of a steady runner foretells the next, so a few pieces must agree more closely.
+    better = _BETTER * max(1 / 3, min(1, x.shape[1] // _PIECE / 3, moves.sum() / 15))
     return bool(exact or np.mean(noisy & (error < better * surprise)) > 0.6)
 
 
