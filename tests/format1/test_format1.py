@@ -138,7 +138,8 @@ def test_a_private_model_keeps_a_guarantee():
         ANSWERS["private"],
     )
     assert expected["guarantee"]["epsilon"] <= got["guarantee"]["epsilon"] < math.inf
-    assert_same(got, expected | {"guarantee": {}})
+    # The range of familiar input comes from the site's rows, which a private model may leave out.
+    assert_same(got, {key: expected[key] for key in ("metadata", "probabilities", "bouts")})
     assert got["guarantee"]["delta"] == expected["guarantee"]["delta"]
 
 
