@@ -86,3 +86,10 @@ def test_a_table_in_order_or_with_a_clock_loses_all_that_overlaps(hop, shuffle):
     clock = {"time": 100 * recording + start / 50} if shuffle else {}
     windows = kt.window(kt.load(table(x, people, labels, **clock), kind="features"))
     assert_no_shared_samples(windows, recording, start)
+
+
+@pytest.mark.parametrize("hop", [10, 50])
+def test_a_clock_that_restarts_with_each_label(hop):
+    x, people, _, recording, start = noise(hop)
+    windows = kt.window(kt.load(table(x, people, recording % 4, time=start / 50), kind="features"))
+    assert_no_shared_samples(windows, recording, start)

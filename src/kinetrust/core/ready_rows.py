@@ -64,14 +64,15 @@ def with_overlap_measured(windows: Windows, *, by_clock: bool) -> Windows:
     first = last = unlike(1)
     if not by_clock and (first > 0.8 or _is_sorted(windows.table.values[order], group)):
         return replace(windows, adjacency_known=False)
-    # Slow drift also makes far rows unlike, but adds less with each step than overlap does.
-    if unlike(2) < 1.7 * first:
-        return windows
     reach = 1
-    while reach < _LONGEST_OVERLAP and (further := unlike(reach + 1)) - last > first / 3:
-        reach, last = reach + 1, further
+    # Slow drift also makes far rows unlike, but adds less with each step than overlap does.
+    if unlike(2) >= 1.7 * first:
+        while reach < _LONGEST_OVERLAP and (further := unlike(reach + 1)) - last > first / 3:
+            reach, last = reach + 1, further
+    # A clock that restarts with each label puts other labels' rows between two neighbours.
+    step = int(np.median(np.diff(windows.starts[order])[np.diff(group) == 0]))
     # Some features forget sooner than the windows part, and any neighbours may overlap by half.
-    return replace(windows, lengths=np.full(len(windows), 2 if reach <= 2 else 2 * reach))
+    return replace(windows, lengths=np.full(len(windows), step * (2 if reach <= 2 else 2 * reach)))
 
 
 def _ranks(columns: Floats) -> Floats:
