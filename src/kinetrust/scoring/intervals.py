@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.special import betaincinv
 
 from kinetrust.core.arrays import Floats, Ints
 from kinetrust.core.evaluation import Estimate
@@ -69,8 +69,10 @@ def share_over_people(
         and one_label_each
         and np.isin(totals / sizes, [0, 1]).all()
     ):
-        exact = binomtest(int(np.count_nonzero(totals)), len(totals))
-        return Estimate(*map(float, (exact.statistic, *exact.proportion_ci())))
+        right, wrong = np.count_nonzero(totals), np.count_nonzero(totals == 0)
+        low = betaincinv(right, wrong + 1, 0.025) if right else 0
+        high = betaincinv(right + 1, wrong, 0.975) if wrong else 1
+        return Estimate(*map(float, (right / len(totals), low, high)))
     return _mean(totals, sizes, _reach(totals, sizes, one_label_each), (0, 1), seed)
 
 

@@ -1,7 +1,6 @@
 """Scores for each window, recording and person, where the label belongs to one of those."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.evaluation import Estimate, Outcome, Predictions
@@ -61,11 +60,11 @@ def auc(scores: Floats, truth: Ints, person_codes: Ints, seed: int) -> Estimate:
 
     Its interval comes from DeLong's placements: each window's own share of such pairs.
     """
-    placements, ranks = np.empty(len(scores)), rankdata(scores)
+    placements = np.empty(len(scores))
     for code in (0, 1):
-        members = truth == code
-        below = (ranks[members] - rankdata(scores[members])) / np.count_nonzero(~members)
-        placements[members] = below if code else 1 - below
+        members, others = scores[truth == code], np.sort(scores[truth != code])
+        below = np.searchsorted(others, members) + np.searchsorted(others, members, "right")
+        placements[truth == code] = np.abs(1 - code - below / (2 * len(others)))
     area = float(placements[truth == 1].mean())
     people, person = np.unique(person_codes, return_inverse=True)
     hits, counts = (
