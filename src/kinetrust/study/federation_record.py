@@ -89,7 +89,8 @@ def _limits(model: SharedModel, private: bool) -> tuple[str, ...]:
         "The coordinator adds the noise, so it must be trusted: it sees each client’s own clipped "
         "vectors before that, and a dishonest one could recover rows from them.",
         "Who took part in each step counts as public. So do the classes and the set-up: channels, "
-        "columns, units, rate, window, and which joints of a skeleton can usually be seen.",
+        "columns, units, rate, window, the power of 1,000 that lifts a tiny channel, and a "
+        "skeleton’s vertical axis and the joints that can usually be seen.",
         "Each further federation, simulation or export on the same data spends another budget. The "
         "noise is drawn in ordinary floating-point arithmetic, which is not hardened against "
         "attacks on it.",
