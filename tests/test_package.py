@@ -42,7 +42,8 @@ def test_every_finding_code_is_documented():
     )
     documented = set(re.findall(r"^\| `([a-z-]+)`", (ROOT / "docs/findings.md").read_text(), re.M))
     assert "gap" in raised
-    assert raised - {"critical"} == documented
+    assert raised - {"critical"} <= documented
+    assert not [code for code in documented if f'"{code}"' not in source]
 
 
 def test_the_overview_lists_every_command():

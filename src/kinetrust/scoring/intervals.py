@@ -110,7 +110,9 @@ def unseen_people(hits: Floats, counts: Floats) -> tuple[Floats, Floats]:
 
 def _by_person(values: Floats, person_codes: Ints) -> tuple[Floats, Floats]:
     sizes = np.bincount(person_codes)
-    return np.bincount(person_codes, values)[sizes > 0], sizes[sizes > 0].astype(float)
+    return np.bincount(person_codes, values)[sizes > 0].astype(float), sizes[sizes > 0].astype(
+        float
+    )
 
 
 def _mean(

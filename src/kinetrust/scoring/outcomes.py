@@ -68,7 +68,7 @@ def auc(scores: Floats, truth: Ints, person_codes: Ints, seed: int) -> Estimate:
     area = float(placements[truth == 1].mean())
     people, person = np.unique(person_codes, return_inverse=True)
     hits, counts = (
-        np.bincount(2 * person + truth, weights, 2 * len(people)).reshape(-1, 2)
+        np.bincount(2 * person + truth, weights, 2 * len(people)).reshape(-1, 2).astype(float)
         for weights in (placements, np.ones(len(truth)))
     )
     # Either class alone can move the area all the way, so an unseen person brings one at a time.
