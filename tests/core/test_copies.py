@@ -140,6 +140,7 @@ LOOK_ALIKES = {
     "square": lambda i, rng: (1 + i) * np.sign(np.sin(7 * TIME + PHASES)),
     "sawtooth": lambda i, rng: (1 + i) * ((3.1 * TIME + PHASES / 3) % 1),
     "bouts": lambda i, rng: (1 + i) * np.sin(np.where(TIME % 10 < 4, 9, 17) * TIME + PHASES),
+    "one seed": lambda i, rng: movement(0) / 20 + (PHASES == 2) * np.sin((3 + i) * TIME),
     "one stride over and over": lambda i, rng: (1 + i) * np.tile(movement(0, 75), 20),
 }
 

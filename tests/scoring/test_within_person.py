@@ -77,6 +77,7 @@ def test_a_shuffled_table_is_split_by_its_recordings():
     splits = split_within_people(kt.window(kt.load(table(x, people, labels, trial=recording))))
     assert sum(len(test) for _, test in splits) == len(x)
     assert not any({*recording[train]} & {*recording[test]} for train, test in splits)
+    assert all(labels[train].mean() == 0.5 for train, _ in splits)
 
 
 @pytest.mark.parametrize("hop", [10, 25, 50])

@@ -72,7 +72,7 @@ def leave_out_copies(items: Items, shared: Iterable[Shared]) -> LeftOut:
     ]
     message = _message(items, links, disputed, whole_people, [*np.array(people)[gone]])
     partial = {item: parts for item, parts in stretches.items() if not whole[item]}
-    return LeftOut(whole, partial, (Finding(DUPLICATE, "warning", message),))
+    return LeftOut(whole, partial, (Finding("duplicate-recording", "warning", message),))
 
 
 def touches(stretches: Sequence[tuple[int, int]], starts: Ints, stops: Ints) -> Bools:

@@ -213,11 +213,21 @@ def _copied_extent(a: Floats, b: Floats, at: int, channels: Ints) -> tuple[int, 
     gain, error = _gain_and_error(x[:, -n_pieces * _PIECE :], y[:, -n_pieces * _PIECE :])
     onward = _agreeing(a[:, at:], b[:, at:], channels, gain, error)
     back = _agreeing(a[:, :at][:, ::-1], b[:, :at][:, ::-1], channels, gain, error)
-    return (
-        (at - back, at + onward)
-        if back + onward > 2 * _PIECE or back + onward == a.shape[1]
-        else None
-    )
+    if back + onward <= 2 * _PIECE and back + onward < a.shape[1]:
+        return None
+    # The ends of the extent may reach a piece beyond the copy.
+    core = slice(at - min(back - _PIECE, 2048), at + min(onward - _PIECE, 2048))
+    if core.stop - core.start > _PIECE and not _move_alike(a[channels, core], b[channels, core]):
+        return None
+    return at - back, at + onward
+
+
+def _move_alike(a: Floats, b: Floats) -> bool:
+    """Simulations may lay different movements over the same noise, and those are no copies."""
+    x, y = (np.nan_to_num(v).astype(float) for v in (a, b))
+    x, y = x - x.mean(axis=1, keepdims=True), y - y.mean(axis=1, keepdims=True)
+    explained = (x * y).sum(axis=1) ** 2 / (x * x).sum(axis=1).clip(min=1e-60)
+    return bool(explained.sum() > 0.75 * (y * y).sum())
 
 
 def _gain_and_error(x: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -44,10 +44,12 @@ def _split_by_recording(windows: Windows) -> Iterator[Split]:
     # Ready windows have no recordings but those that their overlaps showed.
     for rows in [] if windows.signal else _rows_by_person(windows):
         classes = windows.class_codes
-        _, firsts, recording = np.unique(
-            windows.recording_codes[rows], return_index=True, return_inverse=True
-        )
-        folds = np.argsort(np.argsort(classes[rows[firsts]], kind="stable")) % BLOCKS
+        recording = np.unique(windows.recording_codes[rows], return_inverse=True)[1]
+        held = [str(np.unique(classes[rows[some]])) for some in rows_by_code(recording)]
+        # One recording of each kind at a time, or training would lean against the tested class.
+        folds = np.empty(len(held), dtype=int)
+        for alike in rows_by_code(np.unique(held, return_inverse=True)[1]):
+            folds[alike] = np.arange(len(alike)) % BLOCKS
         for train, test in partition(rows, folds[recording]):
             if (known := test[np.isin(classes[test], classes[train])]).size:
                 yield Split(train, known)
