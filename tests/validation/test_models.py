@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 """Named models, and what is fitted inside each fold."""
 
 import numpy as np
@@ -166,7 +168,8 @@ def test_tuning_with_one_label_a_person():
 
 
 def test_a_model_too_large_for_one_person_skips_only_that_protocol():
-    result = kt.evaluate(feature_windows(n_rows=14), QuadraticDiscriminantAnalysis())
+    windows = replace(feature_windows(n_rows=14), adjacency_known=True)
+    result = kt.evaluate(windows, QuadraticDiscriminantAnalysis())
     assert "failed in the fold" in result.skipped["same_subject"]
     assert result.accuracy.value > 0.7
 
