@@ -1,6 +1,6 @@
-from dataclasses import replace
-
 """Named models, and what is fitted inside each fold."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
