@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import polars as pl
 
 import kinetrust as kt
 from benchmarks.common import UCI_HAR, data
@@ -68,6 +69,25 @@ def features():
     simulated("sampled", kt.Forest(n_estimators=10), 4, 60, sample_over="groups")
 
 
+def tables(repeats=20):
+    """With few features, a permutation may leave a decisive one in its place."""
+    for n_features, noise in product((5, 20, 80), (False, True)):
+        found, verdicts = Counter(), []
+        for people in PEOPLE:
+            rng = np.random.default_rng([people, n_features])
+            labels = rng.integers(3, size=30 * people)
+            x = rng.normal(size=(len(labels), n_features))
+            x[:, :2] += 0 if noise else np.column_stack([2.5 * labels, 1.5 * (labels == 1)])
+            frame = pl.DataFrame(x).with_columns(subject=np.arange(len(x)) // 30, label=labels)
+            why = kt.explain(
+                kt.evaluate(kt.window(kt.load(frame)), "linear", protocols=[], folds=2)
+            )
+            found.update(false_support(why, repeats))
+            verdicts.append(kt.verify(why).verdict)
+        title = f"{n_features} features, on {'noise' if noise else 'signal'}"
+        show(title, found, len(PEOPLE) * repeats, verdicts)
+
+
 def networks():
     from torch import nn
 
@@ -77,7 +97,7 @@ def networks():
     simulated("convolutional", kt.Network(module, plan, validation=0), 4, 60)
 
 
-def edges(repeats=4):
+def edges(repeats=10):
     windows = kt.window(simulate_infants(people=12, seconds=20), length_s=0.8, overlap=0)
     design = kt.GCN(windows.layout, stem=((8, 2),), blocks=((16, 2),), distortion=0.3)
     plan = kt.Plan(epochs=12, batch_size=16, learning_rate=0.01, anneal=True)
@@ -88,7 +108,7 @@ def edges(repeats=4):
     show("graph network", false_support(why, repeats, max_k=3), repeats, verdicts)
 
 
-def real(repeats=4):
+def real(repeats=10):
     for title, folder in {"UCI HAR": UCI_HAR, "UTD-MHAD": "utd-mhad"}.items():
         result = kt.evaluate(kt.window(kt.load(data(folder))), protocols=[])
         why = kt.explain(result, max_windows=2000)
@@ -99,6 +119,7 @@ def real(repeats=4):
 
 def main():
     features()
+    tables()
     networks()
     edges()
     real()

@@ -131,8 +131,13 @@ def judged(areas):
     return judge(areas[..., None], np.arange(len(areas)), **options)
 
 
+def test_a_narrow_lead_over_widely_spread_shuffles_is_luck():
+    areas = np.random.default_rng(0).normal([0.32, 0, 0.1, 0.3, 0.2], 0.001, (30, 5))
+    assert judged(areas).verdict == "not-supported"
+
+
 def test_the_interval_spans_paired_t_intervals_and_the_fall_must_be_real():
-    areas = np.random.default_rng(0).normal([0.5, 0, 0.1, 0.2, 0.3], 0.02, (9, 5))
+    areas = np.random.default_rng(0).normal([0.5, 0, 0.2, 0.2, 0.3], 0.02, (9, 5))
     bounds = [ttest_rel(areas[:, 0], other).confidence_interval() for other in areas.T[2:]]
     check = judged(areas)
     assert check.verdict == "supported"

@@ -143,5 +143,9 @@ def _advantage(areas: Floats) -> Estimate:
     if n_people < 2:
         return Estimate(float(means[:-1].mean()), np.nan, np.nan)
     margins = stdtrit(n_people - 1, 0.975) * leads.std(axis=0, ddof=1) / np.sqrt(n_people)
+    # Many people make these narrow, and the best of 20 shuffles is then beaten once in 21 times by
+    # luck. So the margin is never less than the spread among the shuffles across features.
+    across_features = slice(split_draws(len(means) - 1)[0])
+    margins[across_features] = np.maximum(margins[across_features], means[across_features].std())
     low, high = (means - margins).min(), (means + margins)[:-1].max()
     return Estimate(float(means[:-1].mean()), float(low), float(high))
