@@ -62,12 +62,12 @@ def auc_coverage(distance, n_people, runs, seed=0):
 
 
 def noise(n_people, runs, *, patients=0.5, n_features=10, model="linear", seed=0):
-    """Give how often meaningless labels beat the baseline, and their mean AUC.
+    """Give how often meaningless labels pass, their mean AUC, and how often chance is covered.
 
     Each person has their own level in every feature. Without `patients`, labels go to windows.
     """
     rng, people = np.random.default_rng([seed, n_people]), np.repeat(np.arange(n_people), 12)
-    passed, areas = [], []
+    passed, areas, held = [], [], []
     for run in range(runs):
         values = rng.normal(size=(n_people, n_features))[people]
         values += 0.5 * rng.normal(size=values.shape)
@@ -79,7 +79,9 @@ def noise(n_people, runs, *, patients=0.5, n_features=10, model="linear", seed=0
         passed.append(result.beats_guessing)
         outcomes = result.outcomes["new_subject"]
         areas.append(outcomes["person" if patients else "window"].metrics["auc"].value)
-    return np.mean(passed), np.mean(areas)
+        _, low, high = result.scores["new_subject"].overall["balanced_accuracy"]
+        held.append(low <= 0.5 <= high)
+    return np.mean(passed), np.mean(areas), np.mean(held)
 
 
 def main():
@@ -99,7 +101,9 @@ def main():
         "a quarter are patients": {"patients": 0.25},
         "labels by window": {"patients": 0},
     }.items():
-        outcomes = (noise(n, 300, **options) for n in PEOPLE)
-        show(f"noise passes, AUC: {name}", (f"{share:.1%} {area:.2f}" for share, area in outcomes))
+        passed, areas, held = zip(*(noise(n, 300, **options) for n in PEOPLE), strict=True)
+        show(f"noise passes: {name}", (f"{share:.1%}" for share in passed))
+        show("  its mean AUC", (f"{area:.2f}" for area in areas))
+        show("  covers chance", (f"{share:.1%}" for share in held))
     value, low, high = kt.evaluate(kt.window(kt.load(data(UCI_HAR))), protocols=[]).accuracy
     print(f"  UCI HAR: {value:.2%}, from {low:.2%} to {high:.2%}")

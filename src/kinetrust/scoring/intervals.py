@@ -26,20 +26,22 @@ def estimate_over_people(
     unseen: Floats,
     statistics: Callable[[Floats], Mapping[Name, Floats]],
     seed: int,
+    worth: float = 1.0,
 ) -> dict[Name, Estimate]:
     """Give statistics of the total of `sums`, which has one row a person, with their intervals.
 
     Each row of `unseen` is someone who might have been recorded, and each resample takes the worst
-    and the best of them. A statistic must not change when the total is scaled.
+    and the best of them. A statistic must not change when the total is scaled. A person counts as
+    `worth` independent ones.
     """
     n_people = len(sums)
     values = statistics(sums.sum(axis=0, keepdims=True, dtype=float))
     if n_people < 2:
         return {name: Estimate(float(value[0]), np.nan, np.nan) for name, value in values.items()}
-    weights = np.random.default_rng(seed).dirichlet(np.ones(n_people), RESAMPLES)
+    weights = np.random.default_rng(seed).dirichlet(np.full(n_people, worth), RESAMPLES)
     seen = np.tensordot(weights, sums, axes=1)
     # The unseen person's share is Beta(1, people). Its quantiles are steadier than draws.
-    odds = ((np.arange(RESAMPLES) + 0.5) / RESAMPLES) ** (-1 / n_people) - 1
+    odds = ((np.arange(RESAMPLES) + 0.5) / RESAMPLES) ** (-1 / (worth * n_people)) - 1
     resampled = [statistics(seen + np.multiply.outer(odds, person)) for person in unseen]
     estimates = {}
     for name, value in values.items():
@@ -59,7 +61,7 @@ def mean_over_people(values: Floats, person_codes: Ints, seed: int) -> Estimate:
 
 
 def share_over_people(
-    hits: Floats, person_codes: Ints, seed: int, *, one_label_each: bool
+    hits: Floats, person_codes: Ints, seed: int, *, one_label_each: bool, worth: float = 1.0
 ) -> Estimate:
     """Give the share of windows that are right."""
     totals, sizes = _by_person(hits, person_codes)
@@ -69,11 +71,11 @@ def share_over_people(
         and one_label_each
         and np.isin(totals / sizes, [0, 1]).all()
     ):
-        right, wrong = np.count_nonzero(totals), np.count_nonzero(totals == 0)
+        right, wrong = worth * np.count_nonzero(totals), worth * np.count_nonzero(totals == 0)
         low = betaincinv(right, wrong + 1, 0.025) if right else 0
         high = betaincinv(right + 1, wrong, 0.975) if wrong else 1
-        return Estimate(*map(float, (right / len(totals), low, high)))
-    return _mean(totals, sizes, _reach(totals, sizes, one_label_each), (0, 1), seed)
+        return Estimate(*map(float, (totals.sum() / sizes.sum(), low, high)))
+    return _mean(totals, sizes, _reach(totals, sizes, one_label_each), (0, 1), seed, worth)
 
 
 def with_one_more_person(hits: Floats, person_codes: Ints) -> Floats:
@@ -116,12 +118,19 @@ def _by_person(values: Floats, person_codes: Ints) -> tuple[Floats, Floats]:
 
 
 def _mean(
-    totals: Floats, sizes: Floats, reach: float, bounds: tuple[float, float], seed: int
+    totals: Floats,
+    sizes: Floats,
+    reach: float,
+    bounds: tuple[float, float],
+    seed: int,
+    worth: float = 1.0,
 ) -> Estimate:
     extremes = np.clip(totals.sum() / sizes.sum() + np.array([-reach, reach]), *bounds)
     unseen = np.column_stack([extremes, [1, 1]]) * sizes.mean()
     sums = np.column_stack([totals, sizes])
-    return estimate_over_people(sums, unseen, lambda s: {"mean": s[:, 0] / s[:, 1]}, seed)["mean"]
+    return estimate_over_people(sums, unseen, lambda s: {"mean": s[:, 0] / s[:, 1]}, seed, worth)[
+        "mean"
+    ]
 
 
 def _spread(totals: Floats, sizes: Floats) -> float:

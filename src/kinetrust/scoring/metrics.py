@@ -8,26 +8,41 @@ from kinetrust.core.windows import Windows
 from kinetrust.scoring.intervals import estimate_over_people, share_over_people, unseen_people
 
 
-def score_predictions(windows: Windows, rows: Ints, predicted: Ints, seed: int) -> Scores:
+def score_predictions(
+    windows: Windows, rows: Ints, predicted: Ints, seed: int, n_folds: int = 1
+) -> Scores:
     people, person = np.unique(windows.person_codes[rows], return_inverse=True)
     shape, truth = (len(people), *[len(windows.classes)] * 2), windows.class_codes[rows]
     cells = np.ravel_multi_index((person, truth, predicted), shape)
     confusions = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
     margins = _margins(confusions)
+    worth = worth_of_a_person(confusions, n_folds)
     accuracy = share_over_people(
-        predicted == truth,
-        person,
-        seed,
-        one_label_each=np.count_nonzero(margins[:, 1]) == len(people),
+        predicted == truth, person, seed, one_label_each=_one_label_each(confusions), worth=worth
     )
     return Scores(
-        overall=estimate_over_people(margins, _unseen(margins), _overall, seed)
+        overall=estimate_over_people(margins, _unseen(margins), _overall, seed, worth)
         | {"accuracy": accuracy},
         people=tuple(windows.people[code] for code in people),
         per_person=_overall(margins),
         per_class=_by_class(margins.sum(axis=0)),
         confusions=confusions,
     )
+
+
+def worth_of_a_person(confusions: Ints, n_folds: int) -> float:
+    """Give how many independent results each person's is worth.
+
+    In cross-validation each person trains the others' models. With one label each, two who happen
+    to be alike are then both right or both wrong, which at chance doubles the variance.
+    """
+    if n_folds == 1 or not _one_label_each(confusions):
+        return 1.0
+    return float(1 / (2 - np.clip(overall_metrics(confusions.sum(axis=0))["kappa"], 0, 1)))
+
+
+def _one_label_each(confusions: Ints) -> bool:
+    return bool(np.count_nonzero(confusions.sum(axis=2)) == len(confusions))
 
 
 def commonest_class(windows: Windows, rows: Ints) -> int:

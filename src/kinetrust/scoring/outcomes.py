@@ -6,7 +6,7 @@ from kinetrust.core.arrays import Floats, Ints, rows_by_code
 from kinetrust.core.evaluation import Estimate, Outcome, Predictions
 from kinetrust.core.windows import Windows
 from kinetrust.scoring.intervals import estimate_over_people, share_over_people, unseen_people
-from kinetrust.scoring.metrics import score_predictions
+from kinetrust.scoring.metrics import score_predictions, worth_of_a_person
 
 
 def score_outcomes(
@@ -28,13 +28,23 @@ def score_outcomes(
             levels[level] = rows[[group[0] for group in groups]], means.argmax(axis=1), means
     if len(levels) == 1 and len(windows.classes) > 2:
         return {}
-    return {level: _outcome(windows, *tested, positive, seed) for level, tested in levels.items()}
+    return {
+        level: _outcome(windows, *tested, positive, seed, predictions.n_folds)
+        for level, tested in levels.items()
+    }
 
 
 def _outcome(
-    windows: Windows, rows: Ints, predicted: Ints, chances: Floats, positive: int | None, seed: int
+    windows: Windows,
+    rows: Ints,
+    predicted: Ints,
+    chances: Floats,
+    positive: int | None,
+    seed: int,
+    n_folds: int,
 ) -> Outcome:
-    scores = score_predictions(windows, rows, predicted, seed)
+    scores = score_predictions(windows, rows, predicted, seed, n_folds)
+    worth = worth_of_a_person(scores.confusions, n_folds)
     metrics = {name: scores.overall[name] for name in ("accuracy", "balanced_accuracy")}
     truth, people = windows.class_codes[rows], windows.person_codes[rows]
     if len(windows.classes) > 2 or not np.ptp(truth):
@@ -45,17 +55,18 @@ def _outcome(
             people[truth == code],
             seed,
             one_label_each=windows.one_label_each,
+            worth=worth,
         )
         for code in (0, 1)
     ]
     if positive is not None:
         metrics |= {"sensitivity": rates[positive], "specificity": rates[1 - positive]}
     # The ratio keeps apart probabilities that both round to 1.
-    metrics["auc"] = auc(np.diff(np.log(chances + 1e-300))[:, 0], truth, people, seed)
+    metrics["auc"] = auc(np.diff(np.log(chances + 1e-300))[:, 0], truth, people, seed, worth)
     return Outcome(len(rows), metrics, dict(zip(windows.classes, rates, strict=True)))
 
 
-def auc(scores: Floats, truth: Ints, person_codes: Ints, seed: int) -> Estimate:
+def auc(scores: Floats, truth: Ints, person_codes: Ints, seed: int, worth: float = 1.0) -> Estimate:
     """The share of pairs from classes 0 and 1 that are in the right order, with ties counting half.
 
     Its interval comes from DeLong's placements: each window's own share of such pairs.
@@ -78,5 +89,7 @@ def auc(scores: Floats, truth: Ints, person_codes: Ints, seed: int) -> Estimate:
     def linearised(sums: Floats) -> dict[str, Floats]:
         return {"auc": np.clip((sums[:, 0] / sums[:, 1]).sum(axis=1) - area, 0, 1)}
 
-    estimate = estimate_over_people(np.stack([hits, counts], axis=1), unseen, linearised, seed)
+    estimate = estimate_over_people(
+        np.stack([hits, counts], axis=1), unseen, linearised, seed, worth
+    )
     return estimate["auc"]._replace(value=area)

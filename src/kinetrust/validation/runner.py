@@ -108,7 +108,7 @@ class Runner:
             predicted=predicted,
             probabilities=np.concatenate(chances)[order],
             shares_people=any(np.isin(people[test], people[train]).any() for train, test in splits),
-            scores=score_predictions(windows, rows, predicted, self.seed),
+            scores=score_predictions(windows, rows, predicted, self.seed, len(splits)),
             folds=tuple(
                 Fold(*s, model) for s, model in zip(splits, models, strict=True) if keep_models
             ),
