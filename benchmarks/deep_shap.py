@@ -6,9 +6,9 @@ import torch
 
 import kinetrust as kt
 from benchmarks.common import compare, timed
-from kinetrust.core.layouts import LAYOUTS
+from kinetrust.data.layouts import LAYOUTS
+from kinetrust.models.nets.running import best_device
 from kinetrust.models.networks import LARGE_GCN
-from kinetrust.nets.running import best_device
 
 BACKGROUND, TARGET = 100, 3
 

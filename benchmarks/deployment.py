@@ -14,7 +14,7 @@ import kinetrust as kt
 from benchmarks.common import UCI_HAR, compare, data, timed, timed_process
 from kinetrust.deployment.final import wrap_fitted
 from kinetrust.deployment.writing import write_onnx
-from kinetrust.scoring.reliability import reliability_curve
+from kinetrust.tasks.reliability import reliability_curve
 
 ALONE = """
 import sys, numpy, onnxruntime

@@ -6,8 +6,8 @@ import numpy as np
 
 import kinetrust as kt
 from benchmarks.common import UCI_HAR, data, timed
-from kinetrust.core.federating import local_epochs
-from kinetrust.nets.training import train
+from kinetrust.federation.options import local_epochs
+from kinetrust.models.nets.training import train
 
 ROUNDS = 5
 

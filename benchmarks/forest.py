@@ -4,7 +4,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import kinetrust as kt
 from benchmarks.common import UCI_HAR, compare, data, timed
-from kinetrust.core.parallel import at_most
+from kinetrust.runtime.parallel import at_most
 
 
 def main():

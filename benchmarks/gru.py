@@ -6,7 +6,7 @@ from torch import nn
 
 import kinetrust as kt
 from benchmarks.common import compare, timed
-from kinetrust.nets.running import best_device
+from kinetrust.models.nets.running import best_device
 
 
 def plain_loop(x, y, epochs, device):

@@ -5,9 +5,9 @@ from scipy.special import ndtr
 
 import kinetrust as kt
 from benchmarks.common import UCI_HAR, data
-from kinetrust.core.features import Feature, FeatureTable
-from kinetrust.scoring.metrics import score_predictions
-from kinetrust.scoring.outcomes import auc
+from kinetrust.data.features import Feature, FeatureTable
+from kinetrust.tasks.metrics import score_predictions
+from kinetrust.tasks.outcomes import auc
 
 PEOPLE = (5, 6, 8, 12, 20, 30)
 WINDOWS = 40

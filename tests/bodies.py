@@ -3,7 +3,7 @@
 import numpy as np
 
 import kinetrust as kt
-from kinetrust.core.layouts import LAYOUTS
+from kinetrust.data.layouts import LAYOUTS
 
 # A standing body in metres, facing +z. Its left side is mirrored for the right.
 _CENTRE = {

@@ -4,12 +4,12 @@ import socket
 
 import numpy as np
 
-from kinetrust.core.federating import Patience, Training
 from kinetrust.federation.client import Client
 from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.grid import LocalGrid
 from kinetrust.federation.messages import Schema
-from kinetrust.nets.mlp import MLP
+from kinetrust.federation.options import Timeouts, Training
+from kinetrust.models.nets.mlp import MLP
 
 CLASSES = ("bus", "car", "train")
 SCHEMA = Schema(4, columns=("a", "b", "c", "d"))
@@ -31,7 +31,7 @@ def clients(sizes=(30, 45, 60)):
 def federate(members, *, quorum=None, classes=(), start=None, **training):
     """Give the coordinator and every round's model."""
     training = Training(**{"rounds": 4, "learning_rate": 0.02} | training)
-    patience = Patience(quorum=quorum, wait=0)
+    patience = Timeouts(quorum=quorum, wait=0)
     coordinator = Coordinator(LocalGrid(members), MLP(), training, patience)
     return coordinator, list(coordinator.train(classes, start))
 

@@ -10,7 +10,7 @@ import pytest
 import kinetrust as kt
 from kinetrust.cli import OVERVIEW
 from kinetrust.cli.app import app
-from kinetrust.core import progress
+from kinetrust.runtime import progress
 
 ROOT = Path(__file__).parents[1]
 
@@ -103,7 +103,7 @@ def test_results_show_in_a_notebook(cohort, result, why, check, infant_check):
 )
 def test_a_missing_extra_is_named(absent, arguments, extra, tmp_path):
     script = (
-        "import sys; from kinetrust.core import extras; from kinetrust.cli import main;"
+        "import sys; from kinetrust.runtime import extras; from kinetrust.cli import main;"
         f"extras.find_spec = lambda name: name != {absent!r}; sys.exit(main({arguments.split()}))"
     )
     done = subprocess.run(

@@ -12,8 +12,8 @@ import kinetrust as kt
 from kinetrust.attribution.deep.explainer import DeepExplainer
 from kinetrust.attribution.deep.gradients import GradientExplainer
 from kinetrust.attribution.deep.tape import Tape
-from kinetrust.core.layouts import LAYOUTS
-from kinetrust.nets.running import best_device
+from kinetrust.data.layouts import LAYOUTS
+from kinetrust.models.nets.running import best_device
 
 DEVICE = best_device()
 

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 import kinetrust as kt
 from benchmarks.verdicts import cohort, false_support
-from kinetrust.attribution.judging import group_evidence, judge
+from kinetrust.attribution.faithfulness import group_evidence, judge
 from kinetrust.attribution.verify import replaced_outputs
 from kinetrust.reporting.wording import methods_paragraph
 

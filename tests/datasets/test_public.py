@@ -11,8 +11,8 @@ import pytest
 from samples import UCI_SIGNALS, UCI_WINDOWS, fixed_width, motion
 
 import kinetrust as kt
-from kinetrust.core.progress import listening
 from kinetrust.datasets.public import DOWNLOADS
+from kinetrust.runtime.progress import listening
 
 
 def test_uci_har(uci):

@@ -19,13 +19,13 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import kinetrust as kt
 from kinetrust.cli import main
-from kinetrust.core.calibration import Calibration
 from kinetrust.deployment.final import final_model, wrap_fitted
 from kinetrust.deployment.stored import MODEL_FILE, dump_model, load_model
 from kinetrust.deployment.writing import write_onnx
 from kinetrust.models.named import MODELS
 from kinetrust.models.networks import build_network
-from kinetrust.models.predicting import evidence
+from kinetrust.models.predicting import logits
+from kinetrust.tasks.calibration import Calibration
 
 NETWORKS = ("mlp", "gru", "gcn", "gcn-large")
 FOR_SKELETONS = ("ensemble", "gcn", "gcn-large")
@@ -46,7 +46,7 @@ def run(path, windows):
 
 
 def assert_agrees(path, result, final, atol=5e-3):
-    scores = evidence(final.estimator, result.features.values, len(result.windows.classes))
+    scores = logits(final.estimator, result.features.values, len(result.windows.classes))
     given = run(path, result.windows)
     expected = (final.calibration or Calibration()).probabilities(scores)
     np.testing.assert_allclose(given, expected, atol=atol)

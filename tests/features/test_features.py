@@ -6,7 +6,7 @@ from scipy import signal, stats
 from scipy.spatial.transform import Rotation
 
 import kinetrust as kt
-from kinetrust.core.channels import describe_channels
+from kinetrust.data.channels import describe_channels
 from kinetrust.features.extract import FEATURE_SETS
 
 RATE = 50.0

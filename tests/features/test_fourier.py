@@ -3,7 +3,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from kinetrust.features.fourier import fourier
+from kinetrust.features.sensor.fourier import fourier
 
 
 @pytest.mark.parametrize("n_samples", [128, 513, 521, 3000, 30_000])

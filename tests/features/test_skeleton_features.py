@@ -5,10 +5,10 @@ from bodies import moving, standing, waving
 from scipy.spatial.transform import Rotation
 
 import kinetrust as kt
-from kinetrust.core.layouts import LAYOUTS
-from kinetrust.features.body import prepare
-from kinetrust.features.limbs import LimbFeatures
-from kinetrust.features.motion import MotionFeatures
+from kinetrust.data.layouts import LAYOUTS
+from kinetrust.features.skeleton.body import prepare
+from kinetrust.features.skeleton.limbs import LimbFeatures
+from kinetrust.features.skeleton.motion import MotionFeatures
 
 
 def features(points, layout="utd-mhad", name="motion"):

@@ -22,16 +22,16 @@ from flwr.proto.fleet_pb2 import ActivateNodeRequest, PullMessagesRequest, Regis
 from flwr.superlink.main import create_app
 
 import kinetrust as kt
-from kinetrust.core.federating import Patience, Training
 from kinetrust.federation import gate, link
 from kinetrust.federation import messages as wire
 from kinetrust.federation.coordinator import Coordinator
+from kinetrust.federation.endpoints import serve_federation
 from kinetrust.federation.invitations import invite, read_host, read_invitation
 from kinetrust.federation.link import running_link
 from kinetrust.federation.model import new_network
+from kinetrust.federation.options import Timeouts, Training
 from kinetrust.federation.site_loop import Connection, answer_until
-from kinetrust.nets.mlp import MLP
-from kinetrust.study.federation_network import serve_federation
+from kinetrust.models.nets.mlp import MLP
 
 
 @pytest.fixture
@@ -177,7 +177,7 @@ def test_a_killed_site_leaves_a_good_model(grid, invitations, tmp_path):
     leaving = members.pop("s3")
     threads = in_threads(members, invitations)
     training = Training(rounds=2, learning_rate=0.02)
-    coordinator = Coordinator(grid, MLP(), training, Patience(wait=60))
+    coordinator = Coordinator(grid, MLP(), training, Timeouts(wait=60))
     rounds = coordinator.train()
     # The third site takes part in one round, and comes back as a process that is killed.
     with ThreadPoolExecutor(1) as pool:
@@ -210,7 +210,7 @@ def test_a_lost_quorum_ends_every_site_and_leaves_a_checkpoint(invitations, tmp_
             tmp_path / "federation",
             tmp_path / "out",
             Training(rounds=5),
-            Patience(quorum=3),
+            Timeouts(quorum=3),
             tell=print,
         )
     for thread in threads:
@@ -236,7 +236,7 @@ def test_sites_outlast_a_restart_of_the_coordinator(invitations, tmp_path):
     threads = in_threads(members, invitations, wait_s=60)
     for last in (False, True):
         with running_link(read_host(tmp_path / "federation")) as grid:
-            coordinator = Coordinator(grid, MLP(), Training(rounds=1), Patience(wait=60))
+            coordinator = Coordinator(grid, MLP(), Training(rounds=1), Timeouts(wait=60))
             *_, model = coordinator.train(start=model)
             if last:
                 coordinator.deliver(model)

@@ -13,16 +13,17 @@ from scipy.optimize import brentq
 from scipy.stats import norm
 
 import kinetrust as kt
-from kinetrust.core.federating import Guarantee, Patience, Training
+from kinetrust.federation import endpoints as federation_network
 from kinetrust.federation import link, privacy
 from kinetrust.federation import messages as wire
 from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.grid import LocalGrid
 from kinetrust.federation.invitations import invite
 from kinetrust.federation.model import read_model
+from kinetrust.federation.options import Timeouts, Training
 from kinetrust.federation.privacy import Budget
 from kinetrust.federation.spending import SpendingLog
-from kinetrust.study import federation_network
+from kinetrust.models.privacy import Guarantee
 
 
 def exact_epsilon(mu, delta=1e-5):
@@ -141,7 +142,7 @@ def serve(tmp_path, monkeypatch):
             tmp_path / "federation",
             out,
             training,
-            Patience(wait=0),
+            Timeouts(wait=0),
             start=start,
             classes=CLASSES,
             tell=print,

@@ -14,14 +14,15 @@ from sklearn.preprocessing import StandardScaler
 
 import kinetrust as kt
 from kinetrust.cli import main
-from kinetrust.core.settings import Analysis, Cutting, Reading, Settings
+from kinetrust.data.options import Cutting, Reading
 from kinetrust.deployment.final import FinalModel, final_model
 from kinetrust.deployment.runtime import Model
 from kinetrust.deployment.stored import MODEL_FILE, dump_model
 from kinetrust.federation.client import Client
 from kinetrust.federation.privacy import Budget
-from kinetrust.study.federation_site import read_site
-from kinetrust.study.inspection import resolve
+from kinetrust.federation.site import read_site
+from kinetrust.workflow.inspection import resolve
+from kinetrust.workflow.settings import Analysis, Settings
 
 PRIVATE = {"epsilon": 3.0, "rounds": 1, "epochs": 1}
 

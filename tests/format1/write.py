@@ -129,9 +129,8 @@ def write_data():
 
 
 def write_runs():
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
     from kinetrust.study.run import Run, into_folder
+    from sklearn.ensemble import HistGradientBoostingClassifier
 
     for name, command in COMMANDS.items():
         run(f"{command} --out runs/{name}")

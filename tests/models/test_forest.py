@@ -8,8 +8,8 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kinetrust as kt
-from kinetrust.core.parallel import at_most
-from kinetrust.models.tree_growing import LEAF, grow_trees, rank_columns
+from kinetrust.models.trees.growing import LEAF, grow_trees, rank_columns
+from kinetrust.runtime.parallel import at_most
 
 
 def impurity(codes, weights):

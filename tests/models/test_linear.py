@@ -6,7 +6,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from kinetrust import LinearDiscriminant
-from kinetrust.core.evaluation import Split
+from kinetrust.data.splits import Split
 
 
 def problem(n_rows, n_features, n_classes):

@@ -20,11 +20,14 @@ import kinetrust as kt
 from kinetrust.deployment.final import final_model
 from kinetrust.deployment.stored import dump_model
 from kinetrust.models import resuming
-from kinetrust.models.anatomy import prediction_steps
+from kinetrust.models.introspection import prediction_steps
 from kinetrust.models.named import MODELS
-from kinetrust.models.predicting import evidence
+from kinetrust.models.predicting import logits
 from kinetrust.models.storing import dump_steps, load_estimator, refusing_damage
-from kinetrust.recipes import bmi_ensemble, fed_transport, gru_explorer, validation_bias
+from kinetrust.recipes.bmi_ensemble import recipe as bmi_ensemble
+from kinetrust.recipes.fed_transport import recipe as fed_transport
+from kinetrust.recipes.gru_explorer import recipe as gru_explorer
+from kinetrust.recipes.validation_bias import recipe as validation_bias
 
 N_CHANGES = int(os.environ.get("EXAMPLES", 60))
 RNG = np.random.default_rng(0)
@@ -144,7 +147,7 @@ def changed(content, rng):
 def test_all_that_a_run_saves_is_loaded_whole(name, n_classes):
     model = fitted(name, n_classes)
     loaded = load_estimator(dump_steps(prediction_steps(model)), name)
-    np.testing.assert_array_equal(evidence(loaded, X, 3), evidence(model, X, 3))
+    np.testing.assert_array_equal(logits(loaded, X, 3), logits(model, X, 3))
 
 
 def test_a_recipes_untrained_network_is_loaded():
@@ -161,7 +164,7 @@ def test_a_changed_estimator_never_crashes_the_process(name):
             try:
                 # As `export` does it.
                 with refusing_damage(name):
-                    evidence(load_estimator(changed(saved, rng), name), X, 3)
+                    logits(load_estimator(changed(saved, rng), name), X, 3)
             except kt.InputError:
                 n_refused += 1
     assert 0 < n_refused < N_CHANGES
@@ -250,7 +253,7 @@ def test_a_kept_fit_that_was_changed_or_swapped_is_fitted_again(tmp_path, monkey
         return [fitted("forest", n_classes) for n_classes in (2, 3)]
 
     def count_fits():
-        resuming.remembered(fit, kt.Forest(), 2)
+        resuming.cached_fit(fit, kt.Forest(), 2)
         return len(made)
 
     with resuming.resumable(tmp_path):

@@ -10,7 +10,7 @@ from samples import ACC, GYRO, assert_same, codes, message, motion, study, trial
 
 import kinetrust as kt
 from kinetrust.readers.patterns import Pattern, suggest_pattern
-from kinetrust.readers.study_file import read_study_file
+from kinetrust.workflow.study_file import read_study_file
 
 PATTERN = "{subject}/{label}_{trial}.csv"
 FILES = [(s, label, n) for s in ("007", "s2") for label in ("sit_down", "walk") for n in (1, 2)]

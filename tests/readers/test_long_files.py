@@ -11,10 +11,11 @@ from bodies import moving
 from samples import assert_same, study, trial
 
 import kinetrust as kt
-from kinetrust.core import spill
-from kinetrust.core.layouts import LAYOUTS
-from kinetrust.readers import many_files, pieces
-from kinetrust.signal import ordering, resampling
+from kinetrust.data.layouts import LAYOUTS
+from kinetrust.preprocessing import ordering, resampling
+from kinetrust.readers import many_files
+from kinetrust.readers.tables import chunked as pieces
+from kinetrust.runtime import spill
 
 ACTIGRAPH = (
     "--- Data File Created By ActiGraph GT3X+ date format M/d/yyyy at 50 Hz ---\nSerial\n"
@@ -131,7 +132,7 @@ def test_a_full_disk_is_a_clear_error(monkeypatch):
 
     monkeypatch.setattr(spill, "TemporaryFile", full)
     with pytest.raises(kt.InputError, match=r"No space left.*TMPDIR"):
-        spill.roomy((2**40,), np.uint8)
+        spill.allocate((2**40,), np.uint8)
 
 
 def pose(number):

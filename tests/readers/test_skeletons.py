@@ -11,7 +11,7 @@ from samples import codes, message, trial
 from scipy.io import savemat
 
 import kinetrust as kt
-from kinetrust.core.layouts import LAYOUTS
+from kinetrust.data.layouts import LAYOUTS
 
 COCO = LAYOUTS["coco17"].joints
 

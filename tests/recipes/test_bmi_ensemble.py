@@ -5,7 +5,7 @@ import pytest
 from bodies import write_kinect_set
 
 from kinetrust.cli import main
-from kinetrust.recipes import bmi_ensemble
+from kinetrust.recipes.bmi_ensemble import recipe as bmi_ensemble
 
 
 @pytest.mark.parametrize("tune", [[], ["--tune"]])

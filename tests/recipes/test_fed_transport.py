@@ -7,8 +7,8 @@ from scipy.stats import ks_2samp
 
 import kinetrust as kt
 from kinetrust.cli import main
-from kinetrust.recipes import fed_transport
-from kinetrust.recipes.fed_transport_tables import half_width
+from kinetrust.recipes.fed_transport import recipe as fed_transport
+from kinetrust.recipes.fed_transport.tables import half_width
 
 SIGNALS = [f"{s}{axis}" for s in ("acc", "gyro", "mag") for axis in "XYZ"] + [
     "lat",

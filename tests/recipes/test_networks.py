@@ -11,7 +11,8 @@ from bodies import moving
 import kinetrust as kt
 from kinetrust.cli import main
 from kinetrust.datasets.simulated_infants import simulate_infants
-from kinetrust.recipes import gru_explorer, shap_gcn
+from kinetrust.recipes.gru_explorer import recipe as gru_explorer
+from kinetrust.recipes.shap_gcn import recipe as shap_gcn
 
 TINY = {"stem": ((4, 2),), "blocks": ((8, 2),)}
 

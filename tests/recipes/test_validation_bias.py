@@ -9,8 +9,8 @@ from samples import motion, shoaib_file
 from sklearn.ensemble import RandomForestClassifier
 
 from kinetrust.cli import main
-from kinetrust.recipes import validation_bias
-from kinetrust.recipes.validation_bias_data import study_windows
+from kinetrust.recipes.validation_bias import recipe as validation_bias
+from kinetrust.recipes.validation_bias.data import study_windows
 
 ACTIVITIES = ["Walking", "Jogging", "Sitting", "Standing", "Upstairs", "Downstairs"]
 

@@ -7,8 +7,8 @@ from scipy.special import softmax
 from sklearn.calibration import calibration_curve
 
 import kinetrust as kt
-from kinetrust.core.calibration import Calibration
-from kinetrust.scoring.reliability import (
+from kinetrust.tasks.calibration import Calibration
+from kinetrust.tasks.reliability import (
     accuracy_by_coverage,
     choose_calibration,
     fit_calibration,

@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import kinetrust as kt
-from kinetrust.core.channels import describe_channels
+from kinetrust.data.channels import describe_channels
 
 NEAREST = make_pipeline(StandardScaler(), KNeighborsClassifier(1))
 

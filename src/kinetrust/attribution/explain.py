@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kinetrust.attribution.explanation import Explanation, choose_examples
 from kinetrust.attribution.methods import Method, exact_method, sampling_method
-from kinetrust.core.arrays import Floats
-from kinetrust.core.errors import InputError, NoRuleError
-from kinetrust.core.evaluation import Evaluation
-from kinetrust.core.explanation import Explanation, choose_examples
-from kinetrust.core.parallel import in_threads, in_turn
-from kinetrust.core.text import listing
+from kinetrust.data.splits import sample_evenly
 from kinetrust.models.networks import is_network
-from kinetrust.scoring.splits import sample_evenly
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.errors import InputError, NoRuleError
+from kinetrust.runtime.parallel import in_threads, in_turn
+from kinetrust.runtime.text import listing
+from kinetrust.validation.evaluation import Evaluation
 
 if TYPE_CHECKING:
     from kinetrust.attribution.deep.networks import NetworkMethod

@@ -6,14 +6,14 @@ from copy import deepcopy
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Evaluation, Scores
-from kinetrust.core.exploration import Exploration
-from kinetrust.core.extras import require
-from kinetrust.core.progress import announce, track
-from kinetrust.scoring.metrics import score_predictions
-from kinetrust.scoring.splits import sample_evenly
+from kinetrust.attribution.exploration import Exploration
+from kinetrust.data.splits import sample_evenly
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.extras import require
+from kinetrust.runtime.progress import announce, track
+from kinetrust.tasks.metrics import Scores, score_predictions
+from kinetrust.validation.evaluation import Evaluation
 
 DETAILED, SAVED_STEPS, NEIGHBOURS = 48, 27, 15
 _MOST_WINDOWS, _BACKGROUND = 10_000, 32
@@ -48,7 +48,7 @@ def explore(result: Evaluation) -> Exploration:
 
     from kinetrust.attribution.deep.explainer import DeepExplainer
     from kinetrust.attribution.deep.networks import background_of, explain_margins
-    from kinetrust.nets.running import device_of, in_batches
+    from kinetrust.models.nets.running import device_of, in_batches
 
     fold, windows, x = result.folds[0], result.windows, result.features.values
     network, rng = fold.estimator, np.random.default_rng(result.seed)

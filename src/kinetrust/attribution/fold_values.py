@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kinetrust.core.arrays import Floats, Ints
+from kinetrust.runtime.arrays import Floats, Ints
 
 
 class FoldValues(NamedTuple):

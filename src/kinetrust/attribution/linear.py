@@ -3,10 +3,10 @@
 import numpy as np
 
 from kinetrust.attribution.fold_values import FoldValues
-from kinetrust.core.arrays import Floats
-from kinetrust.core.evaluation import Estimator, Fold
-from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.models.linear.discriminant import LinearDiscriminant
 from kinetrust.models.predicting import class_scores
+from kinetrust.runtime.arrays import Floats
+from kinetrust.tasks.predictions import Estimator, Fold
 
 _CHUNK_ROWS = 4096
 _TRIAL_ROWS = 64

@@ -8,16 +8,17 @@ import numpy as np
 from kinetrust.attribution.fold_values import FoldValues
 from kinetrust.attribution.linear import linear_shap, linear_weights, training_means
 from kinetrust.attribution.sampling import sample_shap
-from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.cluster import remotely
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Evaluation, Fold
-from kinetrust.core.features import Feature, group_features
-from kinetrust.models.anatomy import affordable_predictions, column_steps, last_step
+from kinetrust.data.features import Feature, group_features
+from kinetrust.models.introspection import affordable_predictions, column_steps, last_step
 from kinetrust.models.predicting import class_scores, probabilities
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.cluster import remotely
+from kinetrust.runtime.errors import InputError
+from kinetrust.tasks.predictions import Fold
+from kinetrust.validation.evaluation import Evaluation
 
 _FEWEST_SAMPLED = 30
-_TREE_HOMES = ("sklearn.tree", "sklearn.ensemble", "kinetrust.models.forest")
+_TREE_HOMES = ("sklearn.tree", "sklearn.ensemble", "kinetrust.models.trees.forest")
 
 
 class Method(NamedTuple):
@@ -59,8 +60,8 @@ def _tree_method(result: Evaluation, folds: dict[int, Fold]) -> Method | None:
     ):
         return None
     # Numba is slow to import, so only trees pay for it.
-    from kinetrust.attribution.tree_models import read_trees
-    from kinetrust.attribution.trees import tree_shap
+    from kinetrust.attribution.trees.models import read_trees
+    from kinetrust.attribution.trees.tree_shap import tree_shap
 
     try:
         kinds = {read_trees(model).trees.sums_to_one for model in models.values()}

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from kinetrust.attribution.fold_values import FoldValues
-from kinetrust.attribution.mixing import swap_in_turn
-from kinetrust.core.arrays import Floats, Ints
+from kinetrust.attribution.substitution import swap_in_turn
+from kinetrust.runtime.arrays import Floats, Ints
 
 
 def sample_shap(

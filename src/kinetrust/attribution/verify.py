@@ -6,32 +6,32 @@ from functools import partial
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from kinetrust.attribution.judging import (
+from kinetrust.attribution.explanation import Explanation
+from kinetrust.attribution.faithfulness import (
     group_evidence,
     judge,
     mean_by_person,
     rankings,
     with_edges,
 )
-from kinetrust.attribution.mixing import swap_in_turn
-from kinetrust.core.arrays import Floats, Ints, rows_by_code
-from kinetrust.core.cluster import remotely
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimator
-from kinetrust.core.explanation import Explanation
-from kinetrust.core.features import group_features
-from kinetrust.core.parallel import in_threads
-from kinetrust.core.verification import Measure, Verification
-from kinetrust.models.anatomy import affordable_predictions
-from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.attribution.substitution import swap_in_turn
+from kinetrust.attribution.verification import Measure, Verification
+from kinetrust.data.features import group_features
+from kinetrust.data.splits import sample_evenly
+from kinetrust.models.introspection import affordable_predictions
+from kinetrust.models.linear.discriminant import LinearDiscriminant
 from kinetrust.models.networks import taking_turns
-from kinetrust.models.predicting import evidence, probabilities
-from kinetrust.scoring.splits import sample_evenly
+from kinetrust.models.predicting import probabilities
+from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.cluster import remotely
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.parallel import in_threads
+from kinetrust.tasks.predictions import Estimator
 
 _USUAL_K, _WIDE_K = 10, 40
 _LEAST_MOVE = 1e-3
 # Log-odds come from logits, because a sure model's probabilities round to 0 and 1.
-_OUTPUTS = {"probability": probabilities, "log-odds": evidence}
+_OUTPUTS = {"probability": probabilities, "log-odds": logits}
 
 
 def verify(

@@ -15,7 +15,7 @@ from kinetrust.cli.predict import predict
 from kinetrust.cli.printable import printable
 from kinetrust.cli.reproduce import reproduce
 from kinetrust.cli.run import run
-from kinetrust.core.errors import InputError
+from kinetrust.runtime.errors import InputError
 
 app = App(
     name="kinetrust",

@@ -8,12 +8,13 @@ from cyclopts import App, Parameter
 
 from kinetrust.cli.options import CuttingOptions, ReadingOptions
 from kinetrust.cli.printable import printable
-from kinetrust.core.federating import Patience, Training
-from kinetrust.core.settings import Analysis, Cutting, Reading, Settings
+from kinetrust.data.options import Cutting, Reading
+from kinetrust.federation.options import Timeouts, Training
+from kinetrust.workflow.settings import Analysis, Settings
 
 federate = App(name="federate", help="Train where the data lives: simulate it, or run it for real.")
 TrainingOptions = Annotated[Training, Parameter(name="*", group="Training", negative_bool=())]
-PatienceOptions = Annotated[Patience, Parameter(name="*", group="Waiting")]
+PatienceOptions = Annotated[Timeouts, Parameter(name="*", group="Waiting")]
 FeatureSet = Literal["auto", "rich", "classic", "motion", "limbs", "turn", "ready"]
 
 
@@ -62,10 +63,10 @@ def simulate(
     from kinetrust.cli.terminal import show_run, showing_progress
 
     with showing_progress():
-        from kinetrust.core.parallel import at_most
-        from kinetrust.study.federation_trial import simulate_federation
-        from kinetrust.study.inspection import resolve
-        from kinetrust.study.run import into_folder
+        from kinetrust.federation.simulation import simulate_federation
+        from kinetrust.runtime.parallel import at_most
+        from kinetrust.workflow.inspection import resolve
+        from kinetrust.workflow.run import into_folder
 
         analysis = Analysis(
             features=features, folds=folds, protocols=protocols, explain=explain, jobs=jobs
@@ -113,7 +114,7 @@ def serve(
     start: Path | None = None,
     classes: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     training: TrainingOptions = Training(),
-    patience: PatienceOptions = Patience(),
+    patience: PatienceOptions = Timeouts(),
 ) -> None:
     """Coordinate the invited sites, and send each the final model.
 
@@ -131,8 +132,8 @@ def serve(
     classes
         The classes to learn; by default all that the sites have. --epsilon needs them.
     """
-    from kinetrust.study.federation_network import serve_federation
-    from kinetrust.study.folder import REPORT, unused_folder
+    from kinetrust.federation.endpoints import serve_federation
+    from kinetrust.workflow.folder import REPORT, unused_folder
 
     out = out or unused_folder("coordinator")
     headline = serve_federation(
@@ -175,9 +176,9 @@ def join(
     wait
         Seconds to keep trying while the coordinator cannot be reached; 600 by default.
     """
-    from kinetrust.study.federation_network import join_federation
-    from kinetrust.study.folder import REPORT, unused_folder
-    from kinetrust.study.inspection import resolve
+    from kinetrust.federation.endpoints import join_federation
+    from kinetrust.workflow.folder import REPORT, unused_folder
+    from kinetrust.workflow.inspection import resolve
 
     settings = resolve(Settings(data, reading, cutting, Analysis(features=features)))
     out = out or unused_folder(invitation.stem)

@@ -6,7 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from kinetrust.cli.options import CuttingOptions, ReadingOptions
-from kinetrust.core.settings import Cutting, Reading, Settings
+from kinetrust.data.options import Cutting, Reading
+from kinetrust.workflow.settings import Settings
 
 
 def inspect(
@@ -27,7 +28,7 @@ def inspect(
         Print JSON in place of tables.
     """
     from kinetrust.cli.terminal import show_audit, showing_progress
-    from kinetrust.study.inspection import inspect_data, resolve
+    from kinetrust.workflow.inspection import inspect_data, resolve
 
     with showing_progress(quiet=json):
         audit = inspect_data(resolve(Settings(data, reading, cutting)))

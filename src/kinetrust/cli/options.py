@@ -4,7 +4,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from kinetrust.core.settings import Analysis, Cutting, Reading
+from kinetrust.data.options import Cutting, Reading
+from kinetrust.workflow.settings import Analysis
 
 ReadingOptions = Annotated[Reading, Parameter(name="*", group="Reading")]
 CuttingOptions = Annotated[Cutting, Parameter(name="*", group="Windows")]

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from kinetrust.cli.options import ReadingOptions
 from kinetrust.cli.printable import printable
-from kinetrust.core.settings import Reading
+from kinetrust.data.options import Reading
 
 if TYPE_CHECKING:
-    from kinetrust.study.timeline import Timeline
+    from kinetrust.workflow.timeline import Timeline
 
 
 def predict(
@@ -41,7 +41,7 @@ def predict(
 
     with showing_progress():
         from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
-        from kinetrust.study import predicting, timeline
+        from kinetrust.workflow import predicting, timeline
 
         out = out or timeline.unused_timeline()
         timeline.timeline_paths(out)
@@ -54,7 +54,7 @@ def predict(
 
 def _show(timeline: "Timeline", paths: list[Path]) -> None:
     from kinetrust.cli.terminal import console, print_findings, print_grid
-    from kinetrust.core.text import count
+    from kinetrust.runtime.text import count
 
     terminal, in_time = console(), "minutes" in timeline.activities
     rows = [

@@ -36,13 +36,13 @@ def reproduce(
         Threads to use; all cores by default.
     """
     from kinetrust.cli.terminal import show_run, showing_progress
-    from kinetrust.core.parallel import at_most
+    from kinetrust.runtime.parallel import at_most
 
     with showing_progress(), at_most(jobs):
-        from kinetrust.study.repeating import recipe_toml
-        from kinetrust.study.run import into_folder
+        from kinetrust.workflow.repeating import recipe_toml
+        from kinetrust.workflow.run import into_folder
 
-        recipe = import_module(f"kinetrust.recipes.{study.replace('-', '_')}")
+        recipe = import_module(f"kinetrust.recipes.{study.replace('-', '_')}.recipe")
         settings = recipe_toml(study, data, seed, tune)
         finished = into_folder(
             lambda: replace(recipe.reproduce(data, tune=tune, seed=seed), settings=settings),

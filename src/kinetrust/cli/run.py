@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from kinetrust.cli.options import AnalysisOptions, CuttingOptions, ReadingOptions
-from kinetrust.core.settings import Analysis, Cutting, Reading, Settings
+from kinetrust.data.options import Cutting, Reading
+from kinetrust.workflow.settings import Analysis, Settings
 
 
 def run(
@@ -30,11 +31,11 @@ def run(
     from kinetrust.cli.terminal import show_run, showing_progress
 
     with showing_progress():
-        from kinetrust.core.cluster import on_cluster
-        from kinetrust.core.parallel import at_most
-        from kinetrust.study.chain import run_study
-        from kinetrust.study.inspection import resolve
-        from kinetrust.study.run import into_folder
+        from kinetrust.runtime.cluster import on_cluster
+        from kinetrust.runtime.parallel import at_most
+        from kinetrust.workflow.chain import run_study
+        from kinetrust.workflow.inspection import resolve
+        from kinetrust.workflow.run import into_folder
 
         settings = resolve(Settings(data, reading, cutting, analysis))
         # A cluster is no setting, so that a study file from someone else cannot send data away.

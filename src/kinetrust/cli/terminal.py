@@ -12,11 +12,11 @@ from rich.table import Table
 from rich.text import Text
 
 from kinetrust.cli.printable import printable
-from kinetrust.core.progress import listening
-from kinetrust.core.text import count
+from kinetrust.runtime.progress import listening
+from kinetrust.runtime.text import count
 
 if TYPE_CHECKING:
-    from kinetrust.study.run import Run
+    from kinetrust.workflow.run import Run
 
 _STYLES = {"critical": "bold red", "warning": "yellow", "info": "dim"}
 _MOST_COLUMNS = 40
@@ -52,8 +52,8 @@ def showing_progress(*, quiet: bool = False) -> Iterator[None]:
 
 def show_run(run: "Run", out: Path) -> None:
     from kinetrust.reporting import wording
-    from kinetrust.reporting.doubts import all_findings
-    from kinetrust.study.folder import REPORT
+    from kinetrust.reporting.explanation_findings import all_findings
+    from kinetrust.workflow.folder import REPORT
 
     screen, result = console(), run.result
     screen.print()

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from kinetrust.core.errors import InputError
-from kinetrust.core.progress import announce
-from kinetrust.core.scratch import scratch_folder
 from kinetrust.readers.files import unzip
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.progress import announce
+from kinetrust.runtime.scratch import scratch_folder
 
 
 class _Bar:

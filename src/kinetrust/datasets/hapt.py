@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrust.core.channels import AXES, describe_channels
-from kinetrust.core.dataset import Dataset
-from kinetrust.core.parallel import in_threads
-from kinetrust.core.settings import Reading
-from kinetrust.core.units import STANDARD_UNITS
-from kinetrust.core.windows import TRAIN_ONLY, Origin
+from kinetrust.data.channels import AXES, describe_channels
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.options import Reading
+from kinetrust.data.units import STANDARD_UNITS
+from kinetrust.data.windows import TRAIN_ONLY, Origin
 from kinetrust.datasets.matrices import damaged, read_matrix, read_names
-from kinetrust.signal.cleaning import clean
-from kinetrust.signal.raw import UNLABELLED, RawRecording, Stream, even_times
-from kinetrust.signal.tally import Tally
+from kinetrust.preprocessing.cleaning import clean
+from kinetrust.preprocessing.raw import UNLABELLED, RawRecording, Stream, even_times
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.runtime.parallel import in_threads
 
 ORIGIN = Origin("HAPT", "Reyes-Ortiz, Oneto, Samà, Parra and Anguita, 2016")
 _RATE_HZ = 50.0

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.errors import InputError
-from kinetrust.readers.delimited import squeeze_spaces
 from kinetrust.readers.files import check_file, read_utf8
+from kinetrust.readers.tables.delimited import squeeze_spaces
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.errors import InputError
 
 
 def damaged(path: Path, problem: str) -> InputError:

@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kinetrust.core.dataset import Dataset
-from kinetrust.core.errors import InputError
-from kinetrust.core.settings import Reading
-from kinetrust.core.text import listing
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.options import Reading
 from kinetrust.datasets.hapt import is_hapt, read_hapt
 from kinetrust.datasets.skeleton_sets import (
     is_kinect_gait,
@@ -20,7 +18,9 @@ from kinetrust.datasets.skeleton_sets import (
 from kinetrust.datasets.turn_table import is_turn_table, read_turn_table
 from kinetrust.datasets.uci_har import is_uci_har, read_uci_har
 from kinetrust.readers.files import as_folder
-from kinetrust.readers.roles import check_options_used, wanted_rows
+from kinetrust.readers.tables.roles import check_options_used, wanted_rows
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.channels import AXES, describe_channels
-from kinetrust.core.dataset import Dataset
-from kinetrust.core.errors import InputError
-from kinetrust.core.recording import Recording, Span
-from kinetrust.core.text import listing
-from kinetrust.core.units import STANDARD_UNITS
-from kinetrust.core.windows import Origin
+from kinetrust.data.channels import AXES, describe_channels
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.recording import Recording, Span
+from kinetrust.data.units import STANDARD_UNITS
+from kinetrust.data.windows import Origin
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
 
 RATE_HZ = 50.0
 # Each class differs from standing in one source only.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.dataset import Dataset
-from kinetrust.core.layouts import LAYOUTS
-from kinetrust.core.recording import Recording, Span
-from kinetrust.core.windows import Origin
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.layouts import LAYOUTS
+from kinetrust.data.recording import Recording, Span
+from kinetrust.data.windows import Origin
+from kinetrust.runtime.arrays import Floats
 
 RATE_HZ = 30.0
 # In the second class these limbs lack the small, quick movements that all the others have.

@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kinetrust.core.dataset import Dataset
-from kinetrust.core.errors import InputError
-from kinetrust.core.findings import Finding
-from kinetrust.core.settings import Reading
-from kinetrust.core.text import count, natural_key
-from kinetrust.core.windows import TRAIN_ONLY, Origin
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.findings import Finding
+from kinetrust.data.options import Reading
+from kinetrust.data.windows import TRAIN_ONLY, Origin
+from kinetrust.preprocessing.cleaning import clean
+from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.files import list_files
 from kinetrust.readers.formats import Entry
 from kinetrust.readers.many_files import read_entries
-from kinetrust.readers.tables import read_table
-from kinetrust.signal.cleaning import clean
-from kinetrust.signal.tally import Tally
+from kinetrust.readers.tables.loading import read_table
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import count, natural_key
 
 KINECT_GAIT = Origin("Kinect gait", "Andersson and Araujo, 2015", outcome="BMI")
 UTD_MHAD = Origin("UTD-MHAD", "Chen, Jafari and Kehtarnavaz, 2015")

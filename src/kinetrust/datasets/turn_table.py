@@ -5,12 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from kinetrust.core.dataset import Dataset
-from kinetrust.core.settings import Reading
-from kinetrust.core.windows import Origin
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.options import Reading
+from kinetrust.data.windows import Origin
 from kinetrust.datasets.matrices import damaged
 from kinetrust.readers.reading import read_one_table
-from kinetrust.readers.tables import read_table, table_from_frame
+from kinetrust.readers.tables.loading import read_table, table_from_frame
 
 ORIGIN = Origin("FedTM", "Cavalcante et al.", outcome="the transport mode")
 _FILES = ("train1.csv", "train2.csv", "train3.csv", "test.csv")

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats, rows_by_code
-from kinetrust.core.channels import AXES, describe_channel
-from kinetrust.core.dataset import Dataset
-from kinetrust.core.features import Feature, FeatureTable
-from kinetrust.core.parallel import in_threads
-from kinetrust.core.recording import Recording, Span
-from kinetrust.core.settings import Reading
-from kinetrust.core.text import words
-from kinetrust.core.units import STANDARD_UNITS
-from kinetrust.core.windows import TRAIN_ONLY, Origin, Windows
+from kinetrust.data.channels import AXES, describe_channel
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.features import Feature, FeatureTable
+from kinetrust.data.options import Reading
+from kinetrust.data.recording import Recording, Span
+from kinetrust.data.units import STANDARD_UNITS
+from kinetrust.data.windows import TRAIN_ONLY, Origin, Windows
 from kinetrust.datasets.matrices import damaged, read_matrix, read_names
+from kinetrust.runtime.arrays import Floats, rows_by_code
+from kinetrust.runtime.parallel import in_threads
+from kinetrust.runtime.text import words
 
 ORIGIN = Origin("UCI HAR", "Anguita, Ghio, Oneto, Parra and Reyes-Ortiz, 2013")
 _RATE_HZ = 50.0

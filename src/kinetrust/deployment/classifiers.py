@@ -18,14 +18,14 @@ from sklearn.ensemble import (
 from sklearn.tree import DecisionTreeClassifier
 from spox.opset.ai.onnx.ml import v3 as ml
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimator
-from kinetrust.features.block import Array
 from kinetrust.features.operators import times
-from kinetrust.models.anatomy import prediction_steps
+from kinetrust.features.sensor.block import Array
+from kinetrust.models.introspection import prediction_steps
 from kinetrust.models.predicting import LEAST_PROBABILITY, gives_scores, is_linear
 from kinetrust.models.segment_ensemble import Neighbours, SegmentEnsemble
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.errors import InputError
+from kinetrust.tasks.predictions import Estimator
 
 # The version that ndonnx writes.
 _OPSET = 21

@@ -10,16 +10,16 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 
 from kinetrust._version import __version__
-from kinetrust.core.arrays import Floats
-from kinetrust.core.channels import Channel
-from kinetrust.core.errors import InputError
-from kinetrust.core.federating import Guarantee
-from kinetrust.core.findings import Finding
-from kinetrust.core.layout import Layout
-from kinetrust.core.text import listing
-from kinetrust.core.windows import Windows
-from kinetrust.signal.scaling import scales_from_standard
-from kinetrust.signal.windowing import usual_overlap
+from kinetrust.data.channels import Channel
+from kinetrust.data.findings import Finding
+from kinetrust.data.layout import Layout
+from kinetrust.data.windows import Windows
+from kinetrust.models.privacy import Guarantee
+from kinetrust.preprocessing.unit_inference import scales_from_standard
+from kinetrust.preprocessing.windowing import usual_overlap
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
 
 FORMAT = 1
 PROBABILITIES, UNFAMILIARITY = "probabilities", "unfamiliarity"

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinetrust.core.arrays import Bools, Floats, Ints, runs
-from kinetrust.core.errors import InputError
+from kinetrust.runtime.arrays import Bools, Floats, Ints, runs
+from kinetrust.runtime.errors import InputError
 
 DEFAULT_THRESHOLD = 0.6
 # Why a label is unknown, in the order of the codes that follow those of the classes.

@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Evaluation
 from kinetrust.deployment.final import final_model
 from kinetrust.deployment.stored import load_model
 from kinetrust.deployment.writing import write_onnx
 from kinetrust.models.storing import refusing_damage
+from kinetrust.runtime.errors import InputError
+from kinetrust.validation.evaluation import Evaluation
 
 
 def export(

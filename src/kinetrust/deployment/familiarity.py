@@ -9,12 +9,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats, Ints, rows_by_code
-from kinetrust.core.channels import Channel, rows_by_source
-from kinetrust.core.layout import Layout
-from kinetrust.features.block import Array
-from kinetrust.features.body import as_points, mean_seen, side_by_side
+from kinetrust.data.channels import Channel, rows_by_source
+from kinetrust.data.layout import Layout
 from kinetrust.features.operators import average
+from kinetrust.features.sensor.block import Array
+from kinetrust.features.skeleton.body import as_points, mean_seen, side_by_side
+from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 
 _TINY = 1e-18
 # Each class's range leaves out this share at either end, so that a few faulty windows set none.

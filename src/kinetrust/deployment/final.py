@@ -7,21 +7,22 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats, Ints, rows_by_code
-from kinetrust.core.calibration import Calibration
-from kinetrust.core.evaluation import Estimator, Evaluation
-from kinetrust.core.federating import Guarantee
-from kinetrust.core.progress import announce
-from kinetrust.core.windows import SHORTEST_WINDOW, Windows
+from kinetrust.data.splits import original_rows, sample_evenly
+from kinetrust.data.windows import SHORTEST_WINDOW, Windows
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.familiarity import Familiarity, measure_traits
 from kinetrust.deployment.private import private_contract
 from kinetrust.features.extract import FeaturePlan, plan_features
-from kinetrust.models.anatomy import last_step
 from kinetrust.models.fitting import fit_fold
+from kinetrust.models.introspection import last_step
 from kinetrust.models.networks import guarantee_of, is_network
 from kinetrust.models.predicting import calibration_from_validation
-from kinetrust.scoring.splits import original_rows, sample_evenly
+from kinetrust.models.privacy import Guarantee
+from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.progress import announce
+from kinetrust.tasks.calibration import Calibration
+from kinetrust.tasks.predictions import Estimator
+from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.runner import Runner
 
 # How many windows the file is checked on, and how many of each class show what is familiar.
@@ -30,7 +31,7 @@ _MOST_EXAMPLE_VALUES = 2**20
 _STEP = "Fitting on all people"
 
 
-class Lesson(NamedTuple):
+class TrainingData(NamedTuple):
     """What a network has yet to learn from."""
 
     x: Floats
@@ -62,7 +63,7 @@ class FinalModel:
     familiarity: Familiarity
     examples: list[Floats]
     example_features: Floats
-    lesson: Lesson | None = None
+    lesson: TrainingData | None = None
 
     def trained(self) -> Self:
         if not self.lesson:
@@ -95,7 +96,9 @@ def final_model(result: Evaluation) -> FinalModel:
     windows, x, estimator = result.windows, result.features.values, result.model.estimator
     rows, lesson = original_rows(windows), None
     if is_network(last_step(estimator)):
-        lesson = Lesson(x[rows], windows.class_codes[rows], windows.person_codes[rows], result.seed)
+        lesson = TrainingData(
+            x[rows], windows.class_codes[rows], windows.person_codes[rows], result.seed
+        )
     else:
         announce(_STEP, 0, 1)
         estimator = Runner(windows, x, result.seed).fit(estimator, rows)

@@ -7,14 +7,14 @@ import numpy as np
 import onnx
 
 from kinetrust._version import __version__
-from kinetrust.core.calibration import Calibration
 from kinetrust.deployment.classifiers import inlined, scores_graph
 from kinetrust.deployment.contract import PROBABILITIES, UNFAMILIARITY
 from kinetrust.deployment.familiarity import measure_traits
 from kinetrust.deployment.final import FinalModel
 from kinetrust.features.extract import FeaturePlan
 from kinetrust.features.operators import times
-from kinetrust.models.anatomy import takes_empty_cells
+from kinetrust.models.introspection import takes_empty_cells
+from kinetrust.tasks.calibration import Calibration
 
 
 def serialised(model: FinalModel) -> bytes:

@@ -3,8 +3,8 @@
 Its contract is built anew from what is named here, so that nothing computed exactly slips through.
 """
 
-from kinetrust.core.federating import Guarantee
 from kinetrust.deployment.contract import Contract
+from kinetrust.models.privacy import Guarantee
 
 # These stand in for the median and the longest clip or turn, each of which is one person's.
 _TYPICAL_S, _LONGEST_S = 4, 30

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.errors import InputError
-from kinetrust.core.extras import require
 from kinetrust.deployment.contract import PROBABILITIES, UNFAMILIARITY, Contract
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.extras import require
 
 _BATCH_VALUES = 2**16
 

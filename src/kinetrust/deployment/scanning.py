@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats, Ints, rows_by_code
-from kinetrust.core.channels import Channel
-from kinetrust.core.dataset import Dataset
-from kinetrust.core.errors import InputError
-from kinetrust.core.parallel import in_threads
-from kinetrust.core.recording import Recording
-from kinetrust.core.text import listing
-from kinetrust.core.units import conversion_factor
-from kinetrust.core.windows import SHORTEST_WINDOW
+from kinetrust.data.channels import Channel
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.recording import Recording
+from kinetrust.data.units import conversion_factor
+from kinetrust.data.windows import SHORTEST_WINDOW
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.deciding import REASONS, decide, is_unfamiliar, smoothed, steadied
 from kinetrust.deployment.runtime import Model
-from kinetrust.signal.resampling import resample
-from kinetrust.signal.target import Target
-from kinetrust.signal.turns import find_turns
+from kinetrust.preprocessing.model_input import ModelInput
+from kinetrust.preprocessing.resampling import resample
+from kinetrust.preprocessing.turns import find_turns
+from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.parallel import in_threads
+from kinetrust.runtime.text import listing
 
 _STEP = "Predicting"
 
@@ -58,10 +58,10 @@ class _Cuts(NamedTuple):
     sliding: bool
 
 
-def target_of(model: Model) -> Target:
+def target_of(model: Model) -> ModelInput:
     contract = model.contract
     columns = contract.about.get("trained_on", {}).get("columns", {})
-    return Target(model.name, contract.rate_hz, contract.channels, columns)
+    return ModelInput(model.name, contract.rate_hz, contract.channels, columns)
 
 
 def by_person(scans: list[Scan], threshold: float) -> list[Scan]:

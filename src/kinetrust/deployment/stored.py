@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from kinetrust.core.calibration import Calibration
-from kinetrust.core.errors import InputError
-from kinetrust.core.extras import require
 from kinetrust.deployment.contract import Contract, layout_from
 from kinetrust.deployment.familiarity import Familiarity, measure_traits
-from kinetrust.deployment.final import FinalModel, Lesson
+from kinetrust.deployment.final import FinalModel, TrainingData
 from kinetrust.features.extract import FeaturePlan
-from kinetrust.models.anatomy import holds_training_rows, prediction_steps
 from kinetrust.models.integrity import are_indices, expect
+from kinetrust.models.introspection import holds_training_rows, prediction_steps
 from kinetrust.models.networks import guarantee_of
 from kinetrust.models.storing import dump_steps, load_estimator, refusing_damage
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.extras import require
+from kinetrust.tasks.calibration import Calibration
 
 MODEL_FILE, PRIVATE_FILE = "model.npz", "private-training-data.npz"
 FORMAT = 1
@@ -98,7 +98,7 @@ def _read(arrays: Any, path: Path) -> FinalModel:
         )
     if "seed" in arrays:
         require("nets", "Exporting a network", "torch", "safetensors")
-        lesson = Lesson(arrays["x"], arrays["codes"], arrays["people"], int(arrays["seed"]))
+        lesson = TrainingData(arrays["x"], arrays["codes"], arrays["people"], int(arrays["seed"]))
     model = FinalModel(
         contract=contract,
         plan=plan,

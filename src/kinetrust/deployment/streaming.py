@@ -6,10 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.errors import InputError
-from kinetrust.core.points import missing_points
-from kinetrust.core.text import listing
+from kinetrust.data.points import missing_points
 from kinetrust.deployment.deciding import (
     DEFAULT_THRESHOLD,
     REASONS,
@@ -18,6 +15,9 @@ from kinetrust.deployment.deciding import (
     is_unfamiliar,
 )
 from kinetrust.deployment.runtime import Model
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
 
 
 class Decision(NamedTuple):

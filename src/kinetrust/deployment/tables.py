@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from kinetrust.core.arrays import Floats, Ints, runs
-from kinetrust.core.findings import Finding
-from kinetrust.core.text import listing
+from kinetrust.data.findings import Finding
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.deciding import REASONS
 from kinetrust.deployment.scanning import Scan
-from kinetrust.signal.raw import DATED_NS, NS_PER_S
+from kinetrust.preprocessing.raw import DATED_NS, NS_PER_S
+from kinetrust.runtime.arrays import Floats, Ints, runs
+from kinetrust.runtime.text import listing
 
 _WHOSE = ("subject", "recording")
 _MUCH_UNFAMILIAR = 0.1

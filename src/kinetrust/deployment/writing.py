@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrust.core.calibration import Calibration
-from kinetrust.core.errors import InputError
-from kinetrust.core.extras import require
-from kinetrust.core.progress import announce
-from kinetrust.core.saving import replace_whole
 from kinetrust.deployment.final import FinalModel
 from kinetrust.deployment.runtime import Model
-from kinetrust.models.anatomy import holds_training_rows
-from kinetrust.models.predicting import evidence
+from kinetrust.models.introspection import holds_training_rows
+from kinetrust.models.predicting import logits
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.extras import require
+from kinetrust.runtime.progress import announce
+from kinetrust.runtime.saving import replace_whole
+from kinetrust.tasks.calibration import Calibration
 
 # Runtimes round differently, so a value at a tree's split or a signal's mean may fall either way.
 _TOLERANCE, _SHARE_ROUNDED = 0.02, 0.02
@@ -53,7 +53,7 @@ def write_onnx(
 
 
 def _compare(model: FinalModel, written: Model, name: str) -> None:
-    scores = evidence(model.estimator, model.example_features, len(model.contract.classes))
+    scores = logits(model.estimator, model.example_features, len(model.contract.classes))
     expected = (model.calibration or Calibration()).probabilities(scores)
     given = np.concatenate([written.run(example[None])[0] for example in model.examples])
     errors = np.abs(given - expected).max(axis=1)

@@ -4,24 +4,24 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats, Ints, rows_by_code
-from kinetrust.core.channels import Channel, rows_by_source
-from kinetrust.core.cluster import is_clustered, remotely
-from kinetrust.core.errors import InputError
-from kinetrust.core.features import FeatureTable
-from kinetrust.core.layout import Layout
-from kinetrust.core.parallel import in_threads
-from kinetrust.core.spill import roomy
-from kinetrust.core.text import listing
-from kinetrust.core.windows import SHORTEST_WINDOW, Signal, Windows
-from kinetrust.features.body import dependable, vertical_axis
-from kinetrust.features.classic import classic_features
-from kinetrust.features.feature_set import FeatureSet
-from kinetrust.features.limbs import LimbFeatures
-from kinetrust.features.motion import MotionFeatures
+from kinetrust.data.channels import Channel, rows_by_source
+from kinetrust.data.features import FeatureTable
+from kinetrust.data.layout import Layout
+from kinetrust.data.windows import SHORTEST_WINDOW, Signal, Windows
 from kinetrust.features.pose import Pose, RawSignal, pose_frames
-from kinetrust.features.rich import rich_features
-from kinetrust.features.turn import turn_features
+from kinetrust.features.sensor.classic import classic_features
+from kinetrust.features.sensor.feature_set import FeatureSet
+from kinetrust.features.sensor.rich import rich_features
+from kinetrust.features.sensor.turn import turn_features
+from kinetrust.features.skeleton.body import vertical_axis, visible_joints
+from kinetrust.features.skeleton.limbs import LimbFeatures
+from kinetrust.features.skeleton.motion import MotionFeatures
+from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.cluster import is_clustered, remotely
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.parallel import in_threads
+from kinetrust.runtime.spill import allocate
+from kinetrust.runtime.text import listing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -141,7 +141,7 @@ def plan_features(windows: Windows, name: str) -> FeaturePlan:
             f"The windows have {n_samples} samples ({n_samples / rate_hz:.3g} s), and features "
             f"need {SHORTEST_WINDOW} ({SHORTEST_WINDOW / rate_hz:.3g} s). Choose longer windows."
         )
-    anchors = dependable(layout, windows.signal.arrays) if layout else None
+    anchors = visible_joints(layout, windows.signal.arrays) if layout else None
     if name.startswith("pose"):
         n_samples = pose_frames(windows.lengths, rate_hz, full=name != "pose")
     gains = _gains(windows.signal) if name == "rich" else ()
@@ -162,7 +162,7 @@ def _gains(signal: Signal) -> tuple[float, ...]:
 
 def compute_table(windows: Windows, feature_set: Features, jobs: int | None) -> FeatureTable:
     in_time = [feature_set.n_samples] if isinstance(feature_set, RawSignal) else []
-    values = roomy((len(windows), len(feature_set.features), *in_time), np.float32)
+    values = allocate((len(windows), len(feature_set.features), *in_time), np.float32)
     chunk_samples = _CHUNK_FRAMES if windows.layout else _CHUNK_SAMPLES
     chunks = [
         alike[first : first + size]

@@ -4,13 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinetrust.core.arrays import Ints
-from kinetrust.core.channels import Channel
-from kinetrust.core.features import Feature
-from kinetrust.core.layout import Layout
-from kinetrust.features.block import Array
-from kinetrust.features.body import as_points, frame_numbers, mean_seen, prepare, side_by_side
+from kinetrust.data.channels import Channel
+from kinetrust.data.features import Feature
+from kinetrust.data.layout import Layout
 from kinetrust.features.operators import times
+from kinetrust.features.sensor.block import Array
+from kinetrust.features.skeleton.body import (
+    as_points,
+    frame_numbers,
+    mean_seen,
+    prepare,
+    side_by_side,
+)
+from kinetrust.runtime.arrays import Ints
 
 _POSE_HZ = 14
 _FEWEST_FRAMES, _MOST_FRAMES, _MOST_FULL_FRAMES = 16, 128, 300

@@ -2,9 +2,6 @@
 
 import os
 
-from kinetrust.core.extras import require
-
-require("federated", "Federated training")
 # Flower reads these as it is imported, so they come before any module of this package.
 os.environ.update(
     FLWR_TELEMETRY_ENABLED="0",

@@ -11,8 +11,6 @@ from flwr.clientapp import ClientApp
 from flwr.supercore.differential_privacy import KEY_CLIPPING_NORM
 from torch import Tensor, nn
 
-from kinetrust.core.arrays import Floats, Ints, Texts, rows_by_code
-from kinetrust.core.federating import MAX_EPOCHS, local_epochs
 from kinetrust.federation import messages as wire
 from kinetrust.federation.messages import (
     FederationError,
@@ -25,12 +23,14 @@ from kinetrust.federation.messages import (
     vector,
 )
 from kinetrust.federation.model import Design, SharedModel, get_weights, new_network, set_weights
+from kinetrust.federation.options import MAX_EPOCHS, local_epochs
 from kinetrust.federation.privacy import clipped, summarise
 from kinetrust.federation.scaling import local_sums
-from kinetrust.nets.mlp import MLP
-from kinetrust.nets.network import Network
-from kinetrust.nets.training import train
-from kinetrust.signal.spelling import spelling_key
+from kinetrust.models.nets.mlp import MLP
+from kinetrust.models.nets.network import Network
+from kinetrust.models.nets.training import train
+from kinetrust.preprocessing.spelling import spelling_key
+from kinetrust.runtime.arrays import Floats, Ints, Texts, rows_by_code
 
 
 class _Unfit(FederationError):

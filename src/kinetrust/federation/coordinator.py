@@ -13,19 +13,20 @@ from flwr.app import ConfigRecord, Message
 from flwr.serverapp.strategy import FedAvg, FedProx
 from flwr.supercore.differential_privacy import KEY_CLIPPING_NORM
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.errors import InputError
-from kinetrust.core.federating import Guarantee, Patience, Training
-from kinetrust.core.text import count, listing, natural_key
 from kinetrust.federation import messages as wire
 from kinetrust.federation import privacy, replies, scaling
-from kinetrust.federation.asking import Asker
 from kinetrust.federation.grid import Grid
 from kinetrust.federation.messages import FederationError, Schema, pack
 from kinetrust.federation.model import Design, SharedModel, get_weights, new_network
+from kinetrust.federation.options import Timeouts, Training
+from kinetrust.federation.requests import Asker
 from kinetrust.federation.spending import SpendingLog
-from kinetrust.signal.spelling import merge_spellings
-from kinetrust.signal.tally import Tally
+from kinetrust.models.privacy import Guarantee
+from kinetrust.preprocessing.spelling import merge_spellings
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import count, listing, natural_key
 
 _LOBBY_POLL_S, _STOP_TIMEOUT_S = 0.1, 5.0
 
@@ -42,7 +43,7 @@ class _Roster(NamedTuple):
 class Coordinator:
     """One federation on one grid. `ledger` records every exchange.
 
-    Without a `log`, a privacy budget is remembered only by the models that are yielded.
+    Without a `log`, a privacy budget is cached_fit only by the models that are yielded.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class Coordinator:
         grid: Grid,
         design: Design,
         training: Training,
-        patience: Patience,
+        patience: Timeouts,
         tell: Callable[[str], None] = lambda _: None,
         log: SpendingLog | None = None,
     ) -> None:

@@ -7,18 +7,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinetrust.core.arrays import Ints, rows_by_code
-from kinetrust.core.errors import InputError
-from kinetrust.core.federating import ROWS_A_ROUND, USUAL_EPOCHS, Guarantee, Patience, Training
-from kinetrust.core.progress import track
-from kinetrust.core.text import count, encode, listing
 from kinetrust.federation.client import Client
 from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.grid import LocalGrid
 from kinetrust.federation.messages import MIN_ROWS, FederationError, Schema
 from kinetrust.federation.model import Design, SharedModel
-from kinetrust.nets.mlp import MLP
-from kinetrust.nets.network import Network
+from kinetrust.federation.options import ROWS_A_ROUND, USUAL_EPOCHS, Timeouts, Training
+from kinetrust.models.nets.mlp import MLP
+from kinetrust.models.nets.network import Network
+from kinetrust.models.privacy import Guarantee
+from kinetrust.runtime.arrays import Ints, rows_by_code
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.progress import track
+from kinetrust.runtime.text import count, encode, listing
 
 
 class Federated(Network):
@@ -120,7 +121,7 @@ class Federated(Network):
             for name, rows in self.clients_.items()
         }
         grid = LocalGrid(clients)
-        coordinator = Coordinator(grid, self.architecture, training, Patience(quorum=2, wait=0))
+        coordinator = Coordinator(grid, self.architecture, training, Timeouts(quorum=2, wait=0))
         models = coordinator.train([str(code) for code in range(len(self.classes_))])
         try:
             self.models_: list[SharedModel] = [*track(models, "Federating", training.rounds + 1)]

@@ -20,9 +20,9 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from kinetrust.core.errors import InputError
-from kinetrust.core.saving import replace_whole
-from kinetrust.core.text import listing, natural_key
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.saving import replace_whole
+from kinetrust.runtime.text import listing, natural_key
 
 FORMAT = 1
 DEFAULT_ADDRESS = "127.0.0.1:9092"

@@ -27,11 +27,11 @@ from flwr.supercore.inflatable.inflatable_utils import inflate_object_from_conte
 from flwr.supercore.object_store import NoObjectInStoreError
 from flwr.superlink.main import create_app
 
-from kinetrust.core.errors import InputError
 from kinetrust.federation.connections import LimitedServer
 from kinetrust.federation.gate import Gate
 from kinetrust.federation.invitations import Host, split_address
 from kinetrust.federation.messages import MALFORMED
+from kinetrust.runtime.errors import InputError
 
 _POLL_S, _HEARTBEAT_S = 0.02, 10
 

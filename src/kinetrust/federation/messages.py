@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, MetricRecord, RecordDict
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.errors import InputError
-from kinetrust.core.text import listing
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
 
 FORMAT = 1
 DESCRIBE, SUMS, TRAIN, FINISH, STOP = (

@@ -11,14 +11,14 @@ import safetensors.numpy
 import torch
 from torch import Tensor, nn
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.errors import InputError
-from kinetrust.core.federating import NEIGHBOURS, Guarantee
 from kinetrust.federation.messages import MAX_CLASSES, Refusal, Schema
 from kinetrust.federation.privacy import Spending, cost_of, guarantee_at
-from kinetrust.nets.architecture import Architecture
-from kinetrust.nets.mlp import MLP
-from kinetrust.nets.network import Network
+from kinetrust.models.nets.architecture import Architecture
+from kinetrust.models.nets.mlp import MLP
+from kinetrust.models.nets.network import Network
+from kinetrust.models.privacy import NEIGHBOURS, Guarantee
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.errors import InputError
 
 FORMAT = 1
 MODEL = "model.safetensors"

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.federating import Guarantee
+from kinetrust.models.privacy import Guarantee
+from kinetrust.runtime.arrays import Floats
 
 # The share of the budget that the two passes of the scaling get.
 _SCALING_SHARE = 0.2

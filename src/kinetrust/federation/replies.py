@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from flwr.app import RecordDict
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.federating import Training, local_epochs
 from kinetrust.federation import messages as wire
 from kinetrust.federation.messages import MIN_ROWS, Refusal, Schema, number, value, vector
 from kinetrust.federation.model import SharedModel
-from kinetrust.signal.windowing import MAX_WINDOWS
+from kinetrust.federation.options import Training, local_epochs
+from kinetrust.preprocessing.windowing import MAX_WINDOWS
+from kinetrust.runtime.arrays import Floats
 
 # One step of Adam moves a weight by less than this many times the learning rate.
 _LONGEST_STEP = 8

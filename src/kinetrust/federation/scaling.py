@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats
 from kinetrust.federation.messages import MIN_ROWS
+from kinetrust.runtime.arrays import Floats
 
 
 def local_sums(x: Floats, centre: Floats, power: int) -> tuple[Floats, Floats]:

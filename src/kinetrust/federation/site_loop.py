@@ -25,9 +25,9 @@ from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.supernode.fleet_http_client import FleetHttpClient
 from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 
-from kinetrust.core.errors import InputError
 from kinetrust.federation.invitations import Invitation
 from kinetrust.federation.messages import FederationError
+from kinetrust.runtime.errors import InputError
 
 _QUICKEST_POLL_S, _SLOWEST_POLL_S, _RETRY_S = 0.05, 1.0, 0.5
 _LOST = (httpx.HTTPError, objects.ObjectPullError, objects.ObjectPushError)

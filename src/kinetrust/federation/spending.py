@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kinetrust.core.errors import InputError
 from kinetrust.federation.privacy import Spending
+from kinetrust.runtime.errors import InputError
 
 _FILE = "privacy.sqlite"
 

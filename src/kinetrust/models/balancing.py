@@ -5,9 +5,9 @@ from imblearn import FunctionSampler
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.under_sampling import RandomUnderSampler
 
-from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.evaluation import Estimator
 from kinetrust.models.smote import smote
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.tasks.predictions import Estimator
 
 
 def sampler(kind: str, seed: int) -> Estimator:

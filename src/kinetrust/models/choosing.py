@@ -1,6 +1,7 @@
 """From what the user asked for to an estimator that is ready for the folds."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
@@ -8,16 +9,25 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimator, ModelChoice
-from kinetrust.core.text import listing
-from kinetrust.core.windows import Windows
+from kinetrust.data.windows import Windows
 from kinetrust.features.extract import SEQUENCES
-from kinetrust.models.anatomy import pipeline_steps, takes_empty_cells
+from kinetrust.models.introspection import pipeline_steps, takes_empty_cells
 from kinetrust.models.named import MODELS, NamedModel, model_name
 from kinetrust.models.networks import build_network, is_module, is_network
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
+from kinetrust.tasks.predictions import Estimator
 
 BALANCING = {"smote": "SMOTE", "over": "random oversampling", "under": "random undersampling"}
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """A model's short name, a phrase for a methods section, and its unfitted estimator."""
+
+    name: str
+    description: str
+    estimator: Estimator
 
 
 def check_model(model: str | Estimator) -> None:
@@ -157,7 +167,7 @@ def wants_network(model: str | Estimator) -> bool:
 def _choose_network(
     model: str | Estimator, windows: Windows, feature_set: str, epochs: int | None, seed: int
 ) -> ModelChoice:
-    from kinetrust.nets.network import Network
+    from kinetrust.models.nets.network import Network
 
     if isinstance(model, str):
         network = build_network(model_name(model), windows.layout)

@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.cluster import remotely
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimator
-from kinetrust.models.anatomy import pipeline_steps
-from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.data.splits import split_inside
+from kinetrust.models.introspection import pipeline_steps
+from kinetrust.models.linear.discriminant import LinearDiscriminant
 from kinetrust.models.networks import is_network
-from kinetrust.models.resuming import fingerprint, remembered
-from kinetrust.scoring.splits import split_inside
+from kinetrust.models.resuming import cached_fit, fingerprint
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.cluster import remotely
+from kinetrust.runtime.errors import InputError
+from kinetrust.tasks.predictions import Estimator
 
 _DEFAULT_INNER_FOLDS = 5
 # liblinear and libsvm draw from one random generator for the whole process.
@@ -29,7 +29,7 @@ def fit_fold(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed:
     # A network stays where its GPU is, and the linear model is fitted sooner than it is sent.
     stays = is_network(estimator) or type(estimator) is LinearDiscriminant
     fit = partial(_fit, *lesson) if stays else partial(remotely, _fit, *lesson)
-    return remembered(lambda: [fit()], estimator, 1, seed, fingerprint(x, codes, subjects))[0]
+    return cached_fit(lambda: [fit()], estimator, 1, seed, fingerprint(x, codes, subjects))[0]
 
 
 def _fit(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int) -> Estimator:

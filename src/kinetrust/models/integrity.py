@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from kinetrust.core.arrays import Bools, Ints
-from kinetrust.core.evaluation import Estimator
+from kinetrust.runtime.arrays import Bools, Ints
+from kinetrust.tasks.predictions import Estimator
 
 _MOST_FEATURES, _MOST_CLASSES = 2**22, 2**16
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimator
-from kinetrust.core.text import listing, words
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing, words
+from kinetrust.tasks.predictions import Estimator
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,13 @@ MODELS = {
     "linear": NamedModel(
         "linear discriminant analysis on standardised features, with shrinkage 0.05 (up to 0.4 "
         "with under four training windows a feature)",
-        "kinetrust.models.linear.LinearDiscriminant",
+        "kinetrust.models.linear.discriminant.LinearDiscriminant",
         grid={"shrinkage": [0.01, 0.05, 0.2, 0.5]},
         aliases=("lda",),
     ),
     "forest": NamedModel(
         "a random forest of 100 trees",
-        "kinetrust.models.forest.Forest",
+        "kinetrust.models.trees.forest.Forest",
         grid=_FOREST_GRID,
         aliases=("randomforest", "rf"),
     ),

@@ -4,11 +4,11 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimator
-from kinetrust.core.federating import Guarantee
-from kinetrust.core.layout import Layout
-from kinetrust.core.parallel import in_turn
+from kinetrust.data.layout import Layout
+from kinetrust.models.privacy import Guarantee
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.parallel import in_turn
+from kinetrust.tasks.predictions import Estimator
 
 # 1.3 million weights on NTU RGB+D, where the network of Tempel and others has 1.2 million.
 LARGE_GCN: dict[str, Any] = {
@@ -42,10 +42,10 @@ def taking_turns(model: object) -> AbstractContextManager[None]:
 
 
 def build_network(name: str, layout: Layout | None) -> Estimator:
-    from kinetrust.nets.gcn import GCN
-    from kinetrust.nets.gru import GRU
-    from kinetrust.nets.mlp import MLP
-    from kinetrust.nets.network import Network
+    from kinetrust.models.nets.gcn import GCN
+    from kinetrust.models.nets.gru import GRU
+    from kinetrust.models.nets.mlp import MLP
+    from kinetrust.models.nets.network import Network
 
     if not name.startswith("gcn"):
         return Network(GRU() if name == "gru" else MLP())

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import softmax
 
-from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.calibration import Calibration
-from kinetrust.core.evaluation import Estimator
-from kinetrust.models.anatomy import prediction_steps
-from kinetrust.scoring.reliability import choose_calibration
+from kinetrust.models.introspection import prediction_steps
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.tasks.calibration import Calibration
+from kinetrust.tasks.predictions import Estimator
+from kinetrust.tasks.reliability import choose_calibration
 
 # Added before the logarithm, since a forest gives many classes a probability of exactly zero.
 LEAST_PROBABILITY = 1e-6
@@ -44,7 +44,7 @@ def predict_with_probabilities(
     return estimator.predict(x), chances
 
 
-def evidence(estimator: Estimator, x: Floats, n_classes: int) -> Floats:
+def logits(estimator: Estimator, x: Floats, n_classes: int) -> Floats:
     """Give the scores that are calibrated; minus infinity for a class that was never seen."""
     *transformers, classifier = prediction_steps(estimator)
     for step in transformers:
@@ -67,9 +67,7 @@ def calibration_from_validation(
     rows = train[np.asarray(getattr(network, "validation_rows_", ()), dtype=int)]
     if not rows.size:
         return None
-    return choose_calibration(
-        evidence(network, x[rows], codes.max() + 1), codes[rows], people[rows]
-    )
+    return choose_calibration(logits(network, x[rows], codes.max() + 1), codes[rows], people[rows])
 
 
 def gives_scores(classifier: Estimator) -> bool:

@@ -17,16 +17,16 @@ import sklearn
 from sklearn.base import clone
 
 from kinetrust._version import __version__
-from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimator
-from kinetrust.core.progress import announce
-from kinetrust.core.saving import replace_whole
-from kinetrust.core.scratch import PARTIAL, remove_abandoned
-from kinetrust.models.anatomy import last_step, prediction_steps
 from kinetrust.models.integrity import expect
+from kinetrust.models.introspection import last_step, prediction_steps
 from kinetrust.models.networks import is_network
 from kinetrust.models.storing import dump_steps, load_estimator, refusing_damage
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.progress import announce
+from kinetrust.runtime.saving import replace_whole
+from kinetrust.runtime.scratch import PARTIAL, remove_abandoned
+from kinetrust.tasks.predictions import Estimator
 
 FOLDER = ".kinetrust-folds"
 # A quicker fit is repeated sooner than it is saved and read.
@@ -81,7 +81,7 @@ def fingerprint(*arrays: Floats | Ints) -> str:
     return digest.hexdigest()
 
 
-def remembered(
+def cached_fit(
     fit: Callable[[], list[Estimator]], estimator: Estimator, n_fits: int, *inputs: object
 ) -> list[Estimator]:
     """Give `fit()`, or an earlier run's result. It depends only on the estimator and `inputs`."""

@@ -10,10 +10,10 @@ from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.errors import InputError
+from kinetrust.data.splits import split_inside
 from kinetrust.models.smote import smote
-from kinetrust.scoring.splits import split_inside
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.errors import InputError
 
 _WEIGHTS = {"equal": 0, "inverse": 1, "squared inverse": 2}
 _METRICS = [

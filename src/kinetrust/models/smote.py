@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 
 _NEIGHBOURS = 5
 _CHUNK_DISTANCES = 2**22

@@ -8,17 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 from sklearn.pipeline import make_pipeline
 
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimator
-from kinetrust.core.text import listing
-from kinetrust.models.anatomy import prediction_steps
 from kinetrust.models.integrity import check_parts, check_step, expect
+from kinetrust.models.introspection import prediction_steps
 from kinetrust.models.named import MODELS
 from kinetrust.models.networks import is_network
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
+from kinetrust.tasks.predictions import Estimator
 
 # What the named models and the recipes can save; skops alone would trust every estimator of
 # scikit-learn. Each classifier that runs compiled code has a check in integrity.py.
@@ -28,10 +29,10 @@ _TRANSFORMERS = {
 }
 _CLASSIFIERS = {
     "kinetrust.federation.estimator": ("Federated",),
-    "kinetrust.models.forest": ("Forest",),
-    "kinetrust.models.linear": ("LinearDiscriminant",),
+    "kinetrust.models.trees.forest": ("Forest",),
+    "kinetrust.models.linear.discriminant": ("LinearDiscriminant",),
     "kinetrust.models.segment_ensemble": ("SegmentEnsemble",),
-    "kinetrust.nets.network": ("Network",),
+    "kinetrust.models.nets.network": ("Network",),
     "sklearn.dummy": ("DummyClassifier",),
     "sklearn.ensemble._forest": ("ExtraTreesClassifier", "RandomForestClassifier"),
     "sklearn.ensemble._gb": ("GradientBoostingClassifier",),
@@ -47,12 +48,12 @@ _CLASSIFIERS = {
 _COMPILED_LOSSES = ("CyHalfBinomialLoss", "CyHalfMultinomialLoss")
 _PARTS = {
     "builtins": ("dict", "int", "list", "str", "tuple"),
-    "kinetrust.core.layout": ("Layout",),
+    "kinetrust.data.layout": ("Layout",),
     "kinetrust.models.segment_ensemble": ("Neighbours", "_Memory"),
-    "kinetrust.nets.gcn": ("GCN",),
-    "kinetrust.nets.gru": ("GRU",),
-    "kinetrust.nets.mlp": ("MLP",),
-    "kinetrust.nets.plan": ("Plan",),
+    "kinetrust.models.nets.gcn": ("GCN",),
+    "kinetrust.models.nets.gru": ("GRU",),
+    "kinetrust.models.nets.mlp": ("MLP",),
+    "kinetrust.models.nets.plan": ("Plan",),
     "numpy": ("bool", "dtype", "float32", "float64", "int32", "int64", "ndarray", "uint64"),
     "numpy.random._generator": ("Generator",),
     "numpy.random.mtrand": ("RandomState",),
@@ -68,6 +69,13 @@ _PARTS = {
     "sklearn.preprocessing._label": ("LabelEncoder",),
     "sklearn.tree._classes": ("DecisionTreeRegressor", "ExtraTreeClassifier"),
     "sklearn.tree._tree": ("Tree",),
+}
+# Kinetrust's classes are found by their names alone, so that a file outlives their modules.
+_HOMES = {
+    kind: module
+    for module, kinds in [*_CLASSIFIERS.items(), *_PARTS.items()]
+    if module.startswith("kinetrust.")
+    for kind in kinds
 }
 _LOADERS = {
     *("DictNode", "JsonNode", "ListNode", "TupleNode", "TypeNode", "ObjectNode", "CachedNode"),
@@ -119,11 +127,14 @@ def refusing_damage(name: object, *passing: type[Exception]) -> Iterator[None]:
 def _load(saved: bytes, name: object) -> Estimator:
     with np.load(BytesIO(saved), allow_pickle=False) as arrays:
         if "home" in arrays:
-            estimator = _PLAIN[str(arrays["home"])].build()
+            estimator = _PLAIN[_moved(str(arrays["home"]))].build()
             for key in (key for key in arrays if key.endswith("_")):
                 setattr(estimator, key, arrays[key][()])
             return estimator
-        nodes = list(_nodes(json.loads(arrays["schema.json"])))
+        schema = json.loads(arrays["schema.json"])
+    nodes = list(_nodes(schema))
+    for node in nodes:
+        node["__module__"] = _moved("{__module__}.{__class__}".format(**node)).rpartition(".")[0]
     types = {f"{node['__module__']}.{node['__class__']}" for node in nodes}
     foreign = {kind for kind in types if not _is_among(kind, _TRANSFORMERS, _CLASSIFIERS, _PARTS)}
     foreign = foreign or {node["__loader__"] for node in nodes} - _LOADERS
@@ -132,7 +143,17 @@ def _load(saved: bytes, name: object) -> Estimator:
         raise InputError(f"{name} holds {names}, which no run saves. It was not loaded.")
     import skops.io
 
-    return skops.io.loads(saved, trusted=sorted(types))
+    with ZipFile(BytesIO(saved)) as source, ZipFile(file := BytesIO(), "w") as target:
+        for part in source.namelist():
+            target.writestr(
+                part, json.dumps(schema) if part == "schema.json" else source.read(part)
+            )
+    return skops.io.loads(file.getvalue(), trusted=sorted(types))
+
+
+def _moved(name: str) -> str:
+    kind = name.rpartition(".")[2]
+    return f"{_HOMES[kind]}.{kind}" if name.startswith("kinetrust.") and kind in _HOMES else name
 
 
 def _nodes(schema: Any) -> Iterator[dict[str, Any]]:

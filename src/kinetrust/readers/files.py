@@ -10,9 +10,9 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from kinetrust.core.errors import InputError
-from kinetrust.core.scratch import scratch_folder
-from kinetrust.core.text import natural_key, readable_name
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.scratch import scratch_folder
+from kinetrust.runtime.text import natural_key, readable_name
 
 MAX_FILE_BYTES = 8 * 2**30
 MAX_UNPACKED_BYTES = 32 * 2**30

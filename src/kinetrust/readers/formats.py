@@ -4,27 +4,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kinetrust.core.errors import InputError
-from kinetrust.core.settings import Reading
-from kinetrust.core.text import readable_name
-from kinetrust.readers.actigraph import is_actigraph, read_actigraph
-from kinetrust.readers.apps import is_app_export, read_app_export
+from kinetrust.data.options import Reading
+from kinetrust.preprocessing.raw import RawRecording
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.devices.actigraph import is_actigraph, read_actigraph
+from kinetrust.readers.devices.apps import is_app_export, read_app_export
+from kinetrust.readers.devices.shoaib import is_shoaib, read_shoaib
+from kinetrust.readers.devices.wisdm import is_wisdm, read_wisdm
 from kinetrust.readers.files import as_folder, is_table, is_zip, read_utf8
-from kinetrust.readers.kinect import is_kinect_gait, read_kinect_gait, read_ntu, read_utd_mhad
-from kinetrust.readers.long_table import read_long_table
-from kinetrust.readers.openpose import is_openpose, read_openpose
-from kinetrust.readers.pose_table import (
+from kinetrust.readers.mocap.kinect import is_kinect_gait, read_kinect_gait, read_ntu, read_utd_mhad
+from kinetrust.readers.mocap.openpose import is_openpose, read_openpose
+from kinetrust.readers.mocap.pose_table import (
     holds_skeleton,
     is_deeplabcut,
     read_deeplabcut,
     read_pose_table,
 )
-from kinetrust.readers.shoaib import is_shoaib, read_shoaib
-from kinetrust.readers.table import Table
-from kinetrust.readers.tables import read_table, read_text_table
-from kinetrust.readers.wisdm import is_wisdm, read_wisdm
-from kinetrust.signal.raw import RawRecording
-from kinetrust.signal.tally import Tally
+from kinetrust.readers.tables.loading import read_table, read_text_table
+from kinetrust.readers.tables.long_table import read_long_table
+from kinetrust.readers.tables.table import Table
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import readable_name
 
 _TYPED_SUFFIXES = (".parquet", ".xlsx", ".arff")
 _OWN_FORMATS = [

@@ -5,22 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrust.core.channels import describe_channel
-from kinetrust.core.errors import InputError
-from kinetrust.core.settings import Reading
-from kinetrust.readers.columns import columns_for
+from kinetrust.data.channels import describe_channel
+from kinetrust.data.options import Reading
+from kinetrust.preprocessing.raw import RawRecording
+from kinetrust.preprocessing.spelling import spelling_key
+from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.files import is_table, locate
 from kinetrust.readers.formats import Entry
+from kinetrust.readers.labels.spans import apply_spans, span_columns
 from kinetrust.readers.many_files import read_entries
-from kinetrust.readers.roles import find_column
-from kinetrust.readers.setup_columns import names_setup, setup_facts
-from kinetrust.readers.spans import apply_spans, span_columns
-from kinetrust.readers.table import Table, values_by_owner
-from kinetrust.readers.tables import read_table
-from kinetrust.readers.times import NS_PER_UNIT, stated_unit
-from kinetrust.signal.raw import RawRecording
-from kinetrust.signal.spelling import spelling_key
-from kinetrust.signal.tally import Tally
+from kinetrust.readers.tables.columns import columns_for
+from kinetrust.readers.tables.loading import read_table
+from kinetrust.readers.tables.roles import find_column
+from kinetrust.readers.tables.setup_columns import names_setup, setup_facts
+from kinetrust.readers.tables.table import Table, values_by_owner
+from kinetrust.readers.tables.times import NS_PER_UNIT, stated_unit
+from kinetrust.runtime.errors import InputError
 
 _LONGEST_OFFSET_S = 3e9
 

@@ -4,22 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from kinetrust.core import spill
-from kinetrust.core.channels import QUANTITIES, describe_channel
-from kinetrust.core.errors import InputError
-from kinetrust.core.parallel import in_threads
-from kinetrust.core.settings import Reading
-from kinetrust.core.text import words
-from kinetrust.readers.apps import is_part_of_export
+from kinetrust.data.channels import QUANTITIES, describe_channel
+from kinetrust.data.options import Reading
+from kinetrust.preprocessing.model_input import current_target
+from kinetrust.preprocessing.raw import RawRecording
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.devices.apps import is_part_of_export
 from kinetrust.readers.formats import Entry, open_file, read_rows
-from kinetrust.readers.kinect import is_kinect_gait, read_kinect_walks
-from kinetrust.readers.long_files import read_long_file
-from kinetrust.readers.setup_columns import names_device
-from kinetrust.readers.table import EmptyTableError, Table
-from kinetrust.readers.together import read_plain, read_together
-from kinetrust.signal.raw import RawRecording
-from kinetrust.signal.tally import Tally
-from kinetrust.signal.target import current_target
+from kinetrust.readers.mocap.kinect import is_kinect_gait, read_kinect_walks
+from kinetrust.readers.tables.batched_csv import read_plain, read_together
+from kinetrust.readers.tables.long_files import read_long_file
+from kinetrust.readers.tables.setup_columns import names_device
+from kinetrust.readers.tables.table import EmptyTableError, Table
+from kinetrust.runtime import spill
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.parallel import in_threads
+from kinetrust.runtime.text import words
 
 _BATCH_BYTES = 2**23
 _Content = list[RawRecording]

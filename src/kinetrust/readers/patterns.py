@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from kinetrust.core.channels import describe_channel
-from kinetrust.core.errors import InputError
-from kinetrust.core.text import listing, natural_key
-from kinetrust.readers.columns import recognise
+from kinetrust.data.channels import describe_channel
 from kinetrust.readers.formats import Entry
-from kinetrust.readers.setup_columns import setup_facts
+from kinetrust.readers.tables.columns import recognise
+from kinetrust.readers.tables.setup_columns import setup_facts
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing, natural_key
 
 MAX_FIELDS = 12
 _FIELD = re.compile(r"(\{[^{}]*\}|\*\*/|\*)")

@@ -5,30 +5,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kinetrust.core.dataset import Dataset
-from kinetrust.core.errors import InputError
-from kinetrust.core.settings import Reading
-from kinetrust.core.text import count, readable_name
-from kinetrust.core.windows import Origin
-from kinetrust.readers.feature_files import JOINED, join_feature_tables
-from kinetrust.readers.feature_table import holds_features, read_feature_table, roles_for
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.options import Reading
+from kinetrust.data.windows import Origin
+from kinetrust.preprocessing.cleaning import clean
+from kinetrust.preprocessing.model_input import current_target, is_timeline
+from kinetrust.preprocessing.raw import RawRecording
+from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.files import is_table, is_zip, list_files
 from kinetrust.readers.formats import Entry, is_one_recording, is_readable, open_file
-from kinetrust.readers.long_files import read_long_file
-from kinetrust.readers.long_table import LongTable, ReadyFeaturesError
+from kinetrust.readers.labels.participants import Participants
+from kinetrust.readers.labels.spans import apply_spans
 from kinetrust.readers.manifest import is_manifest, read_manifest
 from kinetrust.readers.many_files import read_entries
-from kinetrust.readers.participants import Participants
+from kinetrust.readers.mocap.pose_table import holds_skeleton, read_pose_table
 from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern, what_it_reads
-from kinetrust.readers.pose_table import holds_skeleton, read_pose_table
-from kinetrust.readers.roles import assign_roles, check_options_used
-from kinetrust.readers.spans import apply_spans
-from kinetrust.readers.table import Table
-from kinetrust.readers.tables import given_table
-from kinetrust.signal.cleaning import clean
-from kinetrust.signal.raw import RawRecording
-from kinetrust.signal.tally import Tally
-from kinetrust.signal.target import current_target, is_timeline
+from kinetrust.readers.tables.feature_files import JOINED, join_feature_tables
+from kinetrust.readers.tables.feature_table import holds_features, read_feature_table, roles_for
+from kinetrust.readers.tables.loading import given_table
+from kinetrust.readers.tables.long_files import read_long_file
+from kinetrust.readers.tables.long_table import LongTable, ReadyFeaturesError
+from kinetrust.readers.tables.roles import assign_roles, check_options_used
+from kinetrust.readers.tables.table import Table
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import count, readable_name
 
 
 def read_file(path: Path, options: Reading) -> Dataset:

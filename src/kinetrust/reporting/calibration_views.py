@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kinetrust.core.calibration import Calibration, Coverage, Curve, Reliability
+from kinetrust.tasks.calibration import Calibration, Coverage, Curve, Reliability
 
 
 def summarise_reliability(reliability: Reliability) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinetrust.core.explanation import Course, Explanation
+from kinetrust.attribution.explanation import Explanation, TemporalAttribution
 from kinetrust.reporting.packing import packed, packed_in_time, percentiles
 from kinetrust.reporting.summary import Json
 
@@ -11,7 +11,7 @@ _JOINTS, _MOST_DOTS = 9, 120
 _DOTS_IN_ALL = 400_000
 
 
-def course_view(why: Explanation, course: Course) -> Json:
+def course_view(why: Explanation, course: TemporalAttribution) -> Json:
     windows = why.evaluation.windows
     n_swarms = len(windows.classes) * max(1, len(course.components))
     n_dots = min(_MOST_DOTS, _DOTS_IN_ALL // (n_swarms * (_JOINTS + 1)))
@@ -23,7 +23,7 @@ def course_view(why: Explanation, course: Course) -> Json:
     }
 
 
-def _swarms(why: Explanation, course: Course, code: int, n_dots: int) -> list[Json]:
+def _swarms(why: Explanation, course: TemporalAttribution, code: int, n_dots: int) -> list[Json]:
     """For each component: its leading joints, and then all the others as one."""
     places, evidence = why.evidence_for(code)
     if not (places.size and course.components):

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.channels import rows_by_source
-from kinetrust.core.explanation import Explanation
-from kinetrust.core.locations import find_locations
-from kinetrust.core.shift import Shift
-from kinetrust.core.windows import Signal, Windows
+from kinetrust.attribution.explanation import Explanation
+from kinetrust.attribution.shift import Shift
+from kinetrust.data.channels import rows_by_source
+from kinetrust.data.locations import find_locations
+from kinetrust.data.windows import Signal, Windows
 from kinetrust.reporting.course_views import course_view
 from kinetrust.reporting.packing import packed_in_time, percentiles, rounded
 from kinetrust.reporting.skeleton_views import clip_view, skeleton_view
 from kinetrust.reporting.summary import Json, levels
 from kinetrust.reporting.wording import protocol_name, push_unit, source_names
+from kinetrust.runtime.arrays import Floats
 
 _BARS = 40
 _SWARM_FEATURES, _SWARM_DOTS = 10, 240

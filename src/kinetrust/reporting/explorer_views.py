@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinetrust.core.exploration import Exploration
+from kinetrust.attribution.exploration import Exploration
 from kinetrust.reporting.explanation_views import shown_sources
 from kinetrust.reporting.packing import packed, packed_in_time
 from kinetrust.reporting.summary import Json

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.dataset import Dataset
-from kinetrust.core.evaluation import Evaluation
-from kinetrust.core.explanation import Explanation
-from kinetrust.core.text import count
-from kinetrust.core.verification import Verification
-from kinetrust.core.windows import Windows
+from kinetrust.attribution.explanation import Explanation
+from kinetrust.attribution.verification import Verification
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.windows import Windows
 from kinetrust.reporting import wording
 from kinetrust.reporting.page import templates
 from kinetrust.reporting.summary import levels
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.text import count
+from kinetrust.validation.evaluation import Evaluation
 
 _MOST_ROWS = 12
 

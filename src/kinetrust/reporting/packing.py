@@ -4,8 +4,8 @@ import base64
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats
 from kinetrust.reporting.summary import Json
+from kinetrust.runtime.arrays import Floats
 
 _MOST_MOMENTS = 300
 

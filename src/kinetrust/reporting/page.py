@@ -10,19 +10,19 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Evaluation
-from kinetrust.core.explanation import Explanation
-from kinetrust.core.exploration import Exploration
-from kinetrust.core.saving import replace_whole
-from kinetrust.core.shift import Shift
-from kinetrust.core.text import count
-from kinetrust.core.verification import Verification
+from kinetrust.attribution.explanation import Explanation
+from kinetrust.attribution.exploration import Exploration
+from kinetrust.attribution.shift import Shift
+from kinetrust.attribution.verification import Verification
 from kinetrust.reporting import wording
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.explanation_views import explanation_views, shift_views
 from kinetrust.reporting.explorer_views import explorer_view
 from kinetrust.reporting.summary import Json, summarise
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.saving import replace_whole
+from kinetrust.runtime.text import count
+from kinetrust.validation.evaluation import Evaluation
 
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = (

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats
-from kinetrust.core.explanation import Explanation
-from kinetrust.core.layout import Layout
-from kinetrust.core.windows import Windows
-from kinetrust.features.body import as_points, mean_seen, prepare
+from kinetrust.attribution.explanation import Explanation
+from kinetrust.data.layout import Layout
+from kinetrust.data.windows import Windows
+from kinetrust.features.skeleton.body import as_points, mean_seen, prepare
 from kinetrust.reporting.summary import Json
+from kinetrust.runtime.arrays import Floats
 
 _MOST_FRAMES = 150
 _POSE_SAMPLE = 40

@@ -6,18 +6,22 @@ from dataclasses import asdict
 from typing import Any
 
 from kinetrust._version import __version__
-from kinetrust.core.arrays import Floats
-from kinetrust.core.audit import Audit
-from kinetrust.core.evaluation import Estimate, Estimator, Evaluation, Outcome, Predictions, Scores
-from kinetrust.core.explanation import Explanation
-from kinetrust.core.findings import Finding, most_severe_first
-from kinetrust.core.shift import Shift
-from kinetrust.core.text import encode
-from kinetrust.core.verification import EdgeCheck, Verification
-from kinetrust.core.windows import Origin, Windows
+from kinetrust.attribution.explanation import Explanation
+from kinetrust.attribution.shift import Shift
+from kinetrust.attribution.verification import EdgeCheck, Verification
+from kinetrust.data.audit import Audit
+from kinetrust.data.findings import Finding, most_severe_first
+from kinetrust.data.windows import Origin, Windows
+from kinetrust.preprocessing.windowing import usual_overlap
 from kinetrust.reporting.calibration_views import summarise_reliability
-from kinetrust.reporting.doubts import all_findings
-from kinetrust.signal.windowing import usual_overlap
+from kinetrust.reporting.explanation_findings import all_findings
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.text import encode
+from kinetrust.tasks.intervals import Estimate
+from kinetrust.tasks.metrics import Scores
+from kinetrust.tasks.outcomes import Outcome
+from kinetrust.tasks.predictions import Estimator, Predictions
+from kinetrust.validation.evaluation import Evaluation
 
 FORMAT = 1
 Json = dict[str, Any]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from kinetrust._version import __version__
-from kinetrust.core.findings import Finding
+from kinetrust.data.findings import Finding
 from kinetrust.reporting.page import class_colours, render
 
 # How every such page begins.

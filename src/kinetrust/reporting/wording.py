@@ -3,16 +3,16 @@
 import math
 
 from kinetrust._version import __version__
-from kinetrust.core.channels import QUANTITIES
-from kinetrust.core.evaluation import Estimate, Evaluation, Ranked
-from kinetrust.core.explanation import Explanation
-from kinetrust.core.shift import Shift
-from kinetrust.core.text import count, listing
-from kinetrust.core.verification import Verification
-from kinetrust.core.windows import Windows
-from kinetrust.scoring.intervals import RESAMPLES
-from kinetrust.scoring.within_person import BLOCKS
-from kinetrust.signal.windowing import usual_overlap
+from kinetrust.attribution.explanation import Explanation
+from kinetrust.attribution.shift import Shift
+from kinetrust.attribution.verification import Verification
+from kinetrust.data.channels import QUANTITIES
+from kinetrust.data.windows import Windows
+from kinetrust.preprocessing.windowing import usual_overlap
+from kinetrust.runtime.text import count, listing
+from kinetrust.tasks.intervals import RESAMPLES, Estimate
+from kinetrust.validation.evaluation import Evaluation, Ranked
+from kinetrust.validation.within_person import BLOCKS
 
 PROTOCOL_NAMES = {
     "new_subject": "New person",

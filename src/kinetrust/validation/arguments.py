@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import OPTIONAL_PROTOCOLS, PROTOCOLS, Estimator
-from kinetrust.core.text import count, listing
-from kinetrust.core.windows import Windows
+from kinetrust.data.splits import original_rows
+from kinetrust.data.windows import Windows
 from kinetrust.models.choosing import BALANCING, check_model, wants_network
-from kinetrust.scoring.splits import original_rows
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import count, listing
+from kinetrust.tasks.predictions import Estimator
+from kinetrust.validation.evaluation import OPTIONAL_PROTOCOLS, PROTOCOLS
 
 MAX_CLASSES = 200
 

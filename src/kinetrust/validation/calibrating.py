@@ -5,18 +5,18 @@ from itertools import combinations
 
 import numpy as np
 
-from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.calibration import Calibration, Reliability
-from kinetrust.core.evaluation import Estimator, Fold, Predictions
-from kinetrust.core.parallel import in_threads
+from kinetrust.data.splits import split_inside
 from kinetrust.models.networks import is_network, taking_turns
-from kinetrust.models.predicting import calibration_from_validation, evidence, in_chunks
-from kinetrust.scoring.reliability import (
+from kinetrust.models.predicting import calibration_from_validation, in_chunks, logits
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.parallel import in_threads
+from kinetrust.tasks.calibration import Calibration, Reliability
+from kinetrust.tasks.predictions import Estimator, Fold, Predictions
+from kinetrust.tasks.reliability import (
     accuracy_by_coverage,
     choose_calibration,
     reliability_curve,
 )
-from kinetrust.scoring.splits import split_inside
 from kinetrust.validation.runner import Runner
 
 _TEAMS, _INNER_FOLDS = 5, 3
@@ -121,7 +121,7 @@ def _fit_if_possible(runner: Runner, estimator: Estimator, rows: Ints) -> Estima
 
 def _score(runner: Runner, fitted: Estimator, rows: Ints) -> _HeldOut:
     n_classes = len(runner.windows.classes)
-    return rows, np.concatenate([evidence(fitted, x, n_classes) for x in in_chunks(runner.x, rows)])
+    return rows, np.concatenate([logits(fitted, x, n_classes) for x in in_chunks(runner.x, rows)])
 
 
 def _fit(runner: Runner, parts: Sequence[_HeldOut]) -> Calibration | None:

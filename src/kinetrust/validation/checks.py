@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kinetrust.core.arrays import Ints
-from kinetrust.core.evaluation import Estimate, Predictions
-from kinetrust.core.findings import Finding
-from kinetrust.core.text import count, listing
-from kinetrust.core.windows import Windows
-from kinetrust.scoring.intervals import mean_over_people
-from kinetrust.scoring.metrics import commonest_class
+from kinetrust.data.findings import Finding
+from kinetrust.data.windows import Windows
+from kinetrust.runtime.arrays import Ints
+from kinetrust.runtime.text import count, listing
+from kinetrust.tasks.intervals import Estimate, mean_over_people
+from kinetrust.tasks.metrics import commonest_class
+from kinetrust.tasks.predictions import Predictions
 
 _NOTABLE_INFLATION = 0.03
 _IDENTITY_INFLATION = 0.10

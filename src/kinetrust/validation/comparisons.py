@@ -4,16 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinetrust.core.evaluation import (
-    Estimator,
-    InflationParts,
-    ModelChoice,
-    Predictions,
-    Ranked,
-    Split,
-)
-from kinetrust.scoring.within_person import shares_samples
+from kinetrust.data.splits import Split
+from kinetrust.models.choosing import ModelChoice
+from kinetrust.tasks.predictions import Estimator, Predictions
+from kinetrust.validation.evaluation import InflationParts, Ranked
 from kinetrust.validation.runner import Runner
+from kinetrust.validation.within_person import shares_samples
 
 
 def rank_models(

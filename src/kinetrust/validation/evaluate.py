@@ -6,28 +6,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinetrust.core.evaluation import (
-    PROTOCOLS,
-    Estimator,
-    Evaluation,
-    ModelChoice,
-    Predictions,
-    Split,
-)
-from kinetrust.core.findings import most_severe_first
-from kinetrust.core.windows import Windows
+from kinetrust.data import splits
+from kinetrust.data.findings import most_severe_first
+from kinetrust.data.splits import Split
+from kinetrust.data.windows import Windows
 from kinetrust.features.extract import compute_features, resolve_feature_set
-from kinetrust.models.choosing import choose_model, preferred_features, reseeded, wants_network
-from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.models.choosing import (
+    ModelChoice,
+    choose_model,
+    preferred_features,
+    reseeded,
+    wants_network,
+)
+from kinetrust.models.linear.discriminant import LinearDiscriminant
 from kinetrust.models.networks import is_network
-from kinetrust.scoring import splits, within_person
-from kinetrust.scoring.metrics import commonest_class, score_predictions
-from kinetrust.scoring.outcomes import score_outcomes
-from kinetrust.scoring.positive_class import positive_class
-from kinetrust.validation import calibrating
+from kinetrust.tasks.metrics import commonest_class, score_predictions
+from kinetrust.tasks.outcomes import score_outcomes
+from kinetrust.tasks.positive_class import positive_class
+from kinetrust.tasks.predictions import Estimator, Predictions
+from kinetrust.validation import calibrating, within_person
 from kinetrust.validation.arguments import check_options, check_windows
 from kinetrust.validation.checks import check_evaluation
 from kinetrust.validation.comparisons import rank_models, split_inflation, trace_learning
+from kinetrust.validation.evaluation import PROTOCOLS, Evaluation
 from kinetrust.validation.location import check_location
 from kinetrust.validation.runner import FitError, Runner
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from kinetrust.core.features import Feature
-from kinetrust.core.findings import Finding
-from kinetrust.core.locations import location_by_name
-from kinetrust.core.text import listing
+from kinetrust.data.features import Feature
+from kinetrust.data.findings import Finding
+from kinetrust.data.locations import location_by_name
+from kinetrust.runtime.text import listing
 
 _SPREADS = ("spread", "std", "stdev", "sd", "var", "variance", "range", "iqr", "mad")
 

@@ -6,18 +6,19 @@ from functools import cached_property, partial
 import numpy as np
 from sklearn.base import clone
 
-from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.errors import InputError
-from kinetrust.core.evaluation import Estimate, Estimator, Fold, Predictions, Split
-from kinetrust.core.parallel import in_threads
-from kinetrust.core.windows import Windows
+from kinetrust.data.splits import Split
+from kinetrust.data.windows import Windows
 from kinetrust.models.fitting import fit_fold
-from kinetrust.models.linear import LinearDiscriminant
+from kinetrust.models.linear.discriminant import LinearDiscriminant
 from kinetrust.models.networks import taking_turns
 from kinetrust.models.predicting import in_chunks, predict_with_probabilities
-from kinetrust.models.resuming import fingerprint, remembered
-from kinetrust.scoring.intervals import gain_over_people
-from kinetrust.scoring.metrics import score_predictions
+from kinetrust.models.resuming import cached_fit, fingerprint
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.parallel import in_threads
+from kinetrust.tasks.intervals import Estimate, gain_over_people
+from kinetrust.tasks.metrics import score_predictions
+from kinetrust.tasks.predictions import Estimator, Fold, Predictions
 
 _FEW_MODELS = 10
 
@@ -64,7 +65,7 @@ class Runner:
             jobs=self.jobs,
         )
         arrays = [part for fold in rows for part in (fold if isinstance(fold, Split) else [fold])]
-        return remembered(fit, estimator, len(rows), way, self._fingerprint, fingerprint(*arrays))
+        return cached_fit(fit, estimator, len(rows), way, self._fingerprint, fingerprint(*arrays))
 
     @cached_property
     def _fingerprint(self) -> str:

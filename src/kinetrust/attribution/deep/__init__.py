@@ -1,5 +1,5 @@
 """Deep SHAP on operators, and expected gradients where an operator has no rule."""
 
-from kinetrust.core.extras import require
+from kinetrust.runtime.extras import require
 
 require("nets", "Deep SHAP", "torch")

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kinetrust.core.errors import NoRuleError
+from kinetrust.runtime.errors import NoRuleError
 
 Pair = Callable[[Tensor, Tensor], Tensor]
 Sizes = int | Sequence[int]

@@ -4,13 +4,13 @@ import numpy as np
 import torch
 
 from kinetrust.attribution.deep.perturbing import EDGE_RULES, first_of, with_edges_changed
-from kinetrust.attribution.judging import group_evidence, judge, rankings, split_draws
-from kinetrust.core.arrays import Floats, Ints, rows_by_code
-from kinetrust.core.errors import InputError
-from kinetrust.core.explanation import Explanation
-from kinetrust.core.text import listing
-from kinetrust.core.verification import EdgeCheck
+from kinetrust.attribution.explanation import Explanation
+from kinetrust.attribution.faithfulness import group_evidence, judge, rankings, split_draws
+from kinetrust.attribution.verification import EdgeCheck
 from kinetrust.models.predicting import for_all_classes, probabilities
+from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
 
 SWEEP = np.arange(1, 10) / 20
 _SWEEP_DRAWS = 2

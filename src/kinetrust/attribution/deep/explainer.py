@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from kinetrust.attribution.deep.linearity import check_linear
 from kinetrust.attribution.deep.tape import Tape
-from kinetrust.core.errors import InputError, NoRuleError
-from kinetrust.nets.running import device_of, full_precision, side_by_side
+from kinetrust.models.nets.running import device_of, full_precision, side_by_side
+from kinetrust.runtime.errors import InputError, NoRuleError
 
 _CPU_MEMORY = 2 * 2**30
 # On a CPU the references go through in chunks whose largest tensor stays in the cache.

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kinetrust.core.channels import AXES
-from kinetrust.core.evaluation import Evaluation
-from kinetrust.core.features import Feature
-from kinetrust.core.text import words
-from kinetrust.nets.branches import BRANCHES
-from kinetrust.nets.gcn import GCN
+from kinetrust.data.channels import AXES
+from kinetrust.data.features import Feature
+from kinetrust.models.nets.branches import BRANCHES
+from kinetrust.models.nets.gcn import GCN
+from kinetrust.runtime.text import words
+from kinetrust.validation.evaluation import Evaluation
 
 _QUARTERS = ("first quarter", "second quarter", "third quarter", "last quarter")
 

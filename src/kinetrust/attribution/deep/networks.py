@@ -11,13 +11,14 @@ from torch.utils.flop_counter import FlopCounterMode
 from kinetrust.attribution.deep.explainer import Block, DeepExplainer
 from kinetrust.attribution.deep.gradients import GradientExplainer
 from kinetrust.attribution.deep.inputs import InputMap
+from kinetrust.attribution.explanation import TemporalAttribution
 from kinetrust.attribution.fold_values import FoldValues
-from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.evaluation import Estimator, Evaluation, Fold
-from kinetrust.core.explanation import Course
-from kinetrust.core.progress import announce
-from kinetrust.nets.running import as_tensor, device_of, in_batches
-from kinetrust.scoring.splits import sample_evenly
+from kinetrust.data.splits import sample_evenly
+from kinetrust.models.nets.running import as_tensor, device_of, in_batches
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.progress import announce
+from kinetrust.tasks.predictions import Estimator, Fold
+from kinetrust.validation.evaluation import Evaluation
 
 # About half a minute of arithmetic.
 _OPERATIONS = {"cpu": 1e12, "cuda": 1e14}
@@ -134,7 +135,7 @@ class NetworkMethod:
             if row in self.detailed:
                 self._details[row] = course
 
-    def course(self, rows: Ints, predicted: Ints) -> Course | None:
+    def course(self, rows: Ints, predicted: Ints) -> TemporalAttribution | None:
         if not self._sizes:
             return None
         shape = len(self._map.tracks), self._result.features.values.shape[2]
@@ -143,7 +144,7 @@ class NetworkMethod:
             sizes[code] = total / np.count_nonzero(predicted == code)
         # A fold that saw one class explains nothing.
         still, level = np.zeros((len(self._map.branches), *shape)), np.zeros(len(self.features))
-        return Course(
+        return TemporalAttribution(
             tracks=self._map.tracks,
             branches=self._map.branches,
             components=self._map.components,

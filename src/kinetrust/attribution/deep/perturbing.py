@@ -11,10 +11,10 @@ from torch import Tensor
 
 from kinetrust.attribution.deep.inputs import InputMap
 from kinetrust.attribution.deep.networks import scaled_inputs
-from kinetrust.core.arrays import Floats, Ints
-from kinetrust.core.evaluation import Estimator
-from kinetrust.core.progress import track
-from kinetrust.nets.running import in_batches
+from kinetrust.models.nets.running import in_batches
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.progress import track
+from kinetrust.tasks.predictions import Estimator
 
 # Each takes a layer's self-loops, the whole matrix that holds them, and epsilon.
 EDGE_RULES: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {

@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from kinetrust.attribution.deep.compositions import COMPOSITIONS, WITHHELD
 from kinetrust.attribution.deep.kernels import apply, midpoint, rescale
-from kinetrust.core.errors import NoRuleError
+from kinetrust.runtime.errors import NoRuleError
 
 _ELEMENTWISE = {
     *("relu", "relu6", "leaky_relu", "prelu", "elu", "selu", "celu", "gelu", "silu", "mish"),

@@ -1,0 +1,227 @@
+"""SHAP values, and their sums by group."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kinetrust.data.display import Shown
+from kinetrust.data.features import Feature
+from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
+from kinetrust.validation.evaluation import Evaluation
+
+if TYPE_CHECKING:
+    import polars as pl
+
+LEVELS = ("source", "part", "signal", "family", "group", "feature")
+_EXAMPLES = 48
+
+
+class Importance(NamedTuple):
+    """Mean absolute SHAP values shaped (names, classes), the most important name first."""
+
+    names: tuple[str, ...]
+    values: Floats
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each name's share of the evidence. The shares add up to 1."""
+        return dict(zip(self.names, self.parts.sum(axis=1).tolist(), strict=True))
+
+    @property
+    def parts(self) -> Floats:
+        """`values` scaled so that every class counts alike, however wide its margins are."""
+        totals = self.values.sum(axis=0, dtype=float)
+        return self.values / np.where(totals > 0, totals * np.count_nonzero(totals), 1)
+
+
+def choose_examples(truth: Ints, predicted: Ints) -> Ints:
+    """Take right and wrong windows of each class in turn."""
+    kinds = (truth != predicted) * (truth.max() + 1) + truth
+    rng, turns = np.random.default_rng(0), np.empty(len(kinds), dtype=int)
+    for members in rows_by_code(kinds):
+        turns[members] = rng.permutation(len(members))
+    chosen = np.argsort(turns, kind="stable")[:_EXAMPLES]
+    return chosen[np.argsort(kinds[chosen], kind="stable")]
+
+
+@dataclass(frozen=True, eq=False)
+class TemporalAttribution:
+    """A network's evidence in time. A track is a joint, or without a skeleton, a channel.
+
+    Attributes
+    ----------
+    components
+        For a graph network: the features hold every joint of the first, then of the second, and so
+        on.
+    sizes
+        Mean absolute evidence in the windows given each class, shaped (classes, tracks, samples).
+    examples
+        The evidence in `Explanation.examples`, shaped (examples, branches, tracks, samples).
+    levels
+        Each feature's standardised input, summed over time, shaped (rows, features).
+    """
+
+    tracks: tuple[str, ...]
+    branches: tuple[str, ...]
+    components: tuple[str, ...]
+    sizes: Floats
+    examples: Floats
+    levels: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation(Shown):
+    """What `kinetrust.explain` returns: SHAP values of held-out windows.
+
+    For each window and class, ``base + values.sum(axis=1)`` is ``outputs``.
+
+    Attributes
+    ----------
+    method
+        ``linear``, ``tree``, ``deep``, ``expected-gradients`` or ``sampling``. A network is
+        explained for the predicted class against its rival: each gets half, and the others zero.
+    unit
+        What is explained: the ``class score`` (log-odds against the average class), or the
+        ``probability``.
+    rows
+        The explained windows.
+    features
+        What the values belong to: features, or for sampling over groups, one entry a group.
+    values
+        Shaped (rows, features, classes).
+    base, outputs
+        Shaped (rows, classes): the model's average output in training, and its output here.
+    predicted, rivals
+        The class that each window was given and, for class scores, the runner-up. In a network's
+        mistake the rival is the true class.
+    errors
+        The standard errors of sampled values.
+    course
+        For a network that reads a signal, the values in time.
+    note
+        Why the method is not the usual one for this model.
+    """
+
+    evaluation: Evaluation
+    protocol: str
+    method: str
+    unit: str
+    rows: Ints
+    features: tuple[Feature, ...]
+    values: Floats
+    base: Floats
+    outputs: Floats
+    predicted: Ints
+    rivals: Ints | None = None
+    errors: Floats | None = None
+    course: TemporalAttribution | None = None
+    note: str = ""
+
+    @cached_property
+    def examples(self) -> Ints:
+        """The places of a few right and wrong windows of each class, to look at closely."""
+        return choose_examples(self.evaluation.windows.class_codes[self.rows], self.predicted)
+
+    @cached_property
+    def max_residual(self) -> float:
+        """The largest error in the explained output."""
+        return float(np.abs(self.base + self.values.sum(axis=1, dtype=float) - self.outputs).max())
+
+    def toward_decision(self, per_class: Floats) -> Floats:
+        """Reduce the last axis of `values`, `base` or `outputs` to what made each decision.
+
+        A probability already weighs the other classes. A class score does not, and most of it
+        says why a still window is no kind of walking; so the runner-up's score is taken off.
+        """
+        places = np.arange(len(self.rows))
+        own = per_class[places, ..., self.predicted]
+        return own if self.rivals is None else own - per_class[places, ..., self.rivals]
+
+    @cached_property
+    def evidence(self) -> Floats:
+        """Each feature's push toward the predicted class, shaped (rows, features)."""
+        return self.toward_decision(self.values)
+
+    def membership(self, by: str) -> tuple[tuple[str, ...], Floats]:
+        """Give the names at one level, and each feature's share in each of them."""
+        if by not in LEVELS:
+            raise InputError(f"Importance is by {listing(LEVELS, most=9, last='or')}; got {by!r}.")
+        layout = self.evaluation.windows.layout
+        parts = (
+            dict(zip(layout.joints, layout.parts, strict=True)) if layout and by == "part" else {}
+        )
+        owners = [
+            [parts.get(source, source) for source in f.sources]
+            if by in ("source", "part")
+            else [getattr(f, by)]
+            for f in self.features
+        ]
+        places = {name: i for i, name in enumerate(dict.fromkeys(chain(*owners)))}
+        shares = np.zeros((len(owners), len(places)), dtype=np.float32)
+        for row, owner in enumerate(owners):
+            for name in owner:
+                shares[row, places[name]] += 1 / len(owner)
+        return tuple(places), shares
+
+    def evidence_for(self, code: int) -> tuple[Ints, Floats]:
+        """Give the places of the windows in which a class was in the running, and its evidence.
+
+        For class scores these are the windows where it came first or second.
+        """
+        if self.rivals is None:
+            return np.arange(len(self.rows)), self.values[..., code]
+        places = np.flatnonzero((self.predicted == code) | (self.rivals == code))
+        return places, self.evidence[places] * np.where(self.predicted[places] == code, 1, -1)[
+            :, None
+        ]
+
+    def importance(self, by: str = "source", *, of: str = "decision") -> Importance:
+        """Rank by ``source``, body ``part``, ``signal``, ``family``, ``group`` or ``feature``.
+
+        A class's column is the mean absolute `evidence` in the windows given that class. It is
+        summed within each name first, so weights that cancel do not count. With
+        ``of="outputs"`` it is the customary mean absolute value for that class over all windows.
+        """
+        if of not in ("decision", "outputs"):
+            raise InputError(f"Importance is of the 'decision' or of the 'outputs'; got {of!r}.")
+        names, shares = (
+            (tuple(f.name for f in self.features), None) if by == "feature" else self.membership(by)
+        )
+
+        def sizes(values: Floats) -> Floats:
+            return np.abs(values if shares is None else values @ shares)
+
+        classes = np.arange(self.values.shape[2])
+        if of == "outputs":
+            means = totals = np.column_stack(
+                [sizes(self.values[..., c]).mean(axis=0) for c in classes]
+            )
+        else:
+            given = classes[:, None] == self.predicted
+            weights = (given / np.maximum(given.sum(axis=1, keepdims=True), 1)).astype(np.float32)
+            means = (weights @ sizes(self.evidence)).T
+            totals = Importance(names, means).parts
+        order = np.argsort(-totals.sum(axis=1), kind="stable")
+        return Importance(tuple(names[i] for i in order), means[order])
+
+    def table(self, by: str = "source") -> "pl.DataFrame":
+        """Give the `importance` as a Polars frame: each name's share, and its value by class."""
+        import polars as pl
+
+        importance, classes = self.importance(by), self.evaluation.windows.classes
+        columns = {
+            f"shap({name})": own for name, own in zip(classes, importance.values.T, strict=True)
+        }
+        return pl.DataFrame(
+            {by: importance.names, "share": [*importance.shares.values()], **columns}
+        )
+
+    def __repr__(self) -> str:
+        top = listing(f"{name} {share:.0%}" for name, share in self.importance().shares.items())
+        note = f". {self.note}" if self.note else ""
+        return f"Explanation({self.method}, {len(self.rows):,} windows: {top}{note})"

@@ -1,1 +1,0 @@
-"""The data types that every other package shares."""

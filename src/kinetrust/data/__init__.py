@@ -1,0 +1,1 @@
+"""Channels, layouts, recordings, windows and findings."""

@@ -1,0 +1,165 @@
+"""The channel table: what each row of a signal measures, recognised from its name."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+from kinetrust.data.units import conversion_factor
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing, words
+
+AXES = ("x", "y", "z")
+MAX_CHANNELS = 512
+# The source of columns named only x, y and z.
+BARE_SOURCE = "sensor"
+
+# The quantity of a skeleton's channels, whose source is a joint.
+POSITION = "position"
+# The short name of each quantity, with its name in plain words.
+QUANTITIES = {
+    "acc": "acceleration",
+    "body_acc": "body acceleration",
+    "gravity": "gravity",
+    "gyro": "rotation",
+    "mag": "magnetic field",
+}
+_ACC = r"acc(?:el(?:eration|erometer)?)?"
+_SPELLINGS = {
+    "body_acc": rf"(?:body|user|linear|lin|l) ?{_ACC}|{_ACC} (?:body|user|linear|lin)",
+    "gravity": rf"grav(?:ity)?(?: {_ACC})?",
+    "acc": rf"(?:total |raw )?{_ACC}",
+    "gyro": r"(?:body )?(?:gyr(?:o(?:scope)?)?|rotation ?rate|angular ?(?:velocity|speed|rate))",
+    "mag": r"mag(?:n|net|netometer|netic(?: field)?)?",
+}
+_INITIALS = {"a": "acc", "g": "gyro", "m": "mag", "l": "body_acc"}
+_JOINED = re.compile(f"(?:{'|'.join([*_SPELLINGS.values(), *_INITIALS])})")
+_BRACKETED_UNIT = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]]\s*$")
+_TRAILING_UNIT = re.compile(r"[ _](m?g|m[/_]?s\^?[2²]|mps2|rad[/_]?s|deg[/_]?s|dps|ut)$", re.I)
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One row of a signal.
+
+    Attributes
+    ----------
+    name
+        The name that the data gave it.
+    source
+        The sensor or key point that it belongs to, such as ``acc`` or ``wrist_gyro``.
+    axis
+        ``x``, ``y``, ``z``, or empty for a channel that stands alone.
+    unit
+        Empty when unknown.
+    quantity
+        A key of `QUANTITIES`, or empty when unknown.
+    guessed_unit
+        For a rotation whose files state no unit: the one that they were taken to be in.
+    """
+
+    name: str
+    source: str
+    axis: str = ""
+    unit: str = ""
+    quantity: str = ""
+    guessed_unit: str = ""
+
+    @cached_property
+    def key(self) -> tuple[str, str]:
+        """What makes two files' columns the same channel, however each spells it."""
+        return self.source.casefold(), self.axis
+
+    @property
+    def device(self) -> str:
+        """What the sensors of one device share: ``wrist`` for ``wrist_acc`` and ``wrist_gyro``."""
+        return self.source.removesuffix(self.quantity).rstrip("_")
+
+    @property
+    def source_in_words(self) -> str:
+        return f"{self.device.replace('_', ' ')} {QUANTITIES.get(self.quantity, '')}".strip()
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """Split `Time (s)` or `acc_x_mg` into the name and the unit."""
+    match = _BRACKETED_UNIT.search(name) or _TRAILING_UNIT.search(name)
+    if match and match.start() and match[1].casefold() not in AXES:
+        return name[: match.start()], match[1].strip()
+    return name, ""
+
+
+@lru_cache(maxsize=4096)
+def describe_channel(name: str) -> Channel:
+    """Recognise `acc_x`, `x_acc`, `accX`, `ax`, `Acceleration x (m/s^2)` and their like."""
+    stem, unit = split_unit(name)
+    parts = [piece for word in words(stem) for piece in _split_axis(word)]
+    axes = [part for part in parts if part in AXES]
+    if len(axes) != 1:
+        # In `heart_rate_g` the last word is too likely to be no unit.
+        source = stem if _BRACKETED_UNIT.search(name) else name
+        return Channel(name, source.strip(), unit=unit if source != name else "")
+    rest = " ".join(part for part in parts if part not in (*AXES, "axis"))
+    if not rest and unit in _INITIALS and not _BRACKETED_UNIT.search(name):
+        rest, unit = unit, ""
+    quantity, device = _split_quantity(rest)
+    # `X (m/s^2)` says what it measures through its unit.
+    quantity = quantity or next(
+        (q for q in ("acc", "gyro", "mag") if conversion_factor(q, unit)), ""
+    )
+    source = "_".join([*device.split(), quantity]).strip("_") or BARE_SOURCE
+    return Channel(name, source, axes[0], unit, quantity)
+
+
+def _split_axis(word: str) -> list[str]:
+    if word[-1] in AXES and _JOINED.fullmatch(word[:-1]):
+        return [word[:-1], word[-1]]
+    if word[0] in AXES and _JOINED.fullmatch(word[1:]):
+        return [word[1:], word[0]]
+    return [word]
+
+
+def _split_quantity(text: str) -> tuple[str, str]:
+    for quantity, spelling in _SPELLINGS.items():
+        if match := re.search(rf"\b(?:{spelling})\b", text):
+            return quantity, text[: match.start()] + text[match.end() :]
+    *device, initial = text.split() or [""]
+    return (_INITIALS[initial], " ".join(device)) if initial in _INITIALS else ("", text)
+
+
+def describe_channels(names: Iterable[str | Channel]) -> tuple[Channel, ...]:
+    """Build a channel table in which no two channels share a name, or a source and an axis."""
+    channels = [
+        name if isinstance(name, Channel) else describe_channel(str(name)) for name in names
+    ]
+    if len(channels) > MAX_CHANNELS:
+        raise InputError(
+            f"There are {len(channels):,} channels and the limit is {MAX_CHANNELS}. "
+            "Choose the ones that you need."
+        )
+    if repeated := [name for name, n in Counter(c.name for c in channels).items() if n > 1]:
+        raise InputError(f"Channel names must differ, but these repeat: {listing(repeated)}.")
+    places = Counter((channel.source, channel.axis) for channel in channels)
+    return tuple(
+        channel
+        if places[channel.source, channel.axis] == 1
+        else replace(channel, source=channel.name, axis="", quantity="")
+        for channel in channels
+    )
+
+
+def rows_by_source(channels: Sequence[Channel]) -> dict[str, list[int]]:
+    """Give each source's rows, in the order of their axes."""
+    sources: dict[str, list[int]] = {channel.source: [] for channel in channels}
+    for row in sorted(range(len(channels)), key=lambda row: channels[row].axis):
+        sources[channels[row].source].append(row)
+    return sources
+
+
+def vector_rows(channels: Sequence[Channel]) -> dict[str, list[int]]:
+    """Give the rows of the sources that have an x, a y and a z."""
+    return {
+        source: rows
+        for source, rows in rows_by_source(channels).items()
+        if tuple(channels[row].axis for row in rows) == AXES
+    }

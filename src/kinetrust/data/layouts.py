@@ -1,0 +1,167 @@
+"""The known skeleton layouts, and how a skeleton is recognised from its columns' names."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from kinetrust.data.channels import AXES, describe_channel, split_unit
+from kinetrust.data.features import STATISTIC
+from kinetrust.data.layout import Layout, joint_key
+from kinetrust.data.locations import location_by_name
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing, natural_key, words
+
+CONFIDENCE = "confidence"
+_DEVICE_WORDS = ("imu", "sensor", "device", "node", "force", "moment")
+_CONFIDENCE_WORDS = (CONFIDENCE, "conf", "likelihood", "score", "visibility", "c", "v", "p")
+
+
+def _layout(name: str, order: str, parents: str) -> Layout:
+    """`l:a,b` stands for the left a and b, and `lr:a,b` for the left and right of each in turn."""
+    joints = []
+    for entry in order.split():
+        sides, _, names = entry.rpartition(":")
+        joints += [f"{side} {joint}" for joint in names.split(",") for side in sides or " "]
+    return Layout.of(joints, [int(place) for place in parents.split()], name=name)
+
+
+_COCO = "nose lr:eye,ear,shoulder,elbow,wrist,hip,knee,ankle"
+_ARM, _LEG, _TOES = "shoulder,elbow,wrist", "hip,knee,ankle", "big_toe,little_toe,heel"
+LAYOUTS = {
+    layout.name: layout
+    for layout in [
+        _layout(
+            "kinect-gait",
+            f"head shoulder_centre rl:{_ARM},hand spine pelvis rl:{_LEG},foot",
+            "1 10 1 1 2 3 4 5 6 7 11 11 11 11 12 13 14 15 16 17",
+        ),
+        _layout(
+            "utd-mhad",
+            f"head shoulder_centre spine pelvis l:{_ARM},hand r:{_ARM},hand l:{_LEG},foot "
+            f"r:{_LEG},foot",
+            "1 2 3 3 1 4 5 6 1 8 9 10 3 12 13 14 3 16 17 18",
+        ),
+        _layout(
+            "kinect-v1",
+            f"pelvis spine shoulder_centre head l:{_ARM},hand r:{_ARM},hand l:{_LEG},foot "
+            f"r:{_LEG},foot",
+            "0 0 1 2 2 4 5 6 2 8 9 10 0 12 13 14 0 16 17 18",
+        ),
+        _layout(
+            "ntu25",
+            f"pelvis spine neck head l:{_ARM},hand r:{_ARM},hand l:{_LEG},foot r:{_LEG},foot "
+            "shoulder_centre l:hand_tip,thumb r:hand_tip,thumb",
+            "1 1 20 2 20 4 5 6 20 8 9 10 0 12 13 14 0 16 17 18 1 22 7 24 11",
+        ),
+        _layout(
+            "infant29",
+            f"head_top nose rl:ear upper_neck r:{_ARM} thorax l:{_ARM} pelvis r:{_LEG} l:{_LEG} "
+            "r:little_finger,index_finger l:little_finger,index_finger "
+            "r:heel,little_toe,big_toe l:heel,little_toe,big_toe",
+            "1 4 1 1 8 8 5 6 8 8 9 10 8 12 13 14 12 16 17 7 7 11 11 15 15 15 18 18 18",
+        ),
+        _layout("coco17", _COCO, "0 0 0 1 2 0 0 5 6 7 8 5 6 11 12 13 14"),
+        _layout(
+            "mediapipe33",
+            "nose l:eye_inner,eye,eye_outer r:eye_inner,eye,eye_outer "
+            f"lr:ear,mouth,{_ARM},pinky,index,thumb,{_LEG},heel,foot_index",
+            "0 0 1 2 0 4 5 3 6 0 0 0 0 11 12 13 14 15 16 15 16 15 16 11 12 23 24 25 26 27 28 27 28",
+        ),
+        _layout(
+            "openpose18",
+            f"nose neck r:{_ARM} l:{_ARM} r:{_LEG} l:{_LEG} rl:eye,ear",
+            "1 1 1 2 3 1 5 6 1 8 9 1 11 12 0 0 14 15",
+        ),
+        _layout(
+            "openpose25",
+            f"nose neck r:{_ARM} l:{_ARM} pelvis r:{_LEG} l:{_LEG} rl:eye,ear l:{_TOES} r:{_TOES}",
+            "1 8 1 2 3 1 5 6 8 8 9 10 8 12 13 0 0 15 16 14 19 14 11 22 11",
+        ),
+        _layout(
+            "openpose25b",
+            f"{_COCO} upper_neck head_top l:{_TOES} r:{_TOES}",
+            "17 0 0 1 2 17 17 5 6 7 8 5 6 11 12 13 14 17 17 15 19 15 16 22 16",
+        ),
+    ]
+}
+
+
+def named_layout(name: str) -> Layout:
+    for known, layout in LAYOUTS.items():
+        if words(known) == words(name):
+            return layout
+    raise InputError(f"There is no layout {name!r}. Choose {listing(LAYOUTS, most=99, last='or')}.")
+
+
+def layout_for(joints: Sequence[str], given: Layout | None = None) -> Layout:
+    """Connect named joints as the given layout does, or else the likeliest known one."""
+    keys = set(map(joint_key, joints))
+    if given and not keys & set(given.joints):
+        # The joints are only numbered, so they are taken to be in the layout's order.
+        if len(joints) != len(given.joints):
+            raise InputError(
+                f"The layout has {len(given.joints)} joints, but the data has {len(joints)}."
+            )
+        return given
+    if (
+        given
+        and (strangers := keys - set(given.joints))
+        and (absent := set(given.joints) - keys)
+        and given.name == "custom"
+    ):
+        raise InputError(
+            f"The layout names {listing(sorted(absent))}, but the data has "
+            f"{listing(sorted(strangers))}. Spell the joints alike."
+        )
+    closest = max(LAYOUTS.values(), key=lambda own: (len(keys & set(own.joints)), -len(own.joints)))
+    fitted = (given or closest).fitted_to(joints)
+    return (
+        fitted
+        if given or keys == set(closest.joints)
+        else Layout("custom", fitted.joints, fitted.parents, fitted.parts)
+    )
+
+
+@lru_cache(maxsize=64)
+def joint_columns(*names: str) -> Mapping[str, Mapping[str, str]]:
+    """Map each joint to its columns for x, y, and any z and confidence."""
+    found: dict[str, dict[str, str]] = {}
+    for name in names:
+        parts = words(split_unit(name)[0])
+        if len(parts) > 1 and parts[0] in AXES and parts[-1] not in AXES:
+            parts = [*parts[1:], parts[0]]
+        if len(parts) > 1 and parts[-1] in (*AXES, *_CONFIDENCE_WORDS):
+            role = parts[-1] if parts[-1] in AXES else CONFIDENCE
+            found.setdefault(joint_key(" ".join(parts[:-1])), {}).setdefault(role, name)
+    joints = [
+        joint
+        for joint, own in found.items()
+        if {"x", "y"} <= own.keys() and _is_joint(joint, own["x"])
+    ]
+    # Numbered joints go by their numbers, however the columns were sorted.
+    return {
+        joint: found[joint]
+        for joint in (sorted(joints, key=natural_key) if are_numbered(joints) else joints)
+    }
+
+
+def _is_joint(name: str, column: str) -> bool:
+    parts = words(name)
+    if any(STATISTIC.fullmatch(part) or part in _DEVICE_WORDS for part in parts):
+        return False
+    if location_by_name(column) == "sure":
+        return False
+    return not describe_channel(f"{name} x ({split_unit(column)[1] or '-'})").quantity
+
+
+def are_numbered(joints: Sequence[str]) -> bool:
+    """Whether the names differ only in a number, as `kp0`, `kp1` and so on."""
+    return len({joint.rstrip("0123456789") for joint in joints}) == 1
+
+
+def looks_like_skeleton(names: Sequence[str]) -> bool:
+    """Three or four things with x, y and z are likelier to be sensors on the body."""
+    joints = joint_columns(*names)
+    if are_numbered(list(joints)):
+        return len(joints) >= min(len(layout.joints) for layout in LAYOUTS.values())
+    unlike_sensors = all(CONFIDENCE in own or "z" not in own for own in joints.values())
+    return len(joints) >= (3 if unlike_sensors else 5)

@@ -1,0 +1,99 @@
+"""How to read and cut data. The command line, `kinetrust.load` and study files all fill these."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read the data.
+
+    Parameters
+    ----------
+    pattern
+        Which files of a folder or zip to read, and what their paths say, such as
+        `{subject}/{label}_{trial}.csv`. `{}` matches a part that means nothing.
+    rate
+        Resample to this many samples a second. Files without a time column need it.
+    subject
+        The column that says whose data a row is, if it is not recognised.
+    label
+        The column of classes to predict, if it is not recognised.
+    time
+        The column of timestamps, if it is not recognised.
+    recording
+        The column that tells one person's trials apart, if it is not recognised.
+    channels
+        Use only these columns. `*` matches any text, and `acc_x=Column A` renames one.
+    ignore
+        Leave out these columns. `*` matches any text.
+    spans
+        A table of labelled stretches, with start, end and label columns.
+    participants
+        A table with one row a person, whose column named by --label is predicted.
+    time_zone
+        Where the spans' or the recordings' times have no zone and the others do: theirs, such as
+        Europe/Berlin or UTC.
+    kind
+        Whether a table's rows are samples of a signal, a skeleton's frames or ready features,
+        if it is misjudged.
+    time_unit
+        The unit of numeric timestamps, if it is misjudged.
+    date_order
+        Whether 01/02/2024 has the day or the month first, where that matters and nothing shows it.
+    acc_unit
+        The unit of acceleration (g, mg or m/s2), if neither the header nor gravity shows it.
+    gyro_unit
+        The unit of rotation (rad/s or deg/s), if the header does not give it.
+    layout
+        A skeleton's layout: a name such as coco17, or a table of joint, parent and part.
+    min_confidence
+        Key points below this confidence count as missing; 0.3 by default.
+    bodies
+        Read this many people, 1 or 2, from each clip of NTU RGB+D; 1 by default.
+    split
+        NTU RGB+D's official split; x-sub by default, x-view of its 60 actions or x-set of 120.
+    """
+
+    pattern: str | None = None
+    rate: float | None = None
+    subject: str | None = None
+    label: str | None = None
+    time: str | None = None
+    recording: str | None = None
+    channels: list[str] | None = None
+    ignore: list[str] | None = None
+    spans: str | None = None
+    participants: str | None = None
+    time_zone: str | None = None
+    kind: Literal["signal", "skeleton", "features"] | None = None
+    time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    acc_unit: str | None = None
+    gyro_unit: str | None = None
+    layout: str | None = None
+    min_confidence: float | None = None
+    bodies: Literal[1, 2] | None = None
+    split: Literal["x-sub", "x-view", "x-set"] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cutting:
+    """How to cut windows.
+
+    Parameters
+    ----------
+    window
+        The length of a window in seconds; by default 2.56, or a skeleton's whole clip.
+    overlap
+        The share of a window that the next one repeats; 0.5 by default.
+    boundaries
+        Drop a window that spans two labels (the default), or give it the label that covers most.
+    turns
+        Make one window of each turn that a vehicle takes, in place of sliding windows.
+    """
+
+    window: float | None = None
+    overlap: float | None = None
+    boundaries: Literal["drop", "majority"] | None = None
+    turns: bool | None = None

@@ -1,0 +1,56 @@
+"""Key points that are missing: told from the origin, and filled where the hole is short."""
+
+import numpy as np
+
+from kinetrust.data.layout import Layout
+from kinetrust.runtime.arrays import Bools, Floats, runs
+
+LONGEST_HOLE_S = 0.5
+# How far the origin may lie from between the neighbours of a joint, as a share of the body's size.
+_MARGIN = 0.1
+
+
+def missing_points(values: Floats, layout: Layout) -> Bools:
+    """Mark, shaped (joints, frames), the points that lack a coordinate or are exactly zero.
+
+    Trackers write zeros for what they lose. But where a skeleton was centred on a joint, zero is
+    that joint's place: it lies between its neighbours.
+    """
+    points = values.reshape(len(layout.joints), -1, values.shape[1])
+    zero = np.asarray(~points.any(axis=1))
+    missing = np.asarray(zero | ~np.isfinite(points).all(axis=1))
+    anybody = ~missing.all(axis=0)
+    if not zero[:, anybody].any():
+        return missing
+    seen = np.where(missing[:, None], np.nan, points)
+    margin = _MARGIN * (np.fmax.reduce(seen) - np.fmin.reduce(seen)).max(axis=0)
+    for joint in np.flatnonzero(zero.any(axis=1)).tolist():
+        part = layout.parts[joint]
+        if part.endswith("trunk") or (zero[joint, anybody].all() and not part.endswith("arm")):
+            neighbours = [sum(limb) - joint for limb in layout.limbs if joint in limb]
+            around = seen[neighbours] if neighbours else seen
+            between = (np.fmin.reduce(around) < margin) & (np.fmax.reduce(around) > -margin)
+            missing[joint] &= ~(zero[joint] & between.all(axis=0))
+    return missing
+
+
+def mend_points(values: Floats, layout: Layout, seconds: Floats) -> tuple[Floats, int, int]:
+    """Mend coordinates shaped (joints x dimensions, frames).
+
+    Returns the coordinates, with NaN for what stays missing, and the numbers of points that were
+    filled and that were not.
+    """
+    points = values.reshape(len(layout.joints), -1, values.shape[1])
+    missing = missing_points(values, layout)
+    if not missing.any():
+        return values, 0, 0
+    points, n_filled = np.where(missing[:, None], np.nan, points), 0
+    for joint in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
+        absent = missing[joint]
+        starts, stops = runs(absent)
+        widths = seconds[stops.clip(max=len(seconds) - 1)] - seconds[(starts - 1).clip(min=0)]
+        short = absent & np.repeat(widths <= LONGEST_HOLE_S, stops - starts)
+        for axis in points[joint]:
+            axis[short] = np.interp(seconds[short], seconds[~absent], axis[~absent])
+        n_filled += int(short.sum())
+    return points.reshape(values.shape), n_filled, int(missing.sum()) - n_filled

@@ -1,0 +1,68 @@
+"""Recordings: unbroken signals at a uniform rate."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kinetrust.data.channels import Channel
+from kinetrust.data.layout import Layout
+from kinetrust.data.setup import Setup
+from kinetrust.runtime.arrays import Floats
+
+
+class Span(NamedTuple):
+    """The label of a recording's samples from `start` up to, but not including, `stop`."""
+
+    start: int
+    stop: int
+    label: str
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One person's signal, without a gap. A gap splits a file into parts of the same name.
+
+    Attributes
+    ----------
+    name
+        The file or trial that it came from.
+    subject
+        Empty when the data does not say.
+    samples
+        Shaped (channels, samples).
+    spans
+        The labelled stretches, in order and not overlapping.
+    start
+        Its first sample's position in the whole recording.
+    measured_hz
+        The rate at which the device delivered it, before resampling.
+    layout
+        For a skeleton. Its hidden points are NaN.
+    origin_ns
+        The time of the whole recording's first sample on its file's clock, in nanoseconds.
+    copied
+        The stretches, as (start, stop), that are left out because they repeat other data.
+    setup
+        Its site and device, and the units and channels of its files.
+    """
+
+    name: str
+    subject: str
+    samples: Floats
+    channels: tuple[Channel, ...]
+    rate_hz: float
+    spans: tuple[Span, ...] = ()
+    start: int = 0
+    measured_hz: float | None = None
+    layout: Layout | None = None
+    origin_ns: int | None = None
+    copied: tuple[tuple[int, int], ...] = ()
+    setup: Setup = field(default_factory=Setup)
+
+    def __len__(self) -> int:
+        return self.samples.shape[1]
+
+    def __repr__(self) -> str:
+        return (
+            f"Recording({self.name!r}, subject {self.subject!r}, {len(self.channels)} channels, "
+            f"{len(self) / self.rate_hz:.1f} s at {self.rate_hz:g} Hz)"
+        )

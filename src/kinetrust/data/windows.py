@@ -1,0 +1,292 @@
+"""Windows: the rows that a model learns from, each with its person."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kinetrust.data.array_checks import checked_channels, checked_samples, checked_texts
+from kinetrust.data.audit import Audit, audit_rows
+from kinetrust.data.channels import Channel
+from kinetrust.data.clips import checked_clips, holds_clips
+from kinetrust.data.display import Shown
+from kinetrust.data.features import FeatureTable
+from kinetrust.data.findings import Finding
+from kinetrust.data.layout import Layout
+from kinetrust.data.ready_windows import relate_windows
+from kinetrust.data.spelling import encode_people, person_key
+from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import count, encode, listing
+
+TRAIN_ONLY, UNUSED = -1, -2
+SHORTEST_WINDOW = 8
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where data came from: its title, authors, whether it is simulated, and what it labels."""
+
+    title: str = "your data"
+    credit: str = ""
+    simulated: bool = False
+    outcome: str = "the label"
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """The samples behind windows, held once however much the windows overlap.
+
+    Window ``i`` lies in ``arrays[parts[i]]``, shaped (channels, samples), from ``offsets[i]`` on.
+    """
+
+    arrays: tuple[Floats, ...]
+    parts: Ints
+    offsets: Ints
+    channels: tuple[Channel, ...]
+    rate_hz: float
+    layout: Layout | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Windows(Shown):
+    """Labelled stretches of signal, or rows of ready features, one a row.
+
+    Make them with `kinetrust.window` or `Windows.from_arrays`.
+
+    Attributes
+    ----------
+    subjects, labels, recordings
+        Text, one for each row; empty where unknown.
+    starts, lengths
+        Each row's place in its recording, in samples.
+    copies
+        The rows that repeat others, or whose copy has another label. Only a published split uses
+        them.
+    signal
+        Absent for a table of ready features.
+    table
+        Features that came with the data, if any.
+    official_folds
+        For a public set's own split: the fold that tests each row, `TRAIN_ONLY` or `UNUSED`.
+    audit
+        What the files held before they were cut.
+    adjacency_known
+        False when any two rows of a recording may overlap, whatever their `starts` say.
+    """
+
+    subjects: Texts
+    labels: Texts
+    recordings: Texts
+    starts: Ints
+    lengths: Ints
+    copies: Bools
+    signal: Signal | None = None
+    table: FeatureTable | None = None
+    official_folds: Ints | None = None
+    findings: tuple[Finding, ...] = ()
+    origin: Origin = field(default_factory=Origin)
+    audit: Audit | None = None
+    adjacency_known: bool = True
+
+    @classmethod
+    def from_arrays(
+        cls,
+        x: ArrayLike | Sequence[ArrayLike],
+        *,
+        labels: ArrayLike,
+        subjects: ArrayLike,
+        rate_hz: float,
+        channels: Iterable[str | Channel] | None = None,
+        layout: str | Layout | None = None,
+    ) -> Self:
+        """Wrap windows that are already cut.
+
+        Windows that overlap or repeat are recognised from their samples, in any order, and also
+        if they were normalised one by one.
+
+        Parameters
+        ----------
+        x
+            Shaped (windows, channels, samples), in any units. Skeletons may also be (clips,
+            frames, joints, 2 or 3), or a list of clips that differ in length.
+        labels, subjects
+            One for each window. They are kept as text.
+        rate_hz
+            Samples per second.
+        channels
+            Names such as ``acc_x``, from which sensors are recognised. Unnamed channels are
+            treated one by one. For skeletons, names such as ``nose_x``, or one for each joint.
+        layout
+            A skeleton's `Layout`, or the name of one.
+        """
+        rate_hz, given = (
+            checked_positive(rate_hz, "rate_hz"),
+            None if channels is None else [*channels],
+        )
+        names = None if given is None else [getattr(own, "name", str(own)) for own in given]
+        arrays: Sequence[Floats]
+        if layout or holds_clips(x, names):
+            arrays, skeleton, repairs = checked_clips(x, names, layout, rate_hz)
+            table = skeleton.channels(len(arrays[0]) // len(skeleton.joints))
+        else:
+            arrays, skeleton, repairs = list(checked_samples(x)), None, []
+            table = checked_channels(given, arrays)
+        people, classes = (
+            checked_texts(v, name, len(arrays))
+            for v, name in [(subjects, "subjects"), (labels, "labels")]
+        )
+        lengths = np.array([array.shape[1] for array in arrays])
+        related = relate_windows(arrays, people, classes)
+        # A brief clip among whole ones is skipped; windows that are all too short get a message.
+        rows = np.flatnonzero((lengths >= SHORTEST_WINDOW) | (lengths.max() < SHORTEST_WINDOW))
+        return cls(
+            subjects=people[rows],
+            labels=classes[rows],
+            recordings=np.char.add("from window ", related.heads[rows].astype(str)),
+            starts=related.starts[rows],
+            lengths=lengths[rows],
+            copies=related.copies[rows],
+            signal=Signal(tuple(arrays), rows, np.zeros_like(rows), table, rate_hz, skeleton),
+            findings=(
+                *related.findings,
+                *similar_subject_findings(people),
+                *repairs,
+                *short_clip_findings(len(arrays) - len(rows)),
+            ),
+            adjacency_known=related.adjacency_known,
+        )
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def __repr__(self) -> str:
+        return (
+            f"Windows({len(self):,} from {count(self.n_people, 'person', 'people')}, "
+            f"{count(len(self.classes), 'class', 'classes')}"
+            f"{', simulated' if self.origin.simulated else ''})"
+        )
+
+    @property
+    def in_words(self) -> str:
+        people = count(self.n_people, "person", "people")
+        whose = f" from {people}" if any(self.people) else ""
+        classes = f", labelled {listing(self.classes, most=8)}" if any(self.classes) else ""
+        n_copies = int(self.copies.sum())
+        copies = f" Left out {count(n_copies, 'copied window')}." if n_copies else ""
+        return f"{count(len(self) - n_copies, 'window')}{whose}{classes}.{copies}"
+
+    @cached_property
+    def _encoded(self) -> list[tuple[tuple[str, ...], Ints]]:
+        return [encode_people(self.subjects), encode(self.labels)]
+
+    @property
+    def people(self) -> tuple[str, ...]:
+        """The subjects, with those that are spelt nearly alike, as `7` and `007`, as one."""
+        return self._encoded[0][0]
+
+    @property
+    def n_people(self) -> int:
+        """How many people are left once copies are left out."""
+        return len(np.unique(self.person_codes[~self.copies]))
+
+    @property
+    def person_codes(self) -> Ints:
+        return self._encoded[0][1]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._encoded[1][0]
+
+    @property
+    def class_codes(self) -> Ints:
+        return self._encoded[1][1]
+
+    @cached_property
+    def recording_codes(self) -> Ints:
+        """One code a recording, in order of appearance. Two people's may share a name."""
+        names = np.unique(self.recordings, return_inverse=True)[1]
+        pairs = np.unique(self.subjects, return_inverse=True)[1] * len(self) + names
+        _, first_rows, codes = np.unique(pairs, return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(first_rows))[codes]
+
+    @property
+    def one_label_each(self) -> bool:
+        """Whether the label belongs to the person, as a diagnosis does."""
+        pairs = (self.person_codes * len(self.classes) + self.class_codes)[~self.copies]
+        return len(np.unique(pairs)) == self.n_people
+
+    @property
+    def layout(self) -> Layout | None:
+        return self.signal.layout if self.signal else None
+
+    @property
+    def length_s(self) -> float | None:
+        """How long each window is, unless they are ready features or clips of several lengths."""
+        if self.signal and (self.lengths == self.lengths[0]).all():
+            return int(self.lengths[0]) / self.signal.rate_hz
+        return None
+
+    @property
+    def audited(self) -> Audit:
+        """The `audit`, or for windows that came without files, a count of the windows."""
+        return self.audit or audit_rows(self.subjects, self.labels, self.recording_codes, {})
+
+    @property
+    def x(self) -> Floats:
+        """All the windows as a new array shaped (windows, channels, samples)."""
+        return self.take(range(len(self)))
+
+    def only(self, kept: Bools) -> Self:
+        """Give the rows that are marked."""
+        signal, table, folds = self.signal, self.table, self.official_folds
+        rows = {
+            name: getattr(self, name)[kept]
+            for name in ("subjects", "labels", "recordings", "starts", "lengths", "copies")
+        }
+        return replace(
+            self,
+            **rows,
+            signal=signal
+            and replace(signal, parts=signal.parts[kept], offsets=signal.offsets[kept]),
+            table=table and replace(table, values=table.values[kept]),
+            official_folds=None if folds is None else folds[kept],
+        )
+
+    def take(self, rows: Iterable[Any]) -> Floats:
+        """Give some windows of one length, shaped (windows, channels, samples)."""
+        if (signal := self.signal) is None:
+            raise InputError("These rows are ready features; they have no signal.")
+        rows = list(rows)
+        if np.ptp(self.lengths[rows]):
+            raise InputError(
+                "These clips differ in length. Take them one by one: windows.take([0])."
+            )
+        places = ((signal.parts[row], signal.offsets[row], self.lengths[row]) for row in rows)
+        return np.stack([signal.arrays[part][:, at : at + length] for part, at, length in places])
+
+
+def checked_positive(value: float, name: str) -> float:
+    if not 0 < value < np.inf:
+        raise InputError(f"{name} must be a number above zero; got {value}.")
+    return float(value)
+
+
+def similar_subject_findings(subjects: Iterable[str]) -> tuple[Finding, ...]:
+    first: dict[str, str] = {}
+    named = ((first.setdefault(person_key(name), name), name) for name in sorted({*subjects}))
+    pairs = [f"“{other}” and “{name}”" for other, name in named if other != name]
+    message = (
+        f"Took {count(len(pairs), 'pair')} of subjects that are spelt nearly alike for one person "
+        f"each, so that nobody sits on both sides of a split: {listing(pairs, most=3)}. If they "
+        "are different people, rename one."
+    )
+    return (Finding("similar-subjects", "warning", message),) if pairs else ()
+
+
+def short_clip_findings(n_clips: int) -> tuple[Finding, ...]:
+    message = f"Skipped {count(n_clips, 'clip')} of under {SHORTEST_WINDOW} frames."
+    return (Finding("short-recording", "info", message),) if n_clips else ()

@@ -1,0 +1,109 @@
+"""A feature set: measures applied to signals, with the description of every column."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+from kinetrust.data.features import Feature
+from kinetrust.features.sensor.block import Array, Block
+from kinetrust.features.sensor.signals import Derived, Inputs
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One number for each signal of a block, or for each pair of its signals.
+
+    `phrase` has a ``{}`` for each signal. `compute` gives (windows, signals), or for pairs
+    (windows, signals, signals).
+    """
+
+    name: str
+    family: str
+    phrase: str
+    compute: Callable[[Block], Array]
+
+
+@dataclass(frozen=True)
+class EachSignal:
+    signals: tuple[Derived, ...]
+    measures: Sequence[Measure]
+
+    def describe(self) -> Iterator[Feature]:
+        for signal in self.signals:
+            for measure in self.measures:
+                yield Feature(
+                    f"{signal.name}.{measure.name}",
+                    measure.phrase.format(signal.phrase),
+                    signal.sources,
+                    signal.phrase,
+                    measure.family,
+                    signal.frame,
+                )
+
+    def compute(self, block: Block) -> Array:
+        values = block.xp.stack([measure.compute(block) for measure in self.measures], axis=-1)
+        return block.xp.reshape(values, (-1, len(self.signals) * len(self.measures)))
+
+
+@dataclass(frozen=True)
+class EachPair:
+    signals: tuple[Derived, ...]
+    measures: Sequence[Measure]
+    source_phrases: Mapping[str, str]
+
+    def describe(self) -> Iterator[Feature]:
+        for measure in self.measures:
+            for first, second in combinations(self.signals, 2):
+                sources = tuple(dict.fromkeys([*first.sources, *second.sources]))
+                phrases = " with ".join(self.source_phrases[source] for source in sources)
+                frame = first.frame or second.frame
+                yield Feature(
+                    f"{first.name}+{second.name}.{measure.name}",
+                    measure.phrase.format(first.phrase, second.phrase),
+                    sources,
+                    phrases if len(sources) > 1 else f"{phrases}, between axes",
+                    measure.family,
+                    "" if frame in sources else frame,
+                )
+
+    def compute(self, block: Block) -> Array:
+        xp, size = block.xp, len(self.signals)
+        upper = xp.asarray([i * size + j for i, j in combinations(range(size), 2)], dtype=xp.int64)
+        flat = (xp.reshape(measure.compute(block), (-1, size * size)) for measure in self.measures)
+        return xp.concat([xp.take(matrix, upper, axis=1) for matrix in flat], axis=1)
+
+
+Part = EachSignal | EachPair
+
+
+class FeatureSet:
+    """A stateless function from (windows, channels, samples) to (windows, features).
+
+    It runs on any Array API library, in the precision of its input. Any `gains` multiply the
+    channels first.
+    """
+
+    def __init__(self, parts: Sequence[Part], rate_hz: float) -> None:
+        self.parts = [
+            part for part in parts if len(part.signals) >= (2 if isinstance(part, EachPair) else 1)
+        ]
+        self.rate_hz = rate_hz
+        self.gains: tuple[float, ...] = ()
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(feature for part in self.parts for feature in part.describe())
+
+    def __call__(self, x: Array) -> Array:
+        if self.gains:
+            x = x * x.__array_namespace__().asarray([[gain] for gain in self.gains], dtype=x.dtype)
+        inputs = Inputs(x, self.rate_hz)
+        columns, block, held = [], None, None
+        for part in self.parts:
+            # Neighbouring parts on the same signals share one block.
+            if block is None or part.signals != held:
+                stacked = inputs.xp.stack([inputs[signal] for signal in part.signals], axis=1)
+                block, held = Block(stacked, self.rate_hz), part.signals
+            columns.append(part.compute(block))
+        return inputs.xp.concat(columns, axis=1)

@@ -1,0 +1,58 @@
+"""The measures that more than one feature set uses."""
+
+from kinetrust.features.operators import average, between, pick
+from kinetrust.features.sensor.block import Array, Block
+from kinetrust.features.sensor.feature_set import Measure
+
+
+def quantile(share: float) -> Measure:
+    """The linearly interpolated quantile, as NumPy's default."""
+
+    def compute(b: Block) -> Array:
+        below, part = divmod(share * (b.n_samples - 1), 1)
+        low = pick(b.ordered, int(below))
+        return low + (pick(b.ordered, int(below) + 1) - low) * part if part else low
+
+    percent = round(100 * share)
+    name, phrase = {
+        0: ("min", "lowest value"),
+        50: ("median", "median"),
+        100: ("max", "highest value"),
+    }.get(percent, (f"p{percent}", f"{percent}th percentile"))
+    return Measure(name, "level", f"{phrase} of {{}}", compute)
+
+
+def autocorrelation(lag: int, rate_hz: float) -> Measure:
+    return Measure(
+        f"autocorrelation_{lag}",
+        "rhythm",
+        f"how closely {{}} repeats after {lag / rate_hz:.2g} s",
+        lambda b: b.mean_product(between(b.standard, 0, -lag), between(b.standard, lag)),
+    )
+
+
+def kurtosis(b: Block) -> Array:
+    return b.mean_product(b.standard_squared, b.standard_squared)
+
+
+def _crossing_rate(b: Block) -> Array:
+    crossings = between(b.centred, 1) * between(b.centred, 0, -1) < 0
+    return average(b.xp.astype(crossings, b.values.dtype)) * b.rate_hz
+
+
+MEAN = Measure("mean", "level", "average of {}", lambda b: b.mean)
+SKEWNESS = Measure(
+    "skewness",
+    "shape",
+    "lopsidedness (skewness) of {}",
+    lambda b: b.mean_product(b.standard_squared, b.standard),
+)
+CROSSING_RATE = Measure(
+    "crossing_rate", "rhythm", "how often {} crosses its average, per second", _crossing_rate
+)
+CORRELATION = Measure(
+    "correlation",
+    "coupling",
+    "correlation of {} with {}",
+    lambda b: b.lagged_correlation(0),
+)

@@ -1,0 +1,211 @@
+"""The default features: many measures, on signals that do not all depend on how a device lies."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from kinetrust.data.channels import Channel
+from kinetrust.data.units import conversion_factor
+from kinetrust.features.operators import average, between
+from kinetrust.features.sensor.block import FLOOR, Array, Block, frequencies
+from kinetrust.features.sensor.feature_set import EachPair, EachSignal, FeatureSet, Measure, Part
+from kinetrust.features.sensor.measures import (
+    CORRELATION,
+    CROSSING_RATE,
+    MEAN,
+    SKEWNESS,
+    autocorrelation,
+    kurtosis,
+    quantile,
+)
+from kinetrust.features.sensor.signals import (
+    Derived,
+    Device,
+    arrange,
+    rate_of_change,
+    turn_free_jerk,
+)
+
+_QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
+_LAGS_S = (0.02, 0.04, 0.08, 0.16, 0.32, 0.64)
+_LEAD_S = 0.2
+_BAND_EDGES_HZ = (0.6, 1.3, 2.1, 3, 4.5, 6.5, 10, 15, 30, 60, 120, 240)
+_COHERENCE_EDGES_HZ = (1.3, 3, 6.5)
+# Below this rate, lags and bands stretch with the sampling step.
+_SLOWEST_HZ = 20
+_PAIRED_DEVICES = 18
+# Past this many features, coherence and then rates of change are left out.
+_FEATURE_BUDGET = 3000
+
+
+def rich_features(channels: Sequence[Channel], n_samples: int, rate_hz: float) -> FeatureSet:
+    for coherence, changes in [(True, True), (False, True), (False, False)]:
+        planner = _Planner(channels, n_samples, rate_hz, coherence=coherence, changes=changes)
+        feature_set = FeatureSet(list(planner.parts()), rate_hz)
+        if len(feature_set.features) <= _FEATURE_BUDGET:
+            break
+    return feature_set
+
+
+class _Planner:
+    """Chooses the signals and measures that a channel table, length and rate can carry."""
+
+    def __init__(
+        self,
+        channels: Sequence[Channel],
+        n_samples: int,
+        rate_hz: float,
+        *,
+        coherence: bool,
+        changes: bool,
+    ) -> None:
+        self.channels, self.changes = channels, changes
+        self.phrases = {channel.source: channel.source_in_words for channel in channels}
+        stretch = max(1, _SLOWEST_HZ / rate_hz)
+        lags = sorted({max(1, round(lag_s * stretch * rate_hz)) for lag_s in _LAGS_S})
+        lead = min(round(_LEAD_S * stretch * rate_hz), n_samples // 3)
+
+        def bands(edges_hz: Sequence[float]) -> Iterator[tuple[str, str, int, int]]:
+            return _bands([edge / stretch for edge in edges_hz], n_samples, rate_hz)
+
+        self.brief = [*_BRIEF, *(_band_energy(*band) for band in bands(_BAND_EDGES_HZ))]
+        self.repeats = [autocorrelation(lag, rate_hz) for lag in lags if lag < 0.6 * n_samples]
+        self.full = [*self.brief, *self.repeats, *map(quantile, _QUANTILES), *_COURSE]
+        self.pairwise = [CORRELATION, _lead(lead, rate_hz)]
+        self.coherence = [m for band in bands(_COHERENCE_EDGES_HZ) for m in _coherence(*band)]
+        if not coherence:
+            self.coherence = []
+
+    def parts(self) -> Iterator[Part]:
+        devices, runs = arrange(self.channels)
+        for device in devices:
+            yield from self._device_parts(device)
+        for run in runs:
+            yield from self._related_parts(run, run, tuple(map(rate_of_change, run)))
+        leads = tuple(next(iter(device.vectors.values())).magnitude for device in devices)
+        yield EachPair(leads[:_PAIRED_DEVICES], self.pairwise, self.phrases)
+
+    def _device_parts(self, device: Device) -> Iterator[Part]:
+        vectors, gravity = dict(device.vectors), device.gravity
+        if "acc" in vectors:
+            # These two are filtered from the total acceleration, which is measured in full.
+            for quantity in ("body_acc", "gravity"):
+                if quantity in vectors:
+                    yield EachSignal(vectors.pop(quantity).axes, [MEAN, _LOG_SPREAD])
+        signals: list[Derived] = []
+        axes: list[Derived] = []
+        changes: list[Derived] = []
+        for vector in vectors.values():
+            split = vector.along_and_across(gravity) if gravity else ()
+            signals += [*vector.axes, vector.magnitude, *split]
+            axes += vector.axes
+            changes += [*vector.change.axes, vector.change.magnitude]
+        yield from self._related_parts(tuple(signals), tuple(axes), tuple(changes))
+        if self.changes and gravity and "acc" in vectors and "gyro" in vectors:
+            unit = next(c.unit for c in self.channels if c.source == vectors["gyro"].name)
+            jerk = turn_free_jerk(gravity, vectors["gyro"], conversion_factor("gyro", unit) or 1.0)
+            signals = [*jerk.axes, jerk.magnitude, *jerk.along_and_across(gravity)]
+            yield EachSignal(tuple(signals), [*self.brief, *self.repeats])
+
+    def _related_parts(
+        self, signals: tuple[Derived, ...], axes: tuple[Derived, ...], changes: tuple[Derived, ...]
+    ) -> Iterator[Part]:
+        yield EachSignal(signals, self.full)
+        yield EachPair(signals, self.pairwise, self.phrases)
+        if self.coherence:
+            yield EachPair(axes, self.coherence, self.phrases)
+        if self.changes:
+            yield EachSignal(changes, self.brief)
+            yield EachPair(changes, [CORRELATION], self.phrases)
+
+
+def _bands(
+    edges_hz: Sequence[float], n_samples: int, rate_hz: float
+) -> Iterator[tuple[str, str, int, int]]:
+    """Yield the name, the phrase and the range of bins of each band that holds a bin."""
+    nyquist = rate_hz / 2
+    edges = [0, *(edge for edge in edges_hz if edge < nyquist), nyquist]
+    bins = [*np.searchsorted(frequencies(n_samples, rate_hz), edges[:-1]).tolist(), n_samples // 2]
+    for (low, high), (first, stop) in zip(pairwise(edges), pairwise(bins), strict=True):
+        if stop > first:
+            yield f"{low:.3g}_{high:.3g}hz", f"{low:.3g} to {high:.3g} Hz", first, stop
+
+
+def _band_energy(name: str, phrase: str, first: int, stop: int) -> Measure:
+    def compute(b: Block) -> Array:
+        return b.xp.log(average(between(b.tapered.power, first, stop)) * (stop - first) + FLOOR)
+
+    return Measure(f"log_energy_{name}", "spectrum", f"energy of {{}} at {phrase} (log)", compute)
+
+
+def _coherence(name: str, phrase: str, first: int, stop: int) -> list[Measure]:
+    def strength(b: Block) -> Array:
+        real, imaginary = b.coherency(first, stop)
+        return b.xp.sqrt(real * real + imaginary * imaginary)
+
+    measures = [
+        Measure(
+            f"in_phase_{name}",
+            "coupling",
+            f"how far {{}} moves in step with {{}} at {phrase}",
+            lambda b: b.coherency(first, stop)[0],
+        ),
+        Measure(
+            f"phase_lead_{name}",
+            "timing",
+            f"how far {{}} runs ahead of {{}} at {phrase}",
+            lambda b: b.coherency(first, stop)[1],
+        ),
+        Measure(
+            f"coherence_{name}", "coupling", f"coherence of {{}} and {{}} at {phrase}", strength
+        ),
+    ]
+    # Within one bin, coherence is always 1.
+    return measures if stop - first > 1 else measures[:2]
+
+
+def _lead(lag: int, rate_hz: float) -> Measure:
+    def compute(b: Block) -> Array:
+        correlation = b.lagged_correlation(lag)
+        return correlation - b.xp.matrix_transpose(correlation)
+
+    phrase = f"how far {{}} leads {{}} by {lag / rate_hz:.2g} s"
+    return Measure(f"lead_{lag}", "timing", phrase, compute)
+
+
+def _polynomial(power: int, name: str, phrase: str) -> Measure:
+    def compute(b: Block) -> Array:
+        return b.mean_product(b.standard, b.constant(np.linspace(-1, 1, b.n_samples) ** power))
+
+    return Measure(name, "shape", phrase, compute)
+
+
+def _step_skewness(b: Block) -> Array:
+    steps = b.steps * (1 / b.xp.sqrt(b.mean_product(b.steps, b.steps) + FLOOR))[..., None]
+    return b.mean_product(steps * steps, steps)
+
+
+_LOG_SPREAD = Measure("log_std", "spread", "spread of {} (log)", lambda b: b.xp.log(b.spread))
+_BRIEF = [
+    MEAN,
+    _LOG_SPREAD,
+    SKEWNESS,
+    Measure(
+        "log_kurtosis",
+        "shape",
+        "spikiness of {} (log kurtosis)",
+        # Kurtosis is at least 1, except for a flat signal.
+        lambda b: b.xp.log(b.xp.clip(kurtosis(b), min=1.0)),
+    ),
+    CROSSING_RATE,
+    Measure("centroid", "spectrum", "typical frequency of {}", lambda b: b.tapered.centroid),
+    Measure(
+        "entropy", "spectrum", "irregularity of {} (spectral entropy)", lambda b: b.tapered.entropy
+    ),
+]
+_COURSE = [
+    _polynomial(1, "trend", "rise or fall of {} over the window"),
+    _polynomial(2, "bend", "dip or hump of {} over the window"),
+    Measure("step_skewness", "shape", "whether {} rises faster than it falls", _step_skewness),
+]

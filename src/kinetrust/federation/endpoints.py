@@ -1,0 +1,232 @@
+"""The two ends of a real federation: the coordinator, and a site."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from kinetrust._version import __version__
+from kinetrust.federation import messages as wire
+from kinetrust.federation import record
+from kinetrust.federation.client import Client
+from kinetrust.federation.coordinator import Coordinator
+from kinetrust.federation.estimator import training_in_words
+from kinetrust.federation.invitations import Invitation, read_host, read_invitation
+from kinetrust.federation.messages import FederationError
+from kinetrust.federation.model import MODEL, SharedModel, read_model
+from kinetrust.federation.options import Timeouts, Training
+from kinetrust.federation.privacy import guarantee_at
+from kinetrust.federation.site import read_site
+from kinetrust.federation.site_loop import answer_until
+from kinetrust.federation.spending import SpendingLog
+from kinetrust.models.nets.mlp import MLP
+from kinetrust.preprocessing.spelling import spelling_key
+from kinetrust.reporting.appendix import Appendix, AppendixTable
+from kinetrust.reporting.safe_csv import safe_csv
+from kinetrust.reporting.statement import statement
+from kinetrust.reporting.summary import FORMAT, summarise_findings
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.saving import replace_whole
+from kinetrust.runtime.text import count, listing
+from kinetrust.workflow.folder import REPORT, SUMMARY, check_folder
+from kinetrust.workflow.settings import Settings
+
+# Flower is first imported by kinetrust.federation, which switches its telemetry off.
+if TYPE_CHECKING:
+    from flwr.app import Message
+
+_CROWD = 100
+Tell = Callable[[str], None]
+
+
+def serve_federation(
+    folder: Path,
+    out: Path,
+    training: Training,
+    patience: Timeouts,
+    *,
+    listen: str | None = None,
+    start: Path | None = None,
+    classes: Sequence[str] = (),
+    tell: Tell,
+) -> str:
+    """Train with the invited sites, send them the model, and give the report's headline."""
+    # The server's libraries take a second to import, which a site is spared.
+    from kinetrust.federation.link import running_link
+
+    host, earlier = read_host(folder), read_model(start) if start else None
+    training.check()
+    patience.check(len(host.sites))
+    _check_classes(classes, training, earlier)
+    _check_new(out)
+    with running_link(host, listen) as grid:
+        tell(f"Waiting for {listing(host.sites, most=20)} at {listen or host.address}.")
+        if training.epsilon is not None and len(host.sites) < _CROWD:
+            tell(
+                f"The noise hides a whole site, and among {len(host.sites)} it may drown the "
+                "model. See what it costs with `kinetrust federate simulate --sites --epsilon`."
+            )
+        if earlier and earlier.guarantee and not (earlier.spending or training.budget):
+            tell(f"{start} is differentially private. Without --epsilon, the new model is not.")
+        log = SpendingLog(folder)
+        coordinator, saved = Coordinator(grid, MLP(), training, patience, tell, log), None
+        last = training.rounds + (earlier.rounds if earlier else 0)
+        try:
+            for model in coordinator.train(classes, earlier):
+                saved = out / "checkpoints" / f"round-{model.rounds:03}.safetensors"
+                replace_whole(saved, model.to_bytes())
+                if (step := coordinator.ledger.exchanges[-1]).kind == wire.TRAIN:
+                    sites = count(len(step.sent.keys() - step.refused.keys()), "site")
+                    tell(f"Round {model.rounds} of {last}: {sites}, {step.seconds:.1f} s.")
+        except FederationError as error:
+            coordinator.stop()
+            if not saved:
+                raise
+            again = f"--start {saved} --rounds {last - model.rounds}"
+            raise FederationError(
+                f"{error} To go on, repeat the command with {again} and a new --out."
+                + " Keep --epsilon: what was spent counts towards it." * bool(training.budget)
+            ) from None
+        spending, model = model.spending, replace(model, spending=None)
+        replace_whole(out / MODEL, model.to_bytes())
+        reached = coordinator.deliver(model)
+    ledger = coordinator.ledger
+    findings = record.refusal_findings(ledger)
+    problems = [finding.message for finding in findings]
+    if missed := [name for name in host.sites if name not in reached]:
+        problems.append(
+            f"{listing(missed)} did not get the model. Send {MODEL}, which `kinetrust federate "
+            "join` takes in place of an invitation."
+        )
+        tell(problems[-1])
+    said = record.statements(
+        model,
+        private=training.epsilon is not None,
+        scaled=not earlier,
+        named_classes=not (classes or earlier),
+        simulated=False,
+    )
+    summary = record.summarise_federation(model, training, ledger) | {"delivered": reached}
+    appendix = Appendix(
+        "The federation",
+        (record.clients_table(ledger, {}), record.rounds_table(ledger)),
+        lead=f"The model is {MLP().in_words}, {training_in_words(training, 'site')}. Its classes "
+        f"are {listing(model.classes, most=20)}. It has not been scored: see `kinetrust federate "
+        "simulate`, or predict new people at a site.",
+        statements={"What went wrong": tuple(problems), **said},
+        summary={"federation": summary, "findings": summarise_findings(findings)},
+    )
+    headline = (
+        f"{count(len(ledger.rows), 'site')} trained one model in {count(training.rounds, 'round')},"
+        f" and {len(reached)} of {len(host.sites)} received it."
+    )
+    _write_report(out, "The coordinator’s record", headline, appendix)
+    if spending:
+        if (total := log.total_cost()) > spending.cost:
+            together = guarantee_at(total, training.delta)
+            tell(f"Together, all private federations of {folder} have spent {together}.")
+        # Until now, a repeated command would have counted this run.
+        log.record(spending, finished=True)
+    return headline
+
+
+def join_federation(
+    invitation_file: Path, settings: Settings, out: Path, *, wait_s: float, tell: Tell
+) -> str:
+    """Take part until the model arrives, write it, and give the report's headline."""
+    if not wait_s >= 0:
+        raise InputError(f"wait must be 0 or more seconds; got {wait_s}.")
+    _check_new(out)
+    is_model = invitation_file.suffix == ".safetensors"
+    given = read_model(invitation_file) if is_model else read_invitation(invitation_file)
+    site = read_site(settings)
+    for finding in (own for own in site.findings if own.severity != "info"):
+        tell(f"{finding.severity} [{finding.code}] {finding.message}")
+    client = Client(site.x, site.labels, site.schema)
+    if isinstance(given, SharedModel):
+        client.accept(given)
+    else:
+        tell(f"Read {count(len(site.x), 'window')} of {listing(client.labels)}.")
+        _take_part(client, given, wait_s, tell)
+    if not (model := client.model):
+        raise FederationError(client.failure)
+    replace_whole(out / MODEL, model.to_bytes())
+    known = {*map(spelling_key, model.classes)}
+    if unused := [name for name in client.labels if spelling_key(name) not in known]:
+        tell(f"The model has no class {listing(unused, last='or')}, so those windows were unused.")
+    sent = {wire.FINISH: "receipt", "error": "error", **record.KINDS}
+    frame = pl.DataFrame(
+        [(sent[kind], n, client.bytes_sent[kind] / 1e3) for kind, n in client.sent.items()],
+        ["kind", "messages", "size (kB)"],
+        orient="row",
+    )
+    said = record.statements(
+        model,
+        private=client.private,
+        scaled=wire.SUMS in client.sent,
+        named_classes=client.named_classes,
+        simulated=False,
+    )
+    appendix = Appendix(
+        "What this site sent",
+        (AppendixTable("sent", "Every message", "Counted at this site.", frame),),
+        lead=f"The model knows {listing(model.classes, most=20)}. Whether noise was added is the "
+        "coordinator’s word.",
+        statements=said if client.sent else {},
+        summary={"guarantee": model.guarantee and model.guarantee.to_json()},
+    )
+    headline = (
+        f"This site trained in {count(client.sent[wire.TRAIN], 'round')}, sent "
+        f"{client.bytes_sent.total() / 1e6:,.2f} MB and no row, and has the federation’s model."
+    )
+    if is_model:
+        headline = "This site has the federation’s model, and sent nothing."
+    _write_report(out, "A site’s record", headline, appendix)
+    site.export(model, out / "model.onnx")
+    return headline
+
+
+def _take_part(client: Client, invitation: Invitation, wait_s: float, tell: Tell) -> None:
+    def answer(message: "Message") -> "Message":
+        reply = client(message)
+        if message.metadata.message_type == wire.TRAIN and reply.has_content():
+            tell(f"Sending update {client.sent[wire.TRAIN]}.")
+        return reply
+
+    def finished() -> bool:
+        return bool(client.model or client.failure)
+
+    answer_until(finished, answer, invitation, wait_s=wait_s, tell=tell)
+
+
+def _check_classes(classes: Sequence[str], training: Training, start: SharedModel | None) -> None:
+    if classes and start and tuple(classes) != start.classes:
+        raise InputError("The model in --start has other classes. Leave out --classes.")
+    if classes and not 2 <= len({*map(spelling_key, classes)}) == len(classes) <= wire.MAX_CLASSES:
+        raise InputError(f"--classes takes 2 to {wire.MAX_CLASSES} different names: walk run sit.")
+    if training.epsilon is not None and not (classes or start):
+        raise InputError(
+            "With --epsilon, list the classes yourself (--classes walk run sit): a class that one "
+            "site names would show that it took part."
+        )
+
+
+def _check_new(out: Path) -> None:
+    """Refuse now what would fail at the end. A federation is too costly to replace."""
+    if out.is_dir() and any(out.iterdir()):
+        raise InputError(f"{out} is not empty. Choose a new folder for --out.")
+    check_folder(out)
+
+
+def _write_report(out: Path, title: str, headline: str, appendix: Appendix) -> None:
+    summary = {"format": FORMAT, "kinetrust": __version__, **appendix.summary}
+    files = {
+        REPORT: statement(title, headline, appendix),
+        SUMMARY: json.dumps(summary, indent=1, allow_nan=False) + "\n",
+        **{f"{table.name}.csv": safe_csv(table.frame) for table in appendix.tables},
+    }
+    for name, text in files.items():
+        replace_whole(out / name, text)

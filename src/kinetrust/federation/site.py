@@ -1,0 +1,100 @@
+"""A site's own data as features, and the federation's model as a file that predicts on it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinetrust.data.findings import Finding
+from kinetrust.data.splits import original_rows
+from kinetrust.data.windows import Windows
+from kinetrust.datasets.loading import load_with
+from kinetrust.deployment.final import wrap_fitted
+from kinetrust.deployment.writing import write_onnx
+from kinetrust.features.extract import (
+    SEQUENCES,
+    FeaturePlan,
+    compute_features,
+    plan_features,
+    resolve_feature_set,
+)
+from kinetrust.federation.messages import MAX_CLASSES, MAX_NAME, Schema
+from kinetrust.federation.model import SharedModel
+from kinetrust.models.nets.mlp import MLP
+from kinetrust.preprocessing.spelling import spelling_key
+from kinetrust.preprocessing.windowing import uses_whole_clips
+from kinetrust.runtime.arrays import Floats, Texts
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import count
+from kinetrust.validation.arguments import check_labelled
+from kinetrust.validation.location import check_location
+from kinetrust.workflow.inspection import cut
+from kinetrust.workflow.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    windows: Windows
+    x: Floats
+    labels: Texts
+    schema: Schema
+    findings: tuple[Finding, ...]
+
+    def export(self, model: SharedModel, path: Path) -> None:
+        about = {"model": f"{MLP().in_words}, federated for {count(model.rounds, 'round')}"}
+        fitted = wrap_fitted(
+            self.windows,
+            self.schema.feature_set,
+            model.network(),
+            classes=model.classes,
+            about=about,
+        )
+        # A range that this site learnt would reject the classes that only the others have.
+        if {*map(spelling_key, model.classes)} - {*map(spelling_key, self.windows.classes)}:
+            fitted = fitted.without_range()
+        write_onnx(fitted.under(model.guarantee), path)
+
+
+def read_site(settings: Settings) -> Site:
+    data = load_with(settings.data, settings.reading)
+    windows, cutting = cut(data, settings.cutting), settings.cutting
+    check_labelled(windows)
+    if len(windows.classes) > MAX_CLASSES or max(map(len, windows.classes)) > MAX_NAME:
+        raise InputError(
+            f"{windows.origin.title} has over {MAX_CLASSES} classes, or a label of over {MAX_NAME} "
+            "characters. The classes' names leave this site, so check the label column (--label)."
+        )
+    name = resolve_feature_set(windows, settings.analysis.features or "auto")
+    if name in SEQUENCES:
+        raise InputError(f"A federation trains on a table of features, which {name} is not.")
+    table, rows = compute_features(windows, name, settings.analysis.jobs), original_rows(windows)
+    if name == "ready" or not (signal := windows.signal):
+        schema = Schema(len(table.features), name, tuple(own.name for own in table.features))
+    else:
+        plan = plan_features(windows, name)
+        whole = uses_whole_clips(data) and cutting.window is None and cutting.overlap is None
+        schema = Schema(
+            len(table.features),
+            name,
+            _described_channels(plan),
+            float(signal.rate_hz),
+            "turns"
+            if cutting.turns
+            else "whole clips"
+            if whole
+            else f"windows of {windows.length_s:g} s",
+            plan.anchors.joints if plan.anchors else (),
+        )
+    findings = (*windows.findings, *check_location(table.features))
+    return Site(windows, table.values[rows], windows.labels[rows], schema, findings)
+
+
+def _described_channels(plan: FeaturePlan) -> tuple[str, ...]:
+    """Sites may spell a channel differently, but not measure it differently."""
+    described = []
+    for channel, gain in zip(plan.channels, plan.gains or [1] * len(plan.channels), strict=True):
+        marks = [
+            channel.unit and f"({channel.unit})",
+            f"times {gain:g}" if gain != 1 else "",
+            "up" if plan.vertical == 2 and channel.axis == "z" else "",
+        ]
+        described.append(" ".join(filter(None, [*channel.key, *marks])))
+    return tuple(described)

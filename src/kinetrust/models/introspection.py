@@ -1,0 +1,86 @@
+"""Looks inside pipelines and searches."""
+
+from collections.abc import Iterable
+
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+
+from kinetrust.tasks.predictions import Estimator
+
+_SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
+# Where neighbours, kernel methods, Gaussian processes and the segment ensemble keep their rows.
+_KEPT_ROWS = {"_fit_X", "support_vectors_", "X_fit_", "X_train_", "component_indices_", "memory_"}
+
+
+def pipeline_steps(estimator: Estimator, prefix: str = "") -> list[tuple[str, Estimator]]:
+    """Flatten pipelines. Each step comes with the prefix of its parameters."""
+    if not hasattr(estimator, "steps"):
+        return [] if estimator in (None, "passthrough") else [(prefix, estimator)]
+    return [
+        own for name, step in estimator.steps for own in pipeline_steps(step, f"{prefix}{name}__")
+    ]
+
+
+def _steps(estimator: Estimator) -> list[Estimator]:
+    """Give what a row passes through, taking a search for the model that it chose."""
+    return [
+        inner
+        for _, step in pipeline_steps(estimator)
+        for inner in (_steps(step.best_estimator_) if hasattr(step, "best_estimator_") else [step])
+    ]
+
+
+def prediction_steps(estimator: Estimator) -> list[Estimator]:
+    """Give a fitted model's transformers and then its classifier. Resamplers act only in `fit`."""
+    return [step for step in _steps(estimator) if not hasattr(step, "fit_resample")]
+
+
+def last_step(estimator: Estimator) -> Estimator:
+    return _steps(estimator)[-1]
+
+
+def column_steps(estimator: Estimator) -> list[Estimator] | None:
+    """Give what precedes the classifier in a prediction, if it leaves each column in its place."""
+    steps = prediction_steps(estimator)[:-1]
+    for step in steps:
+        fills = type(step).__name__ == "SimpleImputer" and not step.add_indicator
+        if (
+            not (fills or isinstance(step, _SCALERS))
+            or len(step.get_feature_names_out()) != step.n_features_in_
+        ):
+            return None
+    return steps
+
+
+def holds_training_rows(estimator: Estimator) -> str:
+    """Name a part of a fitted model, at any depth, that keeps rows of its training data."""
+    parts: Iterable[Estimator]
+    if isinstance(estimator, list | tuple | dict):
+        parts = estimator.values() if isinstance(estimator, dict) else estimator
+    elif hasattr(estimator, "fit_resample") or not hasattr(estimator, "__dict__"):
+        return ""
+    elif vars(estimator).keys() & _KEPT_ROWS:
+        return type(estimator).__name__
+    elif hasattr(estimator, "predict_proba") or hasattr(estimator, "get_params"):
+        parts = vars(estimator).values()
+    else:
+        return ""
+    return next(filter(None, map(holds_training_rows, parts)), "")
+
+
+def affordable_predictions(estimator: Estimator) -> int:
+    """Give a budget of predictions, which is smaller for a model that scans its training rows."""
+    model = last_step(estimator)
+    # A support vector costs about ten times as much as a neighbour, which BLAS compares.
+    scanned = getattr(model, "n_samples_fit_", 0) + 10 * len(getattr(model, "support_", ()))
+    work = getattr(model, "work_per_prediction_", scanned * getattr(model, "n_features_in_", 1))
+    return min(500_000, int(5e11 / max(work, 1)))
+
+
+def takes_empty_cells(estimator: Estimator) -> bool:
+    """Whether the first step that a row meets lets NaN in, and an imputer or the model ends it."""
+    for step in (step for _, step in pipeline_steps(estimator)):
+        if hasattr(step, "__sklearn_tags__") and not step.__sklearn_tags__().input_tags.allow_nan:
+            return False
+        if "Imputer" in type(step).__name__:
+            break
+    return True

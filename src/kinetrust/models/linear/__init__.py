@@ -1,0 +1,1 @@
+"""Linear models, whose folds are solved from sums."""

@@ -1,0 +1,134 @@
+"""Breiman's random forest, with its trees in flat arrays."""
+
+import math
+from numbers import Integral, Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from kinetrust.models.trees.growing import Nodes, add_votes, grow_trees, rank_columns
+from kinetrust.runtime.arrays import Bools, Floats, Ints
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.parallel import in_threads
+
+_TABLE: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
+_TREES_A_TASK = 10
+# Rows go down the trees in blocks that stay in the processor's cache.
+_BLOCK_VALUES = 2**18
+
+
+class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The method and the defaults of scikit-learn's ``RandomForestClassifier``, in less time.
+
+    Its random draws are its own, so it differs from that as two seeds do.
+
+    Parameters
+    ----------
+    n_estimators
+        The number of trees. Each learns from a bootstrap sample of the rows.
+    max_features
+        How many random features each split chooses from: ``sqrt``, ``log2``, an integer for
+        their number, a float for their share, or None for all.
+    min_samples_leaf
+        The fewest distinct rows in a leaf: an integer, or a float for a share of the rows.
+    """
+
+    predicts_likeliest = True
+    roots_: Ints
+    left_: Ints
+    feature_: Ints
+    threshold_: Floats
+    missing_left_: Bools
+    counts_: Ints
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        max_features: Literal["sqrt", "log2"] | float | None = "sqrt",
+        min_samples_leaf: float = 1,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_estimators, self.max_features = n_estimators, max_features
+        self.min_samples_leaf, self.random_state = min_samples_leaf, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        x, labels = validate_data(self, X, y, **_TABLE)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        n_tried = _features_a_split(self.max_features, x.shape[1])
+        least = _rows_a_leaf(self.min_samples_leaf, len(x))
+        if not isinstance(self.n_estimators, Integral) or self.n_estimators < 1:
+            raise InputError(f"n_estimators must be 1 or more; got {self.n_estimators!r}.")
+        ranks = rank_columns(x)
+        firsts = range(0, self.n_estimators, _TREES_A_TASK)
+        seed = self.random_state
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31 - 1)
+        generators = np.random.default_rng(seed).spawn(len(firsts))
+
+        def grow(task: int) -> list[Nodes]:
+            rng, n_trees = generators[task], min(_TREES_A_TASK, self.n_estimators - firsts[task])
+            draws = rng.integers(len(x), size=(n_trees, len(x)))
+            weights = np.array([np.bincount(own, minlength=len(x)) for own in draws])
+            seeds = rng.integers(2**63, size=n_trees)
+            return grow_trees(x, ranks, codes, weights, n_tried, least, seeds)
+
+        grown = in_threads(grow, range(len(firsts)), step="Growing trees", jobs=None)
+        trees = [tree for some in grown for tree in some]
+        self.roots_ = np.cumsum([0, *(len(tree.left) for tree in trees)])
+        self.left_, self.feature_, self.threshold_, self.missing_left_, self.counts_ = map(
+            np.concatenate, zip(*trees, strict=True)
+        )
+        return self
+
+    @property
+    def nodes(self) -> Nodes:
+        """All trees end to end. Each begins at its entry in `roots_`."""
+        return Nodes(self.left_, self.feature_, self.threshold_, self.missing_left_, self.counts_)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        x = validate_data(self, X, reset=False, **_TABLE)
+        votes, size = np.zeros((len(x), len(self.classes_))), max(64, _BLOCK_VALUES // x.shape[1])
+        for first in range(0, len(x), size):
+            add_votes(self.roots_, self.nodes, x[first : first + size], votes[first : first + size])
+        return votes / (len(self.roots_) - 1)
+
+    def predict(self, X: ArrayLike) -> Ints:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+def _features_a_split(setting: Any, n_features: int) -> int:
+    if isinstance(setting, Integral) and int(setting) >= 1:
+        return int(setting)
+    if isinstance(setting, Real) and 0 < float(setting) <= 1:
+        return max(1, int(float(setting) * n_features))
+    rules = {"sqrt": math.sqrt(n_features), "log2": math.log2(n_features), None: n_features}
+    if not isinstance(setting, str | None) or setting not in rules:
+        raise InputError(
+            "max_features must be an integer of 1 or more, a share above 0 and up to 1.0, sqrt, "
+            f"log2 or None; got {setting!r}."
+        )
+    return max(1, int(rules[setting]))
+
+
+def _rows_a_leaf(setting: Any, n_rows: int) -> int:
+    if isinstance(setting, Integral) and int(setting) >= 1:
+        return int(setting)
+    if isinstance(setting, Real) and 0 < float(setting) < 1:
+        return math.ceil(float(setting) * n_rows)
+    raise InputError(
+        "min_samples_leaf must be an integer of 1 or more, or a share between 0 and 1; got "
+        f"{setting!r}."
+    )

@@ -1,5 +1,0 @@
-"""PyTorch networks: one training loop, one estimator, and the architectures."""
-
-from kinetrust.core.extras import require
-
-require("nets", "A neural network", "torch", "safetensors")

@@ -1,0 +1,238 @@
+"""The one path from logged rows to recordings at a uniform rate, shared by all readers."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.options import Reading
+from kinetrust.data.recording import Recording
+from kinetrust.data.setup import Setup
+from kinetrust.data.windows import Origin, similar_subject_findings
+from kinetrust.preprocessing.clock import Track, follow_clock, split_missing
+from kinetrust.preprocessing.gravity import add_gravity
+from kinetrust.preprocessing.labelling import (
+    Stretch,
+    count_label_uses,
+    labelled_stretches,
+    spans_on_grid,
+)
+from kinetrust.preprocessing.model_input import current_target
+from kinetrust.preprocessing.ordering import put_in_order
+from kinetrust.preprocessing.quality import check_sensors, with_copies_marked
+from kinetrust.preprocessing.raw import NS_PER_S, RawRecording
+from kinetrust.preprocessing.resampling import on_grid, resample
+from kinetrust.preprocessing.selection import Key, only_channels, select_channels
+from kinetrust.preprocessing.skeletons import common_layout, mend_skeleton, shared_joints
+from kinetrust.preprocessing.spelling import merge_spellings
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.preprocessing.turns import is_bearing
+from kinetrust.preprocessing.unit_inference import unify_units
+from kinetrust.preprocessing.unnamed import name_accelerometers
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.parallel import in_threads
+from kinetrust.runtime.spill import allocate, is_spilled
+from kinetrust.runtime.text import natural_key
+
+MAX_RATE_HZ = 20_000
+MAX_VALUES = 2**31
+# Resampling may multiply a recording's samples by no more than this.
+MAX_UPSAMPLING = 50
+_Extent = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class _Timed:
+    """A recording whose clocks are understood. `extents` are the seconds that all tracks cover."""
+
+    name: str
+    subject: str
+    tracks: list[Track]
+    extents: list[_Extent]
+    labels: list[Stretch]
+    origin_ns: int
+    setup: Setup
+
+    @property
+    def lead(self) -> Track:
+        """The track that sets the rate: the accelerometer's, or else the fastest."""
+        moving = [t for t in self.tracks if any("acc" in c.quantity for c in t.stream.channels)]
+        return max(moving or self.tracks, key=lambda own: own.rate_hz)
+
+
+def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: Origin) -> Dataset:
+    """Order, join, resample, convert and label."""
+    layout, target = common_layout(raws), current_target()
+    takes = [take for raw in raws for take in put_in_order(raw, tally)]
+    if layout:
+        takes = [mend_skeleton(take, layout, tally) for take in takes]
+    else:
+        takes = name_accelerometers([_without_holes(take, tally) for take in takes], options)
+    if target:
+        takes = [target.needed_part(take) for take in takes]
+    takes, order = select_channels(takes, tally, named_by_user=bool(options.channels or target))
+    if layout:
+        layout, channels = shared_joints(layout, order)
+        order = [channel.key for channel in channels]
+        takes = [only_channels(raw, set(order)) for raw in takes]
+    timed = [own for raw in takes if (own := _follow_clocks(raw, tally))]
+    if not timed:
+        raise InputError(
+            f"{origin.title} has no stretch in which time advances and every sensor has samples. "
+            "Check the time column (--time), and that the sensors share a clock."
+        )
+    rate_hz = (
+        (target and target.rate_hz) or options.rate or _usual_rate([own.lead for own in timed])
+    )
+    _check_size(timed, rate_hz, len(order))
+    labels = merge_spellings(count_label_uses(own.labels for own in timed), tally)
+    subjects = merge_spellings(Counter(own.subject for own in timed), tally)
+    timed = [replace(own, subject=subjects[own.subject]) for own in timed]
+    timed.sort(key=lambda own: (natural_key(own.subject), natural_key(own.name)))
+
+    def at_rate(own: _Timed) -> tuple[list[Recording], Tally]:
+        counted = Tally()
+        return list(_at_rate(own, order, rate_hz, labels, counted)), counted
+
+    recordings: list[Recording] = []
+    named = list(_named_apart(timed))
+    for parts, counted in in_threads(at_rate, named, step="Cleaning recordings", jobs=None):
+        recordings += parts
+        tally.absorb(counted)
+    if layout:
+        recordings = [replace(own, channels=channels, layout=layout) for own in recordings]
+    else:
+        recordings = unify_units(recordings, options, tally)
+        if not (target and target.keeps_gravity_apart):
+            recordings = add_gravity(recordings)
+    for recording in recordings if labels else []:
+        labelled = sum(span.stop - span.start for span in recording.spans)
+        tally.add("unlabelled", recording.name, (len(recording) - labelled) / rate_hz)
+    for subject in (
+        {*subjects.values()} - {r.subject for r in recordings if r.spans} if labels else ()
+    ):
+        tally.add("subject-unlabelled", subject, bool(subject))
+    findings = (*similar_subject_findings(subjects.values()), *tally.findings())
+    data = Dataset(tuple(recordings), findings=findings, columns=tally.columns, origin=origin)
+    # A prediction has no splits to protect.
+    return data if target else with_copies_marked(data)
+
+
+def _without_holes(raw: RawRecording, tally: Tally) -> RawRecording:
+    streams = tuple(
+        part for stream in raw.streams for part in split_missing(stream, raw.name, tally)
+    )
+    return replace(raw, streams=streams)
+
+
+def _follow_clocks(raw: RawRecording, tally: Tally) -> _Timed | None:
+    # From the middle, one wild timestamp costs the others no precision.
+    origin_ns = int(raw.streams[0].times[len(raw.streams[0]) // 2])
+    tracks = [follow_clock(stream, origin_ns, raw.name, tally) for stream in raw.streams]
+    each = [
+        [(t.seconds[start], t.seconds[stop - 1]) for start, stop in t.stretches] for t in tracks
+    ]
+    if not (extents := reduce(_overlap, each)):
+        tally.add("recording-skipped", raw.name)
+        return None
+    tally.add("gap", raw.name, max(len(extents) - 1, *(own.n_gaps for own in tracks)))
+    apart = max(map(_duration, each)) - _duration(extents)
+    tally.add("sensors-apart", raw.name, apart if apart >= 1 else 0)
+    for own in (own for own in tracks if not own.stream.layout):
+        check_sensors(own, raw.name, tally)
+    labels = labelled_stretches(raw, tracks, origin_ns)
+    return _Timed(raw.name, raw.subject, tracks, extents, labels, origin_ns, raw.setup)
+
+
+def _overlap(first: list[_Extent], second: list[_Extent]) -> list[_Extent]:
+    shared, i, j = [], 0, 0
+    while i < len(first) and j < len(second):
+        start, stop = max(first[i][0], second[j][0]), min(first[i][1], second[j][1])
+        if start < stop:
+            shared.append((start, stop))
+        i, j = (i + 1, j) if first[i][1] < second[j][1] else (i, j + 1)
+    return shared
+
+
+def _duration(extents: list[_Extent]) -> float:
+    return sum(stop - start for start, stop in extents)
+
+
+def _usual_rate(tracks: list[Track]) -> float:
+    """Give a middle recording's rate: to a tenth for an even clock such as 51.2 Hz, else whole."""
+    middle = sorted(tracks, key=lambda own: own.rate_hz)[(len(tracks) - 1) // 2]
+    steps = np.diff(middle.seconds[slice(*middle.stretches[0])])
+    if middle.rate_hz < 10:
+        return float(f"{middle.rate_hz:.2g}")
+    return float(round(middle.rate_hz, 1 if np.ptp(steps) * middle.rate_hz < 0.25 else 0))
+
+
+def _check_size(timed: list[_Timed], rate_hz: float, n_channels: int) -> None:
+    if rate_hz > MAX_RATE_HZ:
+        raise InputError(
+            f"A rate of {rate_hz:,.0f} Hz is above the limit of {MAX_RATE_HZ:,}. "
+            "Check --rate and --time-unit."
+        )
+    for own in timed:
+        if not own.lead.rate_hz / 1000 <= rate_hz <= own.lead.rate_hz * MAX_UPSAMPLING:
+            raise InputError(
+                f"{own.name} has {own.lead.rate_hz:.3g} samples a second, too far from "
+                f"{rate_hz:g} Hz to resample. Check its timestamps, --time-unit and --rate."
+            )
+    if (
+        n_values := sum(_duration(own.extents) for own in timed) * rate_hz * n_channels
+    ) > MAX_VALUES:
+        raise InputError(
+            f"At {rate_hz:g} Hz the recordings would hold {n_values:,.0f} values, and the limit is "
+            f"{MAX_VALUES:,}. Choose a lower --rate or fewer --channels."
+        )
+
+
+def _named_apart(timed: list[_Timed]) -> Iterator[_Timed]:
+    uses: Counter[tuple[str, str]] = Counter()
+    for own in timed:
+        uses[own.subject, own.name] += 1
+        number = uses[own.subject, own.name]
+        yield own if number == 1 else replace(own, name=f"{own.name} [{number}]")
+
+
+def _at_rate(
+    timed: _Timed, order: list[Key], rate_hz: float, labels: Mapping[str, str], tally: Tally
+) -> Iterator[Recording]:
+    channels = {c.key: c for own in timed.tracks for c in own.stream.channels}
+    table = tuple(channels[key] for key in order)
+    row_of = {key: row for row, key in enumerate(order)}
+    places = [[row_of[c.key] for c in own.stream.channels] for own in timed.tracks]
+    openings = [own.seconds[[start for start, _ in own.stretches]] for own in timed.tracks]
+    resampled, spill = False, is_spilled(timed.lead.stream.values)
+    for start, stop in timed.extents:
+        # A last timestamp that was rounded down still belongs to the grid.
+        grid = start + np.arange(int((stop - start) * rate_hz + 0.1) + 1) / rate_hz
+        samples = allocate((len(order), len(grid)), np.float32, spill=spill)
+        for own, rows, opens in zip(timed.tracks, places, openings, strict=True):
+            stretch = slice(*own.stretches[np.searchsorted(opens, start, side="right") - 1])
+            values, seconds = own.stream.values[:, stretch], own.seconds[stretch]
+            exact = on_grid(seconds, grid, rate_hz)
+            samples[rows] = values[:, exact] if exact else resample(values, seconds, grid, rate_hz)
+            for place, channel in enumerate(own.stream.channels):
+                # From 359 to 0 is one degree, not a sweep through south.
+                if not exact and is_bearing(channel):
+                    unwrapped = np.unwrap(values[place : place + 1], period=360)
+                    samples[rows[place]] = resample(unwrapped, seconds, grid, rate_hz)[0] % 360
+            resampled |= not exact
+        yield Recording(
+            name=timed.name,
+            subject=timed.subject,
+            samples=samples,
+            channels=table,
+            rate_hz=rate_hz,
+            spans=spans_on_grid(timed.labels, grid, labels),
+            start=round((start - timed.extents[0][0]) * rate_hz),
+            measured_hz=float(timed.lead.rate_hz),
+            origin_ns=timed.origin_ns + round(timed.extents[0][0] * NS_PER_S),
+            setup=timed.setup,
+        )
+    tally.add("resampled", f"{rate_hz:g} Hz", resampled)

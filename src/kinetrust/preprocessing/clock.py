@@ -1,0 +1,92 @@
+"""From ordered timestamps to unbroken stretches, and the rate at which they were sampled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from kinetrust.data.channels import rows_by_source
+from kinetrust.preprocessing.raw import NS_PER_S, Stream
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.runtime.arrays import Floats, Ints, runs
+from kinetrust.runtime.spill import allocate, is_spilled
+
+# A gap is a step that is longer than both of these.
+GAP_S = 0.5
+GAP_STEPS = 5
+# Loggers write these for a missing value. They count as such where the signal is far smaller.
+_NO_READING = (-999, -9999, -99999)
+_JUDGED_ROWS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """A stream with no missing value, timed in seconds that always increase.
+
+    `stretches` are the row ranges without a gap; a lone timestamp makes none.
+    """
+
+    stream: Stream
+    seconds: Floats
+    stretches: list[tuple[int, int]]
+    rate_hz: float
+    n_gaps: int
+
+
+def longest_step_ns(steps: Ints) -> float:
+    if not (forward := steps[steps > 0]).size:
+        return GAP_S * NS_PER_S
+    forward.partition(middle := (len(forward) - 1) // 2)
+    return max(GAP_S * NS_PER_S, GAP_STEPS * float(forward[middle]))
+
+
+def split_missing(stream: Stream, name: str, tally: Tally) -> Iterator[Stream]:
+    """Give each sensor only the rows in which it has values, as if it had its own file."""
+    present = np.isfinite(stream.values)
+    if np.fmin.reduce(stream.values, axis=None) <= max(_NO_READING):
+        some = np.s_[:, :: len(stream) // _JUDGED_ROWS + 1]
+        usual = np.median(np.abs(np.where(present[some], stream.values[some], 0)).max(axis=0))
+        for code in (code for code in _NO_READING if -code > 8 * usual):
+            present &= stream.values != code
+    if present.all():
+        yield stream
+        return
+    together: dict[bytes, list[int]] = {}
+    for places in rows_by_source(stream.channels).values():
+        if places := [place for place in places if present[place].any()]:
+            together.setdefault(present[places].all(axis=0).tobytes(), []).extend(places)
+    for packed, places in together.items():
+        rows = np.frombuffer(packed, dtype=bool)
+        tally.add("missing-values", name, int((~rows).sum()))
+        if rows.any():
+            yield stream.only(sorted(places)).rows(rows)
+
+
+def follow_clock(stream: Stream, origin_ns: int, name: str, tally: Tally) -> Track:
+    """Find a stream's gaps and rate. Rows that share a timestamp are spread up to the next one."""
+    steps = np.diff(stream.times)
+    edges = [0, *(np.flatnonzero(steps > longest_step_ns(steps)) + 1).tolist(), len(stream)]
+    # Only differences become floats, so nanoseconds since 1970 lose nothing.
+    seconds = allocate(stream.times.shape, float, spill=is_spilled(stream.values))
+    np.subtract(stream.times, origin_ns, out=seconds)
+    seconds /= NS_PER_S
+    stretches = [(a, b) for a, b in pairwise(edges) if seconds[b - 1] > seconds[a]]
+    if not steps.all():
+        for start, stop in stretches:
+            tally.add("shared-timestamps", name, _spread(seconds[start:stop]))
+    n_steps = sum(stop - start - 1 for start, stop in stretches)
+    elapsed = sum(seconds[stop - 1] - seconds[start] for start, stop in stretches)
+    return Track(stream, seconds, stretches, n_steps / elapsed if elapsed else 0, len(edges) - 2)
+
+
+def _spread(seconds: Floats) -> int:
+    """Spread batches in place, and count the samples that moved."""
+    firsts, _ = runs(seconds)
+    last, n_rows = firsts[-1], len(seconds)
+    # The last batch has no next timestamp, so it takes the pace of the rest.
+    end = seconds[last] + (seconds[last] - seconds[0]) / last * (n_rows - last)
+    seconds[:] = np.interp(
+        np.arange(n_rows), np.append(firsts, n_rows), np.append(seconds[firsts], end)
+    )
+    return n_rows - len(firsts)

@@ -1,0 +1,58 @@
+"""Lays a recording's labels on its evenly spaced samples."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from kinetrust.data.recording import Span
+from kinetrust.preprocessing.clock import Track
+from kinetrust.preprocessing.raw import NS_PER_S, UNLABELLED, RawRecording
+from kinetrust.runtime.arrays import Floats, runs
+
+# A labelled stretch in seconds from the recording's origin.
+Stretch = tuple[float, float, str]
+_DISPUTED = -2
+
+
+def labelled_stretches(raw: RawRecording, tracks: list[Track], origin_ns: int) -> list[Stretch]:
+    if spans := raw.spans:
+        starts, stops = ((times - origin_ns) / NS_PER_S for times in (spans.starts, spans.stops))
+        return list(zip(starts.tolist(), stops.tolist(), spans.labels, strict=True))
+    if raw.label:
+        return [(-np.inf, np.inf, raw.label)]
+    labelled = [track for track in tracks if track.stream.labels is not None]
+    if not labelled:
+        return []
+    track = max(labelled, key=lambda track: len(track.seconds))
+    codes, seconds = track.stream.labels, track.seconds
+    assert codes is not None
+    firsts, _ = runs(codes)
+    # The label changes midway between two rows.
+    edges = [-np.inf, *((seconds[firsts[1:] - 1] + seconds[firsts[1:]]) / 2).tolist(), np.inf]
+    return [
+        (edges[i], edges[i + 1], track.stream.classes[code])
+        for i, code in enumerate(codes[firsts].tolist())
+        if code != UNLABELLED
+    ]
+
+
+def count_label_uses(stretches: Iterable[list[Stretch]]) -> Counter[str]:
+    return Counter(label for own in stretches for *_, label in own)
+
+
+def spans_on_grid(
+    stretches: list[Stretch], grid: Floats, names: Mapping[str, str]
+) -> tuple[Span, ...]:
+    """A sample that two different labels claim gets neither."""
+    # A nudge keeps a sample that lies exactly on an edge from falling to either side by rounding.
+    bounds = np.searchsorted(grid, np.array([stretch[:2] for stretch in stretches]) - 1e-7).tolist()
+    classes: dict[str, int] = {}
+    codes = np.full(len(grid), UNLABELLED, dtype=np.int32)
+    for (start, stop), (*_, label) in zip(bounds, stretches, strict=True):
+        if stop > start:
+            code, claimed = classes.setdefault(names[label], len(classes)), codes[start:stop]
+            claimed[:] = np.where((claimed == UNLABELLED) | (claimed == code), code, _DISPUTED)
+    labels, (starts, stops) = list(classes), runs(codes)
+    each = zip(starts.tolist(), stops.tolist(), codes[starts].tolist(), strict=True)
+    return tuple(Span(start, stop, labels[code]) for start, stop, code in each if code >= 0)

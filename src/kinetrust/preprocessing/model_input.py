@@ -1,0 +1,92 @@
+"""Reading for a model, whose rate and channels replace those that the data would suggest."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinetrust.data.channels import Channel
+from kinetrust.preprocessing.raw import RawRecording
+from kinetrust.preprocessing.selection import only_channels
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
+
+_PARTS_OF_ACC = ("body_acc", "gravity")
+TIMELINE_HEADERS = (
+    b"subject,recording,start,end,label,confidence,",
+    b"subject,recording,label,bouts,",
+    b"subject,label,confidence,judged",
+)
+
+
+@dataclass(frozen=True)
+class ModelInput:
+    """`columns` are those that had the roles of subject and time in the training files."""
+
+    name: str
+    rate_hz: float
+    channels: tuple[Channel, ...]
+    columns: Mapping[str, str]
+
+    def rows_in(self, channels: Sequence[Channel], title: str) -> list[int]:
+        """Give the place of each of the model's channels."""
+        rows = [_place(wanted, channels) for wanted in self.channels]
+        missing = [wanted for wanted, row in zip(self.channels, rows, strict=True) if row is None]
+        if missing:
+            raise InputError(
+                f"{title} lacks {listing((c.name for c in missing), most=6)}, which {self.name} "
+                f"needs; it has {listing((c.name for c in channels), most=9) or 'no channel'}. If "
+                "a column has another name, list all those to use with --channels, and that one as "
+                f'"{missing[0].name}=Its name". Otherwise train on the channels that you have.'
+            )
+        return [row for row in rows if row is not None]
+
+    def needed_part(self, raw: RawRecording) -> RawRecording:
+        """Leave out the other sensors, whose faults and gaps do not matter to the model."""
+        channels = [channel for stream in raw.streams for channel in stream.channels]
+        needed, sums = set(), []
+        for wanted in self.channels:
+            kin = [c for c in channels if (c.device, c.axis) == (wanted.device, wanted.axis)]
+            parts = [c for c in kin if c.quantity in _PARTS_OF_ACC]
+            if wanted.quantity == "acc" and len(parts) == 2 and _place(wanted, channels) is None:
+                needed.update(parts)
+                sums.append(wanted)
+            elif wanted.quantity == "body_acc":
+                # It has no gravity of its own to show its unit.
+                needed.update(c for c in kin if c.quantity in ("acc", "gravity"))
+        rows = self.rows_in([*channels, *sums], raw.name)
+        needed.update(channels[row] for row in rows if row < len(channels))
+        return only_channels(raw, {channel.key for channel in needed})
+
+    @property
+    def keeps_gravity_apart(self) -> bool:
+        return any(channel.quantity in _PARTS_OF_ACC for channel in self.channels)
+
+
+def is_timeline(path: Path) -> bool:
+    """An earlier prediction may lie among the recordings."""
+    if path.suffix != ".csv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.readline(100).startswith(TIMELINE_HEADERS)
+
+
+def _place(wanted: Channel, channels: Sequence[Channel]) -> int | None:
+    by_name = (row for row, channel in enumerate(channels) if channel.name == wanted.name)
+    by_key = (row for row, channel in enumerate(channels) if channel.key == wanted.key)
+    return next(by_key, next(by_name, None))
+
+
+_target: ContextVar[ModelInput | None] = ContextVar("target", default=None)
+current_target = _target.get
+
+
+@contextmanager
+def reading_for(target: ModelInput) -> Iterator[None]:
+    """Make whatever is loaded inside the block fit a model."""
+    token = _target.set(target)
+    try:
+        yield
+    finally:
+        _target.reset(token)

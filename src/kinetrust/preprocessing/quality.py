@@ -1,0 +1,103 @@
+"""Signs of a faulty sensor, and of recordings that appear twice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kinetrust.data.channels import rows_by_source
+from kinetrust.data.copies import DUPLICATE, Items, leave_out_copies
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.overlap import is_copy
+from kinetrust.data.recording import Recording
+from kinetrust.data.rounding import find_rounded
+from kinetrust.data.shared_stretches import Shared, find_shared
+from kinetrust.preprocessing.clock import Track
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.runtime.arrays import Bools, runs
+
+_FLAT_S = 2.0
+# A channel counts as clipped when this share of its samples is held at its highest or lowest value.
+_CLIPPED_SHARE = 0.002
+_FEWEST_CLIPPED = 5
+_MOST_ALIKE = 20
+
+
+def check_sensors(track: Track, name: str, tally: Tally) -> None:
+    values, channels = track.stream.values, track.stream.channels
+    held = values[:, 1:] == values[:, :-1]
+    n_held = np.count_nonzero(held, axis=1)
+    for source, rows in rows_by_source(channels).items():
+        if not channels[rows[0]].axis:
+            continue
+        if n_held[rows].min() >= _FLAT_S * track.rate_hz:
+            tally.add("flat", f"{name} ({source})", _seconds_flat(held[rows].all(axis=0), track))
+        for row in rows:
+            # A channel that mostly stands still is coarse or flat, not clipped.
+            if _FEWEST_CLIPPED <= n_held[row] < 0.8 * held.shape[1]:
+                size = np.abs(values[row, 1:])
+                stuck = int(np.count_nonzero(held[row] & (size == size.max())))
+                enough = max(_FEWEST_CLIPPED, _CLIPPED_SHARE * len(size))
+                # At rest, gravity's axis sits near its largest value too, but hardly moves.
+                if stuck >= enough and np.ptp(values[row]) > 0.25 * size.max():
+                    tally.add("clipped", f"{name} ({source})", stuck)
+
+
+def _seconds_flat(held: Bools, track: Track) -> float:
+    starts, stops = runs(held)
+    durations = (stops - starts)[held[starts]] / track.rate_hz
+    return float(durations[durations >= _FLAT_S].sum())
+
+
+def with_copies_marked(data: Dataset) -> Dataset:
+    """Find the recordings, and the stretches of them, that repeat others exactly or nearly."""
+    recordings = data.recordings
+    equal = list(_equal_recordings(recordings))
+    fresh = sorted({*range(len(recordings))} - {link.second for link in equal})
+    near = (
+        link._replace(first=fresh[link.first], second=fresh[link.second])
+        for link in find_shared([recordings[place].samples for place in fresh])
+    )
+    rounded = (
+        Shared(original, copy, 0, 0, len(recordings[copy]))
+        for original, copy in find_rounded([recording.samples for recording in recordings])
+    )
+    items = Items(
+        noun="recording",
+        plural="recordings",
+        subjects=np.array([recording.subject for recording in recordings]),
+        lengths=np.array([len(recording) for recording in recordings]),
+        name=lambda place: _whose(recordings[place]),
+        spans=lambda place: recordings[place].spans,
+    )
+    left_out = leave_out_copies(items, [*equal, *rounded, *near])
+    return replace(
+        data,
+        recordings=tuple(
+            replace(recording, copied=tuple(left_out.stretches.get(place, ())))
+            for place, recording in enumerate(recordings)
+        ),
+        copies=frozenset(np.flatnonzero(left_out.whole).tolist()),
+        findings=(*left_out.findings, *(f for f in data.findings if f.code != DUPLICATE)),
+    )
+
+
+def _equal_recordings(recordings: Sequence[Recording]) -> Iterator[Shared]:
+    """An exact copy of a whole recording counts even if it is brief, or has no noise."""
+    alike: dict[tuple[int, bytes], list[int]] = {}
+    for place, recording in enumerate(recordings):
+        samples = recording.samples
+        earlier = alike.setdefault(
+            (len(recording), samples[:, :: len(recording) // 16 + 1].tobytes()), []
+        )
+        original = next((i for i in earlier if is_copy(samples, recordings[i].samples)), None)
+        if original is None:
+            # Many dead recordings would otherwise be compared with each other.
+            earlier += [place] * (len(earlier) < _MOST_ALIKE)
+        else:
+            yield Shared(original, place, 0, 0, len(recording))
+
+
+def _whose(recording: Recording) -> str:
+    named = recording.subject in recording.name
+    return recording.name if named else f"{recording.name} of {recording.subject}"

@@ -1,0 +1,122 @@
+"""What readers hand over: samples as they were logged, with their timestamps."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from kinetrust.data.channels import Channel
+from kinetrust.data.layout import Layout
+from kinetrust.data.setup import Setup
+from kinetrust.preprocessing.spelling import spelling_key
+from kinetrust.runtime.arrays import Bools, Floats, Ints
+from kinetrust.runtime.spill import columns_of, rows_of, spilled
+
+NS_PER_S = 1_000_000_000
+NS_PER_DAY = 86_400 * NS_PER_S
+UNLABELLED = -1
+# A clock between these counts from 1970; any other counts from its own start.
+DATED_NS = (10**18, 25 * 10**17)
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """Rows that share one clock.
+
+    Attributes
+    ----------
+    values
+        Shaped (channels, rows), with NaN where a value is missing.
+    times
+        Whole nanoseconds, in the order of the file.
+    labels
+        Each row's place in `classes`, or `UNLABELLED`.
+    ns_per_tick
+        The unit in which the file wrote its times, if they were numbers.
+    utc_offset_s
+        For times on the world's clock, how far local time is ahead, or NaN if that is unknown.
+    """
+
+    channels: tuple[Channel, ...]
+    values: Floats
+    times: Ints
+    labels: Ints | None = None
+    classes: tuple[str, ...] = ()
+    ns_per_tick: float = NS_PER_S
+    layout: Layout | None = None
+    utc_offset_s: float | None = None
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def rows(self, which: Ints | Bools | slice) -> Self:
+        labels = None if self.labels is None else columns_of(self.labels, which)
+        values, times = columns_of(self.values, which), columns_of(self.times, which)
+        return replace(self, values=values, times=times, labels=labels)
+
+    def spilled(self) -> Self:
+        labels = None if self.labels is None else spilled(self.labels)
+        return replace(self, values=spilled(self.values), times=spilled(self.times), labels=labels)
+
+    def only(self, places: list[int]) -> Self:
+        if len(places) == len(self.channels):
+            return self
+        channels = tuple(self.channels[place] for place in places)
+        return replace(self, channels=channels, values=rows_of(self.values, places))
+
+
+@dataclass(frozen=True, eq=False)
+class TimedLabels:
+    """Labelled stretches on a recording's clock, each from its start up to its stop."""
+
+    starts: Ints
+    stops: Ints
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class RawRecording:
+    """One person's streams from one trial.
+
+    Its labels are `spans` if given, else `label` throughout if given, else those of the rows.
+    `files` and `trial` are how a table of spans may refer to it. `person_label` is what a table
+    of participants will make its label, once it is cleaned.
+    """
+
+    name: str
+    subject: str
+    streams: tuple[Stream, ...]
+    label: str = ""
+    spans: TimedLabels | None = None
+    files: tuple[str, ...] = ()
+    trial: str = ""
+    setup: Setup = field(default_factory=Setup)
+    person_label: str = ""
+
+    @property
+    def channel_keys(self) -> list[tuple[str, str]]:
+        return [channel.key for stream in self.streams for channel in stream.channels]
+
+    @property
+    def labels_used(self) -> set[str]:
+        """The `spelling_key` of each label that it has."""
+        if self.spans or self.label:
+            return set(map(spelling_key, self.spans.labels if self.spans else [self.label]))
+        return {
+            spelling_key(stream.classes[code])
+            for stream in self.streams
+            if stream.labels is not None
+            for code in np.unique(stream.labels)
+            if code != UNLABELLED
+        }
+
+    def shifted(self, ns: int) -> Self:
+        return replace(self, streams=tuple(replace(s, times=s.times + ns) for s in self.streams))
+
+    def spilled(self) -> Self:
+        """Give the same with its samples in temporary files."""
+        return replace(self, streams=tuple(stream.spilled() for stream in self.streams))
+
+
+def even_times(n_rows: int, rate_hz: float) -> Ints:
+    return np.rint(np.arange(n_rows) * (NS_PER_S / rate_hz)).astype(np.int64)

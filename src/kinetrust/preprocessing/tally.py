@@ -1,0 +1,187 @@
+"""Counts what was repaired or dropped across files, and words one finding for each kind."""
+
+from collections.abc import Iterator
+
+from kinetrust.data.findings import Finding, Severity
+from kinetrust.runtime.text import count, listing, natural_key
+
+# For each code: its severity, what is counted, and its message.
+_KINDS: dict[str, tuple[Severity, str, str]] = {
+    "gap": (
+        "warning",
+        "gap",
+        "Found {n} in the timestamps of {where}. Recordings are split there; nothing is filled in "
+        "or windowed across one. If they are not pauses, check that the device kept recording.",
+    ),
+    "clock-restart": (
+        "warning",
+        "restart",
+        "Found {n} of the clock in {where}, and took each as a new recording. To be sure of "
+        "that, give every trial its own name in a `recording` column.",
+    ),
+    "clipped": (
+        "warning",
+        "sample",
+        "Found {n} stuck at the limit of the sensor's range in {where}. Peaks are cut off; "
+        "record with a wider range.",
+    ),
+    "flat": (
+        "warning",
+        "second",
+        "A sensor does not change at all for {n} in {where}. Check whether it was asleep or dead, "
+        "since a model can learn that in place of movement.",
+    ),
+    "recording-skipped": (
+        "warning",
+        "recording",
+        "Skipped {n} with too few samples, or without a channel that the others have: {where}. "
+        "To keep recordings that lack a channel, leave it out with --ignore.",
+    ),
+    "channel-dropped": (
+        "warning",
+        "channel",
+        "Left out {n} that too many recordings lack, in all or of one class: {where}. To skip "
+        "those recordings instead, name every channel to use with --channels.",
+    ),
+    "empty-file": ("warning", "file", "Skipped {n} without data: {where}."),
+    "spans-unused": (
+        "warning",
+        "labelled span",
+        "Found {n} in {where} that no recording covers. Check their subjects, files and times.",
+    ),
+    "subject-unlabelled": (
+        "warning",
+        "subject",
+        "Left out {n} without any label: {where}. Check that the labels spell them as the "
+        "data does.",
+    ),
+    "rate-assumed": (
+        "warning",
+        "file",
+        "Took {n} without times to have 30 frames a second: {where}. If not, give --rate.",
+    ),
+    "layout-unknown": (
+        "warning",
+        "clip",
+        "The joints of {n} have no names, and fit no one layout: {where}. Name it with --layout.",
+    ),
+    "layout-inferred": (
+        "info",
+        "clip",
+        "Judged the layout of {n} from the lengths of the limbs: {where}. --layout overrules it.",
+    ),
+    "several-people": (
+        "warning",
+        "clip",
+        "Found several bodies in {n}, and read only the main one: {where}. Check that it is yours.",
+    ),
+    "no-weight": ("info", "subject", "Left out {n} with no weight, and so no BMI: {where}."),
+    "nobody-in-frame": (
+        "info",
+        "frame",
+        "Found nobody in {n} of {where}; a long absence is a gap.",
+    ),
+    "points-filled": ("info", "key point", "Filled in {n} in holes of up to 0.5 s, in {where}."),
+    "points-hidden": (
+        "info",
+        "key point",
+        "Left {n} missing in longer holes, in {where}. Features use the frames that show a joint.",
+    ),
+    "file-not-read": ("info", "file", "Did not read {n} that the options do not cover: {where}."),
+    "column-ignored": (
+        "info",
+        "column",
+        "Did not use {n}: {where}. To use one that holds numbers, name it with --channels.",
+    ),
+    "date-order": (
+        "info",
+        "file",
+        "Day and month could be swapped in {n}: {where}. That changes no score, but a timeline "
+        "then has no dates. Give --date-order dmy or mdy.",
+    ),
+    "rows-reordered": ("info", "row", "Put {n} back in the order of time in {where}."),
+    "rows-repeated": ("info", "row", "Merged {n} that repeated another exactly in {where}."),
+    "rows-dropped": ("info", "row", "Dropped {n} without a time or a label to go by in {where}."),
+    "shared-timestamps": (
+        "info",
+        "sample",
+        "Kept {n} that share a timestamp in {where}, and spread them evenly up to the next one.",
+    ),
+    "missing-values": (
+        "info",
+        "reading",
+        "Passed over {n} with an empty value in {where}. Short holes are interpolated, and long "
+        "ones count as gaps.",
+    ),
+    "sensors-apart": (
+        "info",
+        "second",
+        "Dropped {n} in which only some of the sensors were recording, in {where}.",
+    ),
+    "units-converted": (
+        "info",
+        "recording",
+        "Converted the units of {n}, as the header or the size of the values showed: {where}.",
+    ),
+    "units-unknown": (
+        "info",
+        "sensor",
+        "Left the values of {n} as they are, since neither a header nor gravity shows their unit: "
+        "{where}. If you know it, give --acc-unit.",
+    ),
+    "resampled": ("info", "recording", "Resampled {n} to one even rate: {where}."),
+    "spellings-merged": ("info", "spelling", "Merged {n} into the commonest one: {where}."),
+    "unlabelled": ("info", "second", "Found {n} without a label in {where}; no window uses them."),
+    "empty-cells": (
+        "info",
+        "empty cell",
+        "Found {n} in {where}. They are filled inside each fold from its training people, unless "
+        "the model takes them as they are.",
+    ),
+}
+
+
+class Tally:
+    """Gathers counts, and what each column was taken for, while files are read."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, dict[str, float]] = {}
+        self._clocks: dict[str, set[str]] = {}
+        self.columns: dict[str, str] = {}
+
+    def add(self, code: str, where: str, amount: float = 1) -> None:
+        if amount > 0:
+            places = self._counts.setdefault(code, {})
+            places[where] = places.get(where, 0) + amount
+
+    def has(self, code: str, where: str | None = None) -> bool:
+        return code in self._counts and (where is None or where in self._counts[code])
+
+    def ignore_column(self, name: str, reason: str) -> None:
+        self.columns[name] = f"not used: {reason}"
+
+    def describe_clock(self, column: str, meaning: str) -> None:
+        """Show every unit that a time column was found in, since files may differ."""
+        if meaning not in (meanings := self._clocks.setdefault(column, set())):
+            meanings.add(meaning)
+            self.columns[column] = f"time, as {listing(sorted(meanings), last='or')}"
+
+    def absorb(self, other: "Tally") -> None:
+        for code, places in other._counts.items():
+            for where, amount in places.items():
+                self.add(code, where, amount)
+        for name, use in other.columns.items():
+            # A column that is empty in one file is still used in the others.
+            if self.columns.get(name, "not used").startswith("not used"):
+                self.columns[name] = use
+        for column, meanings in other._clocks.items():
+            for meaning in meanings:
+                self.describe_clock(column, meaning)
+
+    def findings(self) -> Iterator[Finding]:
+        unused = {name: 1.0 for name, use in self.columns.items() if use.startswith("not used")}
+        counts = self._counts | {"column-ignored": unused}
+        for code, (severity, noun, message) in _KINDS.items():
+            if total := round(sum(counts.get(code, {}).values())):
+                where = listing(sorted(counts[code], key=natural_key), most=3)
+                yield Finding(code, severity, message.format(n=count(total, noun), where=where))

@@ -1,0 +1,303 @@
+"""Cuts recordings into windows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from kinetrust.data.copies import touches
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.findings import Finding
+from kinetrust.data.recording import Recording
+from kinetrust.data.windows import (
+    SHORTEST_WINDOW,
+    UNUSED,
+    Signal,
+    Windows,
+    checked_positive,
+    short_clip_findings,
+    similar_subject_findings,
+)
+from kinetrust.preprocessing.confounding import with_confounding
+from kinetrust.preprocessing.quality import with_copies_marked
+from kinetrust.preprocessing.turns import LEAST_DEGREES, find_turns
+from kinetrust.runtime.arrays import Ints, Texts
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import count, listing
+
+DEFAULT_LENGTH_S = 2.56
+DEFAULT_OVERLAP = 0.5
+MAX_WINDOWS = 5_000_000
+_UNLABELLED, _MIXED = -1, -2
+
+
+class NoWindowsError(InputError):
+    """The data is readable, but no window of this length fits in it."""
+
+
+def window(
+    recordings: Dataset | Iterable[Recording],
+    *,
+    length_s: float | None = None,
+    overlap: float | None = None,
+    boundaries: Literal["drop", "majority"] = "drop",
+    turns: bool = False,
+) -> Windows:
+    """Cut sliding windows, or one for each turn. None crosses a recording, a person or a gap.
+
+    Windows step evenly from each recording's start, as they would on a device, and take no hint
+    from where a label begins. Data that came as windows or as ready features is returned as it
+    came, and skeleton clips with one label are used whole, unless a length or overlap is given.
+
+    Parameters
+    ----------
+    length_s
+        2.56 seconds by default.
+    overlap
+        The share of a window that the next one repeats; 0.5 by default.
+    boundaries
+        A window that spans two labels is dropped and counted, or takes the label that covers
+        most of it.
+    turns
+        Make one window of each turn that a vehicle takes; see `find_turns`.
+    """
+    data, unsized = _as_dataset(recordings), length_s is None and overlap is None
+    if data.ready and unsized and not turns:
+        return _ready(data.ready, data)
+    if not data.recordings:
+        raise InputError(
+            f"{data.origin.title} has no signal to cut. For a table of ready features, leave out "
+            "the window length, overlap and turns."
+        )
+    if boundaries not in ("drop", "majority"):
+        raise InputError(f"boundaries must be 'drop' or 'majority'; got {boundaries!r}.")
+    if turns:
+        if not unsized:
+            raise InputError("Each turn is one window. Leave out the window length and overlap.")
+        return _turns(data, boundaries)
+    if unsized and uses_whole_clips(data):
+        return _whole_clips(data)
+    length, hop = _measure(data, length_s, overlap)
+    if data.ready and length == data.ready.lengths[0] and hop == _usual_hop(data.ready):
+        return _ready(data.ready, data)
+    offsets: list[Ints] = [np.arange(0, len(recording) - length + 1, hop) for recording in data]
+    parts, classes, codes = _label_all(data, offsets, [own + length for own in offsets], boundaries)
+    kept = codes >= 0
+    findings = tuple(_count_losses(data, codes, classes, length, hop))
+    if not kept.any():
+        longest = max(span.stop - span.start for recording in data for span in recording.spans)
+        raise NoWindowsError(
+            f"No window of {length / data[0].rate_hz:.3g} s fits inside one label in "
+            f"{data.origin.title}: the longest labelled stretch is "
+            f"{longest / data[0].rate_hz:.3g} s. Choose a shorter window (--window)."
+        )
+    labels = np.array(classes or [""])[codes[kept]]
+    starts = np.concatenate(offsets)[kept]
+    return _gather(data, parts[kept], starts, np.full(len(starts), length), labels, findings)
+
+
+def _turns(data: Dataset, boundaries: str) -> Windows:
+    found = [
+        np.array([turn[:2] for turn in find_turns(recording)], dtype=int).reshape(-1, 2)
+        for recording in data
+    ]
+    starts, stops = np.concatenate(found).T
+    parts, classes, codes = _label_all(
+        data, [own[:, 0] for own in found], [own[:, 1] for own in found], boundaries
+    )
+    brief = stops - starts < SHORTEST_WINDOW
+    kept = (codes >= 0) & ~brief
+    causes = [
+        f"{n:,} {cause}"
+        for n, cause in [
+            (int((codes < 0).sum()), "without a single label"),
+            (int((brief & (codes >= 0)).sum()), f"of under {SHORTEST_WINDOW} samples (see --rate)"),
+        ]
+        if n
+    ]
+    message = (
+        f"Found {count(len(codes), 'turn')} of {LEAST_DEGREES:g} degrees or more in "
+        f"{data.origin.title}{f', and dropped {listing(causes)}' if causes else ''}."
+    )
+    if not kept.any():
+        raise NoWindowsError(f"{message} Leave out --turns, or record a route with corners.")
+    findings = [Finding("turns", "info", message)]
+    if gone := [f"“{label}”" for code, label in enumerate(classes) if code not in codes[kept]]:
+        message = f"No turn is left of {listing(gone)}. Leave out --turns to learn every class."
+        findings.append(Finding("class-lost-to-windows", "warning", message))
+    labels = np.array(classes or [""])[codes[kept]]
+    return _gather(data, parts[kept], starts[kept], (stops - starts)[kept], labels, (*findings,))
+
+
+def uses_whole_clips(data: Dataset) -> bool:
+    """Whether the data is skeleton clips that each have one label."""
+    return bool(data.recordings and data[0].layout) and all(
+        len({s.label for s in r.spans}) <= 1 for r in data
+    )
+
+
+def _whole_clips(data: Dataset) -> Windows:
+    has_labels = any(recording.spans for recording in data)
+    clips = [
+        (part, start, stop - start, label)
+        for part, recording in enumerate(data)
+        for start, stop, label in (recording.spans if has_labels else [(0, len(recording), "")])
+    ]
+    if not (usable := [clip for clip in clips if clip[2] >= SHORTEST_WINDOW]):
+        raise NoWindowsError(
+            f"The longest clip in {data.origin.title} has {max(clip[2] for clip in clips)} frames, "
+            f"and features need {SHORTEST_WINDOW}."
+        )
+    parts, starts, lengths, labels = map(np.array, zip(*usable, strict=True))
+    return _gather(
+        data, parts, starts, lengths, labels, short_clip_findings(len(clips) - len(usable))
+    )
+
+
+def _gather(
+    data: Dataset,
+    parts: Ints,
+    starts: Ints,
+    lengths: Ints,
+    labels: Texts,
+    findings: tuple[Finding, ...],
+) -> Windows:
+    arrays, first = tuple(recording.samples for recording in data), data[0]
+    folds = np.array([data.official_folds.get(recording.name, UNUSED) for recording in data])
+    copies = np.isin(parts, list(data.copies))
+    for part, recording in enumerate(data):
+        if recording.copied:
+            rows = slice(*np.searchsorted(parts, [part, part + 1]))
+            copies[rows] |= touches(recording.copied, starts[rows], starts[rows] + lengths[rows])
+    return Windows(
+        subjects=np.array([recording.subject for recording in data])[parts],
+        labels=labels,
+        recordings=np.array([recording.name for recording in data])[parts],
+        starts=np.array([recording.start for recording in data])[parts] + starts,
+        lengths=lengths,
+        copies=copies,
+        signal=Signal(arrays, parts, starts, first.channels, first.rate_hz, first.layout),
+        official_folds=folds[parts] if data.official_folds else None,
+        findings=(*data.findings, *findings),
+        origin=data.origin,
+        audit=data.audit,
+    )
+
+
+def _ready(windows: Windows, data: Dataset) -> Windows:
+    findings = (*data.findings, *windows.findings)
+    return replace(windows, findings=findings, origin=data.origin, audit=data.audit)
+
+
+def usual_overlap(windows: Windows) -> float:
+    return max(0, 1 - _usual_hop(windows) / int(windows.lengths[0]))
+
+
+def _usual_hop(windows: Windows) -> int:
+    """Give the commonest step between the windows of a recording, in samples."""
+    order = np.lexsort((windows.starts, windows.recording_codes))
+    steps = np.diff(windows.starts[order])[np.diff(windows.recording_codes[order]) == 0]
+    return Counter(steps.tolist()).most_common(1)[0][0] if steps.size else int(windows.lengths[0])
+
+
+def _as_dataset(recordings: Dataset | Iterable[Recording]) -> Dataset:
+    if isinstance(recordings, Dataset):
+        return recordings
+    items = tuple(recordings) if isinstance(recordings, Iterable) else ()
+    if not items or not all(isinstance(item, Recording) for item in items):
+        raise InputError("window takes the result of kt.load, or a list of its recordings.")
+    if len({(item.channels, item.rate_hz) for item in items}) > 1:
+        raise InputError("The recordings differ in channels or rate. Load them in one call.")
+    findings = similar_subject_findings(item.subject for item in items)
+    return with_confounding(with_copies_marked(Dataset(items, findings=findings)))
+
+
+def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tuple[int, int]:
+    """Give the window's length and hop in samples."""
+    length_s = checked_positive(DEFAULT_LENGTH_S if length_s is None else length_s, "The window")
+    overlap = DEFAULT_OVERLAP if overlap is None else overlap
+    if not 0 <= overlap < 1:
+        raise InputError(f"The overlap is a share from 0 to below 1, such as 0.5; got {overlap}.")
+    rate_hz, longest = data[0].rate_hz, max(len(recording) for recording in data)
+    if length_s * rate_hz >= longest + 0.5:
+        raise NoWindowsError(
+            f"A window of {length_s:g} s is longer than every recording in {data.origin.title}: "
+            f"the longest runs {longest / rate_hz:.3g} s without a gap. Choose a shorter window "
+            "(--window, in seconds)."
+            + " If the rows are ready features, say --kind features."
+            * (not any(c.axis for c in data[0].channels))
+        )
+    length = max(1, round(length_s * rate_hz))
+    hop = max(1, round(length * (1 - overlap)))
+    if (n_windows := sum(len(recording) for recording in data) // hop) > MAX_WINDOWS:
+        raise InputError(
+            f"That would make about {n_windows:,} windows, and the limit is {MAX_WINDOWS:,}. "
+            "Choose a longer window or less overlap."
+        )
+    return length, hop
+
+
+def _label_all(
+    data: Dataset, starts: list[Ints], stops: list[Ints], boundaries: str
+) -> tuple[Ints, list[str], Ints]:
+    """Give each window's recording, the classes, and each window's `_label`."""
+    classes = sorted({span.label for recording in data for span in recording.spans})
+    parts = np.repeat(np.arange(len(data)), [len(own) for own in starts])
+    if not classes:
+        return parts, classes, np.zeros(len(parts), dtype=int)
+    each = zip(data, starts, stops, strict=True)
+    return parts, classes, np.concatenate([_label(*own, classes, boundaries) for own in each])
+
+
+def _label(
+    recording: Recording, starts: Ints, stops: Ints, classes: list[str], boundaries: str
+) -> Ints:
+    """Give each window's class code, or the reason why it has none."""
+    covered, length = np.zeros((len(starts), len(classes)), dtype=np.int32), stops - starts
+    for start, stop, label in recording.spans:
+        touched = slice(np.searchsorted(stops, start + 1), np.searchsorted(starts, stop))
+        inside = np.minimum(stops[touched], stop) - np.maximum(starts[touched], start)
+        covered[touched, classes.index(label)] += inside
+    most, unlabelled = covered.max(axis=1), length - covered.sum(axis=1)
+    enough = most == length if boundaries == "drop" else most > unlabelled
+    return np.where(enough, covered.argmax(axis=1), np.where(most > 0, _MIXED, _UNLABELLED))
+
+
+def _count_losses(
+    data: Dataset, codes: Ints, classes: list[str], length: int, hop: int
+) -> Iterator[Finding]:
+    rate_hz = data[0].rate_hz
+    if short := [recording for recording in data if len(recording) < length]:
+        names = listing(dict.fromkeys(recording.name for recording in short), most=3)
+        yield Finding(
+            "short-recording",
+            "info",
+            f"Skipped {count(len(short), 'stretch', 'stretches')} shorter than one window of "
+            f"{length / rate_hz:.3g} s, in {names}.",
+        )
+    if mixed := int((codes == _MIXED).sum()):
+        yield Finding(
+            "label-boundary",
+            "info",
+            f"Dropped {count(mixed, 'window')} in which a label begins or ends. To keep them "
+            "under their main label, use --boundaries majority.",
+        )
+    durations: dict[str, list[int]] = {label: [] for label in classes}
+    for span in (span for recording in data for span in recording.spans):
+        durations[span.label].append(span.stop - span.start)
+    kept = np.bincount(codes[codes >= 0], minlength=len(classes))[: len(classes)]
+    # With no loss, a class would get one window for each hop of its time.
+    lost = [c for c, n in zip(classes, kept, strict=True) if n * hop < sum(durations[c]) / 2]
+    if lost := [label for label in lost if np.median(durations[label]) < 4 * length]:
+        typical_s = min(float(np.median(durations[label])) for label in lost) / rate_hz
+        gone = [f"“{label}”" for label in lost if not kept[classes.index(label)]]
+        yield Finding(
+            "class-lost-to-windows",
+            "warning",
+            f"Windows of {length / rate_hz:.3g} s lose most of "
+            f"{listing(f'“{label}”' for label in lost)}: the briefest of these typically lasts "
+            f"{typical_s:.2g} s. {f'No window is left of {listing(gone)}. ' if gone else ''}"
+            f"Try --window {typical_s / 2.5:.2g}.",
+        )

@@ -1,0 +1,1 @@
+"""What devices and their apps write."""

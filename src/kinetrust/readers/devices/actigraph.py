@@ -1,0 +1,96 @@
+"""ActiLife's CSV export of raw ActiGraph data."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from itertools import chain
+
+import polars as pl
+
+from kinetrust.data.options import Reading
+from kinetrust.preprocessing.raw import NS_PER_S, RawRecording
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.tables.chunked import read_pieces, text_tables
+from kinetrust.readers.tables.long_table import read_long_table
+from kinetrust.readers.tables.table import Table
+from kinetrust.runtime.errors import InputError
+
+_HEADER_LINES = 10
+_DATE_PARTS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
+_HOW_TO_EXPORT = (
+    "In ActiLife, open the .gt3x file with File > Import/Export/Convert > RAW > RAW to CSV."
+)
+
+
+def is_actigraph(data: bytes) -> bool:
+    return b"data file created by actigraph" in data[:200].lower()
+
+
+def read_actigraph(
+    data: bytes,
+    name: str,
+    options: Reading,
+    tally: Tally,
+    known: Mapping[str, str],
+    rest: Iterable[bytes] | None = None,
+) -> list[RawRecording]:
+    """`rest` holds the further pieces of a long file."""
+    *lines, body = data.split(b"\n", _HEADER_LINES)
+    head = b"\n".join(lines).decode()
+
+    def fact(pattern: str, what: str) -> str:
+        if match := re.search(pattern, head, re.I):
+            return match[1]
+        raise InputError(f"{name}: the ActiGraph header lacks {what}. {_HOW_TO_EXPORT}")
+
+    if (epoch := fact(r"epoch period\D*(\d+:\d+:\d+)", "its epoch period")).strip("0:"):
+        raise InputError(
+            f"{name} holds ActiGraph counts for epochs of {epoch}, not raw acceleration. "
+            f"{_HOW_TO_EXPORT}"
+        )
+    rate_hz = float(fact(r"at ([1-9]\d*) Hz", "its rate"))
+    layout = re.sub(
+        "|".join(_DATE_PARTS),
+        lambda m: _DATE_PARTS[m[0]],
+        fact(r"date format (\S+)", "its date format"),
+    )
+    written = (
+        fact(r"start date ([^\s,;]+)", "its start date"),
+        fact(r"start time ([\d:]+)", "its start time"),
+    )
+    try:
+        start = datetime.strptime(" ".join(written), f"{layout} %H:%M:%S")
+    except (ValueError, re.error):
+        raise InputError(
+            f"{name}: the start, {' '.join(written)}, does not fit the header's date format."
+        ) from None
+    start_ns = round((start - datetime(1970, 1, 1)).total_seconds()) * NS_PER_S
+
+    tables = map(_axes_only, text_tables(chain([b"\n" * _HEADER_LINES + body], rest or []), name))
+    first, own = (
+        next(tables),
+        replace(options, rate=rate_hz, date_order="mdy" if layout[:2] == "%m" else "dmy"),
+    )
+    raws = (
+        read_pieces(chain([first], tables), own, tally, known)
+        if rest
+        else read_long_table(first, own, tally, known)
+    )
+    if "Timestamp" in first.frame:
+        return raws
+    return [raw.shifted(start_ns).spilled() if rest else raw.shifted(start_ns) for raw in raws]
+
+
+def _axes_only(table: Table) -> Table:
+    name, columns = table.name, table.frame.columns
+    axes = [column for column in columns if column.casefold().startswith("accelerometer")]
+    if len(axes := axes or columns[-3:]) != 3:
+        raise InputError(f"{name} does not have three columns of acceleration. {_HOW_TO_EXPORT}")
+    frame = table.frame.select(
+        pl.col(c).alias(f"Accelerometer {a} (g)") for c, a in zip(axes, "XYZ", strict=True)
+    )
+    # Timestamps show where the device slept; without them, the rows are evenly spaced.
+    if "timestamp" in columns[0].casefold():
+        frame = frame.insert_column(0, table.frame[columns[0]].alias("Timestamp"))
+    return replace(table, frame=frame)

@@ -1,0 +1,182 @@
+"""A table with one row a person, which labels all of that person's data."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kinetrust.data import ready_rows
+from kinetrust.data.copies import DUPLICATE
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.options import Reading
+from kinetrust.data.recording import Span
+from kinetrust.data.setup import Setup
+from kinetrust.preprocessing import quality
+from kinetrust.preprocessing.raw import RawRecording
+from kinetrust.preprocessing.spelling import merge_spellings, spelling_key
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.tables.columns import columns_for, recognise
+from kinetrust.readers.tables.feature_table import without_label_copies
+from kinetrust.readers.tables.roles import find_column
+from kinetrust.readers.tables.setup_columns import setup_facts
+from kinetrust.readers.tables.table import NO_VALUE, Table, values_by_owner
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing, natural_key, words
+
+_UNKNOWN = (*NO_VALUE, "?", "-", "--")
+
+
+@dataclass(frozen=True)
+class Participants:
+    """Stands in `Reading.participants` while files are read. `source` is what the user gave."""
+
+    source: object
+    sheet: Table
+    label: str | None
+
+    def announce_labels(self, raws: list[RawRecording], title: str) -> list[RawRecording]:
+        """Let the cleaning know each person's class, so that it skips none of them wholly."""
+        if not self.label:
+            return raws
+        people = tuple({spelling_key(raw.subject): raw.subject for raw in raws}.values())
+        _, owners = _match_people(people, title, self.sheet, self.label)
+        cells = zip(owners, self.sheet.texts(self.label), strict=True)
+        labels = {
+            spelling_key(who): spelling_key(cell)
+            for who, cell in cells
+            if cell.casefold() not in _UNKNOWN
+        }
+        return [
+            replace(raw, person_label=labels.get(spelling_key(raw.subject), "")) for raw in raws
+        ]
+
+
+def with_participants(
+    load: Callable[[Reading], Dataset], sheet: Table, options: Reading
+) -> Dataset:
+    """Without a label in the sheet, the data keeps its own, and only gains `attributes`."""
+    label = find_column(sheet, options.label, "label") if options.label else None
+    names = sheet.frame.columns
+    likely = label or next(iter(columns_for("label", names)), None)
+    participants: Any = Participants(options.participants, sheet, likely)
+    data = load(replace(options, label=None, participants=participants))
+    label = label if data.audit.classes else likely
+    if not label and not data.audit.classes:
+        raise InputError(
+            f"Name the column of {sheet.name} to predict with --label: "
+            f"{listing(names, most=12, last='or')}."
+        )
+    column, owners = _match_people(data.audit.people, data.origin.title, sheet, label)
+    facts = values_by_owner(sheet, owners, names)
+
+    def described(setup: Setup, person: str) -> Setup:
+        cells = facts.get(person, {}).items()
+        return setup.with_facts(setup_facts({n: c for n, c in cells if n not in (label, column)}))
+
+    data = replace(
+        data,
+        recordings=tuple(replace(r, setup=described(r.setup, r.subject)) for r in data),
+        table_setups={key: described(setup, key[0]) for key, setup in data.table_setups.items()},
+        attributes={
+            who: data.attributes.get(who, {}) | facts.get(who, {}) for who in data.audit.people
+        },
+        columns=data.columns | {f"{sheet.name}: {column}": "whose row it is"},
+    )
+    return _copies_judged(_labelled(data, sheet, label, owners, options)) if label else data
+
+
+def _copies_judged(data: Dataset) -> Dataset:
+    """Which side of a copy is kept depends on the labels, which have only now come."""
+    if data.ready and not data.ready.signal:
+        if any(finding.code == DUPLICATE for finding in data.ready.findings):
+            return replace(data, ready=ready_rows.with_copies_marked(data.ready))
+    elif any(finding.code == DUPLICATE for finding in data.findings):
+        return quality.with_copies_marked(data)
+    return data
+
+
+def _labelled(
+    data: Dataset, sheet: Table, label: str, owners: Sequence[str], options: Reading
+) -> Dataset:
+    tally, labels, cells = Tally(), dict[str, str](), sheet.texts(label)
+    rows = [row for row, who in enumerate(owners) if who and cells[row].casefold() not in _UNKNOWN]
+    spelled = merge_spellings(Counter(cells[row] for row in rows), tally)
+    for row in rows:
+        if labels.setdefault(owners[row], spelled[cells[row]]) != spelled[cells[row]]:
+            raise sheet.fault(label, row, f"but an earlier line gives {owners[row]} another label.")
+    if not labels:
+        raise InputError(f"{sheet.name}: the label column `{label}` is empty.")
+    for person in {*data.audit.people} - labels.keys():
+        tally.add("subject-unlabelled", person)
+    for name in (name for name, use in data.columns.items() if use == "label"):
+        tally.ignore_column(name, "the participants give the label")
+    if ready := data.ready:
+        ready = ready.only(np.isin(ready.subjects, [*labels]))
+        ready = replace(ready, labels=np.array([labels[own] for own in ready.subjects.tolist()]))
+        ready = ready if options.channels else without_label_copies(ready, tally)
+    kept = (own for own in data.findings if not own.code.endswith("unlabelled"))
+    return replace(
+        data,
+        recordings=tuple(
+            replace(
+                own,
+                spans=(Span(0, len(own), labels[own.subject]),) if own.subject in labels else (),
+            )
+            for own in data
+        ),
+        ready=ready,
+        columns=data.columns | tally.columns | {f"{sheet.name}: {label}": "label"},
+        findings=(*kept, *tally.findings()),
+        origin=replace(data.origin, outcome=label),
+    )
+
+
+def _match_people(
+    people: Sequence[str], title: str, sheet: Table, label: str | None
+) -> tuple[str, list[str]]:
+    """Give the column of subjects, and each row's person; empty for one who is not in the data."""
+    names = [name for name in sheet.frame.columns if name != label]
+    if "" in people:
+        raise InputError(
+            f"{title} does not say whose data it is, so {sheet.name} cannot label it. "
+            "Name the column with --subject, or put {subject} in --pattern."
+        )
+    # A spreadsheet drops leading zeros, so they count only where they tell people apart.
+    key = _unpadded if len({*map(_unpadded, people)}) == len(people) else spelling_key
+    known = {key(person): person for person in people}
+    owners = {
+        name: [known.get(key(cell), "") for cell in sheet.texts(name)] for name in _likeliest(names)
+    }
+    if not owners:
+        raise InputError(f"{sheet.name} has no column of subjects. Name one `subject`.")
+    column = max(owners, key=lambda name: len({*owners[name]} - {""}))
+    if absent := sorted({*people} - {*owners[column]}, key=natural_key):
+        cells = zip(sheet.texts(column), owners[column], strict=True)
+        strangers = [cell for cell, owner in cells if cell and not owner]
+        raise InputError(
+            f"{sheet.name} has no row for {listing(absent)}"
+            + f"; its column `{column}` has {listing(strangers)}" * bool(strangers)
+            + ". Spell them alike, or add a row with an empty label to leave someone out."
+        )
+    if rivals := [n for n, own in owners.items() if {*people} <= {*own} and own != owners[column]]:
+        raise InputError(
+            f"In {sheet.name}, both `{column}` and `{rivals[0]}` could be the subjects. Name the "
+            "right one `subject`."
+        )
+    return column, owners[column]
+
+
+def _likeliest(names: list[str]) -> list[str]:
+    """A column that numbers the rows may fit the subjects by chance, so it never counts."""
+    return (
+        [name for name in names if words(name) == ["subject"]]
+        or [n for n in names if recognise(n)[0] == "subject" or {"id", "code"} & {*words(n)}]
+        or [n for n in names if not recognise(n)[0] and not re.fullmatch(r"column \d+", n)]
+    )
+
+
+def _unpadded(name: str) -> str:
+    return re.sub(r"^0+(?=\d+$)", "", spelling_key(name))

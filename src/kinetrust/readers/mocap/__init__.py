@@ -1,0 +1,1 @@
+"""Skeletons, from motion capture and from pose estimation."""

@@ -1,0 +1,1 @@
+"""Tables of any dialect, and the roles of their columns."""

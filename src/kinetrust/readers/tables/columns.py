@@ -1,0 +1,78 @@
+"""What a column is for, from the spellings that people use."""
+
+import re
+from functools import lru_cache
+
+from kinetrust.data.channels import describe_channel, split_unit
+from kinetrust.data.locations import location_by_name
+from kinetrust.runtime.text import words
+
+_ID = r"(?: ?(?:id|no|nr|num|number|code|name|index|idx))?"
+_TIME_UNIT = r"(?:n|u|µ|μ|m|nano|micro|milli)? ?s(?:ec(?:ond)?s?)?|nanos|micros|millis"
+# In order of preference within each role.
+_ROLES = {
+    "subject": [
+        rf"subjects?{_ID}",
+        rf"(?:participant|user|person|patient|volunteer|proband|individual){_ID}",
+        rf"(?:subj|sub|pid|sid|uid){_ID}|id (?:subject|participant|user|person|patient)",
+    ],
+    "label": [
+        r"labels?(?: name)?",
+        r"(?:activity|class|target|action|gesture|exercise|annotation)(?: (?:name|label|type))?",
+        rf"(?:label|activity|class|target|action|gesture|exercise|act){_ID}|gt|ground truth",
+    ],
+    "time": [
+        rf"(?:time ?(?:stamps?)?|date ?time|t|ts)(?: (?:in )?(?:{_TIME_UNIT}|utc|local|unix))*",
+        r"(?:(?:unix|epoch|elapsed|sensor|system|log(?:ging)?|creation|arrival|event|utc|local|"
+        r"sample|relative|header) ?time ?(?:stamp)?|epoch|(?:time |seconds )?elapsed|clock)"
+        rf"(?: (?:{_TIME_UNIT}))?",
+        r"(?:nano|micro|milli)?seconds|nanos|micros|millis|ms|ns|secs?",
+    ],
+    "date": [r"date"],
+    "recording": [rf"(?:recording|session|trial|run|take|experiment|exp|visit|sheet){_ID}"],
+    "file": [r"(?:data )?(?:file ?(?:name|path)?|path)"],
+    "sensor": [rf"(?:sensor|device|position|placement|body part|side)(?: type| location)?{_ID}"],
+    "start": [
+        rf"(?:window )?(?:start|begin|onset|from)(?: ?time(?:stamp)?)?(?: (?:{_TIME_UNIT}))?"
+    ],
+    "end": [
+        rf"(?:window )?(?:end|stop|finish|until|to)(?: ?time(?:stamp)?)?(?: (?:{_TIME_UNIT}))?"
+    ],
+    "duration": [rf"duration(?: (?:{_TIME_UNIT}))?"],
+    "offset": [rf"(?:clock |time )?offset(?: (?:{_TIME_UNIT}))?"],
+    "spans": [r"spans?(?: (?:file|table))?|(?:labels?|annotations?) (?:file|table)|annotations"],
+    "rate": [r"(?:sampl(?:e|ing) )?rate(?: hz)?|hz|fs"],
+    "row number": [
+        rf"(?:row|sample|frame|window|record|packet|unique|line|seq(?:uence)?){_ID}",
+        r"id|index|idx|n|no|nr|(?:packet )?counter|unnamed \d+|level \d+|",
+    ],
+}
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    """Spell a name so that case, separators and the unit make no difference."""
+    return " ".join(words(split_unit(name)[0]))
+
+
+@lru_cache(maxsize=4096)
+def recognise(name: str) -> tuple[str, int]:
+    """Give a column's role, or none, and how far down the role's spellings it comes."""
+    key = column_key(name)
+    for role, spellings in _ROLES.items():
+        for rank, spelling in enumerate(spellings):
+            if re.fullmatch(spelling, key):
+                return role, rank
+    return ("location" if location_by_name(name) == "sure" else ""), 0
+
+
+def columns_for(role: str, names: list[str]) -> list[str]:
+    """Give the columns with a role, the likeliest first."""
+    found = (name for name in names if recognise(name)[0] == role)
+    return sorted(found, key=lambda name: (recognise(name)[1], column_key(name)))
+
+
+@lru_cache(maxsize=4096)
+def is_known(name: str) -> bool:
+    """Whether a cell reads like a column's name, which tells a header from a title."""
+    return bool(words(name)) and bool(recognise(name)[0] or describe_channel(name).axis)

@@ -1,0 +1,154 @@
+"""CSV and its dialects: any usual separator, decimal commas, titles and blank rows."""
+
+import csv
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from io import BytesIO
+from itertools import islice, pairwise
+
+import numpy as np
+import polars as pl
+
+from kinetrust.data.channels import describe_channel
+from kinetrust.readers.tables.columns import is_known, recognise
+from kinetrust.readers.tables.header import find_header, tidy_table
+from kinetrust.readers.tables.table import EmptyTableError, Table, decimal_mark
+from kinetrust.runtime.errors import InputError
+
+# A comma comes late, since it also marks decimals; spaces come last, since they occur anywhere.
+_SEPARATORS = "\t;|, "
+# The separator is judged on this many lines, the last of those looked at.
+_SAMPLE_LINES = 12
+_MOST_TITLE_LINES = 200
+
+
+def read_delimited(data: bytes, name: str) -> Table:
+    if b"\n" not in data[:-1]:
+        data = data.replace(b"\r", b"\n")
+    for n_lines in (_SAMPLE_LINES + 2, _MOST_TITLE_LINES):
+        separator = _find_separator(_first_lines(data, n_lines))
+        text = squeeze_spaces(data) if separator == " " else data
+        lines = _first_lines(text, n_lines)
+        rows = _split(lines, separator)
+        # Most files start with their header, and need no second, longer look.
+        if sum(map(is_known, rows[0])) > max(1, len(rows[0]) / 2) and lines[-1].strip():
+            break
+    header = find_header(rows, name)
+    sample = rows[header.first_row :]
+    if not any(cell.strip() for row in sample for cell in row):
+        raise EmptyTableError(name)
+    if _has_row_names(header.names, sample):
+        header = replace(header, names=["index", *header.names])
+    mark = decimal_mark(cell for row in sample[:4] for cell in row)
+    mark = mark or decimal_mark(cell for row in sample for cell in row)
+    if not mark and separator == ";" and any("," in cell for row in sample for cell in row):
+        mark = ","
+    width = len(header.names) or max(map(len, sample))
+    body = text[sum(len(line.encode()) + 1 for line in lines[: header.first_row]) :]
+    # Beside decimal commas, a point may group thousands, which Polars would take for decimals.
+    is_plain = mark != "," or (separator != "," and b"." not in body)
+    types = _number_types(header.names, sample[0]) if is_plain else {}
+    frame = _parse(body, separator, types, width, decimal_comma=is_plain and mark == ",")
+    if frame is None:
+        frame = _parse_slowly(body, separator, width, name, header.first_row)
+    return tidy_table(name, frame, header.names, header.first_row + 1, mark)
+
+
+def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
+    """R numbers its rows in a first column that the header leaves out."""
+    numbered = all(
+        len(row) == len(names) + 1 and row[-1].strip() and row[0].isdecimal() and len(row[0]) < 10
+        for row in rows
+    )
+    return (
+        bool(names) and numbered and all(int(b[0]) - int(a[0]) == 1 for a, b in pairwise(rows[:99]))
+    )
+
+
+def squeeze_spaces(data: bytes) -> bytes:
+    """Leave one space between values, and none at the ends of a line."""
+    text = np.frombuffer(data, np.uint8)
+    # First the spaces after a space or a line break, then the one left before a line break.
+    for own, neighbour in [(slice(1, None), slice(-1)), (slice(-1), slice(1, None))]:
+        spare = text == ord(" ")
+        spare[own] &= text[neighbour] <= ord(" ")
+        text = text[~spare] if spare.any() else text
+    return text.tobytes()
+
+
+def _first_lines(data: bytes, n_lines: int) -> list[str]:
+    return [line.decode().removesuffix("\n") for line in islice(BytesIO(data), n_lines)] or [""]
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    """Split each line apart, so that a stray quote in a title cannot swallow the header."""
+    plain = (line.replace("\r", "") for line in lines)
+    return [
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if '"' in line and len(line) < csv.field_size_limit()
+        else line.split(separator)
+        for line in plain
+    ]
+
+
+def _find_separator(lines: list[str]) -> str:
+    last = [line for line in lines if line.strip("\r\t;|, ") and line[0] != "#"][-_SAMPLE_LINES:]
+    for separator in _SEPARATORS:
+        if 2 * sum(separator in line for line in last) <= len(last):
+            continue
+        rows = _split(last, separator)
+        # A lone separator at the end of the line separates nothing.
+        widths = Counter(len(row) > 2 or (len(row) == 2 and bool(row[1].strip())) for row in rows)
+        if widths[True] > widths[False]:
+            return separator
+    return ","
+
+
+def _number_types(names: list[str], row: list[str]) -> dict[int, pl.DataType]:
+    """Axes and whole timestamps are parsed at once. The rest stays text: `007` is not 7."""
+    types: dict[int, pl.DataType] = {}
+    for place, (name, cell) in enumerate(zip(names, row, strict=False)):
+        if describe_channel(name).axis:
+            types[place] = pl.Float32()
+        elif recognise(name)[0] == "time" and cell.isdecimal() and len(cell) > 6:
+            types[place] = pl.Int64()
+    return types
+
+
+def _parse(
+    body: bytes, separator: str, types: dict[int, pl.DataType], width: int, *, decimal_comma: bool
+) -> pl.DataFrame | None:
+    for attempt in [types, {}] if types else [types]:
+        schema = {str(place): attempt.get(place, pl.String()) for place in range(width)}
+        with suppress(pl.exceptions.PolarsError):
+            return pl.read_csv(
+                body,
+                has_header=False,
+                separator=separator,
+                schema=schema,
+                decimal_comma=decimal_comma,
+            )
+    return None
+
+
+def _parse_slowly(body: bytes, separator: str, width: int, name: str, skipped: int) -> pl.DataFrame:
+    """Read a file with ragged rows or odd quotes, all as text."""
+    lines = body.decode().splitlines(keepends=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=False)
+    rows = []
+    try:
+        for row in reader:
+            if row and row[0].startswith("#") and len(row) != width:
+                row = []
+            if any(cell.strip() for cell in row[width:]):
+                raise csv.Error(f"it has {len(row)} values, and the header has {width}")
+            rows.append(row[:width] + [""] * (width - len(row)))
+            if reader.line_num > len(rows) + 100:
+                raise csv.Error("a quote is opened and never closed")
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, line {skipped + len(rows) + 1}: {error}. Check for a stray separator or "
+            "quote, or for decimal commas in a comma-separated file."
+        ) from None
+    return pl.DataFrame(rows, {str(place): pl.String for place in range(width)}, orient="row")

@@ -1,0 +1,213 @@
+"""A table of ready features, with one row a window."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from kinetrust.data.channels import BARE_SOURCE, describe_channel, split_unit, vector_rows
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.features import STATISTIC, Feature, FeatureTable, are_statistics
+from kinetrust.data.locations import LOCATION, find_locations
+from kinetrust.data.options import Reading
+from kinetrust.data.ready_rows import with_copies_marked, with_overlap_measured
+from kinetrust.data.windows import Origin, Windows, similar_subject_findings
+from kinetrust.preprocessing.counters import column_counts
+from kinetrust.preprocessing.model_input import ModelInput, current_target
+from kinetrust.preprocessing.spelling import merge_spellings
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.tables.columns import columns_for
+from kinetrust.readers.tables.long_table import group_rows
+from kinetrust.readers.tables.roles import Roles
+from kinetrust.readers.tables.setup_columns import SetupColumns
+from kinetrust.readers.tables.table import NO_VALUE, Table
+from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing, words
+
+_LABEL_COPY = "it never changes within a label"
+
+
+def holds_features(table: Table, roles: Roles, options: Reading) -> bool:
+    """Whether the rows are summaries of windows, rather than samples."""
+    if options.kind:
+        return options.kind == "features"
+    names = list(roles.values.values())
+    if are_statistics(names):
+        return True
+    plain = [name for name in names if not are_statistics([name])]
+    channels = [describe_channel(name) for name in plain]
+    triples = [channels[rows[0]] for rows in vector_rows(channels).values()]
+    if not names or any(c.quantity or c.source == BARE_SOURCE for c in triples):
+        return False
+    # A signal's label lasts for many rows.
+    if (
+        roles.label
+        and not triples
+        and np.mean(np.diff(table.codes(roles.label)[1], prepend=0) != 0) > 0.3
+    ):
+        return True
+    return len(plain) < 0.7 * len(names) or not (roles.time or options.rate)
+
+
+def roles_for(target: ModelInput, table: Table, roles: Roles) -> Roles:
+    """A model takes its own columns, whatever they look like here, and needs no label."""
+    named = {own: own for own in table.frame.columns} | {own: c for c, own in roles.values.items()}
+    named = {own.casefold(): column for own, column in named.items()} | named
+    wanted = (channel.name for channel in target.channels)
+    values = {c: own for own in wanted if (c := named.get(own) or named.get(own.casefold()))}
+    return replace(roles, label=None, values=values or roles.values)
+
+
+def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tally) -> Dataset:
+    labels = np.full(len(table), "")
+    if roles.label:
+        classes, codes = table.codes(roles.label, empty=NO_VALUE)
+        if not classes:
+            raise InputError(f"{table.name}: the label column `{roles.label}` is empty.")
+        tally.add("rows-dropped", table.name, int((codes < 0).sum()))
+        table, codes = table.rows(codes >= 0), codes[codes >= 0]
+        merged = merge_spellings(
+            Counter(dict(zip(classes, np.bincount(codes).tolist(), strict=True))), tally
+        )
+        labels = np.array([merged[name] for name in classes])[codes]
+    groups = list(group_rows(table, roles.subject, roles.recording))
+    group, starts = np.empty((2, len(table)), dtype=int)
+    order, by_clock = _original_order(table, roles)
+    for index, (*_, rows) in enumerate(groups):
+        group[rows], starts[rows] = index, np.argsort(np.argsort(order[rows], kind="stable"))
+    distinct, class_codes = np.unique(labels, return_inverse=True)
+    columns_of_setup = SetupColumns(table, roles.setup)
+    setups = {
+        (subject, trial or table.name): columns_of_setup.of(rows, class_codes[rows], [*distinct])
+        for subject, trial, rows in groups
+    }
+    if roles.time:
+        tally.ignore_column(roles.time, "a clock")
+    kept, cells = {}, dict(zip(roles.values, table.floats(list(roles.values)), strict=True))
+    is_chosen = options.channels or current_target()
+    unused = {} if is_chosen else _non_features(table, roles, cells, group, class_codes)
+    for column, values in cells.items():
+        if column in unused:
+            tally.ignore_column(column, unused[column])
+        else:
+            tally.columns[column], kept[roles.values[column]] = "feature", values
+    if not kept:
+        columns = listing(table.frame.columns, most=12)
+        raise InputError(
+            f"{table.name} has no column of sensor values or features among {columns}."
+        )
+    names = sorted(kept)
+    values = np.stack([kept[name] for name in names], axis=1)
+    tally.add("empty-cells", table.name, int(np.isnan(values).sum()))
+    windows = Windows(
+        subjects=np.array([subject for subject, *_ in groups])[group],
+        labels=labels,
+        recordings=np.array([trial or table.name for _, trial, _ in groups])[group],
+        starts=starts,
+        # Neighbouring rows may come from overlapping windows, so they are taken to overlap.
+        lengths=np.full(len(table), 2),
+        copies=np.zeros(len(table), dtype=bool),
+        table=FeatureTable(values, describe_ready_features(names)),
+    )
+    # A prediction has no splits to protect.
+    if not current_target():
+        windows = with_overlap_measured(with_copies_marked(windows), by_clock=by_clock)
+    findings = (*similar_subject_findings(subject for subject, *_ in groups), *tally.findings())
+    return Dataset(
+        ready=windows,
+        findings=findings,
+        columns=tally.columns,
+        origin=Origin(table.name),
+        table_setups=setups,
+    )
+
+
+def _original_order(table: Table, roles: Roles) -> tuple[Floats | Ints, bool]:
+    """Tables are often saved shuffled. A row number or a clock shows which rows were neighbours.
+
+    Also says whether it was a clock, since rows may have been numbered after the shuffle.
+    """
+    names = table.frame.columns
+    clocks = [*filter(None, [roles.time]), *columns_for("start", names)]
+    for column in [*columns_for("row number", names), *clocks]:
+        if table.is_numeric(column) and table.frame[column].n_unique() > (
+            len(table) / 2 if column not in clocks else 1
+        ):
+            with suppress(InputError):
+                return table.numbers(column).to_numpy(), column in clocks
+    return np.arange(len(table)), False
+
+
+def describe_ready_features(names: Sequence[str]) -> tuple[Feature, ...]:
+    """Read `gyro_x_mean` or `android.sensor.gyroscope#mean` as a signal and a statistic."""
+    features = []
+    for name in names:
+        stem = name if are_statistics([split_unit(name)[1]]) else split_unit(name)[0]
+        statistic = next((word for word in reversed(words(stem)) if STATISTIC.fullmatch(word)), "")
+        rest = re.sub(rf"(?i)(.*){statistic}(?:\(\))?", r"\1 ", stem) if statistic else stem
+        signal = re.sub(r"[\W_]*\s[\W_]*", " ", rest).strip(" _#.-")
+        if not re.search(r"[^\W\d_]", signal):
+            signal, statistic = name, ""
+        channel = describe_channel(signal)
+        source = channel.source if channel.quantity else signal
+        features.append(Feature(name, name, (source,), signal, statistic or signal))
+    return tuple(features)
+
+
+def _non_features(
+    table: Table, roles: Roles, cells: Mapping[str, Floats], group: Ints, class_codes: Ints
+) -> dict[str, str]:
+    """Give the columns that are no features, each with the reason."""
+    order = np.argsort(group, kind="stable")
+    within = np.diff(group[order]) == 0
+
+    def steps_of(values: Floats) -> Floats:
+        return np.diff(values[order])[within]
+
+    in_time_order = False
+    if roles.time and within.any():
+        times = table.frame[roles.time]
+        with suppress(InputError):
+            times = table.numbers(roles.time) if table.is_numeric(roles.time) else times
+        in_time_order = bool(
+            np.mean(steps_of(times.rank("dense").cast(float).to_numpy()) > 0) > 0.9
+        )
+    reasons = dict.fromkeys(find_locations(cells), LOCATION)
+    for column in cells.keys() - reasons.keys():
+        exact = table.numbers(column).to_numpy().astype(float)
+        if np.isnan(cells[column]).all():
+            reasons[column] = "it is empty"
+        elif any(
+            column_counts(column, steps, np.nanmin(exact), in_time_order=in_time_order)
+            for steps in (steps_of(exact), np.diff(exact))
+        ):
+            reasons[column] = "it only counts up or down, like a row number or a clock"
+        elif len(exact) >= 20 and np.all(np.diff(np.sort(exact)) == 1):
+            reasons[column] = "a row number"
+        elif _follows_label(exact, class_codes):
+            reasons[column] = _LABEL_COPY
+    return reasons
+
+
+def _follows_label(values: Floats, class_codes: Ints) -> bool:
+    by_class = [values[rows] for rows in rows_by_code(class_codes)]
+    return 1 < len(by_class) < len(values) / 4 and all((own == own[0]).all() for own in by_class)
+
+
+def without_label_copies(windows: Windows, tally: Tally) -> Windows:
+    """For a table that got its labels after it was read."""
+    if not (table := windows.table):
+        return windows
+    kept = np.array([not _follows_label(own, windows.class_codes) for own in table.values.T])
+    for feature in compress(table.features, ~kept):
+        tally.ignore_column(feature.name, _LABEL_COPY)
+    if not kept.any():
+        raise InputError("No feature changes within a label, so each only repeats the label.")
+    return replace(
+        windows, table=FeatureTable(table.values[:, kept], (*compress(table.features, kept),))
+    )

@@ -1,0 +1,149 @@
+"""One table from any kind of table file, or from a data frame."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from kinetrust.readers.files import check_file, open_zip, read_utf8
+from kinetrust.readers.tables.columns import is_known
+from kinetrust.readers.tables.delimited import read_delimited
+from kinetrust.readers.tables.header import find_header, tidy_table
+from kinetrust.readers.tables.table import EmptyTableError, Table
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import readable_name
+
+MAX_CELLS = 2**31
+_SHEET_SAMPLE_ROWS = 60
+
+
+def read_table(path: Path, name: str) -> Table:
+    match path.suffix.casefold():
+        case ".parquet":
+            return next(parquet_pieces(path, name, MAX_CELLS))
+        case ".xlsx":
+            return _read_workbook(path, name)
+        case ".arff":
+            return read_delimited(_arff_as_csv(read_utf8(path, name)), name)
+        case _:
+            return read_text_table(read_utf8(path, name), name)
+
+
+def given_table(given: Any, name: str) -> Table:
+    """Take an option's table: a path, or in Python a data frame, which is called `name`."""
+    if isinstance(given, str):
+        return read_table(Path(given).expanduser(), Path(given).name)
+    if type(given).__name__ not in ("DataFrame", "LazyFrame"):
+        raise InputError(f"Expected a path or a data frame, not {type(given).__name__}.")
+    return table_from_frame(given, name)
+
+
+def read_text_table(data: bytes, name: str) -> Table:
+    if data[:4096].count(b"\0") > 8:
+        raise InputError(f"{name} is not a table. Kinetrust reads CSV, TSV, Parquet and xlsx.")
+    return read_delimited(data, name)
+
+
+def table_from_frame(frame: Any, name: str) -> Table:
+    """Take a Polars or pandas frame. A pandas index with a name, or of times, is a column."""
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, pl.DataFrame):
+        return tidy_table(name, frame, frame.columns, 1)
+    if frame.index.dtype.kind in "Mm" and frame.index.name is None:
+        frame = frame.rename_axis("time")
+    if any(level is not None and level not in frame.columns for level in frame.index.names):
+        frame = frame.reset_index()
+    columns = [_from_pandas(frame.iloc[:, i]).alias(str(i)) for i in range(frame.shape[1])]
+    return tidy_table(name, pl.DataFrame(columns), [str(column) for column in frame.columns], 1)
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    # Polars' own conversion needs PyArrow for text.
+    kind = column.dtype.kind
+    if kind in "Mm":
+        return pl.Series(column.to_numpy(dtype=f"{kind}8[ns]"))
+    if kind in "iuf" and not column.hasnans:
+        return pl.Series(column.to_numpy())
+    if kind == "f":
+        return pl.Series(column.to_numpy(dtype=float, na_value=float("nan")), nan_to_null=True)
+    cells = zip(column.astype(object).tolist(), column.isna().tolist(), strict=True)
+    return pl.Series([None if empty else str(cell) for cell, empty in cells], dtype=pl.String)
+
+
+def parquet_pieces(path: Path, name: str, n_cells: int) -> Iterator[Table]:
+    check_file(path, name)
+    try:
+        # Polars takes only paths that are UTF-8.
+        is_utf8 = readable_name(str(path)) == str(path)
+        scan = pl.scan_parquet(path if is_utf8 else path.read_bytes(), glob=False)
+        n_rows, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+        if (cells := n_rows * width) > MAX_CELLS:
+            raise InputError(
+                f"{name} has {cells:,} cells, and the limit is {MAX_CELLS:,}. Split it."
+            )
+        size = max(1, n_cells // max(width, 1))
+        for first in range(0, max(n_rows, 1), size):
+            frame = scan.slice(first, size).collect()
+            yield tidy_table(name, frame, frame.columns, first + 1)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(
+            f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}"
+        ) from None
+
+
+def _read_workbook(path: Path, name: str) -> Table:
+    """Read the sheet with the most recognisable header, and any others with the same one."""
+    import fastexcel
+
+    check_file(path, name)
+    sheets: dict[str, Table] = {}
+    try:
+        with open_zip(path, name):
+            workbook = fastexcel.read_excel(path.read_bytes())
+        for sheet in workbook.sheet_names:
+            top = workbook.load_sheet(
+                sheet, header_row=None, skip_rows=0, n_rows=_SHEET_SAMPLE_ROWS, dtypes="string"
+            ).to_polars()
+            try:
+                header = find_header([[cell or "" for cell in row] for row in top.rows()], name)
+                if header.first_row < top.height:
+                    body = workbook.load_sheet(
+                        sheet, header_row=None, skip_rows=header.first_row, schema_sample_rows=None
+                    ).to_polars()
+                    body = body.with_columns(
+                        map(_time_of_day, body.select(pl.selectors.datetime()))
+                    )
+                    sheets[sheet] = tidy_table(name, body, header.names, header.first_row + 1)
+            except EmptyTableError:
+                continue
+    except fastexcel.FastExcelError as error:
+        raise InputError(
+            f"{name} cannot be read as a workbook: {str(error).splitlines()[0]}"
+        ) from None
+    if not sheets:
+        raise EmptyTableError(name)
+    best = max(
+        sheets.values(), key=lambda table: (sum(map(is_known, table.frame.columns)), len(table))
+    )
+    alike = {s: t for s, t in sheets.items() if set(t.frame.columns) == set(best.frame.columns)}
+    if len(alike) == 1:
+        return best
+    frames = [table.frame.with_columns(sheet=pl.lit(sheet)) for sheet, table in alike.items()]
+    lines = pl.concat([pl.Series(table.lines) for table in alike.values()]).to_numpy()
+    return Table(name, pl.concat(frames, how="diagonal_relaxed"), lines)
+
+
+def _time_of_day(cells: pl.Series) -> pl.Series:
+    """A workbook holds a time without a date as that time on its day zero."""
+    return cells.dt.strftime("%T%.f") if (cells.dt.year() < 1900).all() else cells
+
+
+def _arff_as_csv(data: bytes) -> bytes:
+    """Turn Weka's attribute lines into a header, keeping the rows on their lines."""
+    head, *rows = re.split(rb"(?im)^@data\s*?$", data, maxsplit=1)
+    names = re.findall(rb"""(?im)^@attribute\s+("[^"]*"|'[^']*'|\S+)""", head)
+    header = b",".join(b'"' + name.strip(b"\"'") + b'"' for name in names)
+    return b"\n" * min(head.count(b"\n"), 150) + header + re.sub(rb"(?m)^%.*", b"", b"".join(rows))

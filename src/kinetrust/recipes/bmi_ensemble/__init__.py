@@ -1,0 +1,1 @@
+"""The BMI ensemble study."""

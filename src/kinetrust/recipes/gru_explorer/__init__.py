@@ -1,0 +1,1 @@
+"""The GRU explorer study."""

@@ -1,0 +1,1 @@
+"""The validation-bias study."""

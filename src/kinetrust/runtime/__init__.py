@@ -1,0 +1,1 @@
+"""Errors, threads, clusters, temporary files, progress and extras."""

@@ -1,0 +1,116 @@
+"""Sends the heavy calls inside a task to a Dask cluster, where one is in use."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from kinetrust._version import __version__
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.extras import require
+from kinetrust.runtime.parallel import as_one_task, waiting, with_helpers
+
+Outcome = TypeVar("Outcome")
+
+_client: ContextVar[Any] = ContextVar("cluster", default=None)
+_PATIENCE_S, _LONGEST_VACANCY_S = 10, 300
+# Each call in flight holds its inputs in this process's memory.
+_MOST_IN_FLIGHT = 64
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    """Compute features, fit folds and explain on a running Dask cluster, inside the block.
+
+    The results are those of one machine. The workers receive your data and their replies are
+    unpickled, so use only a cluster that you trust.
+
+    Parameters
+    ----------
+    address
+        The scheduler's, such as ``tcp://10.0.0.5:8786``. With None, the work stays here.
+    """
+    if address is None:
+        yield
+        return
+    require("cluster", "A Dask cluster")
+    from distributed import Client
+
+    with warnings.catch_warnings():
+        # Inputs travel inside their tasks, so that the scheduler can repeat a lost worker's.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        try:
+            client = Client(address, timeout=_PATIENCE_S, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address} ({error}). Give the address that `dask "
+                "scheduler` prints."
+            ) from None
+        with client:
+            token = _client.set(client)
+            try:
+                with with_helpers(min(_MOST_IN_FLIGHT, _count_threads(client, address))):
+                    yield
+            finally:
+                _client.reset(token)
+
+
+def _count_threads(client: Any, address: str) -> int:
+    def version() -> Any:
+        # This is sent as code, so it also runs on a worker without Kinetrust.
+        import importlib.util
+
+        return importlib.util.find_spec("kinetrust") and __import__("kinetrust").__version__
+
+    try:
+        client.wait_for_workers(1, timeout=_PATIENCE_S)
+    except TimeoutError:
+        raise InputError(
+            f"The cluster at {address} has no workers. Start one with: dask worker {address}"
+        ) from None
+    for worker, found in client.run(version).items():
+        if found != __version__:
+            raise InputError(
+                f"The worker {worker} has {f'Kinetrust {found}' if found else 'no Kinetrust'}. "
+                f"Install version {__version__} on every worker."
+            )
+    return sum(client.nthreads().values())
+
+
+def is_clustered() -> bool:
+    return _client.get() is not None
+
+
+def remotely(function: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    """Give `function(*arguments)`, computed on the cluster if there is one."""
+    if (client := _client.get()) is None:
+        return function(*arguments)
+    from distributed import KilledWorker
+
+    def call() -> Outcome:
+        with as_one_task():
+            return function(*arguments)
+
+    with waiting():
+        try:
+            future = client.submit(call, key=f"kinetrust-{function.__name__}-{uuid4().hex}")
+            while not _is_done_soon(future):
+                if not client.nthreads():
+                    client.wait_for_workers(1, timeout=_LONGEST_VACANCY_S)
+            return future.result()
+        except (KilledWorker, CancelledError, OSError) as error:
+            raise InputError(
+                f"The cluster lost its scheduler or its workers ({type(error).__name__}). Check "
+                "their memory, then run the same command to resume."
+            ) from None
+
+
+def _is_done_soon(future: Any) -> bool:
+    try:
+        future.exception(timeout=_PATIENCE_S)
+    except TimeoutError:
+        return False
+    return True

@@ -1,0 +1,118 @@
+"""One way to spread work over the cores."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar, copy_context
+from functools import lru_cache
+from threading import Semaphore
+from typing import Any, TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.progress import track
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+_inside = ContextVar("inside a task", default=False)
+_default_jobs: ContextVar[int | None] = ContextVar("default jobs", default=None)
+_helpers = ContextVar("threads beyond the cores", default=0)
+_cores: ContextVar[Semaphore | None] = ContextVar("free cores", default=None)
+
+
+def count_workers(jobs: int | None) -> int:
+    jobs = _default_jobs.get() if jobs is None else jobs
+    if jobs is None or jobs == -1:
+        return cpu_count()
+    if jobs < 1:
+        raise InputError(f"jobs must be 1 or more, or left out for all cores; got {jobs}.")
+    return jobs
+
+
+@lru_cache(maxsize=1)
+def _threaded_libraries(n_modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
+@contextmanager
+def _set(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def in_turn() -> AbstractContextManager[None]:
+    """Keep the tasks inside the block on the caller's thread, with no limit on their own."""
+    return _set(_inside, True)
+
+
+def at_most(jobs: int | None) -> AbstractContextManager[None]:
+    """Let steps that are given no `jobs` of their own use this many threads."""
+    return _set(_default_jobs, jobs)
+
+
+def with_helpers(n_threads: int) -> AbstractContextManager[None]:
+    """Start this many more tasks than there are cores, for tasks that are mostly `waiting`."""
+    return _set(_helpers, n_threads)
+
+
+@contextmanager
+def waiting() -> Iterator[None]:
+    """Let another task have this one's core."""
+    if cores := _cores.get():
+        cores.release()
+    try:
+        yield
+    finally:
+        if cores:
+            cores.acquire()
+
+
+@contextmanager
+def as_one_task() -> Iterator[None]:
+    """Give a call in a cluster's worker the limits that it would have had here."""
+    # They stay, since lifting them would also lift them for the worker's other calls.
+    _threaded_libraries(len(sys.modules)).limit(limits=1)
+    with in_turn():
+        yield
+
+
+def in_threads(
+    work: Callable[[Task], Outcome], tasks: Sequence[Task], *, step: str, jobs: int | None
+) -> Iterator[Outcome]:
+    """Yield `work(task)` for each task, in order.
+
+    Each task gets one BLAS thread, so the cores are not oversubscribed and the results do not
+    depend on `jobs`.
+    """
+    if _inside.get():
+        # Work within a task stays on that task's thread.
+        yield from map(work, tasks)
+        return
+    libraries, n_workers = _threaded_libraries(len(sys.modules)), count_workers(jobs)
+    cores, context = Semaphore(n_workers), copy_context()
+
+    def run(task: Task) -> Outcome:
+        _inside.set(True)
+        _cores.set(cores)
+        with cores:
+            return work(task)
+
+    def set_up_thread() -> None:
+        # OpenMP's limit holds only in the thread that sets it.
+        libraries.limit(limits=1, user_api="openmp")
+
+    pool = ThreadPoolExecutor(n_workers + _helpers.get(), initializer=set_up_thread)
+    with libraries.limit(limits=1, user_api="blas"):
+        try:
+            outcomes = pool.map(lambda task: context.copy().run(run, task), tasks)
+            yield from track(outcomes, step, len(tasks))
+        finally:
+            pool.shutdown(cancel_futures=True)

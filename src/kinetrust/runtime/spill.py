@@ -1,0 +1,119 @@
+"""Arrays that live in temporary files, so that memory does not grow with the data.
+
+They are ordinary NumPy arrays. The system reads in what is used, and may drop it when memory is
+short. The files have no names, and are gone with their last array or with the process.
+"""
+
+import math
+import mmap
+import os
+import threading
+import time
+import weakref
+from collections.abc import Sequence
+from tempfile import TemporaryFile, gettempdir
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from kinetrust.runtime.errors import InputError
+
+# Less data than this stays in memory, which is faster.
+LARGE_BYTES = 2**28
+# Small arrays share a file, since each file takes one of the process's few descriptors.
+_FILE_BYTES = 2**28
+_TRIM_EVERY_S = 0.02
+
+
+class _Store:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._files: list[weakref.ref[mmap.mmap]] = []
+        self._used = 0
+
+    def take(self, n_bytes: int) -> NDArray[np.uint8]:
+        with self._lock:
+            file = self._files[-1]() if self._files else None
+            if file is None or self._used + n_bytes > len(file):
+                file, self._used = _mapped_file(max(n_bytes, _FILE_BYTES)), 0
+                if not self._files and hasattr(file, "madvise"):
+                    threading.Thread(target=self._trim, daemon=True).start()
+                self._files.append(weakref.ref(file))
+            start, self._used = self._used, self._used + -(-n_bytes // 64) * 64
+            return np.frombuffer(file, np.uint8, n_bytes, start)
+
+    def _trim(self) -> None:
+        """Hand used pages back to the system's file cache, for as long as any file lives.
+
+        Otherwise they would count as this process's own, and a job scheduler would end it.
+        """
+        while True:
+            time.sleep(_TRIM_EVERY_S)
+            with self._lock:
+                files = [file for file in (own() for own in self._files) if file is not None]
+                if not files:
+                    self._files = []
+                    return
+            while files:
+                files.pop().madvise(mmap.MADV_DONTNEED)
+
+
+def _mapped_file(n_bytes: int) -> mmap.mmap:
+    try:
+        with TemporaryFile(prefix="kinetrust-") as file:
+            file.truncate(n_bytes)
+            # A full disk then shows here, and not as a crash on some later write.
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, n_bytes)
+            return mmap.mmap(file.fileno(), n_bytes)
+    except OSError as error:
+        raise InputError(
+            f"Data of this size is held in temporary files, and {gettempdir()} cannot take another "
+            f"{n_bytes / 1e9:.1f} GB: {error.strerror}. Free some space, or set TMPDIR to a folder "
+            "on a larger disk."
+        ) from None
+
+
+_store = _Store()
+
+
+def is_spilled(array: Any) -> bool:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(getattr(array, "obj", array), mmap.mmap)
+
+
+def allocate(shape: Sequence[int], dtype: DTypeLike, *, spill: bool = False) -> NDArray[Any]:
+    """Give an array to fill, which is in a file if it is large, or a part of something large."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    if n_bytes and (spill or n_bytes >= LARGE_BYTES):
+        return _store.take(n_bytes).view(dtype).reshape(shape)
+    return np.empty(shape, dtype)
+
+
+def spilled(*parts: NDArray[Any]) -> NDArray[Any]:
+    """Give arrays, joined along their last axis, in a file."""
+    if len(parts) == 1 and is_spilled(parts[0]):
+        return parts[0]
+    shape = (*parts[0].shape[:-1], sum(part.shape[-1] for part in parts))
+    return np.concatenate(parts, axis=-1, out=allocate(shape, parts[0].dtype, spill=True))
+
+
+def columns_of(array: NDArray[Any], which: NDArray[Any] | slice) -> NDArray[Any]:
+    """Give ``array[..., which]``, in a file if the array is in one."""
+    if isinstance(which, slice) or not is_spilled(array):
+        return array[..., which]
+    n_chosen = int(np.count_nonzero(which)) if which.dtype == bool else len(which)
+    chosen = allocate((*array.shape[:-1], n_chosen), array.dtype, spill=True)
+    for row in np.ndindex(array.shape[:-1]):
+        chosen[row] = array[row][which]
+    return chosen
+
+
+def rows_of(array: NDArray[Any], rows: list[int]) -> NDArray[Any]:
+    """Give ``array[rows]``: a view if they are neighbours, or else in a file if the array is."""
+    if rows == [*range(rows[0], rows[-1] + 1)]:
+        return array[rows[0] : rows[-1] + 1]
+    chosen = allocate((len(rows), *array.shape[1:]), array.dtype, spill=is_spilled(array))
+    return np.stack([array[row] for row in rows], out=chosen)

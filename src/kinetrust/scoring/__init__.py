@@ -1,1 +1,0 @@
-"""Splits, metrics and intervals, with the person as the unit."""

@@ -1,0 +1,160 @@
+"""95% intervals over people, since one person's windows are not independent.
+
+They come from a Bayesian bootstrap of the people, to whom one unseen person is added: a worse one
+for the lower bound, and a better one for the upper. A few people can all miss the one for whom a
+model fails, and no resampling of them alone would show it. Where each person is simply right or
+wrong, this is the exact interval of Clopper and Pearson.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from scipy.special import betaincinv
+
+from kinetrust.runtime.arrays import Floats, Ints
+
+Name = TypeVar("Name")
+
+RESAMPLES = 4000
+_RAREST_CLASSES = 3
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval over people. With one person, the interval is NaN."""
+
+    value: float
+    low: float
+    high: float
+
+
+def estimate_over_people(
+    sums: Floats | Ints,
+    unseen: Floats,
+    statistics: Callable[[Floats], Mapping[Name, Floats]],
+    seed: int,
+    worth: float = 1.0,
+) -> dict[Name, Estimate]:
+    """Give statistics of the total of `sums`, which has one row a person, with their intervals.
+
+    Each row of `unseen` is someone who might have been recorded, and each resample takes the worst
+    and the best of them. A statistic must not change when the total is scaled. A person counts as
+    `worth` independent ones.
+    """
+    n_people = len(sums)
+    values = statistics(sums.sum(axis=0, keepdims=True, dtype=float))
+    if n_people < 2:
+        return {name: Estimate(float(value[0]), np.nan, np.nan) for name, value in values.items()}
+    weights = np.random.default_rng(seed).dirichlet(np.full(n_people, worth), RESAMPLES)
+    seen = np.tensordot(weights, sums, axes=1)
+    # The unseen person's share is Beta(1, people). Its quantiles are steadier than draws.
+    odds = ((np.arange(RESAMPLES) + 0.5) / RESAMPLES) ** (-1 / (worth * n_people)) - 1
+    resampled = [statistics(seen + np.multiply.outer(odds, person)) for person in unseen]
+    estimates = {}
+    for name, value in values.items():
+        draws = [outcome[name] for outcome in resampled]
+        low, high = (
+            np.quantile(np.min(draws, axis=0), 0.025),
+            np.quantile(np.max(draws, axis=0), 0.975),
+        )
+        estimates[name] = Estimate(*map(float, (value[0], min(low, *value), max(high, *value))))
+    return estimates
+
+
+def mean_over_people(values: Floats, person_codes: Ints, seed: int) -> Estimate:
+    """Give the mean of one value a window, on a scale of which nothing is known."""
+    totals, sizes = _by_person(values, person_codes)
+    return _mean(totals, sizes, _spread(totals, sizes), (-np.inf, np.inf), seed)
+
+
+def share_over_people(
+    hits: Floats, person_codes: Ints, seed: int, *, one_label_each: bool, worth: float = 1.0
+) -> Estimate:
+    """Give the share of windows that are right."""
+    totals, sizes = _by_person(hits, person_codes)
+    if (
+        len(sizes) > 1
+        and not np.ptp(sizes)
+        and one_label_each
+        and np.isin(totals / sizes, [0, 1]).all()
+    ):
+        right, wrong = worth * np.count_nonzero(totals), worth * np.count_nonzero(totals == 0)
+        low = betaincinv(right, wrong + 1, 0.025) if right else 0
+        high = betaincinv(right + 1, wrong, 0.975) if wrong else 1
+        return Estimate(*map(float, (totals.sum() / sizes.sum(), low, high)))
+    return _mean(totals, sizes, _reach(totals, sizes, one_label_each), (0, 1), seed, worth)
+
+
+def with_one_more_person(hits: Floats, person_codes: Ints) -> Floats:
+    """Give the share that is right, had the worse or the better unseen person been recorded."""
+    totals, sizes = _by_person(hits, person_codes)
+    share, reach = totals.sum() / sizes.sum(), _reach(totals, sizes, False)
+    return (len(sizes) * share + np.clip([share - reach, share + reach], 0, 1)) / (len(sizes) + 1)
+
+
+def gain_over_people(
+    gains: Floats, person_codes: Ints, seed: int, *, one_label_each: bool
+) -> Estimate:
+    """Give the difference between two shares, from its value in each window."""
+    totals, sizes = _by_person(gains, person_codes)
+    return _mean(totals, sizes, _reach(totals, sizes, one_label_each), (-1, 1), seed)
+
+
+def unseen_people(hits: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """From the people's hits and windows by class, give those of people who might be unseen.
+
+    Where each has one label, a rare class rests on few of them, so it gets its own candidates.
+    """
+    n_people = np.count_nonzero(counts, axis=0)
+    one_label_each = n_people.sum() == len(counts)
+    sizes = [counts.mean(axis=0)]
+    if one_label_each:
+        rarest = [c for c in np.argsort(n_people, kind="stable") if n_people[c]][:_RAREST_CLASSES]
+        sizes += [np.eye(len(n_people))[c] * counts[:, c].sum() / n_people[c] for c in rarest]
+    rates = hits.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
+    reach = _reach(hits.sum(axis=1), counts.sum(axis=1), one_label_each)
+    extremes = np.clip([rates - reach, rates + reach], 0, 1)
+    return np.concatenate(extremes[:, None] * sizes), np.concatenate([sizes, sizes])
+
+
+def _by_person(values: Floats, person_codes: Ints) -> tuple[Floats, Floats]:
+    sizes = np.bincount(person_codes)
+    return np.bincount(person_codes, values)[sizes > 0].astype(float), sizes[sizes > 0].astype(
+        float
+    )
+
+
+def _mean(
+    totals: Floats,
+    sizes: Floats,
+    reach: float,
+    bounds: tuple[float, float],
+    seed: int,
+    worth: float = 1.0,
+) -> Estimate:
+    extremes = np.clip(totals.sum() / sizes.sum() + np.array([-reach, reach]), *bounds)
+    unseen = np.column_stack([extremes, [1, 1]]) * sizes.mean()
+    sums = np.column_stack([totals, sizes])
+    return estimate_over_people(sums, unseen, lambda s: {"mean": s[:, 0] / s[:, 1]}, seed, worth)[
+        "mean"
+    ]
+
+
+def _spread(totals: Floats, sizes: Floats) -> float:
+    """Go beyond the most unusual person, and the further the fewer there are, as t does."""
+    # Someone with a few windows is far from the mean by chance, and moves it little.
+    distances = np.abs(totals - sizes * totals.sum() / sizes.sum()) / np.maximum(
+        sizes, sizes.mean()
+    )
+    return float(distances.max() * (1 + 4 / len(sizes)))
+
+
+def _reach(totals: Floats, sizes: Floats, one_label_each: bool) -> float:
+    """Give how far an unseen person's share may lie from the mean.
+
+    A model can be wholly wrong about a diagnosis. Otherwise it is at least one window, and with few
+    people far more: 53 points with 5, 15 with 20, and 7 with 30. benchmarks/honesty.py checks it.
+    """
+    if one_label_each:
+        return np.inf
+    return max(_spread(totals, sizes), 0.8 * 0.92 ** len(sizes), 1 / sizes.mean())

@@ -1,0 +1,76 @@
+"""The whole chain: read, cut, validate, explain and check."""
+
+from dataclasses import replace
+
+from kinetrust.attribution.compare_explanations import check_shift, explanation_shift
+from kinetrust.attribution.explain import explain
+from kinetrust.attribution.exploring import can_explore, explore
+from kinetrust.attribution.verify import verify
+from kinetrust.data.options import Cutting
+from kinetrust.datasets.loading import load_with
+from kinetrust.models.linear.discriminant import LinearDiscriminant
+from kinetrust.models.named import model_name
+from kinetrust.preprocessing.windowing import DEFAULT_LENGTH_S, DEFAULT_OVERLAP, uses_whole_clips
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.extras import require
+from kinetrust.validation.evaluate import evaluate
+from kinetrust.validation.evaluation import PROTOCOLS
+from kinetrust.workflow.inspection import cut
+from kinetrust.workflow.repeating import settings_toml
+from kinetrust.workflow.run import Run
+from kinetrust.workflow.settings import Analysis, Settings
+from kinetrust.workflow.study_file import override
+
+_ANALYSIS = Analysis(model=["auto"], features="auto", explain=True, seed=0)
+_CUTTING = Cutting(window=DEFAULT_LENGTH_S, overlap=DEFAULT_OVERLAP, boundaries="drop")
+
+
+def _parted(names: list[str] | None) -> list[str] | None:
+    return names and [part.strip() for name in names for part in name.split(",")]
+
+
+def run_study(settings: Settings) -> Run:
+    analysis = override(_ANALYSIS, settings.analysis)
+    analysis = replace(
+        analysis, model=_parted(analysis.model), protocols=_parted(analysis.protocols)
+    )
+    models = [model_name(name) for name in analysis.model or []]
+    if analysis.shift and "mixed" not in (analysis.protocols or PROTOCOLS):
+        raise InputError(
+            "--shift compares new_subject with mixed, so --protocols must include mixed."
+        )
+    if "gru" in models[:1] and analysis.explain:
+        require("nets", "The GRU's explorer")
+    if analysis.shift:
+        check_shift(models[0] if models else "auto")
+    data = load_with(settings.data, settings.reading)
+    result = evaluate(
+        cut(data, settings.cutting),
+        models,
+        features=analysis.features or "auto",
+        protocols=analysis.protocols,
+        folds=analysis.folds,
+        balance=analysis.balance,
+        positive=analysis.positive,
+        tune=bool(analysis.tune),
+        epochs=analysis.epochs,
+        learning_curve=bool(analysis.learning_curve),
+        seed=analysis.seed or 0,
+    )
+    why = explain(result) if analysis.explain else None
+    check = verify(why) if why else None
+    explorer = explore(result) if why and can_explore(result) else None
+    # The shift fits every fold again, which only the linear model does in no time.
+    cheap = (
+        why and "mixed" in result.scores and isinstance(result.model.estimator, LinearDiscriminant)
+    )
+    shift = (
+        explanation_shift(result) if (cheap if analysis.shift is None else analysis.shift) else None
+    )
+    cutting = (
+        settings.cutting
+        if data.ready or settings.cutting.turns or uses_whole_clips(data)
+        else override(_CUTTING, settings.cutting)
+    )
+    resolved = replace(settings, cutting=cutting, analysis=analysis)
+    return Run(result, why, check, shift, explorer=explorer, settings=settings_toml(resolved))

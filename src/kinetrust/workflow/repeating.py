@@ -1,0 +1,35 @@
+"""The `settings.toml` with which a run can be repeated."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import tomli_w
+
+from kinetrust.datasets.loading import names_a_set
+from kinetrust.runtime.text import readable_name
+from kinetrust.workflow.settings import Settings
+from kinetrust.workflow.study_file import FORMAT, with_paths
+
+
+def settings_toml(settings: Settings) -> str:
+    """Write a study file that repeats the run from any working folder."""
+    reading = with_paths(settings.reading, _absolute)
+    options = vars(reading) | vars(settings.cutting) | vars(settings.analysis) | {"jobs": None}
+    given = {key: value for key, value in options.items() if value is not None}
+    return tomli_w.dumps({"format": FORMAT, "data": _absolute(settings.data), **given})
+
+
+def recipe_toml(recipe: str, data: Sequence[str], seed: int, tune: bool) -> str:
+    return tomli_w.dumps(
+        {
+            "format": FORMAT,
+            "recipe": recipe,
+            "data": [*map(_absolute, data)],
+            "seed": seed,
+            "tune": tune,
+        }
+    )
+
+
+def _absolute(data: str) -> str:
+    return data if names_a_set(data) else readable_name(str(Path(data).expanduser().resolve()))

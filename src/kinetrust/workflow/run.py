@@ -1,0 +1,64 @@
+"""A finished run, and the one way from any work to a run folder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinetrust.attribution.explanation import Explanation
+from kinetrust.attribution.exploration import Exploration
+from kinetrust.attribution.shift import Shift
+from kinetrust.attribution.verification import Verification
+from kinetrust.deployment.final import final_model
+from kinetrust.deployment.stored import dump_model
+from kinetrust.models.resuming import resumable
+from kinetrust.reporting.appendix import Appendix
+from kinetrust.reporting.page import report
+from kinetrust.reporting.safe_csv import safe_csv
+from kinetrust.runtime.progress import announce
+from kinetrust.validation.evaluation import Evaluation
+from kinetrust.workflow.folder import REPORT, check_folder, unused_folder, write_folder
+from kinetrust.workflow.network_files import network_files
+
+_STEP = "Writing the report"
+
+
+@dataclass(frozen=True)
+class Run:
+    """`settings` is the text of the file that repeats it."""
+
+    result: Evaluation
+    why: Explanation | None = None
+    check: Verification | None = None
+    shift: Shift | None = None
+    appendix: Appendix | None = None
+    explorer: Exploration | None = None
+    settings: str = ""
+
+
+def into_folder(work: Callable[[], Run], out: Path | None, stem: str) -> tuple[Run, Path]:
+    """Do the work, and write it to `out`, or without that to a new folder named after `stem`."""
+    check_folder(folder := out or unused_folder(stem))
+    with resumable(folder):
+        run = work()
+        announce(_STEP, 0, 1)
+        page = report(
+            run.result,
+            run.why,
+            run.check,
+            shift=run.shift,
+            explorer=run.explorer,
+            appendix=run.appendix,
+        )
+        tables = run.appendix.tables if run.appendix else ()
+        files: dict[str, str | bytes] = {
+            REPORT: page.html,
+            "predictions.csv": safe_csv(run.result.table("predictions")),
+            "settings.toml": run.settings,
+            **dump_model(final_model(run.result)),
+            **network_files(run.result, run.explorer),
+            **{f"{table.name}.csv": safe_csv(table.frame) for table in tables},
+        }
+        # Another run may have taken the name meanwhile.
+        write_folder(folder := out or unused_folder(stem), files, page.summary)
+    announce(_STEP, 1, 1)
+    return run, folder

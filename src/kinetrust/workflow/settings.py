@@ -1,0 +1,83 @@
+"""Every option of a run. The command line, `kinetrust.load` and study files all fill these."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kinetrust.data.options import Cutting, Reading
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    """How to validate and explain.
+
+    Parameters
+    ----------
+    model
+        auto (the default), linear, forest, extra-trees, gradient-boosting, decision-tree,
+        naive-bayes, knn, logistic, svm, ensemble, or the networks mlp, gru, gcn and gcn-large. Give
+        several, as in `linear,forest`, to rank them; the first is reported in full.
+    features
+        The feature set; by default rich for sensors, motion for skeletons, or a table's own.
+    protocols
+        Which of same_subject, mixed and official to run beside new_subject; by default all, or for
+        a network none.
+    folds
+        The most folds of people. By default one person is left out at a time, where affordable;
+        a network gets one split.
+    balance
+        Even out the classes of each fold's training windows.
+    positive
+        Of two classes, the one to detect, where their names do not say so.
+    tune
+        Choose the model's settings in inner folds of the training people.
+    epochs
+        How long a network trains, in place of its default.
+    learning_curve
+        Also score models that learnt from fewer people.
+    shift
+        Compare the explanation with that of shuffled folds; by default only for the linear model.
+    explain
+        Explain the model and check the explanation; on by default.
+    seed
+        Seeds every random choice; 0 by default.
+    jobs
+        Threads to use; all cores by default. The result does not depend on it.
+    """
+
+    model: list[str] | None = None
+    features: (
+        Literal[
+            "auto",
+            "rich",
+            "classic",
+            "motion",
+            "limbs",
+            "turn",
+            "ready",
+            "raw",
+            "pose",
+            "pose-full",
+        ]
+        | None
+    ) = None
+    protocols: list[str] | None = None
+    folds: int | None = None
+    balance: Literal["smote", "over", "under"] | None = None
+    positive: str | None = None
+    tune: bool | None = None
+    epochs: int | None = None
+    learning_curve: bool | None = None
+    shift: bool | None = None
+    explain: bool | None = None
+    seed: int | None = None
+    jobs: int | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A whole run. An option that is None takes its default."""
+
+    data: str
+    reading: Reading = Reading()
+    cutting: Cutting = Cutting()
+    analysis: Analysis = Analysis()
