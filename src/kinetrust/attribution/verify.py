@@ -21,7 +21,7 @@ from kinetrust.data.splits import sample_evenly
 from kinetrust.models.introspection import affordable_predictions
 from kinetrust.models.linear.discriminant import LinearDiscriminant
 from kinetrust.models.networks import taking_turns
-from kinetrust.models.predicting import probabilities
+from kinetrust.models.predicting import logits, probabilities
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.cluster import remotely
 from kinetrust.runtime.errors import InputError
