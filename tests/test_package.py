@@ -1,10 +1,13 @@
+import pydoc
 import re
 import shlex
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 from types import SimpleNamespace
 
+import grimp
 import pytest
 
 import kinetrust as kt
@@ -26,9 +29,29 @@ def test_nothing_heavy_loads(code):
     assert not loaded & {"numpy", "scipy", "polars", "sklearn", "numba", "torch", "flwr"}
 
 
+def test_help_and_a_star_import_need_no_extra():
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys(sys.argv[1:]));"
+        "import pydoc, kinetrust; from kinetrust import *; print(pydoc.render_doc(kinetrust))"
+    )
+    absent = ["flwr", "ndonnx", "onnx", "onnxruntime", "skl2onnx", "safetensors", "distributed"]
+    # SciPy looks into `sys.modules["torch"]`, so PyTorch is only checked not to have loaded.
+    script += "; assert 'torch' not in sys.modules"
+    done = subprocess.run([sys.executable, "-c", script, *absent], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "tree_shap" in pydoc.plain(done.stdout)
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    # grimp also counts the imports inside functions, and those for type checkers.
+    graph = grimp.build_graph("kinetrust", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports) > 100
+
+
 def test_every_public_name_exists_and_is_documented():
     reference = (ROOT / "docs/api.md").read_text()
-    for name in kt._HOMES:
+    for name in set(kt._PUBLIC) - {"__version__"}:
         assert getattr(kt, name).__doc__
         assert re.search(rf"\b{name}\b", reference), name
 
