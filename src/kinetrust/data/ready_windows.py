@@ -21,31 +21,37 @@ _TRIED_PEOPLE, _TRIED_WINDOWS = 3, 2000
 
 
 class Relations(NamedTuple):
-    """For each window: the row that heads its chain, its start there, and whether it is a copy."""
+    """For each window: its recording, its start there, and whether it is a copy."""
 
-    heads: Ints
+    recordings: Texts
     starts: Ints
     copies: Bools
     adjacency_known: bool
     findings: tuple[Finding, ...]
 
 
-def relate_windows(x: Sequence[Floats], subjects: Texts, labels: Texts) -> Relations:
+def relate_windows(
+    x: Sequence[Floats], subjects: Texts, labels: Texts, recordings: Texts | None
+) -> Relations:
+    """Without `recordings`, each chain of overlapping windows counts as one."""
     rows, lengths = np.arange(len(x)), np.array([window.shape[1] for window in x])
     originals, person = find_originals(x), encode_people(subjects)[1]
+    if recordings is not None:
+        named = person * len(x) + np.unique(recordings, return_inverse=True)[1]
+    source = person if recordings is None else np.unique(named, return_inverse=True)[1]
     repeats = originals != rows
     heads: Ints = rows
     starts, rescaled = np.zeros_like(heads), False
     if (lengths == lengths[0]).all():
         # Copies are chained apart, since a repeated start could not be placed.
-        heads, starts, rescaled = _chain(x, 2 * person + repeats)
+        heads, starts, rescaled = _chain(x, 2 * source + repeats)
     leaders, chain = np.unique(heads, return_inverse=True)
     members = rows_by_code(chain)
     members = [some[np.argsort(starts[some])] if len(some) > 1 else some for some in members]
     signals = [stitch([x[row] for row in some], starts[some], rescaled) for some in members]
 
     fresh = np.flatnonzero(~repeats[leaders])
-    owners, searched = person[leaders[fresh]], [signals[place] for place in fresh]
+    owners, searched = source[leaders[fresh]], [signals[place] for place in fresh]
     known = not _overlap_unplaced(searched, owners, np.bincount(chain)[fresh])
     shared = [
         link._replace(first=int(fresh[link.first]), second=int(fresh[link.second]))
@@ -73,7 +79,19 @@ def relate_windows(x: Sequence[Floats], subjects: Texts, labels: Texts) -> Relat
     for place, stretches in left_out.stretches.items():
         some = members[place]
         copies[some] = touches(stretches, starts[some], starts[some] + lengths[some])
-    return Relations(heads, starts, copies, known, left_out.findings)
+    if recordings is None:
+        recordings = np.char.add("from window ", heads.astype(str))
+    else:
+        starts = starts + _end_to_end(source[leaders], items.lengths)[chain]
+    return Relations(recordings, starts, copies, known, left_out.findings)
+
+
+def _end_to_end(recordings: Ints, lengths: Ints) -> Ints:
+    """Give each chain's start when those of a recording follow one another in the order given."""
+    starts = np.zeros_like(lengths)
+    for chains in rows_by_code(recordings):
+        starts[chains] = np.cumsum(lengths[chains]) - lengths[chains]
+    return starts
 
 
 def _chain(x: Sequence[Floats], owners: Ints) -> tuple[Ints, Ints, bool]:

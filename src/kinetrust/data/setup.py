@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from kinetrust.data.spelling import spelling_key
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -22,3 +24,10 @@ class Setup:
 
     def with_facts(self, facts: Mapping[str, str]) -> Self:
         return replace(self, facts={**self.facts, **facts})
+
+    def during(self, label: str) -> dict[str, str]:
+        return {**self.facts, **self.by_label.get(spelling_key(label), {})}
+
+    def columns(self, label: str) -> dict[str, str]:
+        """Give the facts that came from columns, whose names messages put in backticks."""
+        return {name.strip("`"): text for name, text in self.during(label).items() if "`" in name}

@@ -16,6 +16,7 @@ from kinetrust.data.display import Shown
 from kinetrust.data.features import FeatureTable
 from kinetrust.data.findings import Finding
 from kinetrust.data.layout import Layout
+from kinetrust.data.metadata import Metadata
 from kinetrust.data.ready_windows import relate_windows
 from kinetrust.data.spelling import encode_people, person_key
 from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts
@@ -76,6 +77,9 @@ class Windows(Shown):
         What the files held before they were cut.
     adjacency_known
         False when any two rows of a recording may overlap, whatever their `starts` say.
+    metadata
+        All else that is known, such as ``site`` or ``age``: a mapping from a column's name to one
+        value a row. Numbers are NaN where unknown, and text is empty.
     """
 
     subjects: Texts
@@ -91,6 +95,7 @@ class Windows(Shown):
     origin: Origin = field(default_factory=Origin)
     audit: Audit | None = None
     adjacency_known: bool = True
+    metadata: Metadata = field(default_factory=Metadata)
 
     @classmethod
     def from_arrays(
@@ -102,6 +107,8 @@ class Windows(Shown):
         rate_hz: float,
         channels: Iterable[str | Channel] | None = None,
         layout: str | Layout | None = None,
+        recordings: ArrayLike | None = None,
+        metadata: Any = None,
     ) -> Self:
         """Wrap windows that are already cut.
 
@@ -122,6 +129,11 @@ class Windows(Shown):
             treated one by one. For skeletons, names such as ``nose_x``, or one for each joint.
         layout
             A skeleton's `Layout`, or the name of one.
+        recordings
+            The session or trial of each window. Only windows of one recording count as
+            neighbours; samples that two recordings share are a copy.
+        metadata
+            A data frame of any library, or a dict of columns, with a row for each window.
         """
         rate_hz, given = (
             checked_positive(rate_hz, "rate_hz"),
@@ -140,13 +152,16 @@ class Windows(Shown):
             for v, name in [(subjects, "subjects"), (labels, "labels")]
         )
         lengths = np.array([array.shape[1] for array in arrays])
-        related = relate_windows(arrays, people, classes)
+        known = Metadata.from_frame({} if metadata is None else metadata, len(arrays))
+        if recordings is not None:
+            recordings = checked_texts(recordings, "recordings", len(arrays))
+        related = relate_windows(arrays, people, classes, recordings)
         # A brief clip among whole ones is skipped; windows that are all too short get a message.
         rows = np.flatnonzero((lengths >= SHORTEST_WINDOW) | (lengths.max() < SHORTEST_WINDOW))
         return cls(
             subjects=people[rows],
             labels=classes[rows],
-            recordings=np.char.add("from window ", related.heads[rows].astype(str)),
+            recordings=related.recordings[rows],
             starts=related.starts[rows],
             lengths=lengths[rows],
             copies=related.copies[rows],
@@ -158,6 +173,7 @@ class Windows(Shown):
                 *short_clip_findings(len(arrays) - len(rows)),
             ),
             adjacency_known=related.adjacency_known,
+            metadata=known.only(rows),
         )
 
     def __len__(self) -> int:
@@ -254,6 +270,7 @@ class Windows(Shown):
             and replace(signal, parts=signal.parts[kept], offsets=signal.offsets[kept]),
             table=table and replace(table, values=table.values[kept]),
             official_folds=None if folds is None else folds[kept],
+            metadata=self.metadata.only(kept),
         )
 
     def take(self, rows: Iterable[Any]) -> Floats:

@@ -10,7 +10,9 @@ import numpy as np
 from kinetrust.data.copies import touches
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding
+from kinetrust.data.metadata import Metadata
 from kinetrust.data.recording import Recording
+from kinetrust.data.setup import Setup
 from kinetrust.data.windows import (
     SHORTEST_WINDOW,
     UNUSED,
@@ -65,7 +67,7 @@ def window(
     """
     data, unsized = _as_dataset(recordings), length_s is None and overlap is None
     if data.ready and unsized and not turns:
-        return _ready(data.ready, data)
+        return _described(data.ready, data)
     if not data.recordings:
         raise InputError(
             f"{data.origin.title} has no signal to cut. For a table of ready features, leave out "
@@ -81,7 +83,7 @@ def window(
         return _whole_clips(data)
     length, hop = _measure(data, length_s, overlap)
     if data.ready and length == data.ready.lengths[0] and hop == _usual_hop(data.ready):
-        return _ready(data.ready, data)
+        return _described(data.ready, data)
     offsets: list[Ints] = [np.arange(0, len(recording) - length + 1, hop) for recording in data]
     parts, classes, codes = _label_all(data, offsets, [own + length for own in offsets], boundaries)
     kept = codes >= 0
@@ -171,7 +173,7 @@ def _gather(
         if recording.copied:
             rows = slice(*np.searchsorted(parts, [part, part + 1]))
             copies[rows] |= touches(recording.copied, starts[rows], starts[rows] + lengths[rows])
-    return Windows(
+    windows = Windows(
         subjects=np.array([recording.subject for recording in data])[parts],
         labels=labels,
         recordings=np.array([recording.name for recording in data])[parts],
@@ -180,15 +182,28 @@ def _gather(
         copies=copies,
         signal=Signal(arrays, parts, starts, first.channels, first.rate_hz, first.layout),
         official_folds=folds[parts] if data.official_folds else None,
-        findings=(*data.findings, *findings),
+        findings=findings,
+    )
+    return _described(windows, data)
+
+
+def _described(windows: Windows, data: Dataset) -> Windows:
+    """Carry over what the data set knows: its findings, its people's attributes, its set-ups."""
+    setups = {(r.subject, r.name): r.setup for r in data} | {**data.table_setups}
+    kinds = windows.recording_codes * len(windows.classes) + windows.class_codes
+    _, firsts, rows = np.unique(kinds, return_index=True, return_inverse=True)
+    keys = (windows.subjects[firsts], windows.recordings[firsts], windows.labels[firsts])
+    cells = [
+        {**data.attributes.get(subject, {}), **setups.get((subject, name), Setup()).columns(label)}
+        for subject, name, label in zip(*keys, strict=True)
+    ]
+    return replace(
+        windows,
+        findings=(*data.findings, *windows.findings),
         origin=data.origin,
         audit=data.audit,
+        metadata=Metadata.from_cells(cells, rows) if any(cells) else windows.metadata,
     )
-
-
-def _ready(windows: Windows, data: Dataset) -> Windows:
-    findings = (*data.findings, *windows.findings)
-    return replace(windows, findings=findings, origin=data.origin, audit=data.audit)
 
 
 def usual_overlap(windows: Windows) -> float:

@@ -1,0 +1,94 @@
+"""What is known of each window besides its person and label: site, device, age."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinetrust.runtime.arrays import Bools, Ints
+from kinetrust.runtime.errors import InputError
+
+# A leading zero marks a code, such as site 007.
+_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
+_UNKNOWN = {"", "na", "n/a", "nan", "none", "null", "<na>", "nat", "?", "-", "--"}
+
+
+@dataclass(frozen=True, eq=False)
+class Metadata(Mapping[str, NDArray[Any]]):
+    """Columns of one value a window: numbers, NaN where unknown, or text, empty where unknown.
+
+    Window ``i`` has row ``rows[i]`` of `table`, so that what a recording's windows share is held
+    once.
+    """
+
+    table: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    rows: Ints = field(default_factory=lambda: np.zeros(0, dtype=int))
+
+    @classmethod
+    def from_frame(cls, frame: Any, n_windows: int) -> Self:
+        """Take a data frame of any library, or a mapping of columns."""
+        if not isinstance(frame, Mapping):
+            import narwhals
+
+            try:
+                columns = narwhals.from_native(frame, eager_only=True).iter_columns()
+            except TypeError:
+                raise InputError(
+                    f"metadata is a data frame or a dict of columns; got {type(frame).__name__}."
+                ) from None
+            frame = {
+                column.name: [
+                    None if is_null else value
+                    for value, is_null in zip(column.to_list(), column.is_null(), strict=True)
+                ]
+                for column in columns
+            }
+        table = {str(name): _column(cells, name, n_windows) for name, cells in frame.items()}
+        return cls(table, np.arange(n_windows))
+
+    @classmethod
+    def from_cells(cls, cells: Sequence[Mapping[str, str]], rows: Ints) -> Self:
+        """Take rows of text from files. A column that holds only numbers becomes numbers."""
+        names = dict.fromkeys(name for row in cells for name in row)
+        return cls({name: _parsed([row.get(name, "") for row in cells]) for name in names}, rows)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.table[name][self.rows]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.table)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __repr__(self) -> str:
+        return f"Metadata({', '.join(self)})"
+
+    def only(self, kept: Bools | Ints) -> Self:
+        return replace(self, rows=self.rows[kept]) if self else self
+
+
+def _column(values: Any, name: str, n_windows: int) -> NDArray[Any]:
+    cells = np.asarray(values, dtype=object)
+    if cells.shape != (n_windows,):
+        raise InputError(
+            f"The metadata's `{name}` must have one entry for each of the {n_windows:,} windows; "
+            f"got shape {cells.shape}."
+        )
+    # Only a missing value, NaN or pandas' NA, fails to equal itself.
+    known = [cell is not None and str(cell == cell) == "True" for cell in cells]
+    if all(isinstance(cell, Real) and not isinstance(cell, bool) for cell in cells[known]):
+        return np.array(np.where(known, cells, np.nan).tolist())
+    return np.where(known, cells, "").astype(str)
+
+
+def _parsed(texts: Sequence[str]) -> NDArray[Any]:
+    numbers = ["nan" if text.casefold() in _UNKNOWN else text for text in texts]
+    known = {*numbers} - {"nan"}
+    if not known or not all(map(_NUMBER.fullmatch, known)):
+        return np.array(texts, dtype=str)
+    return np.array(numbers, dtype=int if "".join(numbers).isdecimal() else float)
