@@ -18,7 +18,8 @@ from kinetrust.datasets.skeleton_sets import (
 from kinetrust.datasets.turn_table import is_turn_table, read_turn_table
 from kinetrust.datasets.uci_har import is_uci_har, read_uci_har
 from kinetrust.readers.files import as_folder
-from kinetrust.readers.tables.roles import check_options_used, wanted_rows
+from kinetrust.readers.tables.columns import wanted_rows
+from kinetrust.readers.tables.roles import check_options_used
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 

@@ -1,5 +1,6 @@
 """What readers hand over: samples as they were logged, with their timestamps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -10,7 +11,7 @@ from kinetrust.data.layout import Layout
 from kinetrust.data.setup import Setup
 from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.runtime.arrays import Bools, Floats, Ints
-from kinetrust.runtime.spill import columns_of, rows_of, spilled
+from kinetrust.runtime.spill import columns_of, is_spilled, rows_of, spilled
 
 NS_PER_S = 1_000_000_000
 NS_PER_DAY = 86_400 * NS_PER_S
@@ -116,6 +117,27 @@ class RawRecording:
     def spilled(self) -> Self:
         """Give the same with its samples in temporary files."""
         return replace(self, streams=tuple(stream.spilled() for stream in self.streams))
+
+
+def join_streams(parts: Sequence[Stream]) -> Stream:
+    """Lay streams of the same channels end to end, in temporary files if the last is in one."""
+    if len(parts) == 1:
+        return parts[0]
+    join = spilled if is_spilled(parts[-1].values) else lambda *arrays: np.hstack(arrays)
+    classes = tuple(dict.fromkeys(name for part in parts for name in part.classes))
+    places = {name: place for place, name in enumerate(classes)}
+    labels = [
+        np.array([*map(places.get, part.classes), UNLABELLED], dtype=np.int32)[part.labels]
+        for part in parts
+        if part.labels is not None
+    ]
+    return replace(
+        parts[0],
+        values=join(*(part.values for part in parts)),
+        times=join(*(part.times for part in parts)),
+        labels=join(*labels) if labels else None,
+        classes=classes,
+    )
 
 
 def even_times(n_rows: int, rate_hz: float) -> Ints:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from kinetrust.data.channels import Channel
 from kinetrust.data.findings import Finding, Severity
 from kinetrust.runtime.text import count, listing, natural_key
 
@@ -159,6 +160,12 @@ class Tally:
 
     def ignore_column(self, name: str, reason: str) -> None:
         self.columns[name] = f"not used: {reason}"
+
+    def describe_channel(self, column: str, channel: Channel, *, is_wanted: bool = True) -> None:
+        meaning = f"{channel.source_in_words} {channel.axis}" if channel.axis else "a signal"
+        self.columns.setdefault(
+            column, f"channel: {meaning}" if is_wanted else "left out by option"
+        )
 
     def describe_clock(self, column: str, meaning: str) -> None:
         """Show every unit that a time column was found in, since files may differ."""

@@ -40,16 +40,20 @@ def read_utf8(path: Path, name: str) -> bytes:
 
 
 def as_utf8(data: bytes, name: str) -> bytes:
-    if data.isascii() and b"\0" not in data[:4096]:
-        return data
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(data, 1, 32, 10, encodings, preemptive_behaviour=False).best()
-    if match is None:
+    if (text := decoded(data)) is None:
         raise InputError(
             f"{name} is not readable as text. Unpack it if it is compressed, or save it as CSV in "
             "UTF-8."
         )
-    return str(match).encode()
+    return text
+
+
+def decoded(data: bytes) -> bytes | None:
+    if data.isascii() and b"\0" not in data[:4096]:
+        return data
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = from_bytes(data, 1, 32, 10, encodings, preemptive_behaviour=False).best()
+    return None if match is None else str(match).encode()
 
 
 def list_files(folder: Path) -> list[str]:

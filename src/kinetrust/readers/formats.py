@@ -20,6 +20,8 @@ from kinetrust.readers.mocap.pose_table import (
     read_deeplabcut,
     read_pose_table,
 )
+from kinetrust.readers.registry import find_reader, readers_for
+from kinetrust.readers.source import Source
 from kinetrust.readers.tables.loading import read_table, read_text_table
 from kinetrust.readers.tables.long_table import read_long_table
 from kinetrust.readers.tables.table import Table
@@ -63,12 +65,21 @@ def is_one_recording(folder: Path) -> bool:
 
 
 def is_readable(name: str) -> bool:
-    return is_table(name) or name.casefold().endswith((".zip", ".mat", ".skeleton"))
+    return (
+        bool(readers_for(name))
+        or is_table(name)
+        or name.casefold().endswith((".zip", ".mat", ".skeleton"))
+    )
 
 
 def open_file(entry: Entry, options: Reading, tally: Tally) -> Table | list[RawRecording]:
     """Give the recordings of a format that has its own reader, or else the file's table."""
     path, name = entry.path, entry.name
+    source = Source(path, name, options, tally, known=entry.known)
+    if reader := find_reader(source):
+        if not reader.read:
+            raise InputError(f"{name} is {reader.name}. {reader.advice}")
+        return [raw for raw in reader.read(source) if isinstance(raw, RawRecording)]
     if path.is_dir() or is_zip(path):
         with as_folder(path, name) as folder:
             inner = next(

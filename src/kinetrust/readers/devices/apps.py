@@ -12,9 +12,9 @@ from kinetrust.data.options import Reading
 from kinetrust.preprocessing.raw import RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.files import list_files
+from kinetrust.readers.tables.columns import wanted_rows
 from kinetrust.readers.tables.loading import read_table
 from kinetrust.readers.tables.long_table import read_long_table
-from kinetrust.readers.tables.roles import wanted_rows
 from kinetrust.readers.tables.table import EmptyTableError, Table
 from kinetrust.runtime.errors import InputError
 

@@ -18,10 +18,10 @@ from kinetrust.data.options import Reading
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.mocap.pose import confident, frame_rate, given_layout, guess_layout
-from kinetrust.readers.tables.columns import column_key, columns_for
+from kinetrust.readers.tables.columns import column_key, columns_for, wanted_rows
 from kinetrust.readers.tables.delimited import read_delimited
 from kinetrust.readers.tables.long_table import LongTable
-from kinetrust.readers.tables.roles import LEFT_OUT, assign_roles, check_options_used, wanted_rows
+from kinetrust.readers.tables.roles import LEFT_OUT, assign_roles, check_options_used
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing

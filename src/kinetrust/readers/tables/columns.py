@@ -1,10 +1,13 @@
 """What a column is for, from the spellings that people use."""
 
 import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from kinetrust.data.channels import describe_channel, split_unit
 from kinetrust.data.locations import location_by_name
+from kinetrust.data.options import Reading
 from kinetrust.runtime.text import words
 
 _ID = r"(?: ?(?:id|no|nr|num|number|code|name|index|idx))?"
@@ -76,3 +79,23 @@ def columns_for(role: str, names: list[str]) -> list[str]:
 def is_known(name: str) -> bool:
     """Whether a cell reads like a column's name, which tells a header from a title."""
     return bool(words(name)) and bool(recognise(name)[0] or describe_channel(name).axis)
+
+
+def matches(name: str, glob: str) -> bool:
+    """Whether a column is the one named, or fits a name with `*`. Brackets are plain text."""
+    glob = glob.strip().casefold()
+    if "*" in glob:
+        return fnmatchcase(name.casefold(), glob.replace("[", "[[]"))
+    return glob == name.casefold() or (
+        bool(column_key(glob)) and column_key(glob) == column_key(name)
+    )
+
+
+def wanted_rows(names: Sequence[str], options: Reading) -> list[int]:
+    """Apply --channels and --ignore to the channels of a format that names its own."""
+    return [
+        row
+        for row, name in enumerate(names)
+        if any(matches(name, glob) for glob in options.channels or ["*"])
+        and not any(matches(name, glob) for glob in options.ignore or [])
+    ]

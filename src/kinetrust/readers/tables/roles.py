@@ -1,9 +1,8 @@
 """Gives each column of a table its role, by the user's options first and then by its name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import pairwise
 
@@ -15,7 +14,7 @@ from kinetrust.data.locations import LOCATION
 from kinetrust.data.options import Reading
 from kinetrust.preprocessing.model_input import current_target
 from kinetrust.preprocessing.tally import Tally
-from kinetrust.readers.tables.columns import column_key, columns_for, is_known, recognise
+from kinetrust.readers.tables.columns import column_key, columns_for, is_known, matches, recognise
 from kinetrust.readers.tables.setup_columns import holds_setup
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
@@ -143,16 +142,6 @@ def find_column(table: Table, wanted: str, option: str) -> str:
     raise InputError(f"{table.name} has no column `{wanted}` for --{option}. {hint}")
 
 
-def matches(name: str, glob: str) -> bool:
-    """Whether a column is the one named, or fits a name with `*`. Brackets are plain text."""
-    glob = glob.strip().casefold()
-    if "*" in glob:
-        return fnmatchcase(name.casefold(), glob.replace("[", "[[]"))
-    return glob == name.casefold() or (
-        bool(column_key(glob)) and column_key(glob) == column_key(name)
-    )
-
-
 @lru_cache(maxsize=64)
 def _wanted_columns(names: tuple[str, ...], channels: tuple[str, ...]) -> Mapping[str, str]:
     """Cached, since every entry is tried on every column and a folder's files share a header."""
@@ -184,13 +173,3 @@ def check_options_used(options: Reading, columns: list[str], title: str) -> None
                     f"--{option} {entry!r} fits no column of {title}. "
                     f"Its columns are {listing(dict.fromkeys(columns), most=12)}."
                 )
-
-
-def wanted_rows(names: Sequence[str], options: Reading) -> list[int]:
-    """Apply --channels and --ignore to the channels of a format that names its own."""
-    return [
-        row
-        for row, name in enumerate(names)
-        if any(matches(name, glob) for glob in options.channels or ["*"])
-        and not any(matches(name, glob) for glob in options.ignore or [])
-    ]
