@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from kinetrust.attribution.explanation import Explanation, choose_examples
 from kinetrust.attribution.methods import Method, exact_method, sampling_method
 from kinetrust.data.splits import sample_evenly
-from kinetrust.models.networks import is_network
+from kinetrust.models.capabilities import model_tags
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError, NoRuleError
 from kinetrust.runtime.parallel import in_threads, in_turn
@@ -75,7 +75,7 @@ def explain(
     run = partial(_explain, result, protocol, rows, max_windows, seed, jobs)
     if sample_over and result.features.values.ndim > 2:
         raise InputError("sample_over is for features, and this network reads the signal itself.")
-    if sample_over or not is_network(result.model.estimator):
+    if sample_over or not model_tags(result.model.estimator).network:
         exact = None if sample_over else exact_method(result, folds)
         return run(exact or sampling_method(result, folds, sample_over or "groups", walks, seed))
     from kinetrust.attribution.deep.networks import NetworkMethod

@@ -18,8 +18,8 @@ from kinetrust.attribution.substitution import swap_in_turn
 from kinetrust.attribution.verification import Measure, Verification
 from kinetrust.data.features import group_features
 from kinetrust.data.splits import sample_evenly
+from kinetrust.models.capabilities import model_tags
 from kinetrust.models.introspection import affordable_predictions
-from kinetrust.models.linear.discriminant import LinearDiscriminant
 from kinetrust.models.networks import taking_turns
 from kinetrust.models.predicting import logits, probabilities
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
@@ -193,7 +193,7 @@ def _affordable_windows(why: Explanation, passes: int) -> int:
         from kinetrust.attribution.deep.networks import affordable_windows
 
         return affordable_windows(estimator, result.features.values, passes)
-    if isinstance(result.model.estimator, LinearDiscriminant):
+    if model_tags(result.model.estimator).from_sums:
         return 2000
     return min(300, max(60, affordable_predictions(estimator) // passes))
 
@@ -236,7 +236,7 @@ def replaced_outputs(
 ) -> Floats:
     """For `orders` shaped (rows, trials, steps), give `_OUTPUTS` (rows, trials, steps, classes)."""
     n_rows, n_trials, n_steps = orders.shape
-    if isinstance(estimator, LinearDiscriminant):
+    if model_tags(estimator).from_sums:
         # Each group shifts the scores by a fixed amount, so no row needs to be built.
         differences = donors.astype(float) - x
         members = (group_codes == group for group in range(group_codes.max() + 1))

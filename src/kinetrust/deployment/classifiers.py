@@ -1,4 +1,4 @@
-"""A fitted estimator as part of a graph: from features to the scores that `evidence` gives."""
+"""A fitted estimator as part of a graph: from features to its outputs."""
 
 import copy
 import io
@@ -20,8 +20,9 @@ from spox.opset.ai.onnx.ml import v3 as ml
 
 from kinetrust.features.operators import times
 from kinetrust.features.sensor.block import Array
-from kinetrust.models.introspection import prediction_steps
-from kinetrust.models.predicting import LEAST_PROBABILITY, gives_scores, is_linear
+from kinetrust.models.capabilities import is_linear, model_tags, onnx_outputs
+from kinetrust.models.introspection import last_step, prediction_steps
+from kinetrust.models.predicting import LEAST_PROBABILITY
 from kinetrust.models.segment_ensemble import Neighbours, SegmentEnsemble
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
@@ -33,23 +34,30 @@ _ROUNDING = 5e-7
 
 
 def scores_graph(estimator: Estimator, x: Array, examples: Floats) -> Array:
-    """Give one score for each of the estimator's own classes. `examples` are real rows of `x`."""
-    *transformers, classifier = prediction_steps(estimator)
+    """Give what `logits` does, for the estimator's own classes. `examples` are real rows of `x`."""
+    outputs = _outputs(estimator, x, examples)
+    return outputs if _gives_scores(estimator) else ndx.log(outputs + LEAST_PROBABILITY)
+
+
+def _gives_scores(estimator: Estimator) -> bool:
+    return model_tags(last_step(estimator)).gives_scores
+
+
+def _outputs(estimator: Estimator, x: Array, examples: Floats) -> Array:
+    """Give probabilities or, where the tags say so, scores; shaped (rows, outputs)."""
+    *transformers, model = prediction_steps(estimator)
     for step in transformers:
         x, examples = _converted(step, x, examples)[0], step.transform(examples)
-    if hasattr(classifier, "module_"):
-        return _network(classifier.module_, x, examples)
-    if is_linear(classifier) and gives_scores(classifier):
-        return _linear(classifier, x, examples)
-    if isinstance(classifier, SegmentEnsemble):
-        return ndx.log(_segment_votes(classifier, x) + LEAST_PROBABILITY)
-    if hasattr(classifier, "roots_"):
-        return ndx.log(_forest_votes(classifier, x) + LEAST_PROBABILITY)
-    values = _converted(classifier, x, examples)[1]
-    if not gives_scores(classifier):
-        return ndx.log(values + LEAST_PROBABILITY)
+    return onnx_outputs(model, x, examples)
+
+
+@onnx_outputs.register(object)
+def _any_model(model: Estimator, x: Array, examples: Floats) -> Array:
+    if is_linear(model) and _gives_scores(model):
+        return _linear(model, x, examples)
+    values = _converted(model, x, examples)[1]
     # Of two classes, a support vector machine gives its score for the second, then the opposite.
-    return values * -0.5 if len(classifier.classes_) == 2 else values
+    return values * -0.5 if _gives_scores(model) and len(model.classes_) == 2 else values
 
 
 def _linear(classifier: Estimator, x: Array, examples: Floats) -> Array:
@@ -65,7 +73,8 @@ def _linear(classifier: Estimator, x: Array, examples: Floats) -> Array:
     return times(x - ndx.asarray(usual), weights32) + offsets
 
 
-def _forest_votes(forest: Estimator, x: Array) -> Array:
+@onnx_outputs.register("kinetrust.models.trees.forest.Forest")
+def _forest_votes(forest: Estimator, x: Array, examples: Floats) -> Array:
     left, feature, threshold, missing_left, counts = forest.nodes
     n_trees, is_leaf = len(forest.roots_) - 1, left < 0
     trees = np.repeat(np.arange(n_trees), np.diff(forest.roots_))
@@ -91,7 +100,8 @@ def _forest_votes(forest: Estimator, x: Array) -> Array:
     )
 
 
-def _segment_votes(ensemble: SegmentEnsemble, x: Array) -> Array:
+@onnx_outputs.register(SegmentEnsemble)
+def _segment_votes(ensemble: SegmentEnsemble, x: Array, examples: Floats) -> Array:
     if set(ensemble.settings_) != {Neighbours()}:
         raise InputError("A tuned ensemble cannot be exported. Run it without --tune.")
     memory = ensemble.memory_
@@ -107,14 +117,15 @@ def _segment_votes(ensemble: SegmentEnsemble, x: Array) -> Array:
     return votes / ndx.sum(votes, axis=1, keepdims=True)
 
 
-def _network(module: Estimator, x: Array, examples: Floats) -> Array:
+@onnx_outputs.register("kinetrust.models.nets.network.Network")
+def _network(network: Estimator, x: Array, examples: Floats) -> Array:
     import torch
 
     file, batch = io.BytesIO(), {0: "batch"}
     with _converting("The network"):
         # Tracing keeps a GRU as one operator, and takes a fraction of the newer exporter's time.
         torch.onnx.export(
-            copy.deepcopy(module).cpu().eval(),
+            copy.deepcopy(network.module_).cpu().eval(),
             (torch.tensor(examples[:2], dtype=torch.float32),),
             file,  # type: ignore[arg-type]
             input_names=["x"],

@@ -13,9 +13,9 @@ from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.familiarity import Familiarity, measure_traits
 from kinetrust.deployment.private import private_contract
 from kinetrust.features.extract import FeaturePlan, plan_features
+from kinetrust.models.capabilities import model_tags
 from kinetrust.models.fitting import fit_fold
-from kinetrust.models.introspection import last_step
-from kinetrust.models.networks import guarantee_of, is_network
+from kinetrust.models.networks import guarantee_of
 from kinetrust.models.predicting import calibration_from_validation
 from kinetrust.models.privacy import Guarantee
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
@@ -95,7 +95,7 @@ def final_model(result: Evaluation) -> FinalModel:
     """Fit on all people. A network takes long, so its training is left to `trained`."""
     windows, x, estimator = result.windows, result.features.values, result.model.estimator
     rows, lesson = original_rows(windows), None
-    if is_network(last_step(estimator)):
+    if model_tags(estimator).costly:
         lesson = TrainingData(
             x[rows], windows.class_codes[rows], windows.person_codes[rows], result.seed
         )

@@ -1,7 +1,7 @@
 """Federated training as an estimator: the real clients and coordinator, in this process."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from kinetrust.federation.grid import LocalGrid
 from kinetrust.federation.messages import MIN_ROWS, FederationError, Schema
 from kinetrust.federation.model import Design, SharedModel
 from kinetrust.federation.options import ROWS_A_ROUND, USUAL_EPOCHS, Timeouts, Training
+from kinetrust.models.capabilities import ModelTags
+from kinetrust.models.nets.architecture import Architecture
 from kinetrust.models.nets.mlp import MLP
 from kinetrust.models.nets.network import Network
 from kinetrust.models.privacy import Guarantee
@@ -96,6 +98,11 @@ class Federated(Network):
     def guarantee(self) -> Guarantee | None:
         """What one fit promises."""
         return self.training.budget
+
+    @property
+    def tags(self) -> ModelTags:
+        reads = self.architecture.reads if isinstance(self.architecture, Architecture) else "auto"
+        return replace(super().tags, reads=reads, federated=True, guarantee=self.guarantee)
 
     @property
     def training_in_words(self) -> str:

@@ -11,9 +11,10 @@ from sklearn.preprocessing import StandardScaler
 
 from kinetrust.data.windows import Windows
 from kinetrust.features.extract import SEQUENCES
+from kinetrust.models.capabilities import model_tags
 from kinetrust.models.introspection import pipeline_steps, takes_empty_cells
 from kinetrust.models.named import MODELS, NamedModel, model_name
-from kinetrust.models.networks import build_network, is_module, is_network
+from kinetrust.models.networks import build_network, is_module
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.predictions import Estimator
@@ -68,14 +69,12 @@ def preferred_features(model: str | Estimator, windows: Windows) -> str:
     """A network of the user's reads the signal where there is one."""
     if isinstance(model, str):
         wanted = MODELS[name].features if (name := model_name(model)) in MODELS else "auto"
-        if wanted.startswith("pose"):
-            # It fails here, with its own message, where the data has no skeletons.
+        if wants_network(name):
+            # It fails here, with its own message, where it needs skeletons and the data has none.
             build_network(name, windows.layout)
         return wanted
-    design = model.architecture if is_network(model) else model
-    if is_module(design):
-        return "raw" if windows.signal and not hasattr(model, "rounds") else "auto"
-    return getattr(design, "reads", "auto")
+    wanted = "raw" if is_module(model) else model_tags(model).reads
+    return "auto" if wanted == "raw" and not windows.signal else wanted
 
 
 def choose_model(
@@ -161,7 +160,7 @@ def choose_model(
 def wants_network(model: str | Estimator) -> bool:
     if isinstance(model, str):
         return (name := model_name(model)) in MODELS and not MODELS[name].home
-    return is_module(model) or is_network(model)
+    return is_module(model) or model_tags(model).network
 
 
 def _choose_network(
@@ -172,7 +171,7 @@ def _choose_network(
     if isinstance(model, str):
         network = build_network(model_name(model), windows.layout)
     else:
-        network = clone(model) if is_network(model) else Network(model)
+        network = Network(model) if is_module(model) else clone(model)
     name = type(network.architecture).__name__
     if is_module(network.architecture):
         description = f"the PyTorch module {name}"
@@ -189,12 +188,13 @@ def _choose_network(
             raise InputError(f"validation names {listing(unknown)}, who is not in the data.")
         # Inside a fold, people go by their codes.
         network.set_params(validation=[windows.people.index(str(p)) for p in network.validation])
-    if isinstance(sites := getattr(network, "sites", None), Mapping):
-        homes = {str(person): site for person, site in sites.items()}
+    is_federated = model_tags(network).federated
+    if is_federated and isinstance(network.sites, Mapping):
+        homes = {str(person): site for person, site in network.sites.items()}
         if unplaced := [person for person in windows.people if person not in homes]:
             raise InputError(f"sites gives no site for {listing(unplaced)}.")
         network.set_params(sites={code: homes[who] for code, who in enumerate(windows.people)})
-    name = f"federated {name}" if hasattr(network, "rounds") else name
+    name = f"federated {name}" if is_federated else name
     description += f", {network.training_in_words}"
     return ModelChoice(name, description, _prepared(network, windows.classes, seed))
 

@@ -9,9 +9,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from kinetrust.data.splits import split_inside
+from kinetrust.models.capabilities import model_tags
 from kinetrust.models.introspection import pipeline_steps
-from kinetrust.models.linear.discriminant import LinearDiscriminant
-from kinetrust.models.networks import is_network
 from kinetrust.models.resuming import cached_fit, fingerprint
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.cluster import remotely
@@ -25,10 +24,10 @@ _SHARED_GENERATOR = Lock()
 
 def fit_fold(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int) -> Estimator:
     """Fit a copy. `x` is the fold's own array, and may be changed."""
-    lesson = estimator, x, codes, subjects, seed
-    # A network stays where its GPU is, and the linear model is fitted sooner than it is sent.
-    stays = is_network(estimator) or type(estimator) is LinearDiscriminant
-    fit = partial(_fit, *lesson) if stays else partial(remotely, _fit, *lesson)
+    fit, tags = partial(_fit, estimator, x, codes, subjects, seed), model_tags(estimator)
+    # A network stays where its GPU is, and serialising the linear model costs more than fitting.
+    if not (tags.costly or tags.from_sums):
+        fit = partial(remotely, fit)
     return cached_fit(lambda: [fit()], estimator, 1, seed, fingerprint(x, codes, subjects))[0]
 
 
@@ -40,7 +39,7 @@ def _fit(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int
         return DummyClassifier().fit(x, codes)
     # Some models cannot take a column without any value; a constant one is as useless to all.
     # A network can, and in a federation one client's values must not change another's rows.
-    fills = x.ndim == 2 and not is_network(estimator)
+    fills = x.ndim == 2 and not model_tags(estimator).network
     if fills and (empty := np.flatnonzero(np.isnan(x[0]))).size:
         x = np.require(x, requirements="W")
         x[:, empty[np.isnan(x[:, empty]).all(axis=0)]] = 0

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
+from kinetrust.models.capabilities import model_tags
 from kinetrust.tasks.predictions import Estimator
 
 _SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
-# Where neighbours, kernel methods, Gaussian processes and the segment ensemble keep their rows.
-_KEPT_ROWS = {"_fit_X", "support_vectors_", "X_fit_", "X_train_", "component_indices_", "memory_"}
+# Where neighbours, kernel methods and Gaussian processes keep their rows.
+_KEPT_ROWS = {"_fit_X", "support_vectors_", "X_fit_", "X_train_", "component_indices_"}
 
 
 def pipeline_steps(estimator: Estimator, prefix: str = "") -> list[tuple[str, Estimator]]:
@@ -58,7 +59,7 @@ def holds_training_rows(estimator: Estimator) -> str:
         parts = estimator.values() if isinstance(estimator, dict) else estimator
     elif hasattr(estimator, "fit_resample") or not hasattr(estimator, "__dict__"):
         return ""
-    elif vars(estimator).keys() & _KEPT_ROWS:
+    elif vars(estimator).keys() & _KEPT_ROWS or model_tags(estimator).keeps_rows:
         return type(estimator).__name__
     elif hasattr(estimator, "predict_proba") or hasattr(estimator, "get_params"):
         parts = vars(estimator).values()
@@ -69,11 +70,7 @@ def holds_training_rows(estimator: Estimator) -> str:
 
 def affordable_predictions(estimator: Estimator) -> int:
     """Give a budget of predictions, which is smaller for a model that scans its training rows."""
-    model = last_step(estimator)
-    # A support vector costs about ten times as much as a neighbour, which BLAS compares.
-    scanned = getattr(model, "n_samples_fit_", 0) + 10 * len(getattr(model, "support_", ()))
-    work = getattr(model, "work_per_prediction_", scanned * getattr(model, "n_features_in_", 1))
-    return min(500_000, int(5e11 / max(work, 1)))
+    return min(500_000, int(5e11 / max(model_tags(last_step(estimator)).prediction_cost, 1)))
 
 
 def takes_empty_cells(estimator: Estimator) -> bool:

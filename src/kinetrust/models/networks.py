@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from kinetrust.data.layout import Layout
+from kinetrust.models.capabilities import model_tags, parts_of
 from kinetrust.models.privacy import Guarantee
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_turn
@@ -22,23 +23,19 @@ def is_module(model: object) -> bool:
     return (torch := sys.modules.get("torch")) is not None and isinstance(model, torch.nn.Module)
 
 
-def is_network(model: object) -> bool:
-    return hasattr(model, "architecture")
-
-
 def guarantee_of(model: Estimator) -> Guarantee | None:
     """Give the differential privacy of one fit. No other step may learn from the same rows."""
-    if any(getattr(part, "guarantee", None) for part in model.get_params().values()):
+    if any(model_tags(part).guarantee for part in parts_of(model)):
         raise InputError(
             f"The {type(model).__name__} around this private federation learns from everyone’s "
             "rows without noise, so epsilon would not hold. Give kt.Federated by itself."
         )
-    return getattr(model, "guarantee", None)
+    return model_tags(model).guarantee
 
 
-def taking_turns(model: object) -> AbstractContextManager[None]:
+def taking_turns(model: Estimator) -> AbstractContextManager[None]:
     """A network spreads its own work over the cores or a GPU, so its folds go one by one."""
-    return in_turn() if is_network(model) else nullcontext()
+    return in_turn() if model_tags(model).costly else nullcontext()
 
 
 def build_network(name: str, layout: Layout | None) -> Estimator:
@@ -47,7 +44,7 @@ def build_network(name: str, layout: Layout | None) -> Estimator:
     from kinetrust.models.nets.mlp import MLP
     from kinetrust.models.nets.network import Network
 
-    if not name.startswith("gcn"):
+    if name in ("gru", "mlp"):
         return Network(GRU() if name == "gru" else MLP())
     if not layout or not layout.limbs:
         raise InputError(

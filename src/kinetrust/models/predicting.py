@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import softmax
 
+from kinetrust.models.capabilities import model_tags
 from kinetrust.models.introspection import prediction_steps
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.tasks.calibration import Calibration
@@ -39,7 +40,7 @@ def predict_with_probabilities(
 ) -> tuple[Ints, Floats]:
     chances = probabilities(estimator, x, n_classes)
     # Some models do not predict their likeliest class, so only one that says so is spared the work.
-    if getattr(estimator, "predicts_likeliest", False):
+    if model_tags(estimator).predicts_likeliest:
         return chances.argmax(axis=1), chances
     return estimator.predict(x), chances
 
@@ -52,7 +53,7 @@ def logits(estimator: Estimator, x: Floats, n_classes: int) -> Floats:
     scores, known = np.full((len(x), n_classes), -np.inf), classifier.classes_
     if hasattr(classifier, "class_scores"):
         scores[:, known] = classifier.class_scores(x)
-    elif gives_scores(classifier):
+    elif model_tags(classifier).gives_scores:
         scores[:, known] = class_scores(classifier, x)
     else:
         chances = probabilities(classifier, x, n_classes)[:, known]
@@ -68,18 +69,6 @@ def calibration_from_validation(
     if not rows.size:
         return None
     return choose_calibration(logits(network, x[rows], codes.max() + 1), codes[rows], people[rows])
-
-
-def gives_scores(classifier: Estimator) -> bool:
-    """A linear model is often so sure that its probabilities round to 0 and 1."""
-    return hasattr(classifier, "decision_function") and (
-        is_linear(classifier) or not hasattr(classifier, "predict_proba")
-    )
-
-
-def is_linear(classifier: Estimator) -> bool:
-    """A support vector machine's `coef_` is for pairs of classes."""
-    return hasattr(classifier, "coef_") and not hasattr(classifier, "support_")
 
 
 def class_scores(estimator: Estimator, x: Floats) -> Floats:

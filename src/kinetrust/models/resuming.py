@@ -17,9 +17,9 @@ import sklearn
 from sklearn.base import clone
 
 from kinetrust._version import __version__
+from kinetrust.models.capabilities import model_tags
 from kinetrust.models.integrity import expect
-from kinetrust.models.introspection import last_step, prediction_steps
-from kinetrust.models.networks import is_network
+from kinetrust.models.introspection import prediction_steps
 from kinetrust.models.storing import dump_steps, load_estimator, refusing_damage
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
@@ -86,10 +86,8 @@ def cached_fit(
 ) -> list[Estimator]:
     """Give `fit()`, or an earlier run's result. It depends only on the estimator and `inputs`."""
     # Only a plain network can save itself: not one in a pipeline, or a federation with its traffic.
-    network = last_step(estimator)
-    is_savable = not is_network(network) or (
-        network is estimator and not hasattr(network, "rounds")
-    )
+    tags = model_tags(estimator)
+    is_savable = not tags.costly or (tags.network and not tags.federated)
     if (folder := _folder.get()) is None or not is_savable:
         return fit()
     digest = joblib.hash((estimator, inputs, _VERSIONS), "sha1")
@@ -104,7 +102,7 @@ def cached_fit(
     if time.perf_counter() - start >= WORTH_KEEPING_S:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for path, model in zip(paths, fitted, strict=False):
-            state = model.state() if is_network(model) else dump_steps(prediction_steps(model))
+            state = model.state() if tags.network else dump_steps(prediction_steps(model))
             replace_whole(path, _checksum(path, state) + state, private=True)
     return fitted
 
@@ -115,7 +113,7 @@ def _read(path: Path, estimator: Estimator) -> Estimator:
     with refusing_damage(path):
         # Changed weights, or another fold's, would make a model that is valid but wrong.
         expect(checksum == _checksum(path, state), "checksum")
-        if is_network(estimator):
+        if model_tags(estimator).network:
             return clone(estimator).restore(state)
         return load_estimator(state, path)
 

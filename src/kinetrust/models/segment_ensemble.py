@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kinetrust.data.splits import split_inside
+from kinetrust.models.capabilities import ModelTags, model_tags
 from kinetrust.models.smote import smote
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
@@ -56,8 +57,6 @@ class SegmentEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Each member's `Neighbours`.
     """
 
-    predicts_likeliest = True
-
     def __init__(
         self,
         n_members: int = 15,
@@ -83,8 +82,6 @@ class SegmentEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise InputError("Tuning needs the subjects, to keep people apart in its folds.")
             self.settings_ = self._tuned(views, codes, subjects)
         self.memory_ = _Memory(views, codes, self.random_state)
-        # In the units of a neighbour that BLAS compares, which is about 30 times as fast.
-        self.work_per_prediction_ = 30 * self.memory_.rows.size
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -126,6 +123,13 @@ class SegmentEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                         settings = measure._replace(k=k, weights=weights)
                         hits[member][settings] = hits[member].get(settings, 0) + right
         return [max(own, key=own.__getitem__, default=Neighbours()) for own in hits]
+
+
+@model_tags.register(SegmentEnsemble)
+def _tags(model: SegmentEnsemble) -> ModelTags:
+    # BLAS compares a neighbour about 30 times as fast.
+    cost = 30 * model.memory_.rows.size if hasattr(model, "memory_") else 0
+    return ModelTags(predicts_likeliest=True, keeps_rows=cost > 0, prediction_cost=cost)
 
 
 class _Memory:

@@ -6,6 +6,7 @@ Loading runs no code that the bytes choose, and gives only a model that is safe 
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
@@ -13,10 +14,16 @@ from zipfile import ZipFile
 import numpy as np
 from sklearn.pipeline import make_pipeline
 
+from kinetrust.models.capabilities import (
+    STORAGES,
+    Storage,
+    model_tags,
+    register_storage,
+    storage_name,
+)
 from kinetrust.models.integrity import check_parts, check_step, expect
 from kinetrust.models.introspection import prediction_steps
-from kinetrust.models.named import MODELS
-from kinetrust.models.networks import is_network
+from kinetrust.models.named import MODELS, NamedModel
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.predictions import Estimator
@@ -81,15 +88,30 @@ _LOADERS = {
     *("DictNode", "JsonNode", "ListNode", "TupleNode", "TypeNode", "ObjectNode", "CachedNode"),
     *("DTypeNode", "NdArrayNode", "RandomGeneratorNode", "RandomStateNode", "LossNode", "TreeNode"),
 }
+
+
+def _dump_arrays(model: Estimator) -> dict[str, Any]:
+    return {name: value for name, value in vars(model).items() if name.endswith("_")}
+
+
+def _load_arrays(named: NamedModel, arrays: Mapping[str, Any]) -> Estimator:
+    model = named.build()
+    vars(model).update({key: arrays[key][()] for key in arrays if key.endswith("_")})
+    return model
+
+
 # All that these learn is arrays, and importing skops takes longer than a whole run of them.
-_PLAIN = {MODELS[name].home: MODELS[name] for name in ("linear", "forest")}
+for _named in MODELS["linear"], MODELS["forest"]:
+    register_storage(_named.home, Storage(_dump_arrays, partial(_load_arrays, _named)))
 
 
 def dump_steps(steps: list[Estimator]) -> bytes:
-    home = _name(steps[0])
-    if not steps[1:] and home in _PLAIN:
-        learnt = {name: own for name, own in vars(steps[0]).items() if name.endswith("_")}
-        np.savez(file := BytesIO(), allow_pickle=False, home=home, **learnt)
+    """Store transformers and then a model, which goes in its own format if it has one."""
+    if name := storage_name(steps[-1]):
+        arrays = {"home": name, **STORAGES[name].dump(steps[-1])}
+        if steps[:-1]:
+            arrays["transformers"] = np.frombuffer(dump_steps(steps[:-1]), np.uint8)
+        np.savez(file := BytesIO(), allow_pickle=False, **arrays)
         return file.getvalue()
     import skops.io
 
@@ -100,10 +122,10 @@ def load_estimator(saved: bytes, name: object) -> Estimator:
     """Give a fitted model, or a network that is yet to be trained."""
     with refusing_damage(name):
         estimator = _load(saved, name)
-        *transformers, classifier = prediction_steps(estimator)
+        *transformers, model = prediction_steps(estimator)
         expect(all(_is_among(_name(step), _TRANSFORMERS) for step in transformers), "steps")
-        expect(_is_among(_name(classifier), _CLASSIFIERS), "classifier")
-        for step in [] if is_network(classifier) else [*transformers, classifier]:
+        expect(storage_name(model) or _is_among(_name(model), _CLASSIFIERS), "classifier")
+        for step in [] if model_tags(model).network else [*transformers, model]:
             check_step(step)
         check_parts(estimator)
         return estimator
@@ -127,10 +149,12 @@ def refusing_damage(name: object, *passing: type[Exception]) -> Iterator[None]:
 def _load(saved: bytes, name: object) -> Estimator:
     with np.load(BytesIO(saved), allow_pickle=False) as arrays:
         if "home" in arrays:
-            estimator = _PLAIN[_moved(str(arrays["home"]))].build()
-            for key in (key for key in arrays if key.endswith("_")):
-                setattr(estimator, key, arrays[key][()])
-            return estimator
+            # The first release wrote the class's module before its name.
+            model = STORAGES[str(arrays["home"]).rpartition(".")[2]].load(arrays)
+            if "transformers" not in arrays:
+                return model
+            transformers = _load(arrays["transformers"].tobytes(), name)
+            return make_pipeline(*prediction_steps(transformers), model)
         schema = json.loads(arrays["schema.json"])
     nodes = list(_nodes(schema))
     for node in nodes:

@@ -8,6 +8,7 @@ from kinetrust.attribution.shift import Shift
 from kinetrust.attribution.verification import Verification
 from kinetrust.data.channels import QUANTITIES
 from kinetrust.data.windows import Windows
+from kinetrust.models.capabilities import model_tags
 from kinetrust.preprocessing.windowing import usual_overlap
 from kinetrust.runtime.text import count, listing
 from kinetrust.tasks.intervals import RESAMPLES, Estimate
@@ -78,7 +79,7 @@ def headline(result: Evaluation) -> str:
 def _answer(result: Evaluation, codes: set[str]) -> str:
     accuracy, baseline = result.accuracy.value, result.baseline.accuracy.value
     people = "simulated people" if result.windows.origin.simulated else "people"
-    model = "federated model" if result.model.name.startswith("federated") else "model"
+    model = "federated model" if model_tags(result.model.estimator).federated else "model"
     score = f"On {people} it has never seen, the {model} is right {accuracy:.1%} of the time"
     if result.headline == "mixed":
         return (

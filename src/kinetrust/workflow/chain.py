@@ -8,7 +8,7 @@ from kinetrust.attribution.exploring import can_explore, explore
 from kinetrust.attribution.verify import verify
 from kinetrust.data.options import Cutting
 from kinetrust.datasets.loading import load_with
-from kinetrust.models.linear.discriminant import LinearDiscriminant
+from kinetrust.models.capabilities import model_tags
 from kinetrust.models.named import model_name
 from kinetrust.preprocessing.windowing import DEFAULT_LENGTH_S, DEFAULT_OVERLAP, uses_whole_clips
 from kinetrust.runtime.errors import InputError
@@ -61,9 +61,7 @@ def run_study(settings: Settings) -> Run:
     check = verify(why) if why else None
     explorer = explore(result) if why and can_explore(result) else None
     # The shift fits every fold again, which only the linear model does in no time.
-    cheap = (
-        why and "mixed" in result.scores and isinstance(result.model.estimator, LinearDiscriminant)
-    )
+    cheap = why and "mixed" in result.scores and model_tags(result.model.estimator).from_sums
     shift = (
         explanation_shift(result) if (cheap if analysis.shift is None else analysis.shift) else None
     )

@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kinetrust.data.splits import Split
+from kinetrust.models.capabilities import ModelTags, model_tags
 from kinetrust.models.linear.scatter import Scatter, centre_classes, weighted_mean
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.errors import InputError
@@ -192,6 +193,12 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.coef_ = solve((1 - self.shrinkage_) / n_rows, ridge, offsets)
         self.intercept_ = np.log(counts / n_rows) - np.vecdot(self.coef_, centre + offsets / 2)
         return self
+
+
+@model_tags.register(LinearDiscriminant)
+def _tags(model: LinearDiscriminant) -> ModelTags:
+    # The sums would bypass a subclass's `fit`.
+    return ModelTags(gives_scores=True, from_sums=type(model) is LinearDiscriminant)
 
 
 def _solve_by_rows(

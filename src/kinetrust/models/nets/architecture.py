@@ -53,6 +53,8 @@ class OwnModule(Architecture):
 
     module: nn.Module
 
+    reads = "raw"
+
     def body(self, shape: tuple[int, ...], n_classes: int) -> nn.Module:
         module = deepcopy(self.module).cpu().float().eval()
         try:

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from kinetrust.data.splits import split_inside
+from kinetrust.models.capabilities import ModelTags, model_tags
 from kinetrust.models.nets.architecture import Architecture, OwnModule
 from kinetrust.models.nets.plan import Plan
 from kinetrust.models.nets.running import (
@@ -80,8 +81,6 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The places in `X` of the validation people.
     """
 
-    predicts_likeliest = True
-
     def __init__(
         self,
         architecture: Architecture | nn.Module,
@@ -99,6 +98,13 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def design(self) -> Architecture:
         own = self.architecture
         return own if isinstance(own, Architecture) else OwnModule(own)
+
+    @property
+    def tags(self) -> ModelTags:
+        reads = self.design.reads
+        return ModelTags(
+            reads=reads, gives_scores=True, predicts_likeliest=True, network=True, costly=True
+        )
 
     @property
     def settled_plan(self) -> Plan:
@@ -232,6 +238,9 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
+
+
+model_tags.register(Network)(lambda network: network.tags)
 
 
 class _Columns(nn.Module):
