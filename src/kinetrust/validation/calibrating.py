@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from kinetrust.data.splits import split_inside
-from kinetrust.models.networks import is_network, taking_turns
+from kinetrust.models.capabilities import model_tags
+from kinetrust.models.networks import taking_turns
 from kinetrust.models.predicting import calibration_from_validation, in_chunks, logits
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.parallel import in_threads
@@ -28,7 +29,7 @@ _HeldOut = tuple[Ints, Floats]
 def calibrate(runner: Runner, estimator: Estimator, tested: Predictions) -> Reliability:
     """The folds' models and their labels stay as they are."""
     folds, codes = tested.folds, runner.windows.class_codes
-    if is_network(estimator):
+    if model_tags(estimator).network:
         by_fold = [
             calibration_from_validation(
                 runner.x, codes, runner.windows.person_codes, f.estimator, f.train

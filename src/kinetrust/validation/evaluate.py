@@ -11,6 +11,7 @@ from kinetrust.data.findings import most_severe_first
 from kinetrust.data.splits import Split
 from kinetrust.data.windows import Windows
 from kinetrust.features.extract import compute_features, resolve_feature_set
+from kinetrust.models.capabilities import model_tags
 from kinetrust.models.choosing import (
     ModelChoice,
     choose_model,
@@ -18,8 +19,6 @@ from kinetrust.models.choosing import (
     reseeded,
     wants_network,
 )
-from kinetrust.models.linear.discriminant import LinearDiscriminant
-from kinetrust.models.networks import is_network
 from kinetrust.tasks.metrics import commonest_class, score_predictions
 from kinetrust.tasks.outcomes import score_outcomes
 from kinetrust.tasks.positive_class import positive_class
@@ -223,10 +222,10 @@ def _is_official(tested: Predictions, windows: Windows) -> bool:
 
 
 def _affordable_folds(windows: Windows, estimator: Estimator, size: int) -> int:
-    if is_network(estimator):
+    if model_tags(estimator).network:
         return 1
     # A fold of the linear model costs one factorisation; any other model is fitted anew.
-    solvable = min(200, 2e11 / size**3) if type(estimator) is LinearDiscriminant else 0
+    solvable = min(200, 2e11 / size**3) if model_tags(estimator).from_sums else 0
     return len(windows.people) if len(windows.people) <= max(40, solvable) else 10
 
 

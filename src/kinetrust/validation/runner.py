@@ -8,8 +8,8 @@ from sklearn.base import clone
 
 from kinetrust.data.splits import Split
 from kinetrust.data.windows import Windows
+from kinetrust.models.capabilities import model_tags
 from kinetrust.models.fitting import fit_fold
-from kinetrust.models.linear.discriminant import LinearDiscriminant
 from kinetrust.models.networks import taking_turns
 from kinetrust.models.predicting import in_chunks, predict_with_probabilities
 from kinetrust.models.resuming import cached_fit, fingerprint
@@ -39,14 +39,14 @@ class Runner:
     def fit(self, estimator: Estimator, rows: Ints) -> Estimator:
         """Fit a copy on some rows."""
         x, codes, people = self.x, self.windows.class_codes, self.windows.person_codes
-        if type(estimator) is LinearDiscriminant and len(rows) >= x.shape[1]:
+        if model_tags(estimator).from_sums and len(rows) >= x.shape[1]:
             return clone(estimator).fit_rows(x, codes, rows)
         return fit_fold(estimator, x[rows], codes[rows], people[rows], self.seed)
 
     def solve(self, estimator: Estimator, trains: list[Ints], step: str) -> list[Estimator]:
         """Fit a few linear models from one pass over the rows. Give none where that is no gain."""
         if (
-            type(estimator) is not LinearDiscriminant
+            not model_tags(estimator).from_sums
             or len(trains) > _FEW_MODELS
             or min(map(len, trains)) < self.x.shape[1]
         ):
@@ -77,7 +77,7 @@ class Runner:
         windows, x, tests = self.windows, self.x, [split.test for split in splits]
         people = windows.person_codes
         solved = self.solve(estimator, [split.train for split in splits], step)
-        if not solved and type(estimator) is LinearDiscriminant and _suits_sums(splits, x.shape[1]):
+        if not solved and model_tags(estimator).from_sums and _suits_sums(splits, x.shape[1]):
             solved = self._from_sums(estimator, "fit_folds", splits, step)
 
         def run(index: int) -> tuple[Estimator, Ints, Floats]:
