@@ -25,8 +25,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from kinetrust.attribution.trees.paths import Paths, Trees
-from kinetrust.models.trees.growing import LEAF
+from kinetrust.attribution.trees.paths import Paths
+from kinetrust.models.trees.flat import LEAF, Trees
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.compiling import compiled, inlined
 
@@ -54,7 +54,7 @@ class _Scratch(NamedTuple):
     above: Ints
 
 
-def block_values(trees: Trees, paths: Paths, rule: Quadrature, x: Floats, n_outputs: int) -> Floats:
+def block_values(trees: Trees, paths: Paths, rule: Quadrature, x: Floats) -> Floats:
     """Give the summed values of all trees for `x`, shaped (rows, features, outputs)."""
     n_rows, n_levels, most = len(x), paths.level.max() + 1, rule.points.shape[1]
     scratch = _Scratch(
@@ -67,7 +67,7 @@ def block_values(trees: Trees, paths: Paths, rule: Quadrature, x: Floats, n_outp
         above=np.empty(n_levels, np.int64),
     )
     scratch.reach[0] = 1
-    out = np.zeros((x.shape[1], n_outputs, n_rows))
+    out = np.zeros((x.shape[1], trees.n_outputs, n_rows))
     _add_values(trees, paths, rule, np.array(x.T, float, order="C"), scratch, out)
     return out.transpose(2, 0, 1)
 

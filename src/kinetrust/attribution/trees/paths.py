@@ -1,31 +1,12 @@
-"""Trees as flat arrays, and what Tree SHAP needs to know of each node's path."""
+"""What Tree SHAP needs to know of each node's path."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kinetrust.models.trees.growing import LEAF
+from kinetrust.models.trees.flat import LEAF, Trees
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.compiling import compiled, inlined
-
-
-class Trees(NamedTuple):
-    """Trees laid end to end. A tree's nodes run from its root to the next, children after parents.
-
-    `left` and `right` count from the tree's root. A tree's `values`, shaped (nodes, outputs), add
-    to the model's outputs from its entry in `columns` on.
-    """
-
-    roots: Ints
-    columns: Ints
-    left: Ints
-    right: Ints
-    feature: Ints
-    threshold: Floats
-    missing_left: Bools
-    cover: Floats
-    values: Floats
-    sums_to_one: bool
 
 
 class Paths(NamedTuple):

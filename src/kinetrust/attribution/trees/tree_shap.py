@@ -3,12 +3,14 @@
 from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 from kinetrust.attribution.trees.kernel import Quadrature, block_values
-from kinetrust.attribution.trees.models import TreeModel, read_trees
 from kinetrust.attribution.trees.paths import trace_paths
+from kinetrust.models.trees.reading import read_trees
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
@@ -21,40 +23,57 @@ _TOLERANCE = 1e-7
 
 
 def tree_shap(model: Estimator, x: ArrayLike, *, jobs: int | None = None) -> Floats:
-    """Compute path-dependent SHAP values, shaped (rows, features, classes).
+    """Compute the exact path-dependent SHAP values of a tree ensemble.
 
     A row's values add up to the model's output less a base value. That output is the
-    probabilities for a tree or forest, the log-odds for gradient boosting (with two classes, the
-    first is the negative of the second), and the targets for a regressor.
+    probabilities for a tree or forest, the raw margin for boosting (with two classes, the first
+    is the negative of the second), and the targets, before any link, for a regressor.
 
     The base value takes each tree's mean output over the rows that it was grown on, weighted as
-    they were: by its bootstrap sample or subsample, and by sample and class weights. Histogram
-    boosting keeps no weights in its trees, so there each row counts once. For scikit-learn's
+    they were: by its bootstrap sample or subsample, and by sample and class weights. In histogram
+    boosting and LightGBM each row counts once, and in XGBoost by its Hessian. For scikit-learn's
     forests it is ``np.mean([tree.tree_.value[0, 0] for tree in model.estimators_], axis=0)``,
     and for any model it is one row's output less the sum of that row's values.
 
     Parameters
     ----------
     model
-        A fitted `Forest`, or a scikit-learn decision tree, random forest, extra trees, or gradient
-        boosting model, plain or histogram-based.
+        A fitted `Forest`; a scikit-learn decision tree, random forest, extra trees, or gradient
+        boosting model, plain or histogram-based; or an XGBoost or LightGBM estimator.
     x
         Shaped (rows, features). NaN goes where the model sends it.
     jobs
         Threads to use; all cores by default.
+
+    Returns
+    -------
+    Values shaped (rows, features, classes), or for a regressor (rows, features, targets).
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(50, 4))
+    >>> kt.tree_shap(kt.Forest(5).fit(x, x[:, 0] > 0), x[:3]).shape
+    (3, 4, 2)
     """
-    read = read_trees(model)
-    rows = _checked_rows(model, x, read)
-    paths = trace_paths(read.trees)
+    try:
+        if hasattr(model, "fit"):
+            check_is_fitted(model)
+    except NotFittedError:
+        raise InputError(
+            f"This {type(model).__name__} is not fitted. Call its fit first."
+        ) from None
+    ensemble = read_trees(model)
+    trees, scale, rows = ensemble.trees, ensemble.scale, _checked_rows(model, x, ensemble.dtype)
+    paths = trace_paths(trees)
     # An error in proportion to the leaves only stays small where those are probabilities.
-    rule = _quadrature(paths.distinct, _TOLERANCE if read.trees.sums_to_one else 1e-13)
-    mirrored = is_classifier(model) and len(model.classes_) == 2 and read.n_outputs == 1
-    values = np.empty((*rows.shape, read.n_outputs + mirrored))
+    rule = _quadrature(paths.distinct, _TOLERANCE if trees.sums_to_one else 1e-13)
+    mirrored = is_classifier(model) and len(model.classes_) == 2 and trees.n_outputs == 1
+    values = np.empty((*rows.shape, trees.n_outputs + mirrored))
 
     def fill(first: int) -> None:
         block = slice(first, first + _BLOCK_ROWS)
-        found = block_values(read.trees, paths, rule, rows[block], read.n_outputs)
-        np.multiply(found, [-read.scale, read.scale] if mirrored else read.scale, out=values[block])
+        found = block_values(trees, paths, rule, rows[block])
+        np.multiply(found, [-scale, scale] if mirrored else scale, out=values[block])
 
     list(in_threads(fill, range(0, len(rows), _BLOCK_ROWS), step="Explaining", jobs=jobs))
     return values
@@ -84,13 +103,13 @@ def _points_needed(n_features: int, tolerance: float) -> int:
     return max(1, (n_features + 1) // 2)
 
 
-def _checked_rows(model: Estimator, x: ArrayLike, read: TreeModel) -> Floats:
+def _checked_rows(model: Estimator, x: ArrayLike, dtype: DTypeLike) -> Floats:
     names = getattr(model, "feature_names_in_", None)
     if names is not None and list(getattr(x, "columns", names)) != list(names):
         raise InputError(f"The columns of x must be the model's, in order: {listing(names)}.")
     try:
         with np.errstate(over="ignore"):
-            rows = np.asarray(x, dtype=read.dtype)
+            rows = np.asarray(x, dtype=dtype)
     except (TypeError, ValueError) as error:
         raise InputError(f"x must be a dense table of numbers: {error}") from None
     if rows.ndim != 2 or rows.shape[1] != model.n_features_in_:

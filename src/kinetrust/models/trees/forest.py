@@ -10,7 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from kinetrust.models.trees.flat import TreeEnsemble, Trees
 from kinetrust.models.trees.growing import Nodes, add_votes, grow_trees, rank_columns
+from kinetrust.models.trees.reading import read_trees
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
@@ -107,6 +109,25 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> Ints:
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+
+@read_trees.register
+def _(forest: Forest) -> TreeEnsemble:
+    left, feature, threshold, missing_left, counts = forest.nodes
+    n_trees, cover = len(forest.roots_) - 1, counts.sum(axis=1, dtype=float)
+    trees = Trees(
+        roots=forest.roots_,
+        columns=np.zeros(n_trees, np.int64),
+        left=left.astype(np.int64),
+        right=left.astype(np.int64) + 1,
+        feature=feature.astype(np.int64),
+        threshold=threshold.astype(float),
+        missing_left=missing_left,
+        cover=cover,
+        values=counts / cover[:, None],
+        sums_to_one=True,
+    )
+    return TreeEnsemble(trees, forest.predict_proba, 1 / n_trees)
 
 
 def _features_a_split(setting: Any, n_features: int) -> int:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
+from kinetrust.models.trees.flat import LEAF
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.compiling import compiled, inlined
 from kinetrust.runtime.spill import allocate
 
-LEAF = -1
 # A sorted key holds a row's rank, then its weight, then its class.
 _RANK_SHIFT, _WEIGHT_SHIFT, _FIELD = 32, 16, 0xFFFF
 _FEW_KEYS, _WIDEST_DIGIT = 24, 11

@@ -1,0 +1,95 @@
+"""Reads the trees of XGBoost and LightGBM from their JSON, without importing either."""
+
+import json
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kinetrust.models.trees.flat import LEAF, NODE_TYPES, TreeEnsemble, Trees, join_trees
+from kinetrust.runtime.errors import InputError
+from kinetrust.tasks.predictions import Estimator
+
+# A node's children, then its feature, threshold, missing_left, cover and value.
+_Node = tuple[list[Any], int, float, bool, float, float]
+_RECORD = np.dtype([*NODE_TYPES.items(), ("value", float)])
+_XGBOOST_SOFTMAX = ("binary:logistic", "reg:logistic", "multi:softmax", "multi:softprob")
+# LightGBM reads any value up to this size as zero.
+_LIGHTGBM_ZERO = float(np.float32(1e-35))
+
+
+def read_xgboost(model: Estimator) -> TreeEnsemble:
+    learner = json.loads(model.get_booster().save_raw("json"))["learner"]
+    booster = learner["gradient_booster"]
+    _refuse(booster["name"] == "gblinear", "a linear booster")
+    _refuse(not np.isnan(model.missing), f"a model that takes {model.missing} for a missing value")
+    forest = booster.get("gbtree", booster)["model"]
+    # After early stopping, it keeps the later rounds but does not predict with them.
+    n_trees = forest["iteration_indptr"][int(learner["attributes"].get("best_iteration", -2)) + 1]
+    weights = booster.get("weight_drop", [1.0] * n_trees)
+
+    def describe(node: tuple[int, int]) -> _Node:
+        number, i = node
+        tree = forest["trees"][number]
+        _refuse(int(tree["tree_param"]["size_leaf_vector"]) > 1, "leaves with several outputs")
+        split, cover = tree["split_conditions"][i], tree["sum_hessian"][i]
+        if tree["left_children"][i] == LEAF:
+            return [], 0, 0, False, cover, split * weights[number]
+        _refuse(tree["split_type"][i], "splits on categorical features")
+        children = [(number, tree[side][i]) for side in ("left_children", "right_children")]
+        return children, tree["split_indices"][i], split, tree["default_left"][i], cover, 0
+
+    trees = _walk([(n, 0) for n in range(n_trees)], describe, forest["tree_info"][:n_trees])
+    # Only values under a threshold go left.
+    trees.threshold[:] = np.nextafter(trees.threshold.astype(np.float32), np.float32(-np.inf))
+    slope = 1.0 if model.objective in _XGBOOST_SOFTMAX else None
+    return TreeEnsemble(trees, partial(model.predict, output_margin=True), slope=slope, ties=-1)
+
+
+def read_lightgbm(model: Estimator) -> TreeEnsemble:
+    # The dump ends at the best iteration.
+    dump = model.booster_.dump_model()
+    roots, n_outputs = (
+        [t["tree_structure"] for t in dump["tree_info"]],
+        dump["num_tree_per_iteration"],
+    )
+    n_rounds = len(roots) // n_outputs
+    trees = _walk(roots, _describe_lightgbm, [*range(n_outputs)] * n_rounds)
+    trees.threshold[trees.threshold == -_LIGHTGBM_ZERO] = np.nextafter(-_LIGHTGBM_ZERO, -1)
+    scale = 1 / n_rounds if dump["average_output"] else 1.0
+    slopes = {"binary": float(model.booster_.params.get("sigmoid", 1)), "multiclass": 1.0}
+    slope = slopes.get(dump.get("objective", "").partition(" ")[0])
+    return TreeEnsemble(
+        trees, lambda x: scale * model.predict(x, raw_score=True), scale, np.float64, slope
+    )
+
+
+def _describe_lightgbm(node: dict[str, Any]) -> _Node:
+    if "leaf_value" in node:
+        _refuse("leaf_coeff" in node, "linear trees")
+        return [], 0, 0, False, node.get("leaf_count", 1), node["leaf_value"]
+    _refuse(node["decision_type"] != "<=", "splits on categorical features")
+    _refuse(node["missing_type"] == "Zero", "a model that takes 0 for a missing value")
+    children, threshold = [node["left_child"], node["right_child"]], node["threshold"]
+    # A feature that was never missing in training has NaN read as zero.
+    missing_left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
+    return children, node["split_feature"], threshold, missing_left, node["internal_count"], 0
+
+
+def _walk(roots: Iterable[Any], describe: Callable[[Any], _Node], columns: list[int]) -> Trees:
+    """Number the nodes breadth first, which also leaves out those that were pruned."""
+    nodes = []
+    for root in roots:
+        queue, records = [root], []
+        for node in queue:
+            children, *fields = describe(node)
+            records.append((len(queue) if children else LEAF, len(queue) + 1, *fields))
+            queue += children
+        nodes.append(np.array(records, _RECORD))
+    return join_trees(nodes, [*NODE_TYPES], np.concatenate(nodes)["value"], columns)
+
+
+def _refuse(applies: bool, what: str) -> None:
+    if applies:
+        raise InputError(f"Tree SHAP cannot explain {what}.")
