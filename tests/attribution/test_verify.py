@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 import kinetrust as kt
 from benchmarks.verdicts import cohort, false_support
-from kinetrust.attribution.faithfulness import group_evidence, judge
+from kinetrust.attribution.faithfulness import assess_faithfulness, group_evidence
 from kinetrust.attribution.verify import replaced_outputs
 from kinetrust.reporting.wording import methods_paragraph
 
@@ -128,7 +128,7 @@ def test_shuffles_keep_the_sizes_of_groups_and_the_decision_of_the_window():
 
 def judged(areas):
     options = {"n_windows": len(areas), "n_groups": 8, "action": "replacing", "noun": "features"}
-    return judge(areas[..., None], np.arange(len(areas)), **options)
+    return assess_faithfulness(areas[..., None], np.arange(len(areas)), **options)
 
 
 def test_a_narrow_lead_over_widely_spread_shuffles_is_luck():

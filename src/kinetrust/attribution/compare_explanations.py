@@ -37,6 +37,8 @@ def explanation_shift(
 
     Parameters
     ----------
+    result, protocols
+        What `evaluate` returned, and two of the protocols that it ran.
     subject
         Whose windows to show in pairs; by default, the person whose accuracy differs most.
     top
@@ -45,9 +47,21 @@ def explanation_shift(
         What importance is measured on; see `Explanation.importance`.
     max_windows
         By default 1,500, or fewer where the model is explained by sampling.
+    jobs
+        Threads to use; all cores by default.
+
+    Returns
+    -------
+    The agreement between the protocols, beside that between seeds.
+
+    Examples
+    --------
+    >>> windows = kt.window(kt.simulate(people=5, seconds_per_class=10))
+    >>> kt.explanation_shift(kt.evaluate(windows)).protocols
+    ('new_subject', 'mixed')
     """
     check_shift(result.model.estimator)
-    usable = [name for name, own in result.predictions.items() if own.folds]
+    usable = [name for name, tested in result.predictions.items() if tested.folds]
     if len(set(protocols)) != 2 or not set(protocols) <= set(usable):
         raise InputError(f"A shift compares two of the protocols that were run: {listing(usable)}.")
     rows = np.intersect1d(
@@ -65,8 +79,8 @@ def explanation_shift(
 
     def explain_alike(evaluation: Evaluation, protocol: str) -> Explanation:
         # Every explanation answers the same question: why the first one's decision?
-        own = explain(evaluation, protocol=protocol, rows=rows, jobs=jobs)
-        return replace(own, predicted=first.predicted, rivals=first.rivals)
+        why = explain(evaluation, protocol=protocol, rows=rows, jobs=jobs)
+        return replace(why, predicted=first.predicted, rivals=first.rivals)
 
     def weigh(why: Explanation) -> Floats:
         importance = why.importance("feature", of=of)
@@ -78,9 +92,9 @@ def explanation_shift(
     weights = np.stack([weigh(why) for why in pair])
     top = max(1, min(top, len(first.features) // 2))
     between_seeds = {}
-    for protocol, own in zip(protocols, weights, strict=True):
+    for protocol, weight in zip(protocols, weights, strict=True):
         again = repeat_protocol(result, protocol, seed=(result.seed + 1) % 2**32, jobs=jobs)
-        between_seeds[protocol] = agreement(own, weigh(explain_alike(again, protocol)), top)
+        between_seeds[protocol] = agreement(weight, weigh(explain_alike(again, protocol)), top)
     places = np.searchsorted(rows, paired)
     return Shift(
         evaluation=result,
@@ -110,9 +124,9 @@ def check_shift(model: str | Estimator) -> None:
 
 def agreement(first: Floats, second: Floats, top: int) -> Agreement:
     """Compare two importances shaped (features, classes)."""
-    totals = [own.sum(axis=1) for own in (first, second)]
-    leaders = [np.argsort(-own, kind="stable")[:top] for own in totals]
-    ranks = [rankdata(own) - (len(own) + 1) / 2 for own in totals]
+    totals = [weights.sum(axis=1) for weights in (first, second)]
+    leaders = [np.argsort(-total, kind="stable")[:top] for total in totals]
+    ranks = [rankdata(total) - (len(total) + 1) / 2 for total in totals]
     spread = np.linalg.norm(ranks[0]) * np.linalg.norm(ranks[1])
     correlation = float(ranks[0] @ ranks[1] / spread) if spread else 1.0
     return Agreement(len(np.intersect1d(leaders[0], leaders[1])), min(correlation, 1.0))
@@ -124,13 +138,14 @@ def _choose_pairs(
     """Take a person's middle window of each class, then those on which the protocols disagree."""
     windows = result.windows
     tested = [result.predictions[name] for name in protocols]
-    first, second = (own.predicted[np.searchsorted(own.rows, rows)] for own in tested)
+    first, second = (side.predicted[np.searchsorted(side.rows, rows)] for side in tested)
     truth, people = windows.class_codes[rows], windows.person_codes[rows]
     gains = (second == truth).astype(float) - (first == truth)
-    widest = max(rows_by_code(people), key=lambda own: abs(gains[own].mean()))
+    widest = max(rows_by_code(people), key=lambda person: abs(gains[person].mean()))
     subject = windows.people[people[widest[0]]] if subject is None else str(subject)
-    if not (own := np.flatnonzero(windows.subjects[rows] == subject)).size:
+    places = np.flatnonzero(windows.subjects[rows] == subject)
+    if not places.size:
         raise InputError(f"Subject {subject!r} is not tested by both {listing(protocols)}.")
-    kinds = truth[own] + (first != second)[own] * len(windows.classes)
+    kinds = truth[places] + (first != second)[places] * len(windows.classes)
     picks = [members[len(members) // 2] for members in rows_by_code(kinds)]
-    return subject, np.sort(rows[own[picks[-_MOST_PAIRS:]]])
+    return subject, np.sort(rows[places[picks[-_MOST_PAIRS:]]])

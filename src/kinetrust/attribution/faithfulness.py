@@ -73,7 +73,7 @@ def mean_by_person(values: Floats, people: Ints) -> Floats:
     return np.stack([values[rows].mean(axis=0) for rows in rows_by_code(people)])
 
 
-def judge(
+def assess_faithfulness(
     falls: Floats,
     people: Ints,
     *,

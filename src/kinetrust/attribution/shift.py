@@ -31,6 +31,12 @@ class Shift:
         The decision that both of a pair explain: that of the first protocol.
     bases, evidence
         Shaped (2, rows) and (2, rows, features).
+
+    Examples
+    --------
+    >>> windows = kt.window(kt.simulate(people=5, seconds_per_class=10))
+    >>> kt.explanation_shift(kt.evaluate(windows), top=5).between_protocols
+    Agreement(shared=..., correlation=...)
     """
 
     evaluation: Evaluation
@@ -53,11 +59,12 @@ class Shift:
         """Whether the protocols differ clearly more than any two seeds do, on both measures."""
         across, seeds = self.between_protocols, self.between_seeds.values()
         return all(
-            across.shared < own.shared - 1 and 1 - across.correlation > 2 * (1 - own.correlation)
-            for own in seeds
+            across.shared < repeat.shared - 1
+            and 1 - across.correlation > 2 * (1 - repeat.correlation)
+            for repeat in seeds
         )
 
     def __repr__(self) -> str:
-        seeds = min(own.shared for own in self.between_seeds.values())
+        seeds = min(repeat.shared for repeat in self.between_seeds.values())
         across = self.between_protocols.shared
         return f"Shift(of the top {self.top}, protocols share {across} and seeds {seeds})"

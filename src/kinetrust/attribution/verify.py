@@ -8,8 +8,8 @@ from scipy.special import logsumexp, softmax
 
 from kinetrust.attribution.explanation import Explanation
 from kinetrust.attribution.faithfulness import (
+    assess_faithfulness,
     group_evidence,
-    judge,
     mean_by_person,
     rankings,
     with_edges,
@@ -55,6 +55,8 @@ def verify(
 
     Parameters
     ----------
+    why
+        What `explain` returned.
     max_k
         The most groups to replace; never more than half of them. By default 10; a model that is
         too sure for that is checked again in log-odds, with 40 if it reads features.
@@ -70,6 +72,18 @@ def verify(
         them away from zero by `epsilon` times the layer's range. None leaves that check out.
     seed
         By default, the evaluation's.
+    jobs
+        Threads to use; all cores by default.
+
+    Returns
+    -------
+    The verdict, its reason, and the curves behind it.
+
+    Examples
+    --------
+    >>> windows = kt.window(kt.simulate(people=5, seconds_per_class=10))
+    >>> kt.verify(kt.explain(kt.evaluate(windows)), max_k=3).pgi.shape
+    (3,)
     """
     if not isinstance(why, Explanation):
         raise InputError(f"verify takes the result of kt.explain, not {type(why).__name__}.")
@@ -150,7 +164,7 @@ def _check_inputs(
     indices = np.unique(fold_codes).tolist()
     with taking_turns(result.model.estimator):
         list(in_threads(fill, indices, step="Checking the explanation", jobs=jobs))
-    check = judge(
+    check = assess_faithfulness(
         falls,
         people[chosen],
         n_windows=len(chosen),

@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from kinetrust._version import __version__
+from kinetrust.runtime.context import setting
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
-from kinetrust.runtime.parallel import as_one_task, waiting, with_helpers
+from kinetrust.runtime.parallel import as_one_task, extra_threads, waiting
 
 Outcome = TypeVar("Outcome")
 
 _client: ContextVar[Any] = ContextVar("cluster", default=None)
-_PATIENCE_S, _LONGEST_VACANCY_S = 10, 300
+_TIMEOUT_S, _NO_WORKERS_TIMEOUT_S = 10, 300
 # Each call in flight holds its inputs in this process's memory.
 _MOST_IN_FLIGHT = 64
 
@@ -32,6 +33,15 @@ def on_cluster(address: str | None) -> Iterator[None]:
     ----------
     address
         The scheduler's, such as ``tcp://10.0.0.5:8786``. With None, the work stays here.
+
+    Yields
+    ------
+    Nothing. The connection closes at the end of the block.
+
+    Examples
+    --------
+    >>> with kt.on_cluster(None):  # or the scheduler's address
+    ...     result = kt.evaluate(kt.window(kt.simulate(people=3, seconds_per_class=10)))
     """
     if address is None:
         yield
@@ -43,19 +53,16 @@ def on_cluster(address: str | None) -> Iterator[None]:
         # Inputs travel inside their tasks, so that the scheduler can repeat a lost worker's.
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
-            client = Client(address, timeout=_PATIENCE_S, set_as_default=False)
+            client = Client(address, timeout=_TIMEOUT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"No Dask scheduler answers at {address} ({error}). Give the address that `dask "
                 "scheduler` prints."
             ) from None
-        with client:
-            token = _client.set(client)
-            try:
-                with with_helpers(min(_MOST_IN_FLIGHT, _count_threads(client, address))):
-                    yield
-            finally:
-                _client.reset(token)
+        with client, setting(_client, client):
+            n_threads = min(_MOST_IN_FLIGHT, _count_threads(client, address))
+            with extra_threads(n_threads):
+                yield
 
 
 def _count_threads(client: Any, address: str) -> int:
@@ -66,7 +73,7 @@ def _count_threads(client: Any, address: str) -> int:
         return importlib.util.find_spec("kinetrust") and __import__("kinetrust").__version__
 
     try:
-        client.wait_for_workers(1, timeout=_PATIENCE_S)
+        client.wait_for_workers(1, timeout=_TIMEOUT_S)
     except TimeoutError:
         raise InputError(
             f"The cluster at {address} has no workers. Start one with: dask worker {address}"
@@ -99,7 +106,7 @@ def remotely(function: Callable[..., Outcome], *arguments: Any) -> Outcome:
             future = client.submit(call, key=f"kinetrust-{function.__name__}-{uuid4().hex}")
             while not _is_done_soon(future):
                 if not client.nthreads():
-                    client.wait_for_workers(1, timeout=_LONGEST_VACANCY_S)
+                    client.wait_for_workers(1, timeout=_NO_WORKERS_TIMEOUT_S)
             return future.result()
         except (KilledWorker, CancelledError, OSError) as error:
             raise InputError(
@@ -110,7 +117,7 @@ def remotely(function: Callable[..., Outcome], *arguments: Any) -> Outcome:
 
 def _is_done_soon(future: Any) -> bool:
     try:
-        future.exception(timeout=_PATIENCE_S)
+        future.exception(timeout=_TIMEOUT_S)
     except TimeoutError:
         return False
     return True

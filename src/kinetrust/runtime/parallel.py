@@ -7,11 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import lru_cache
 from threading import Semaphore
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from kinetrust.runtime.context import setting
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.progress import track
 
@@ -20,7 +21,7 @@ Outcome = TypeVar("Outcome")
 
 _inside = ContextVar("inside a task", default=False)
 _default_jobs: ContextVar[int | None] = ContextVar("default jobs", default=None)
-_helpers = ContextVar("threads beyond the cores", default=0)
+_extra_threads = ContextVar("threads beyond the cores", default=0)
 _cores: ContextVar[Semaphore | None] = ContextVar("free cores", default=None)
 
 
@@ -39,28 +40,19 @@ def _threaded_libraries(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-@contextmanager
-def _set(variable: ContextVar[Any], value: object) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
-
-
 def in_turn() -> AbstractContextManager[None]:
     """Keep the tasks inside the block on the caller's thread, with no limit on their own."""
-    return _set(_inside, True)
+    return setting(_inside, True)
 
 
 def at_most(jobs: int | None) -> AbstractContextManager[None]:
     """Let steps that are given no `jobs` of their own use this many threads."""
-    return _set(_default_jobs, jobs)
+    return setting(_default_jobs, jobs)
 
 
-def with_helpers(n_threads: int) -> AbstractContextManager[None]:
+def extra_threads(n_threads: int) -> AbstractContextManager[None]:
     """Start this many more tasks than there are cores, for tasks that are mostly `waiting`."""
-    return _set(_helpers, n_threads)
+    return setting(_extra_threads, n_threads)
 
 
 @contextmanager
@@ -109,7 +101,7 @@ def in_threads(
         # OpenMP's limit holds only in the thread that sets it.
         libraries.limit(limits=1, user_api="openmp")
 
-    pool = ThreadPoolExecutor(n_workers + _helpers.get(), initializer=set_up_thread)
+    pool = ThreadPoolExecutor(n_workers + _extra_threads.get(), initializer=set_up_thread)
     with libraries.limit(limits=1, user_api="blas"):
         try:
             outcomes = pool.map(lambda task: context.copy().run(run, task), tasks)

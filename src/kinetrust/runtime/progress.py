@@ -3,11 +3,13 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from importlib import import_module
 from threading import current_thread, main_thread
 from typing import Any, TypeVar
+
+from kinetrust.runtime.context import setting
 
 Item = TypeVar("Item")
 Listener = Callable[[str, int, int], None]
@@ -16,14 +18,9 @@ _MOMENT_S = 0.5
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-@contextmanager
-def listening(listener: Listener) -> Iterator[None]:
+def listening(listener: Listener) -> AbstractContextManager[None]:
     """Call `listener(step, done, total)` as the steps inside the block advance."""
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
+    return setting(_listener, listener)
 
 
 class _NotebookLine:

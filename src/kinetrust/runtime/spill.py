@@ -51,7 +51,9 @@ class _Store:
         while True:
             time.sleep(_TRIM_EVERY_S)
             with self._lock:
-                files = [file for file in (own() for own in self._files) if file is not None]
+                files = [
+                    file for file in (reference() for reference in self._files) if file is not None
+                ]
                 if not files:
                     self._files = []
                     return

@@ -28,7 +28,7 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     return other + functional.softplus(input - other)
 
 
-def _knock_out(pair: Pair, input: Tensor, dim: Sizes = (), keepdim: bool = False) -> Tensor:
+def _pairwise_reduce(pair: Pair, input: Tensor, dim: Sizes = (), keepdim: bool = False) -> Tensor:
     """Reduce in rounds of pairs, so that every entry passes about as many steps."""
     axes = [dim] if isinstance(dim, int) else list(dim or range(input.ndim))
     for axis in axes:
@@ -38,7 +38,7 @@ def _knock_out(pair: Pair, input: Tensor, dim: Sizes = (), keepdim: bool = False
     return input if keepdim else input.squeeze(axes)
 
 
-amax, logsumexp = partial(_knock_out, maximum), partial(_knock_out, logaddexp)
+amax, logsumexp = partial(_pairwise_reduce, maximum), partial(_pairwise_reduce, logaddexp)
 
 
 def _extreme(sign: int, input: Tensor, *arguments: Any, **options: Any) -> Any:
@@ -63,7 +63,7 @@ def _pool(input: Tensor, places: Sequence[Sequence[Sequence[int]]]) -> Tensor:
     for axis, covered in enumerate(places, start=input.ndim - len(places)):
         widest = max(map(len, covered))
         # Repeating an entry leaves a maximum as it is.
-        padded = [own[min(i, len(own) - 1)] for own in covered for i in range(widest)]
+        padded = [span[min(i, len(span) - 1)] for span in covered for i in range(widest)]
         taken = input.index_select(axis, torch.tensor(padded, device=input.device))
         input = amax(taken.unflatten(axis, (-1, widest)), axis + 1)
     return input
@@ -88,7 +88,7 @@ def _max_pool(
     pool = getattr(functional, f"max_pool{n_axes}d")
     shape = pool(torch.empty(input.shape, device="meta"), *settings, ceil_mode=ceil_mode).shape
     axes = zip(
-        *(_each(own, n_axes) for own in (input.shape[-n_axes:], shape[-n_axes:], *settings)),
+        *(_each(sizes, n_axes) for sizes in (input.shape[-n_axes:], shape[-n_axes:], *settings)),
         strict=True,
     )
     places = [
@@ -127,19 +127,17 @@ def layer_norm(
 
 def _gru_step(drive: Tensor, recurrent: Tensor, state: list[Tensor]) -> list[Tensor]:
     sizes = [2 * state[0].shape[1], state[0].shape[1]]
-    (drive_gates, drive_new), (own_gates, own_new) = (
-        drive.split(sizes, 1),
-        recurrent.split(sizes, 1),
-    )
-    reset, update = torch.sigmoid(drive_gates + own_gates).chunk(2, 1)
-    candidate = torch.tanh(drive_new + reset * own_new)
+    drive_gates, drive_new = drive.split(sizes, 1)
+    state_gates, state_new = recurrent.split(sizes, 1)
+    reset, update = torch.sigmoid(drive_gates + state_gates).chunk(2, 1)
+    candidate = torch.tanh(drive_new + reset * state_new)
     return [candidate + update * (state[0] - candidate)]
 
 
 def _lstm_step(drive: Tensor, recurrent: Tensor, state: list[Tensor]) -> list[Tensor]:
-    admit, forget, candidate, emit = (drive + recurrent).chunk(4, 1)
-    cell = forget.sigmoid() * state[1] + admit.sigmoid() * candidate.tanh()
-    return [emit.sigmoid() * cell.tanh(), cell]
+    input_gate, forget, candidate, output_gate = (drive + recurrent).chunk(4, 1)
+    cell = forget.sigmoid() * state[1] + input_gate.sigmoid() * candidate.tanh()
+    return [output_gate.sigmoid() * cell.tanh(), cell]
 
 
 def _recur(
@@ -163,10 +161,10 @@ def _recur(
         outputs = []
         for way in range(n_ways):
             index = layer * n_ways + way
-            own = weights[index * n_each : (index + 1) * n_each]
+            layer_weights = weights[index * n_each : (index + 1) * n_each]
             state, history = [start[index] for start in starts], []
-            for drive in functional.linear(x, *own[::2]).unbind(0)[:: -1 if way else 1]:
-                state = step(drive, functional.linear(state[0], *own[1::2]), state)
+            for drive in functional.linear(x, *layer_weights[::2]).unbind(0)[:: -1 if way else 1]:
+                state = step(drive, functional.linear(state[0], *layer_weights[1::2]), state)
                 history.append(state[0])
             outputs.append(torch.stack(history[:: -1 if way else 1]))
             finals.append(state)
@@ -175,7 +173,10 @@ def _recur(
 
 
 COMPOSITIONS: dict[str, Callable[..., Any]] = {
-    **{own.__name__: own for own in (maximum, logaddexp, log_softmax, softmax, layer_norm)},
+    **{
+        function.__name__: function
+        for function in (maximum, logaddexp, log_softmax, softmax, layer_norm)
+    },
     "amax": amax,
     "amin": lambda input, *more, **options: -amax(-input, *more, **options),
     "minimum": lambda input, other: -maximum(-input, -other),

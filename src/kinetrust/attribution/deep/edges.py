@@ -5,7 +5,12 @@ import torch
 
 from kinetrust.attribution.deep.perturbing import EDGE_RULES, first_of, with_edges_changed
 from kinetrust.attribution.explanation import Explanation
-from kinetrust.attribution.faithfulness import group_evidence, judge, rankings, split_draws
+from kinetrust.attribution.faithfulness import (
+    assess_faithfulness,
+    group_evidence,
+    rankings,
+    split_draws,
+)
 from kinetrust.attribution.verification import EdgeCheck
 from kinetrust.models.predicting import for_all_classes, probabilities
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
@@ -61,38 +66,34 @@ def check_edges(
             "Sweeping epsilon",
         ),
     ]
-    chances = np.empty((len(rows), 1 + sum(len(own[2]) for own in trials), n_classes))
+    probs = np.empty((len(rows), 1 + sum(len(trial[2]) for trial in trials), n_classes))
     fold_codes = predictions.fold_codes[np.searchsorted(predictions.rows, rows)]
-    for own in rows_by_code(fold_codes):
-        network, x = (
-            predictions.folds[fold_codes[own[0]]].estimator,
-            result.features.values[rows[own]],
-        )
-        chances[own] = probabilities(network, x, n_classes)[:, None]
+    for in_fold in rows_by_code(fold_codes):
+        network = predictions.folds[fold_codes[in_fold[0]]].estimator
+        x = result.features.values[rows[in_fold]]
+        probs[in_fold] = probabilities(network, x, n_classes)[:, None]
         if len(network.classes_) > 1:
-            found = [with_edges_changed(network, x, t[0][own.tolist()], *t[1:]) for t in trials]
-            chances[own, 1:] = for_all_classes(np.hstack(found), network.classes_, n_classes)
+            found = [with_edges_changed(network, x, t[0][in_fold.tolist()], *t[1:]) for t in trials]
+            probs[in_fold, 1:] = for_all_classes(np.hstack(found), network.classes_, n_classes)
     people, truth = result.windows.person_codes[rows], result.windows.class_codes[rows]
     if by_person:
         groups = rows_by_code(people)
-        chances = np.stack([np.median(chances[own], axis=0) for own in groups])
+        probs = np.stack([np.median(probs[group], axis=0) for group in groups])
         people, truth, toward = (
-            own[[group[0] for group in groups]] for own in (people, truth, toward)
+            codes[[group[0] for group in groups]] for codes in (people, truth, toward)
         )
-    watched, right = (
-        chances[np.arange(len(truth)), :, toward],
-        chances.argmax(axis=2) == truth[:, None],
-    )
+    watched = probs[np.arange(len(truth)), :, toward]
+    right = probs.argmax(axis=2) == truth[:, None]
     falls, cut = watched[:, :1] - watched, 1 + len(trials[0][2])
     by_step, by_epsilon = (len(truth), -1, n_steps), (len(truth), -1, len(SWEEP))
     measured = slice(1, 1 + (2 + n_random) * n_steps)
     gaps = np.abs(falls[:, measured]).reshape(by_step).mean(axis=0)
     hits = np.dstack(
-        [np.tile(right[:, :1, None], (3, 1)), _three(right[:, measured].reshape(by_step))]
+        [np.tile(right[:, :1, None], (3, 1)), _mean_random(right[:, measured].reshape(by_step))]
     )
     unscored = np.full(hits.shape[1:], np.nan)
     return EdgeCheck(
-        check=judge(
+        check=assess_faithfulness(
             falls[:, 1:cut].reshape(by_step),
             people,
             n_windows=len(rows),
@@ -103,7 +104,7 @@ def check_edges(
         rule=rule,
         epsilon=epsilon,
         unit="person" if by_person else "window",
-        gaps=_three(gaps[None])[0],
+        gaps=_mean_random(gaps[None])[0],
         gap_band=np.quantile(gaps[2:], [0.025, 0.975], axis=0),
         accuracy=hits.mean(axis=0),
         class_accuracy=np.array(
@@ -111,11 +112,11 @@ def check_edges(
         ),
         sweep_rule=sweep_rule,
         epsilons=SWEEP,
-        sweep=_three(np.abs(falls[:, cut:]).reshape(by_epsilon)).mean(axis=0),
-        sweep_accuracy=_three(right[:, cut:].reshape(by_epsilon)).mean(axis=0),
+        sweep=_mean_random(np.abs(falls[:, cut:]).reshape(by_epsilon)).mean(axis=0),
+        sweep_accuracy=_mean_random(right[:, cut:].reshape(by_epsilon)).mean(axis=0),
     )
 
 
-def _three(values: Floats) -> Floats:
+def _mean_random(values: Floats) -> Floats:
     """Keep the two guided rankings on axis 1, and average the random ones."""
     return np.hstack([values[:, :2], values[:, 2:].mean(axis=1, keepdims=True)])

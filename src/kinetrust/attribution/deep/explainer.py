@@ -52,7 +52,7 @@ class _RowAxis(NamedTuple):
 def frozen(module: nn.Module) -> nn.Module:
     """Give a copy in evaluation mode that needs no gradients of its weights."""
     copy = deepcopy(module).eval().requires_grad_(False)
-    is_double = any(own.dtype == torch.float64 for own in copy.parameters())
+    is_double = any(weight.dtype == torch.float64 for weight in copy.parameters())
     device = device_of(copy)
     # Moving it also lays a recurrent layer's weights side by side again.
     return copy.to(
@@ -62,7 +62,7 @@ def frozen(module: nn.Module) -> nn.Module:
 
 def like(module: nn.Module, values: Any) -> Tensor:
     """Give values as a tensor on a module's device, in its precision."""
-    dtype = next((own.dtype for own in module.parameters()), torch.float32)
+    dtype = next((weight.dtype for weight in module.parameters()), torch.float32)
     tensor = values.detach() if isinstance(values, Tensor) else torch.tensor(values)
     return tensor.to(device_of(module), dtype)
 
@@ -104,14 +104,14 @@ class DeepExplainer:
 
         def against(index: int) -> tuple[Tensor, Tensor]:
             chunk, found = self._chunks[index], []
-            references = self._kept.get(index) or self._forward(chunk, noting=False)
+            references = self._kept.get(index) or self._forward(chunk, recording=False)
             tape, inputs, outputs = references
-            if tape.n_sites != own.tape.n_sites:
+            if tape.n_sites != explained.tape.n_sites:
                 raise NoRuleError("a forward pass that depends on the batch")
             if index < self._n_kept and not last:
                 self._kept[index] = references
             for place, row in enumerate(x):
-                tape.explained = partial(self._row, own.tape, place, len(x), len(chunk))
+                tape.explained = partial(self._row, explained.tape, place, len(x), len(chunk))
                 wanted = weights[place].expand_as(outputs)
                 (slopes,) = torch.autograd.grad(outputs, inputs, wanted, retain_graph=True)
                 found.append((slopes * (row - chunk)).sum(dim=0))
@@ -119,13 +119,17 @@ class DeepExplainer:
             return torch.stack(found), outputs.detach()
 
         with full_precision():
-            own, values, references = self._forward(x, noting=True), torch.zeros_like(x), []
+            explained, values, references = (
+                self._forward(x, recording=True),
+                torch.zeros_like(x),
+                [],
+            )
             for found, outputs in side_by_side(against, len(self._chunks), self._n_threads):
                 values += found
                 references.append(outputs)
         together = torch.cat(references)
         totals, sizes = together.sum(dim=0), together.abs().sum(dim=0)
-        n, outputs = len(self.background), own.outputs.detach()
+        n, outputs = len(self.background), explained.outputs.detach()
         block = Block(values / n, (outputs * weights).sum(dim=1), weights @ totals / n)
         errors = block.base + block.values.flatten(1).sum(dim=1) - block.outputs
         scale = ((outputs.abs() + sizes / n) * weights.abs()).sum(dim=1)
@@ -137,11 +141,14 @@ class DeepExplainer:
         return block
 
     def _row(self, tape: Tape, place: int, n_rows: int, n_copies: int, site: int) -> list[Tensor]:
-        pairs = zip(self._axes[site], tape.noted[site], strict=True)
+        pairs = zip(self._axes[site], tape.recorded[site], strict=True)
         return [axis.row(tensor, place, n_rows, n_copies) for axis, tensor in pairs]
 
-    def _forward(self, rows: Tensor, *, noting: bool) -> _Pass:
-        inputs, tape = rows.detach().requires_grad_(), Tape(noting=noting, copying=self._copying)
+    def _forward(self, rows: Tensor, *, recording: bool) -> _Pass:
+        inputs, tape = (
+            rows.detach().requires_grad_(),
+            Tape(recording=recording, copying=self._copying),
+        )
         with torch.enable_grad(), tape:
             # The copy lets a network change its input in place.
             outputs = self.module(inputs.clone())
@@ -155,7 +162,7 @@ class DeepExplainer:
                 expected = self.module(pair.clone())
             if not isinstance(expected, Tensor) or expected.shape[:1] != (2,):
                 raise InputError("The network must give one tensor, with a row for each input row.")
-            self._copying = self._forward(pair[:1], noting=True).tape.overwritten
+            self._copying = self._forward(pair[:1], recording=True).tape.overwritten
             (one, bytes_of_one), (two, bytes_of_two) = map(self._measured, (pair[:1], pair))
         check_linear(two.outputs)
         if (
@@ -165,9 +172,9 @@ class DeepExplainer:
             raise NoRuleError("a softmax over masked or infinite scores")
         if one.tape.n_sites != two.tape.n_sites:
             raise NoRuleError("a forward pass that depends on the batch")
-        sites = list(zip(one.tape.noted, two.tape.noted, strict=True))
+        sites = list(zip(one.tape.recorded, two.tape.recorded, strict=True))
         self._axes = [list(map(_find_rows, *site)) for site in sites]
-        widest = max(own.nbytes for site in [(pair[0],), *one.tape.noted] for own in site)
+        widest = max(tensor.nbytes for site in [(pair[0],), *one.tape.recorded] for tensor in site)
         return max(bytes_of_two - bytes_of_one, widest), widest
 
     def _measured(self, rows: Tensor) -> tuple[_Pass, int]:
@@ -178,8 +185,8 @@ class DeepExplainer:
             return tensor
 
         with torch.autograd.graph.saved_tensors_hooks(hold, lambda tensor: tensor):
-            done = self._forward(rows, noting=True)
-        return done, sum(own.untyped_storage().nbytes() for own in held.values())
+            done = self._forward(rows, recording=True)
+        return done, sum(tensor.untyped_storage().nbytes() for tensor in held.values())
 
 
 def _find_rows(one: Tensor, two: Tensor) -> _RowAxis:
@@ -202,7 +209,7 @@ def deep_shap(
     target: int | Sequence[int] | Tensor | None = None,
     memory_gb: float | None = None,
 ) -> Tensor:
-    """Give Deep SHAP values shaped like `x`.
+    """Compute the Deep SHAP values of any PyTorch network.
 
     Each row's values add up to its output less the background's mean output. The network runs in
     evaluation mode, on its own device, and is not changed. An operator that has no rule is named in
@@ -210,6 +217,8 @@ def deep_shap(
 
     Parameters
     ----------
+    net
+        A module that gives one row of outputs for each row of input.
     x, background
         Tensors or arrays with one row an input, in the same shape otherwise.
     target
@@ -217,6 +226,17 @@ def deep_shap(
     memory_gb
         The most to hold of activations: by default 2, or half of a GPU's free memory. A background
         that needs more goes through in chunks.
+
+    Returns
+    -------
+    A tensor shaped like `x`.
+
+    Examples
+    --------
+    >>> from torch import nn
+    >>> net = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2))
+    >>> kt.deep_shap(net, np.ones((3, 4)), np.zeros((10, 4)), target=1).shape
+    torch.Size([3, 4])
     """
     if not isinstance(net, nn.Module):
         raise InputError(f"deep_shap takes a PyTorch module, not {type(net).__name__}.")
@@ -232,15 +252,17 @@ def deep_shap(
     blocks = rows.split(explainer.block_size)
     weights = _target_weights(explainer.module, blocks, target).split(explainer.block_size)
     values = [
-        explainer.explain(block, own, last=block is blocks[-1]).values
-        for block, own in zip(blocks, weights, strict=True)
+        explainer.explain(block, weight, last=block is blocks[-1]).values
+        for block, weight in zip(blocks, weights, strict=True)
     ]
     return torch.cat(values).to(x.device if isinstance(x, Tensor) else "cpu")
 
 
 def _target_weights(module: nn.Module, blocks: Sequence[Tensor], target: Any) -> Tensor:
     needed = blocks if target is None else [blocks[0][:1]]
-    scores = torch.cat([module(like(module, own).clone()).reshape(len(own), -1) for own in needed])
+    scores = torch.cat(
+        [module(like(module, rows).clone()).reshape(len(rows), -1) for rows in needed]
+    )
     n_rows, n_outputs = sum(map(len, blocks)), scores.shape[1]
     chosen = scores.argmax(dim=1) if target is None else torch.as_tensor(target).flatten()
     if (

@@ -32,14 +32,13 @@ class GradientExplainer:
             for batch in places.split(_ROWS_AT_ONCE):
                 references = self.background[batch % len(self.background)]
                 shares = self.shares[batch].view(-1, *[1] * (x.ndim - 1))
-                for row, own, total in zip(x, weights, values, strict=True):
+                for row, weight, total in zip(x, weights, values, strict=True):
                     between = torch.lerp(references, row, shares).requires_grad_()
-                    score = (self.module(between.clone()) @ own).sum()
-                    total += (torch.autograd.grad(score, between)[0] * (row - references)).sum(
-                        dim=0
-                    )
+                    score = (self.module(between.clone()) @ weight).sum()
+                    (gradient,) = torch.autograd.grad(score, between)
+                    total += (gradient * (row - references)).sum(dim=0)
         outputs = (self._outputs(x) * weights).sum(dim=1)
         return Block(values / len(places), outputs, weights @ self.mean_outputs)
 
     def _outputs(self, rows: Tensor) -> Tensor:
-        return torch.cat([self.module(own.clone()) for own in rows.split(_ROWS_AT_ONCE)])
+        return torch.cat([self.module(batch.clone()) for batch in rows.split(_ROWS_AT_ONCE)])

@@ -57,7 +57,7 @@ class InputMap:
         """Sum a batch of inputs to (rows, features)."""
         if values.ndim == 3:
             quarters = values.tensor_split(len(_QUARTERS), dim=2)
-            values = torch.stack([own.sum(dim=2) for own in quarters], dim=2)
+            values = torch.stack([quarter.sum(dim=2) for quarter in quarters], dim=2)
         return (values.sum(dim=2) if values.ndim == 4 else values).flatten(1)
 
     def in_time(self, values: Tensor) -> Tensor:
@@ -70,6 +70,6 @@ class InputMap:
         """Turn (rows, features) into what broadcasts with a batch of inputs that run in time."""
         if self.components:
             return marks.unflatten(1, (len(self.components), 1, -1))
-        sizes = [len(own) for own in np.array_split(range(n_samples), len(_QUARTERS))]
+        sizes = [len(quarter) for quarter in np.array_split(range(n_samples), len(_QUARTERS))]
         quarters = np.repeat(range(len(_QUARTERS)), sizes)
         return marks.unflatten(1, (-1, len(_QUARTERS)))[..., quarters.tolist()]

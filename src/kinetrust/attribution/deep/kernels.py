@@ -15,24 +15,24 @@ _HALF: Any = np.float32(0.5)
 
 
 def rescale(
-    gradient: float, ref: float, ref_out: float, own: float, own_out: float, tangent: float
+    gradient: float, ref: float, ref_out: float, x: float, x_out: float, tangent: float
 ) -> float:
     """Pass back the slope between an input and its reference, or at one point, the tangent."""
-    apart = abs(own - ref) > _ROUNDING * abs(own)
-    slope = (own_out - ref_out) / (own - ref)
+    apart = abs(x - ref) > _ROUNDING * abs(x)
+    slope = (x_out - ref_out) / (x - ref)
     return gradient * (slope if apart else tangent)
 
 
-def midpoint(gradient: float, ref: float, own: float) -> float:
+def midpoint(gradient: float, ref: float, x: float) -> float:
     """Pass back to one factor of a product the mean of the other factor and its reference."""
-    return gradient * (ref + own) * _HALF
+    return gradient * (ref + x) * _HALF
 
 
 _ON_GPU: dict[Callable[..., float], str] = {
-    rescale: "(T g, T ref, T ref_out, T own, T own_out, T tangent) { return g * "
-    f"(::fabs(own - ref) > T({_ROUNDING}) * ::fabs(own) ? (own_out - ref_out) / (own - ref) "
+    rescale: "(T g, T ref, T ref_out, T x, T x_out, T tangent) { return g * "
+    f"(::fabs(x - ref) > T({_ROUNDING}) * ::fabs(x) ? (x_out - ref_out) / (x - ref) "
     ": tangent); }",
-    midpoint: "(T g, T ref, T own) { return g * (ref + own) * T(0.5); }",
+    midpoint: "(T g, T ref, T x) { return g * (ref + x) * T(0.5); }",
 }
 
 
@@ -42,7 +42,7 @@ def apply(rule: Callable[..., float], *tensors: Tensor) -> Tensor:
         return _gpu_kernel(rule)(*tensors)
     # A slope of 0/0 is computed, but never used.
     with np.errstate(all="ignore"):
-        return torch.from_numpy(_cpu_kernel(rule)(*(own.detach().numpy() for own in tensors)))
+        return torch.from_numpy(_cpu_kernel(rule)(*(tensor.detach().numpy() for tensor in tensors)))
 
 
 @cache

@@ -108,13 +108,13 @@ class NetworkMethod:
         values = np.empty((len(rows), len(self.features)), dtype=np.float32)
         base, outputs = np.empty((2, len(rows), 1))
         x, truth = result.features.values[rows], result.windows.class_codes[rows]
-        for own, chosen, rivals, inputs, block in explain_margins(explainer, network, x, truth):
-            places = np.arange(len(rows))[own]
+        for batch, chosen, rivals, inputs, block in explain_margins(explainer, network, x, truth):
+            places = np.arange(len(rows))[batch]
             halves[places, chosen], halves[places, rivals] = 0.5, -0.5
-            values[own] = self._map.by_feature(block.values).cpu()
-            base[own, 0], outputs[own, 0] = block.base.cpu(), block.outputs.cpu()
+            values[batch] = self._map.by_feature(block.values).cpu()
+            base[batch, 0], outputs[batch, 0] = block.base.cpu(), block.outputs.cpu()
             if self._map.tracks:
-                self._note(rows[own], network.classes_[chosen], inputs, block.values)
+                self._record(rows[batch], network.classes_[chosen], inputs, block.values)
             announce("Explaining", int(places[-1]) + 1, len(rows))
         return FoldValues(
             values[..., None] * halves[:, None],
@@ -123,9 +123,9 @@ class NetworkMethod:
             rivals=halves.argmin(axis=1),
         )
 
-    def _note(self, rows: Ints, classes: Ints, inputs: Tensor, values: Tensor) -> None:
+    def _record(self, rows: Ints, classes: Ints, inputs: Tensor, values: Tensor) -> None:
         courses, levels = (
-            own.cpu().numpy() for own in (self._map.in_time(values), self._map.by_feature(inputs))
+            sums.cpu().numpy() for sums in (self._map.in_time(values), self._map.by_feature(inputs))
         )
         for row, code, course, level in zip(
             rows.tolist(), classes.tolist(), courses, levels, strict=True

@@ -39,15 +39,15 @@ def with_inputs_replaced(
     """For `orders` shaped (rows, trials, steps), give scores (rows, trials, steps, classes)."""
 
     def one_window(place: int) -> Tensor:
-        own, donor = scaled_inputs(network, np.stack([x[place], donors[place]]))
+        window, donor = scaled_inputs(network, np.stack([x[place], donors[place]]))
         marks = first_of(orders[place], group_codes.max() + 1)[..., group_codes.tolist()]
 
         def predict(_: Tensor, swapped: Tensor) -> Tensor:
-            mixed = torch.where(names.spread(swapped, own.shape[1]), donor, own)
+            mixed = torch.where(names.spread(swapped, window.shape[1]), donor, window)
             return network.module_.body(mixed)
 
         trials = marks.flatten(0, 1)
-        return in_batches(predict, own.device, own.expand(len(trials), *own.shape), trials)
+        return in_batches(predict, window.device, window.expand(len(trials), *window.shape), trials)
 
     found = track(map(one_window, range(len(x))), "Checking the explanation", len(x))
     return torch.stack(list(found)).unflatten(1, orders.shape[1:]).numpy()
@@ -66,8 +66,8 @@ def with_edges_changed(
         return network.module_.body(inputs, self_loops).softmax(dim=1)
 
     def one_window(place: int) -> Tensor:
-        own = scaled_inputs(network, x[place : place + 1])
-        copies, strengths = own.expand(len(epsilons), -1, -1, -1), torch.tensor(epsilons).float()
-        return in_batches(predict, own.device, copies, marks[place], strengths)
+        window = scaled_inputs(network, x[place : place + 1])
+        copies, strengths = window.expand(len(epsilons), -1, -1, -1), torch.tensor(epsilons).float()
+        return in_batches(predict, window.device, copies, marks[place], strengths)
 
     return torch.stack(list(track(map(one_window, range(len(x))), step, len(x)))).numpy()

@@ -2,9 +2,10 @@
 
 The references run forward once, under autograd, which handles every linear step. Each step that is
 not linear is a site. Its backward pass reads the explained row's values at the same site, which a
-separate forward pass has noted. So another row needs no new pass over the references.
+separate forward pass has recorded. So another row needs no new pass over the references.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -33,25 +34,25 @@ class Tape(TorchFunctionMode):
 
     Attributes
     ----------
-    noted
-        In a pass that is `noting`: each site's tensors, in the order of the calls.
+    recorded
+        In a pass that is `recording`: each site's tensors, in the order of the calls.
     explained
         In a pass over references: gives the explained row's tensors at a site. It is set before
         each backward pass.
     """
 
-    def __init__(self, *, noting: bool, copying: bool = False) -> None:
+    def __init__(self, *, recording: bool, copying: bool = False) -> None:
         super().__init__()
-        self.noting, self.copying, self.n_sites = noting, copying, 0
-        self.noted: list[tuple[Tensor, ...]] = []
-        self.explained: Callable[[int], Sequence[Tensor]] = self.noted.__getitem__
+        self.recording, self.copying, self.n_sites = recording, copying, 0
+        self.recorded: list[tuple[Tensor, ...]] = []
+        self.explained: Callable[[int], Sequence[Tensor]] = self.recorded.__getitem__
         self._versions: list[tuple[Tensor, int]] = []
         self._normalised: tuple[Tensor, Tensor, int] | None = None
 
     @property
     def overwritten(self) -> bool:
-        """Whether the network changed a noted tensor in place, so that sites must be `copying`."""
-        return any(own._version != version for own, version in self._versions)
+        """Whether the network changed a recorded tensor in place, so sites must be `copying`."""
+        return any(tensor._version != version for tensor, version in self._versions)
 
     def __exit__(self, *error: Any) -> None:
         # The graph holds the tape, and Python cannot collect a cycle that passes through autograd.
@@ -63,12 +64,10 @@ class Tape(TorchFunctionMode):
     ) -> Any:
         options = kwargs or {}
         given = list(_tensors([args, list(options.values())]))
-        if any(own is WITHHELD for own in given):
-            raise NoRuleError("the place of a maximum")
-        if not (varying := [own for own in given if own.requires_grad]):
+        varying, name = _varying(given), func.__name__.strip("_")
+        if not varying:
             return func(*args, **options)
-        name = func.__name__.strip("_")
-        in_place = (func.__name__[-1] == "_" and func.__name__[0] != "_") or options.get("inplace")
+        in_place = re.fullmatch("[^_].*_", func.__name__) or options.get("inplace")
         if len(varying) == 1 and name in _ELEMENTWISE and args and varying[0] is args[0]:
             return self._elementwise(lambda x: func(x, *args[1:], **options), args[0], in_place)
         if name in _QUOTIENTS and not options and varying[-1] is args[1]:
@@ -78,18 +77,21 @@ class Tape(TorchFunctionMode):
             first = varying[0].clone() if in_place else varying[0]
             product = self._product(_Product, torch.mul, first, varying[1])
             return args[0].copy_(product) if in_place else product
-        if len(varying) == 2 and name in _BILINEAR and len(given) == 2:
-            equation = [own for own in args if isinstance(own, str)]
+        if len(varying) == len(given) == 2 and name in _BILINEAR:
+            # Only `einsum` takes an equation.
+            equation = args[: name == "einsum"]
             return self._product(_Bilinear, lambda a, b: func(*equation, a, b), *varying)
+        return self._composed_or_linear(func, args, options)
+
+    def _composed_or_linear(self, func: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
+        name = func.__name__.strip("_")
         if name in COMPOSITIONS:
             with self:
                 return COMPOSITIONS[name](*args, **options)
         result = func(*args, **options)
         # Autograd would take a comparison or a detached copy for a constant.
-        lost = [own for own in _tensors(result) if not own.requires_grad]
-        if (lost and "_like" not in name and "new_" not in name and name[-3:] != "_as") or (
-            func.__name__ in _READS_VALUES or func.__name__ in {f"__{n}__" for n in _READS_VALUES}
-        ):
+        is_lost = not all(tensor.requires_grad for tensor in _tensors(result))
+        if (is_lost and not re.search("_like|new_|_as$", name)) or name in _READS_VALUES:
             raise NoRuleError(f"`{name}`")
         if name == "batch_norm" and args[1] is not None and not options.get("training"):
             self._normalised = result, args[0], result._version + args[0]._version
@@ -99,44 +101,51 @@ class Tape(TorchFunctionMode):
         self, function: Callable[[Tensor], Tensor], x: Tensor, in_place: Any
     ) -> Tensor:
         source = x.clone() if in_place else x
-        with torch.set_grad_enabled(self.noting):
+        with torch.set_grad_enabled(self.recording):
             y = function(x.clone() if in_place else x)
         if y.shape != x.shape:
             raise NoRuleError("an element-wise function that broadcasts its input")
         start = x
         # A normalisation and its activation are one function of one input, which saves a step.
-        if (last := self._normalised) and last[0] is x and last[2] == x._version + last[1]._version:
+        last = self._normalised
+        if last and last[0] is x and last[2] == x._version + last[1]._version:
             source = start = last[1]
-        if self.noting:
+        if self.recording:
             (tangent,) = torch.autograd.grad(y, start, torch.ones_like(y), retain_graph=True)
-            self._note(source, y, tangent)
+            self._record(source, y, tangent)
         kind: Any = _Elementwise
         result = kind.apply(self, self._next_site(), source, [y.detach()])
         return x.copy_(result) if in_place else result
 
     def _product(self, kind: Any, function: Callable[..., Tensor], a: Tensor, b: Tensor) -> Tensor:
-        if self.noting:
-            self._note(a, b)
+        if self.recording:
+            self._record(a, b)
         return kind.apply(self, self._next_site(), function, a, b)
 
     def _next_site(self) -> int:
         self.n_sites += 1
         return self.n_sites - 1
 
-    def _note(self, *tensors: Tensor) -> None:
-        self.noted.append(self.kept(*(own.detach() for own in tensors)))
-        self._versions += [(own, own._version) for own in self.noted[-1]]
+    def _record(self, *tensors: Tensor) -> None:
+        self.recorded.append(self.kept(*(tensor.detach() for tensor in tensors)))
+        self._versions += [(tensor, tensor._version) for tensor in self.recorded[-1]]
 
     def kept(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        return tuple(own.clone() for own in tensors) if self.copying else tensors
+        return tuple(tensor.clone() for tensor in tensors) if self.copying else tensors
+
+
+def _varying(tensors: list[Tensor]) -> list[Tensor]:
+    if any(tensor is WITHHELD for tensor in tensors):
+        raise NoRuleError("the place of a maximum")
+    return [tensor for tensor in tensors if tensor.requires_grad]
 
 
 def _tensors(nested: Any) -> Iterator[Tensor]:
     if isinstance(nested, Tensor):
         yield nested
     elif isinstance(nested, list | tuple):
-        for own in nested:
-            yield from _tensors(own)
+        for item in nested:
+            yield from _tensors(item)
 
 
 class _Elementwise(torch.autograd.Function):
@@ -148,8 +157,8 @@ class _Elementwise(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        own = ctx.tape.explained(ctx.site)
-        return None, None, apply(rescale, gradient, *ctx.saved_tensors, *own), None
+        row = ctx.tape.explained(ctx.site)
+        return None, None, apply(rescale, gradient, *ctx.saved_tensors, *row), None
 
 
 class _Product(torch.autograd.Function):
@@ -161,8 +170,8 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (a, b), (own_a, own_b) = ctx.saved_tensors, ctx.tape.explained(ctx.site)
-        to_a, to_b = apply(midpoint, gradient, b, own_b), apply(midpoint, gradient, a, own_a)
+        (a, b), (row_a, row_b) = ctx.saved_tensors, ctx.tape.explained(ctx.site)
+        to_a, to_b = apply(midpoint, gradient, b, row_b), apply(midpoint, gradient, a, row_a)
         return None, None, None, to_a.sum_to_size(a.shape), to_b.sum_to_size(b.shape)
 
 
@@ -170,6 +179,6 @@ class _Bilinear(_Product):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         pairs = zip(ctx.saved_tensors, ctx.tape.explained(ctx.site), strict=True)
-        middles = [((ref + own) / 2).requires_grad_() for ref, own in pairs]
+        middles = [((ref + row) / 2).requires_grad_() for ref, row in pairs]
         with torch.enable_grad():
             return None, None, None, *torch.autograd.grad(ctx.function(*middles), middles, gradient)

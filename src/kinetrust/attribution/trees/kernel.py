@@ -27,7 +27,7 @@ from numba import uint64
 
 from kinetrust.attribution.trees.paths import Paths
 from kinetrust.models.trees.flat import LEAF, Trees
-from kinetrust.runtime.arrays import Bools, Floats, Ints
+from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.compiling import compiled, inlined
 
 
@@ -82,60 +82,72 @@ def _aligned(shape: tuple[int, ...]) -> Floats:
 def _add_values(
     trees: Trees, paths: Paths, rule: Quadrature, x: Floats, scratch: _Scratch, out: Floats
 ) -> None:
-    expected, reach, lean, known, rate, gain, above = scratch
-    n_points, points, weights = rule
-    n_rows, n_classes = x.shape[1], trees.values.shape[1]
     for tree in range(len(trees.columns)):
-        root, count, column = trees.roots[tree], n_points[tree], trees.columns[tree]
+        root, count = trees.roots[tree], rule.n_points[tree]
         for step in range(root, trees.roots[tree + 1] - 1):
             node = paths.steps[step] if paths.steps[step] >= 0 else ~paths.steps[step]
-            level, feature = paths.level[node], trees.feature[node]
+            level = paths.level[node]
             left, right = root + trees.left[node], root + trees.right[node]
             share = trees.cover[left] / (trees.cover[left] + trees.cover[right])
-            up = above[level - 1] if level else node
+            up = scratch.above[level - 1] if level else node
             is_right = level > 0 and node != root + trees.left[up]
-            if paths.steps[step] >= 0:
-                above[level] = node
-                _find_lean(trees, paths, node, share, x, lean)
-                for point in range(count):
-                    t, before = points[count, point], paths.earlier_share[node]
-                    scale = 1 / (before * (1 - t) + t) if before < 1 else 1.0
-                    known[level, point] = t * scale
-                    rate[level, point] = weights[count, point] * before * scale * scale
-                if level:
-                    sibling = root + (trees.left[up] if is_right else trees.right[up])
-                    own = trees.cover[node] / (trees.cover[node] + trees.cover[sibling])
-                    _descend(reach, lean, known, level, count, own, -1.0 if is_right else 1.0)
+            if paths.steps[step] < 0:
+                place = node, left, right, 2 * level + is_right, count
+                _leave(trees, paths, scratch, place, share, out, trees.columns[tree])
+                if level and paths.spared[node] != paths.spared[up]:
+                    _fill_spared(scratch.expected, paths, node, place[3], count)
                 continue
-            slot, spared = 2 * level + is_right, paths.spared[node]
-            for c in range(n_classes):
-                if c == spared or not paths.occurs[node, c]:
-                    continue
-                # A leaf, or a subtree without this class, has the same output for every row.
-                on_left = trees.left[left] != LEAF and paths.occurs[left, c]
-                on_right = trees.left[right] != LEAF and paths.occurs[right, c]
-                fixed = (
-                    trees.values[left, c] if trees.left[left] == LEAF else 0.0,
-                    trees.values[right, c] if trees.left[right] == LEAF else 0.0,
-                )
-                place = level, slot, c, count
-                # The four calls compile to four loops without a branch.
-                if on_left and on_right:
-                    _ascend(scratch, place, share, fixed, True, True)
-                elif on_left:
-                    _ascend(scratch, place, share, fixed, True, False)
-                elif on_right:
-                    _ascend(scratch, place, share, fixed, False, True)
-                else:
-                    _ascend(scratch, place, share, fixed, False, False)
-                for row in range(n_rows):
-                    gain[row] *= lean[level, row]
-                    out[feature, column + c, row] += gain[row]
-                if spared >= 0:
-                    for row in range(n_rows):
-                        out[feature, spared, row] -= gain[row]
-            if level and spared != paths.spared[up]:
-                _fill_spared(expected, paths.occurs, node, slot, spared, count)
+            scratch.above[level] = node
+            _find_lean(trees, paths, node, share, x, scratch.lean)
+            for point in range(count):
+                t, before = rule.points[count, point], paths.earlier_share[node]
+                scale = 1 / (before * (1 - t) + t) if before < 1 else 1.0
+                scratch.known[level, point] = t * scale
+                scratch.rate[level, point] = rule.weights[count, point] * before * scale * scale
+            if level:
+                sibling = root + (trees.left[up] if is_right else trees.right[up])
+                taken = trees.cover[node] / (trees.cover[node] + trees.cover[sibling])
+                _descend(scratch, level, count, taken, -1.0 if is_right else 1.0)
+
+
+@inlined
+def _leave(
+    trees: Trees,
+    paths: Paths,
+    scratch: _Scratch,
+    place: tuple[int, int, int, int, int],
+    share: float,
+    out: Floats,
+    column: int,
+) -> None:
+    """Carry each class up from a split's subtrees, and credit the split's feature."""
+    node, left, right, slot, count = place
+    level, feature, spared = paths.level[node], trees.feature[node], paths.spared[node]
+    for c in range(trees.values.shape[1]):
+        if c == spared or not paths.occurs[node, c]:
+            continue
+        # A leaf, or a subtree without this class, has the same output for every row.
+        on_left = trees.left[left] != LEAF and paths.occurs[left, c]
+        on_right = trees.left[right] != LEAF and paths.occurs[right, c]
+        fixed = (
+            trees.values[left, c] if trees.left[left] == LEAF else 0.0,
+            trees.values[right, c] if trees.left[right] == LEAF else 0.0,
+        )
+        # The four calls compile to four loops without a branch.
+        if on_left and on_right:
+            _ascend(scratch, (level, slot, c, count), share, fixed, True, True)
+        elif on_left:
+            _ascend(scratch, (level, slot, c, count), share, fixed, True, False)
+        elif on_right:
+            _ascend(scratch, (level, slot, c, count), share, fixed, False, True)
+        else:
+            _ascend(scratch, (level, slot, c, count), share, fixed, False, False)
+        for row in range(len(scratch.gain)):
+            scratch.gain[row] *= scratch.lean[level, row]
+            out[feature, column + c, row] += scratch.gain[row]
+        if spared >= 0:
+            for row in range(len(scratch.gain)):
+                out[feature, spared, row] -= scratch.gain[row]
 
 
 @inlined
@@ -156,9 +168,8 @@ def _find_lean(
 
 
 @inlined
-def _descend(
-    reach: Floats, lean: Floats, known: Floats, level: int, count: int, share: float, side: float
-) -> None:
+def _descend(scratch: _Scratch, level: int, count: int, share: float, side: float) -> None:
+    reach, lean, known = scratch.reach, scratch.lean, scratch.known
     here, up = uint64(level), uint64(level - 1)
     for point in range(count):
         pull = side * known[up, point]
@@ -190,10 +201,9 @@ def _ascend(
 
 
 @inlined
-def _fill_spared(
-    expected: Floats, occurs: Bools, node: int, slot: int, spared: int, count: int
-) -> None:
+def _fill_spared(expected: Floats, paths: Paths, node: int, slot: int, count: int) -> None:
     """Work out the class that this subtree spared and its parent does not."""
+    occurs, spared = paths.occurs, paths.spared[node]
     for point in range(count):
         for row in range(expected.shape[3]):
             expected[slot, spared, point, row] = 1

@@ -63,11 +63,11 @@ def appendix(
     by_size = [
         {
             "members": size,
-            **_macro(own.scores),
+            **_macro(tested.scores),
             "published accuracy (%)": SIZES[size],
             "seconds": seconds,
         }
-        for size, (own, seconds) in sizes.items()
+        for size, (tested, seconds) in sizes.items()
     ]
     tables = [
         AppendixTable(
@@ -123,8 +123,8 @@ def appendix(
             "",
             pl.DataFrame(
                 {"classifier": name, "balancing": balance, **row}
-                for (name, balance), own in singles.items()
-                for row in _per_class(own)
+                for (name, balance), result in singles.items()
+                for row in _per_class(result)
             ),
             shown=False,
         ),
@@ -132,8 +132,8 @@ def appendix(
     if tuned:
         chosen = [
             {"fold": fold, "member": member, **settings._asdict()}
-            for fold, own in enumerate(main.predictions["official"].folds, start=1)
-            for member, settings in enumerate(own.estimator.settings_, start=1)
+            for fold, fitted in enumerate(main.predictions["official"].folds, start=1)
+            for member, settings in enumerate(fitted.estimator.settings_, start=1)
         ]
         tables.append(
             AppendixTable(
@@ -169,12 +169,14 @@ def _macro(scores: Scores) -> Row:
 
 
 def _by_fold(result: Evaluation) -> Iterator[tuple[str, Scores]]:
-    own = result.predictions["official"]
-    for fold in range(own.n_folds):
-        tested = own.fold_codes == fold
+    official = result.predictions["official"]
+    for fold in range(official.n_folds):
+        tested = official.fold_codes == fold
         yield (
             f"fold {fold + 1}",
-            score_predictions(result.windows, own.rows[tested], own.predicted[tested], result.seed),
+            score_predictions(
+                result.windows, official.rows[tested], official.predicted[tested], result.seed
+            ),
         )
     yield "new person", result.scores["new_subject"]
 
@@ -226,7 +228,7 @@ def _spread(main: Evaluation) -> pl.DataFrame:
     spreads = np.nanstd(main.features.values, axis=0, ddof=1, dtype=float).reshape(-1, len(names))
     by_length = np.split(spreads, np.cumsum(range(1, 5)))
     lines = {
-        "whole walk" if n == 1 else f"1/{n} of it": own.mean(axis=0)
-        for n, own in enumerate(by_length, 1)
+        "whole walk" if n == 1 else f"1/{n} of it": segments.mean(axis=0)
+        for n, segments in enumerate(by_length, 1)
     }
     return pl.DataFrame({"feature": names, **lines})

@@ -69,9 +69,9 @@ def study_models(seed: int, epochs: int) -> dict[str, Estimator]:
         name: make_pipeline(
             StandardScaler(),
             RandomOverSampler(random_state=seed),
-            own.set_params(random_state=seed),
+            model.set_params(random_state=seed),
         )
-        for name, own in central.items()
+        for name, model in central.items()
     } | {
         "FedTM": Federated(
             sites=3, rounds=2, epochs=epochs, learning_rate=RATE, oversample=True, random_state=seed
@@ -106,11 +106,11 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
         "pooled": Network(MLP(), random_state=seed),
         "federated": Federated(sites=3, random_state=seed),
     }
-    others = [i for i, own in enumerate(table.features) if not own.name.startswith(("lat", "lon"))]
+    others = [i for i, f in enumerate(table.features) if not f.name.startswith(("lat", "lon"))]
     measured = tables.Measured(
         windows,
-        models={name: test(own, "Testing the six models") for name, own in models.items()},
-        ours={name: test(own, "Testing Kinetrust’s defaults") for name, own in ours.items()},
+        models={name: test(model, "Testing the six models") for name, model in models.items()},
+        ours={name: test(model, "Testing Kinetrust’s defaults") for name, model in ours.items()},
         location={
             name: test(models["RF"], "Testing the location", columns=columns)
             for name, columns in [("position alone", places), ("no location", others)]
@@ -120,7 +120,7 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
             for n in BY_EPOCHS
         },
         by_size={
-            n: {name: test(own, "By training size", size=n) for name, own in models.items()}
+            n: {name: test(model, "By training size", size=n) for name, model in models.items()}
             for n in BY_SIZE
         },
         times=[

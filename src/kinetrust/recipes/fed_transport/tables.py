@@ -87,9 +87,9 @@ def half_width(values: Floats) -> float:
 
 def scores_over_splits(windows: Windows, tested: Predictions) -> Scores:
     overall = {
-        name: Estimate(mean, mean - half_width(own), min(1.0, mean + half_width(own)))
-        for name, own in overall_metrics(confusions(windows, tested)).items()
-        for mean in [float(own.mean())]
+        name: Estimate(mean, mean - half_width(values), min(1.0, mean + half_width(values)))
+        for name, values in overall_metrics(confusions(windows, tested)).items()
+        for mean in [float(values.mean())]
     }
     return replace(score_predictions(windows, tested.rows, tested.predicted, 0), overall=overall)
 
@@ -120,8 +120,8 @@ def appendix(measured: Measured) -> Appendix:
             "What the location gives away",
             "The study’s forest, on some of the features.",
             pl.DataFrame(
-                {"features": name, "accuracy (%)": _spread(100 * accuracy(windows, own), 1)}
-                for name, own in where.items()
+                {"features": name, "accuracy (%)": _spread(100 * accuracy(windows, tested), 1)}
+                for name, tested in where.items()
             ),
         ),
         AppendixTable(
@@ -165,7 +165,10 @@ def appendix(measured: Measured) -> Appendix:
             f"Each client has {growing[0].n_rows} turns, as in the study’s Figure 8, where a "
             "client took 1.82 s and pooled training 10.3 s at 30 clients.",
             pl.DataFrame(
-                [(own.n_clients, own.client, own.pooled, own.server) for own in growing],
+                [
+                    (timing.n_clients, timing.client, timing.pooled, timing.server)
+                    for timing in growing
+                ],
                 ["clients", "one client", "pooled", "the server"],
                 orient="row",
             ),
@@ -182,8 +185,8 @@ def _spread(values: Floats, digits: int) -> str:
 
 def _headline(measured: Measured) -> Iterator[dict[str, object]]:
     scores = {
-        name: 100 * accuracy(measured.windows, own)
-        for name, own in (measured.models | measured.ours).items()
+        name: 100 * accuracy(measured.windows, tested)
+        for name, tested in (measured.models | measured.ours).items()
     }
     rows = [
         *((name, _PUBLISHED[name][0], scores[name]) for name in measured.models),
@@ -192,11 +195,11 @@ def _headline(measured: Measured) -> Iterator[dict[str, object]]:
         ("Our defaults, federated", None, scores["federated"]),
         ("Lost with our defaults", None, scores["pooled"] - scores["federated"]),
     ]
-    for name, published, own in rows:
+    for name, published, percent in rows:
         yield {
             "model": name,
             "published (%)": published and f"{published:.1f}",
-            "measured (%)": _spread(own, 1),
+            "measured (%)": _spread(percent, 1),
         }
 
 
@@ -209,10 +212,10 @@ def _metrics(measured: Measured) -> Iterator[dict[str, str]]:
         for metric in ("precision", "recall", "f1"):
             for code, label in enumerate(measured.windows.classes):
                 values[f"{metric}, class {label}"] = by_class[metric][:, code]
-        for metric, own in (values | {"kappa": overall["kappa"]}).items():
-            rows.setdefault(metric, {})[name] = _spread(own, 2)
+        for metric, by_split in (values | {"kappa": overall["kappa"]}).items():
+            rows.setdefault(metric, {})[name] = _spread(by_split, 2)
         rows.setdefault("kappa, published", {})[name] = f"{_PUBLISHED[name][1]:.2f}"
-    return ({"metric": metric, **own} for metric, own in rows.items())
+    return ({"metric": metric, **cells} for metric, cells in rows.items())
 
 
 def _confusions(measured: Measured) -> Iterator[dict[str, object]]:
@@ -224,7 +227,7 @@ def _confusions(measured: Measured) -> Iterator[dict[str, object]]:
 
 def _curves(windows: Windows, points: Mapping[int, Tested], along: str) -> pl.DataFrame:
     return pl.DataFrame(
-        {along: n, **{name: 100 * accuracy(windows, own).mean() for name, own in tested.items()}}
+        {along: n, **{name: 100 * accuracy(windows, run).mean() for name, run in tested.items()}}
         for n, tested in points.items()
     ).select(along, "FedTM", pl.exclude(along, "FedTM"))
 

@@ -54,7 +54,7 @@ def _appendix(explorer: Exploration) -> Appendix:
     network, n_held = fold.estimator, len(fold.estimator.validation_rows_)
     cost = network.cost_
     rows = [
-        ("weights", 54_150, sum(own.numel() for own in network.module_.parameters())),
+        ("weights", 54_150, sum(weight.numel() for weight in network.module_.parameters())),
         ("training windows", 5953, len(fold.train) - n_held),
         ("validation windows", 1399, n_held),
         ("test windows", 2947, len(fold.test)),

@@ -48,7 +48,7 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
         recordings = load_with(data[0], options)
     if recordings.origin in (NTU, UTD_MHAD):
         return _actions(recordings, seed)
-    if any(own.layout and own.rate_hz != RATE_HZ for own in recordings):
+    if any(recording.layout and recording.rate_hz != RATE_HZ for recording in recordings):
         recordings = load_with(data[0], Reading(rate=RATE_HZ))
     return _infants(recordings, seed)
 
@@ -135,7 +135,7 @@ def normalised(recording: Recording) -> Recording:
         near_hole, points, median_filter(np.nan_to_num(points), (1, 1, 5), mode="nearest")
     )
     pelvis, chest = (
-        points[layout.find(*own)[0]] for own in [["pelvis"], ["thorax", "neck", "upper_neck"]]
+        points[layout.find(*names)[0]] for names in [["pelvis"], ["thorax", "neck", "upper_neck"]]
     )
     if np.isnan(trunk := np.linalg.norm(chest - pelvis, axis=0)).all():
         raise InputError(f"{recording.name} never shows the trunk, which sets its scale.")

@@ -68,20 +68,20 @@ def _summary(rows: list[tuple[str, float | None, float]]) -> AppendixTable:
 def actions_appendix(why: Explanation, edges: EdgeCheck) -> Appendix:
     classes = why.evaluation.windows.classes
     scored = {
-        name: own
-        for name, own in zip(classes, edges.class_accuracy, strict=True)
-        if not np.isnan(own).any()
+        name: hits
+        for name, hits in zip(classes, edges.class_accuracy, strict=True)
+        if not np.isnan(hits).any()
     }
-    shown = {name: own for name, own in scored.items() if name in _PUBLISHED_ACTIONS} or {
+    shown = {name: hits for name, hits in scored.items() if name in _PUBLISHED_ACTIONS} or {
         "all classes": edges.accuracy
     }
     rows = [
         (f"{name}, {state}", published, 100 * measured)
-        for name, own in shown.items()
+        for name, hits in shown.items()
         for state, published, measured in zip(
             ("unperturbed", "highest key point perturbed", "lowest key point perturbed"),
             _PUBLISHED_ACTIONS.get(name, [None] * 3),
-            (own[0, 0], own[0, 1], own[1, 1]),
+            (hits[0, 0], hits[0, 1], hits[1, 1]),
             strict=True,
         )
     ]
@@ -94,13 +94,13 @@ def actions_appendix(why: Explanation, edges: EdgeCheck) -> Appendix:
             _curves(
                 edges,
                 {
-                    **dict(zip(("highest", "lowest", "random"), own, strict=True)),
-                    "loss, highest": own[0, 0] - own[0],
-                    "loss, lowest": own[0, 0] - own[1],
+                    **dict(zip(("highest", "lowest", "random"), hits, strict=True)),
+                    "loss, highest": hits[0, 0] - hits[0],
+                    "loss, lowest": hits[0, 0] - hits[1],
                 },
             ),
         )
-        for name, own in shown.items()
+        for name, hits in shown.items()
     ]
     stretched = "Clips are stretched to one length, where the study repeats a short clip."
     return Appendix(STUDY, (_summary(rows), *tables, _gaps(edges)), (*_DEPARTURES, stretched))

@@ -98,12 +98,14 @@ def _headline(results: Results, shift: Shift) -> pl.DataFrame:
 
     def mean_of(protocol: str, chosen: list[Evaluation]) -> float:
         people = [
-            own.scores[protocol].per_person["accuracy"] for own in chosen if protocol in own.scores
+            result.scores[protocol].per_person["accuracy"]
+            for result in chosen
+            if protocol in result.scores
         ]
         return 100 * float(np.concatenate(people).mean()) if people else np.nan
 
     everyone = list(forests.values())
-    over = f"{sum(len(own.windows.people) for own in everyone)} here, 59 in the study"
+    over = f"{sum(len(result.windows.people) for result in everyone)} here, 59 in the study"
     rows = [
         (f"Hybrid accuracy, mean over people (%; {over})", 98.0, mean_of("mixed", everyone)),
         (
@@ -115,7 +117,7 @@ def _headline(results: Results, shift: Shift) -> pl.DataFrame:
     for protocol, published in _SHOAIB.items() if "SHOAIB" in forests else ():
         name = f"SHOAIB, {STUDY_PROTOCOLS[protocol]} accuracy (%)"
         rows.append((name, float(np.mean(published)), mean_of(protocol, [forests["SHOAIB"]])))
-    noise = min(own.shared for own in shift.between_seeds.values())
+    noise = min(repeat.shared for repeat in shift.between_seeds.values())
     rows += [
         (
             f"Top {shift.top} features shared by hold-out and cross-validation",
@@ -149,12 +151,12 @@ def _per_person(results: Results) -> Iterator[dict[str, object]]:
         }
         values = 100 * np.column_stack([scores.per_person[metric] for metric in _PER_PERSON])
         summaries = [("mean", values.mean(axis=0)), ("standard deviation", values.std(axis=0))]
-        for person, own in [*zip(scores.people, values, strict=True), *summaries]:
+        for person, figures in [*zip(scores.people, values, strict=True), *summaries]:
             yield {
                 "data": title,
                 "protocol": STUDY_PROTOCOLS[protocol],
                 "subject": person,
-                **dict(zip(_PER_PERSON.values(), own.tolist(), strict=True)),
+                **dict(zip(_PER_PERSON.values(), figures.tolist(), strict=True)),
                 **({"published accuracy (%)": published.get(person)} if published else {}),
             }
 
