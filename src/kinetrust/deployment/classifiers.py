@@ -10,27 +10,21 @@ import ndonnx as ndx
 import numpy as np
 import onnx
 import spox
-from sklearn.ensemble import (
-    ExtraTreesClassifier,
-    HistGradientBoostingClassifier,
-    RandomForestClassifier,
-)
-from sklearn.tree import DecisionTreeClassifier
-from spox.opset.ai.onnx.ml import v3 as ml
 
+from kinetrust.deployment.trees import tree_probabilities
 from kinetrust.features.operators import times
 from kinetrust.features.sensor.block import Array
 from kinetrust.models.capabilities import is_linear, model_tags, onnx_outputs
 from kinetrust.models.introspection import last_step, prediction_steps
 from kinetrust.models.predicting import LEAST_PROBABILITY
 from kinetrust.models.segment_ensemble import Neighbours, SegmentEnsemble
+from kinetrust.models.trees.reading import trees_of
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.tasks.predictions import Estimator
 
 # The version that ndonnx writes.
 _OPSET = 21
-_ROUNDING = 5e-7
 
 
 def scores_graph(estimator: Estimator, x: Array, examples: Floats) -> Array:
@@ -55,6 +49,9 @@ def _outputs(estimator: Estimator, x: Array, examples: Floats) -> Array:
 def _any_model(model: Estimator, x: Array, examples: Floats) -> Array:
     if is_linear(model) and _gives_scores(model):
         return _linear(model, x, examples)
+    ensemble = trees_of(model)
+    if ensemble and (ensemble.trees.sums_to_one or ensemble.slope):
+        return tree_probabilities(ensemble, x, examples.shape[1])
     values = _converted(model, x, examples)[1]
     # Of two classes, a support vector machine gives its score for the second, then the opposite.
     return values * -0.5 if _gives_scores(model) and len(model.classes_) == 2 else values
@@ -71,33 +68,6 @@ def _linear(classifier: Estimator, x: Array, examples: Floats) -> Array:
         ndx.asarray(own.astype(np.float32)) for own in (weights.T, weights @ usual + intercepts)
     )
     return times(x - ndx.asarray(usual), weights32) + offsets
-
-
-@onnx_outputs.register("kinetrust.models.trees.forest.Forest")
-def _forest_votes(forest: Estimator, x: Array, examples: Floats) -> Array:
-    left, feature, threshold, missing_left, counts = forest.nodes
-    n_trees, is_leaf = len(forest.roots_) - 1, left < 0
-    trees = np.repeat(np.arange(n_trees), np.diff(forest.roots_))
-    places = np.arange(len(left)) - forest.roots_[trees]
-    leaves, classes = np.nonzero(counts * is_leaf[:, None])
-    attributes = {
-        "nodes_treeids": trees,
-        "nodes_nodeids": places,
-        "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
-        "nodes_featureids": feature,
-        "nodes_values": threshold,
-        "nodes_truenodeids": left * ~is_leaf,
-        "nodes_falsenodeids": (left + 1) * ~is_leaf,
-        "nodes_missing_value_tracks_true": missing_left.astype(int),
-        "target_treeids": trees[leaves],
-        "target_nodeids": places[leaves],
-        "target_ids": classes,
-        "target_weights": counts[leaves, classes] / counts.sum(axis=1)[leaves] / n_trees,
-    }
-    lists = {name: own.tolist() for name, own in attributes.items()}
-    return ndx.asarray(
-        ml.tree_ensemble_regressor(x.unwrap_spox(), n_targets=counts.shape[1], **lists)
-    )
 
 
 @onnx_outputs.register(SegmentEnsemble)
@@ -147,9 +117,6 @@ def _converted(step: Estimator, x: Array, examples: Floats) -> list[Array]:
             options={"zipmap": False} if hasattr(step, "classes_") else None,
             target_opset={"": _OPSET, "ai.onnx.ml": 3},
         )
-    for node in model.graph.node:
-        if node.op_type == "TreeEnsembleClassifier":
-            _mend_trees({field.name: field for field in node.attribute}, step)
     return inlined(model, x)
 
 
@@ -164,19 +131,6 @@ def _converting(name: str) -> Iterator[None]:
         raise InputError(
             f"{name} cannot be written as ONNX: {cause[:160]}. Choose another model."
         ) from error
-
-
-def _mend_trees(fields: dict[str, onnx.AttributeProto], step: Estimator) -> None:
-    if isinstance(step, HistGradientBoostingClassifier):
-        # It splits at values that occur, and these must go left even if rounded differently.
-        thresholds = np.array(fields["nodes_values"].floats)
-        fields["nodes_values"].floats[:] = thresholds + _ROUNDING * np.abs(thresholds)
-    if isinstance(step, DecisionTreeClassifier | ExtraTreesClassifier | RandomForestClassifier):
-        # skl2onnx sends NaN to the right at every split of these, whatever they learnt.
-        members = getattr(step, "estimators_", [step])
-        lefts = [member.tree_.missing_go_to_left.tolist() for member in members]
-        places = zip(fields["nodes_treeids"].ints, fields["nodes_nodeids"].ints, strict=True)
-        fields["nodes_missing_value_tracks_true"].ints[:] = [lefts[t][node] for t, node in places]
 
 
 def inlined(model: onnx.ModelProto, x: Array) -> list[Array]:

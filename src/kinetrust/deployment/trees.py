@@ -6,7 +6,6 @@ from spox.opset.ai.onnx.ml import v3 as ml
 
 from kinetrust.features.sensor.block import Array
 from kinetrust.models.trees.flat import LEAF, TreeEnsemble
-from kinetrust.models.trees.frozen import intercept
 from kinetrust.runtime.arrays import Floats
 
 # A training value that is a threshold must keep its side, even if a runtime rounds it differently.
@@ -47,6 +46,9 @@ def tree_outputs(ensemble: TreeEnsemble, x: Array, n_features: int) -> Array:
         "target_weights": trees.values[leaves, outputs] * ensemble.scale,
     }
     if not trees.sums_to_one:
+        # Numba is slow to import, so only boosting pays for it.
+        from kinetrust.models.trees.frozen import intercept
+
         attributes["base_values"] = intercept(ensemble, n_features)
     lists = {name: values.tolist() for name, values in attributes.items()}
     return ndx.asarray(
@@ -55,8 +57,9 @@ def tree_outputs(ensemble: TreeEnsemble, x: Array, n_features: int) -> Array:
 
 
 def _single_precision(thresholds: Floats, ties: int) -> Floats:
-    """Round down, so that every single-precision value stays on its side."""
     with np.errstate(over="ignore"):
-        moved = thresholds * (1 + ties * _ROUNDING * np.sign(thresholds))
-        nearest = moved.astype(np.float32)
-    return np.where(nearest > moved, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+        if ties:
+            return (thresholds * (1 + ties * _ROUNDING * np.sign(thresholds))).astype(np.float32)
+        nearest = thresholds.astype(np.float32)
+    # Rounded down, it keeps every single-precision value on its side.
+    return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)

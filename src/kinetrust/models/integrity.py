@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from kinetrust.models.trees.flat import LEAF, NODE_TYPES
 from kinetrust.runtime.arrays import Bools, Ints
 from kinetrust.tasks.predictions import Estimator
 
@@ -86,18 +87,35 @@ def _check_linear(model: Estimator) -> None:
 
 def _check_forest(forest: Estimator) -> None:
     left, feature, threshold, missing_left, counts = forest.nodes
-    roots, n_nodes = forest.roots_, len(left)
     kinds = ((left, np.int32), (feature, np.int32), (threshold, np.float32), (missing_left, bool))
-    expect(all(_is_array(values, dtype, n_nodes) for values, dtype in kinds), "nodes")
-    expect(_is_array(counts, np.int32, n_nodes, len(forest.classes_)), "counts")
+    expect(all(_is_array(values, dtype, len(left)) for values, dtype in kinds), "nodes")
+    expect(_is_array(counts, np.int32, len(left), len(forest.classes_)), "counts")
     expect((counts >= 0).all() and counts.any(axis=1).all(), "counts")
-    expect(are_indices(feature, forest.n_features_in_), "features")
-    expect(not np.isnan(threshold).any(), "thresholds")
+    _check_flat(forest, left + 1)
+
+
+def _check_frozen(model: Estimator) -> None:
+    trees, n_nodes, n_outputs = model.trees, len(model.left_), len(model.intercept_)
+    expect(all(_is_array(getattr(trees, n), t, n_nodes) for n, t in NODE_TYPES.items()), "nodes")
+    expect(_are_finite(trees.values, n_nodes, 1) and model.ties_ in (-1, 0, 1), "leaves")
+    expect(_are_finite(model.intercept_, n_outputs), "intercepts")
+    expect(max(2, n_outputs) == len(model.classes_) and trees.n_outputs == n_outputs, "outputs")
+    expect(_is_array(trees.columns, np.int64, len(trees.roots) - 1), "number of trees")
+    expect(are_indices(trees.columns, n_outputs), "outputs")
+    expect(model.dtype_ in ("float32", "float64"), "precision")
+    _check_flat(model, trees.right)
+
+
+def _check_flat(model: Estimator, right: Ints) -> None:
+    """Check trees that lie end to end."""
+    roots, n_nodes = model.roots_, len(right)
+    expect(are_indices(model.feature_, model.n_features_in_), "features")
+    expect(not np.isnan(model.threshold_).any(), "thresholds")
     expect(_is_array(roots, np.int64, len(roots)) and are_indices(roots, n_nodes + 1), "roots")
     expect((roots[0], roots[-1]) == (0, n_nodes) and (np.diff(roots) > 0).all(), "roots")
     expect(n_nodes, "nodes")
-    for links in np.split(left, roots[1:-1]):
-        _check_links(links, links + 1, links == -1)
+    for links in np.split(np.stack([model.left_, right]), roots[1:-1], axis=1):
+        _check_links(links[0], links[1], links[0] == LEAF)
 
 
 def _check_tree(model: Estimator) -> None:
@@ -171,6 +189,7 @@ _CHECKS: dict[str, Callable[[Estimator], None]] = {
     "LinearDiscriminant": _check_linear,
     "LogisticRegression": _check_linear,
     "Forest": _check_forest,
+    "FrozenTrees": _check_frozen,
     "DecisionTreeClassifier": _check_tree,
     "DecisionTreeRegressor": _check_tree,
     "ExtraTreeClassifier": _check_tree,

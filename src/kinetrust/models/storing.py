@@ -24,6 +24,7 @@ from kinetrust.models.capabilities import (
 from kinetrust.models.integrity import check_parts, check_step, expect
 from kinetrust.models.introspection import prediction_steps
 from kinetrust.models.named import MODELS, NamedModel
+from kinetrust.models.trees.reading import trees_of
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.predictions import Estimator
@@ -103,6 +104,23 @@ def _load_arrays(named: NamedModel, arrays: Mapping[str, Any]) -> Estimator:
 # All that these learn is arrays, and importing skops takes longer than a whole run of them.
 for _named in MODELS["linear"], MODELS["forest"]:
     register_storage(_named.home, Storage(_dump_arrays, partial(_load_arrays, _named)))
+
+
+def _dump_booster(model: Estimator) -> dict[str, Any]:
+    from kinetrust.models.trees.frozen import FrozenTrees, freeze
+
+    return _dump_arrays(model if isinstance(model, FrozenTrees) else freeze(model, model.classes_))
+
+
+_FROZEN = NamedModel("boosted trees", "kinetrust.models.trees.frozen.FrozenTrees")
+register_storage(_FROZEN.home, Storage(_dump_booster, partial(_load_arrays, _FROZEN)))
+
+
+@storage_name.register("xgboost.XGBClassifier", "lightgbm.LGBMClassifier")
+def _booster_storage(model: Estimator) -> str:
+    """Their own formats are parsed by compiled code, which a damaged file could crash."""
+    ensemble = trees_of(model)
+    return "FrozenTrees" if ensemble and ensemble.slope else ""
 
 
 def dump_steps(steps: list[Estimator]) -> bytes:
