@@ -20,8 +20,9 @@ TINY = {"stem": ((4, 2),), "blocks": ((8, 2),)}
 @pytest.fixture
 def brief(monkeypatch):
     """The recipe's own steps, with less of each."""
-    for name, value in {"BACKGROUND": 3, "DRAWS": 2, "LARGE_GCN": TINY, "INFANT_EPOCHS": 1}.items():
+    for name, value in {"BACKGROUND": 3, "LARGE_GCN": TINY, "INFANT_EPOCHS": 1}.items():
         monkeypatch.setattr(shap_gcn, name, value)
+    monkeypatch.setitem(shap_gcn.EDGE_OPTIONS, "draws", 2)
     monkeypatch.setattr(shap_gcn, "INFANT_VIEWS", 0)
     monkeypatch.setattr(shap_gcn, "GCN", partial(kt.GCN, **TINY))
     monkeypatch.setattr(shap_gcn, "verify", partial(kt.verify, draws=1, max_k=1))

@@ -1,5 +1,7 @@
 """How a model on limb lengths fares when joints are hidden for a whole clip."""
 
+from itertools import chain
+
 import numpy as np
 
 from kinetrust.runtime.arrays import Floats
@@ -15,12 +17,9 @@ def accuracy_with_hidden_joints(
     nothing else, as limb lengths do.
     """
     features, rng = result.features, np.random.default_rng(result.seed)
-    joints = list(
-        dict.fromkeys(joint for feature in features.features for joint in feature.sources)
-    )
-    reads = np.array(
-        [[joint in feature.sources for feature in features.features] for joint in joints]
-    )
+    sources = [feature.sources for feature in features.features]
+    joints = list(dict.fromkeys(chain(*sources)))
+    reads = np.array([[joint in named for named in sources] for joint in joints])
     right, n_tested = np.zeros(most + 1), 0
     for fold in result.predictions[protocol].folds:
         rows = np.tile(fold.test, draws)

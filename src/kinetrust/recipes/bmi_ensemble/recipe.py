@@ -7,6 +7,7 @@ which share people, and with one person left out at a time.
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 from kinetrust.attribution.explain import explain
@@ -14,7 +15,6 @@ from kinetrust.attribution.verify import verify
 from kinetrust.data.features import FeatureTable
 from kinetrust.data.options import Reading
 from kinetrust.data.splits import split_official
-from kinetrust.data.windows import Windows
 from kinetrust.datasets.loading import load_with
 from kinetrust.features.extract import compute_table
 from kinetrust.features.skeleton.limbs import LimbFeatures
@@ -25,7 +25,6 @@ from kinetrust.recipes.bmi_ensemble.tables import SIZES, appendix
 from kinetrust.runtime.errors import InputError
 from kinetrust.tasks.predictions import Predictions
 from kinetrust.validation.evaluate import evaluate
-from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.runner import Runner
 from kinetrust.workflow.run import Run
 
@@ -57,23 +56,8 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
             f"{windows.origin.title} is not the Kinect gait set, with five walks a person."
         )
 
-    def run(
-        windows: Windows, model: str | NamedModel, *protocols: str, balance: str | None = None
-    ) -> Evaluation:
-        features = "ready" if windows.table else "limbs"
-        folds = len(windows.people)
-        return evaluate(
-            windows,
-            model,
-            features=features,
-            protocols=protocols,
-            folds=folds,
-            balance=balance,
-            tune=tune,
-            seed=seed,
-        )
-
-    main = run(windows, "ensemble", "official", "mixed")
+    run = partial(evaluate, folds=len(windows.people), tune=tune, seed=seed)
+    main = run(windows, "ensemble", features="limbs", protocols=["official", "mixed"])
     # Six divisions give the 21 segments of the largest ensemble; the first is the whole walk.
     limbs = LimbFeatures(layout, divisions=6)
     table = compute_table(windows, limbs, None)
@@ -82,15 +66,15 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
         windows, table=FeatureTable(table.values[:, :width], table.features[:width])
     )
     singles = {
-        (name, balance): run(whole_walks, model, "official", balance=balance)
+        (name, balance): run(
+            whole_walks, model, features="ready", protocols=["official"], balance=balance
+        )
         for (name, model), balance in product(CLASSIFIERS.items(), ("under", "smote"))
     }
     sizes: dict[int, tuple[Predictions, float]] = {}
     for size in SIZES:
-        runner, start = (
-            Runner(windows, table.values[:, : size * width], seed),
-            time.perf_counter(),
-        )
+        runner = Runner(windows, table.values[:, : size * width], seed)
+        start = time.perf_counter()
         ensemble = SegmentEnsemble(size, tune=tune, random_state=seed)
         tested = runner.predict(ensemble, split_official(windows), "Testing ensembles by size")
         sizes[size] = tested, time.perf_counter() - start

@@ -15,6 +15,7 @@ from kinetrust.validation.evaluation import Evaluation
 Row = dict[str, object]
 Singles = Mapping[tuple[str, str], Evaluation]
 _PROTOCOLS = {"official": "five-fold", "new_subject": "new person"}
+_RATES = {"TPR": "recall", "PPV": "precision", "F1": "f1"}
 # Published accuracies in percent: Table 2, and for five folds and new people Tables 7 and 12.
 SIZES = {
     3: 94.41,
@@ -159,35 +160,24 @@ def _headline(main: Evaluation) -> pl.DataFrame:
 
 
 def _macro(scores: Scores) -> Row:
-    names = {
-        "macro_recall": "TPR",
-        "macro_precision": "PPV",
-        "macro_f1": "F1",
-        "accuracy": "accuracy",
-    }
-    return {f"{name} (%)": 100 * scores.overall[metric].value for metric, name in names.items()}
+    means = {f"{name} (%)": f"macro_{metric}" for name, metric in _RATES.items()}
+    metrics = means | {"accuracy (%)": "accuracy"}
+    return {name: 100 * scores.overall[metric].value for name, metric in metrics.items()}
 
 
 def _by_fold(result: Evaluation) -> Iterator[tuple[str, Scores]]:
     official = result.predictions["official"]
     for fold in range(official.n_folds):
         tested = official.fold_codes == fold
-        yield (
-            f"fold {fold + 1}",
-            score_predictions(
-                result.windows, official.rows[tested], official.predicted[tested], result.seed
-            ),
-        )
+        rows, predicted = official.rows[tested], official.predicted[tested]
+        yield f"fold {fold + 1}", score_predictions(result.windows, rows, predicted, result.seed)
     yield "new person", result.scores["new_subject"]
 
 
 def _per_class(result: Evaluation) -> Iterator[Row]:
     for test, scores in _by_fold(result):
         for code, label in enumerate(result.windows.classes):
-            rates = {"TPR (%)": "recall", "PPV (%)": "precision", "F1 (%)": "f1"}
-            values = {
-                name: 100 * float(scores.per_class[metric][code]) for name, metric in rates.items()
-            }
+            values = {f"{k} (%)": 100 * float(scores.per_class[m][code]) for k, m in _RATES.items()}
             yield {"test": test, "class": label, **values, "accuracy (%)": None}
         yield {"test": test, "class": "all", **_macro(scores)}
 

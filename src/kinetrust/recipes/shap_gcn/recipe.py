@@ -7,6 +7,7 @@ the self-loops of the key points that rank highest and lowest.
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter
@@ -30,10 +31,12 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.validation.evaluate import evaluate
 from kinetrust.workflow.run import Run
 
-BACKGROUND, EPSILON, MAX_K, DRAWS = 100, 0.35, 10, 30
+BACKGROUND = 100
+EDGE_OPTIONS: dict[str, Any] = {"epsilon": 0.35, "max_k": 10, "draws": 30}
 NTU_CLASSES, NTU_LAST_ONE_PERSON = ("A006", "A011", "A016"), "A049"
 # Infants give many long windows, so few epochs do, unless they would show under this many in all.
 INFANT_EPOCHS, INFANT_VIEWS = 12, 4500
+_CHEST = ("thorax", "neck", "upper_neck")
 
 
 def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
@@ -70,29 +73,21 @@ def _actions(data: Dataset, seed: int) -> Run:
     )
     protocol = "official" if "official" in result.predictions else "new_subject"
     rows = result.predictions[protocol].rows
-    if is_study and not (rows := rows[np.isin(windows.labels[rows], NTU_CLASSES)]).size:
+    rows = rows[np.isin(windows.labels[rows], NTU_CLASSES)] if is_study else rows
+    if not rows.size:
         raise InputError(f"This copy of NTU RGB+D has no test clip of {', '.join(NTU_CLASSES)}.")
     why = explain(result, protocol=protocol, rows=rows if is_study else None, background=BACKGROUND)
     check = verify(why, edge_rule=None)
     # The network's cost sets how many of the explained clips are perturbed.
     places = np.unique(np.linspace(0, len(why.rows) - 1, 2 * check.n_windows).astype(int))
     truth = windows.class_codes[why.rows[places]]
-    edges = check_edges(
-        why,
-        places,
-        rule="authors",
-        epsilon=EPSILON,
-        max_k=MAX_K,
-        draws=DRAWS,
-        seed=seed,
-        toward=truth,
-    )
+    edges = check_edges(why, places, rule="authors", toward=truth, seed=seed, **EDGE_OPTIONS)
     return Run(result, why, with_edges(check, edges), appendix=actions_appendix(why, edges))
 
 
 def _infants(data: Dataset, seed: int) -> Run:
     layout = data[0].layout if data.recordings else None
-    if not layout or not layout.find("pelvis") or not layout.find("thorax", "neck", "upper_neck"):
+    if not layout or not layout.find("pelvis") or not layout.find(*_CHEST):
         raise InputError(
             f"{data.origin.title} is not NTU RGB+D, UTD-MHAD, or recordings of infants with a "
             "pelvis and a thorax or neck. Describe your recordings in a manifest or a study file."
@@ -109,16 +104,9 @@ def _infants(data: Dataset, seed: int) -> Run:
     )
     rows = result.predictions["new_subject"].rows
     why = explain(result, rows=rows, background=BACKGROUND)
+    places, truth = np.arange(len(rows)), windows.class_codes[rows]
     edges = check_edges(
-        why,
-        np.arange(len(rows)),
-        rule="mask",
-        epsilon=EPSILON,
-        max_k=MAX_K,
-        draws=DRAWS,
-        seed=seed,
-        toward=windows.class_codes[rows],
-        by_person=True,
+        why, places, rule="mask", toward=truth, by_person=True, seed=seed, **EDGE_OPTIONS
     )
     check = with_edges(verify(why, edge_rule=None), edges)
     return Run(result, why, check, appendix=infants_appendix(why, edges))
@@ -134,9 +122,7 @@ def normalised(recording: Recording) -> Recording:
     points = np.where(
         near_hole, points, median_filter(np.nan_to_num(points), (1, 1, 5), mode="nearest")
     )
-    pelvis, chest = (
-        points[layout.find(*names)[0]] for names in [["pelvis"], ["thorax", "neck", "upper_neck"]]
-    )
+    pelvis, chest = points[layout.find("pelvis")[0]], points[layout.find(*_CHEST)[0]]
     if np.isnan(trunk := np.linalg.norm(chest - pelvis, axis=0)).all():
         raise InputError(f"{recording.name} never shows the trunk, which sets its scale.")
     scaled = (points - np.nanmedian(pelvis, axis=1, keepdims=True)) / (2 * np.nanmedian(trunk))

@@ -67,14 +67,11 @@ def _summary(rows: list[tuple[str, float | None, float]]) -> AppendixTable:
 
 def actions_appendix(why: Explanation, edges: EdgeCheck) -> Appendix:
     classes = why.evaluation.windows.classes
-    scored = {
+    shown = {
         name: hits
         for name, hits in zip(classes, edges.class_accuracy, strict=True)
-        if not np.isnan(hits).any()
-    }
-    shown = {name: hits for name, hits in scored.items() if name in _PUBLISHED_ACTIONS} or {
-        "all classes": edges.accuracy
-    }
+        if name in _PUBLISHED_ACTIONS and not np.isnan(hits).any()
+    } or {"all classes": edges.accuracy}
     rows = [
         (f"{name}, {state}", published, 100 * measured)
         for name, hits in shown.items()
@@ -109,12 +106,9 @@ def actions_appendix(why: Explanation, edges: EdgeCheck) -> Appendix:
 def infants_appendix(why: Explanation, edges: EdgeCheck) -> Appendix:
     classes = why.evaluation.windows.classes
     positive = why.evaluation.positive or classes[1]
-    sensitivity, specificity = edges.class_accuracy[
-        [classes.index(positive), 1 - classes.index(positive)]
-    ]
-    # Joints were ranked toward each infant's own class; toward the other, the order is reversed.
-    specificity = specificity[[1, 0, 2]]
-    negative = classes[1 - classes.index(positive)]
+    code = classes.index(positive)
+    # Joints were ranked toward each infant's class; toward the other, the order is reversed.
+    sensitivity, specificity = edges.class_accuracy[code], edges.class_accuracy[1 - code, [1, 0, 2]]
     rows: list[tuple[str, float | None, float]] = [
         ("sensitivity", 94.4, 100 * sensitivity[0, 0]),
         ("specificity", 87.3, 100 * specificity[0, 0]),
@@ -122,11 +116,11 @@ def infants_appendix(why: Explanation, edges: EdgeCheck) -> Appendix:
         ("sensitivity, 10 key points against it", 63.5, 100 * sensitivity[1, -1]),
         ("sensitivity, 10 at random", 61.2, 100 * sensitivity[2, -1]),
     ]
-    titles = (
-        f"Table 1: key points toward “{positive}”",
-        f"Table 1: key points toward “{negative}”",
-        "Table 2: random key points",
-    )
+    titles = {
+        "positive": f"Table 1: key points toward “{positive}”",
+        "negative": f"Table 1: key points toward “{classes[1 - code]}”",
+        "random": "Table 2: random key points",
+    }
     tables = [
         AppendixTable(
             f"perturbation-{name}",
@@ -142,9 +136,7 @@ def infants_appendix(why: Explanation, edges: EdgeCheck) -> Appendix:
                 },
             ),
         )
-        for ranking, (name, title) in enumerate(
-            zip(("positive", "negative", "random"), titles, strict=True)
-        )
+        for ranking, (name, title) in enumerate(titles.items())
     ]
     notes = ["The network is of the default size. The study’s infant recordings are private."]
     if why.evaluation.windows.origin.simulated:

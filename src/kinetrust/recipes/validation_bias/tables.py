@@ -1,6 +1,6 @@
 """The validation-bias study's tables, with its published figures beside the measured ones."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 
 import numpy as np
@@ -11,6 +11,7 @@ from kinetrust.reporting.appendix import Appendix, AppendixTable
 from kinetrust.validation.evaluation import Evaluation
 
 Results = Mapping[tuple[str, str], Evaluation]
+FOREST = "Random forest"
 STUDY_PROTOCOLS = {
     "new_subject": "universal",
     "same_subject_mixed": "personalised",
@@ -92,39 +93,26 @@ def appendix(results: Results, shift: Shift) -> Appendix:
 
 
 def _headline(results: Results, shift: Shift) -> pl.DataFrame:
-    forests = {
-        title: result for (title, name), result in results.items() if name == "Random forest"
-    }
+    forests = {title: result for (title, name), result in results.items() if name == FOREST}
 
-    def mean_of(protocol: str, chosen: list[Evaluation]) -> float:
-        people = [
-            result.scores[protocol].per_person["accuracy"]
-            for result in chosen
-            if protocol in result.scores
-        ]
+    def mean_of(protocol: str, chosen: Iterable[Evaluation] = forests.values()) -> float:
+        tested = [result.scores[protocol] for result in chosen if protocol in result.scores]
+        people = [scores.per_person["accuracy"] for scores in tested]
         return 100 * float(np.concatenate(people).mean()) if people else np.nan
 
-    everyone = list(forests.values())
-    over = f"{sum(len(result.windows.people) for result in everyone)} here, 59 in the study"
+    over = f"{sum(len(r.windows.people) for r in forests.values())} here, 59 in the study"
     rows = [
-        (f"Hybrid accuracy, mean over people (%; {over})", 98.0, mean_of("mixed", everyone)),
-        (
-            f"Universal accuracy, mean over people (%; {over})",
-            85.37,
-            mean_of("new_subject", everyone),
-        ),
+        (f"Hybrid accuracy, mean over people (%; {over})", 98.0, mean_of("mixed")),
+        (f"Universal accuracy, mean over people (%; {over})", 85.37, mean_of("new_subject")),
     ]
     for protocol, published in _SHOAIB.items() if "SHOAIB" in forests else ():
         name = f"SHOAIB, {STUDY_PROTOCOLS[protocol]} accuracy (%)"
         rows.append((name, float(np.mean(published)), mean_of(protocol, [forests["SHOAIB"]])))
     noise = min(repeat.shared for repeat in shift.between_seeds.values())
+    shared = f"Top {shift.top} features shared by"
     rows += [
-        (
-            f"Top {shift.top} features shared by hold-out and cross-validation",
-            17.0,
-            shift.between_protocols.shared,
-        ),
-        (f"Top {shift.top} features shared by two seeds of one protocol", np.nan, noise),
+        (f"{shared} hold-out and cross-validation", 17.0, shift.between_protocols.shared),
+        (f"{shared} two seeds of one protocol", np.nan, noise),
     ]
     schema = {"figure": pl.String, "published": pl.Float64, "measured": pl.Float64}
     return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
@@ -144,7 +132,7 @@ def _accuracy(results: Results) -> pl.DataFrame:
 
 def _per_person(results: Results) -> Iterator[dict[str, object]]:
     for ((title, name), result), protocol in product(results.items(), _SHOAIB):
-        if name != "Random forest" or not (scores := result.scores.get(protocol)):
+        if name != FOREST or not (scores := result.scores.get(protocol)):
             continue
         published = {
             str(n): value for n, value in enumerate(_SHOAIB[protocol], 1) if title == "SHOAIB"
