@@ -105,6 +105,12 @@ class Explanation(Shown):
         For a network that reads a signal, the values in time.
     note
         Why the method is not the usual one for this model.
+
+    Examples
+    --------
+    >>> windows = kt.window(kt.simulate(people=5, seconds_per_class=10))
+    >>> kt.explain(kt.evaluate(windows)).table("source").columns[:2]
+    ['source', 'share']
     """
 
     evaluation: Evaluation
@@ -139,12 +145,12 @@ class Explanation(Shown):
         says why a still window is no kind of walking; so the runner-up's score is taken off.
         """
         places = np.arange(len(self.rows))
-        own = per_class[places, ..., self.predicted]
-        return own if self.rivals is None else own - per_class[places, ..., self.rivals]
+        chosen = per_class[places, ..., self.predicted]
+        return chosen if self.rivals is None else chosen - per_class[places, ..., self.rivals]
 
     @cached_property
     def evidence(self) -> Floats:
-        """Each feature's push toward the predicted class, shaped (rows, features)."""
+        """Each feature's SHAP value toward the predicted class, shaped (rows, features)."""
         return self.toward_decision(self.values)
 
     def membership(self, by: str) -> tuple[tuple[str, ...], Floats]:
@@ -215,7 +221,7 @@ class Explanation(Shown):
 
         importance, classes = self.importance(by), self.evaluation.windows.classes
         columns = {
-            f"shap({name})": own for name, own in zip(classes, importance.values.T, strict=True)
+            f"shap({name})": means for name, means in zip(classes, importance.values.T, strict=True)
         }
         return pl.DataFrame(
             {by: importance.names, "share": [*importance.shares.values()], **columns}

@@ -35,6 +35,13 @@ class Exploration:
     baseline
         Accuracy and macro F1 of logistic regression on each channel's mean, spread and extremes,
         and `network` the same for the chosen checkpoint, on ``validation`` and ``test`` people.
+
+    Examples
+    --------
+    >>> windows = kt.window(kt.simulate(people=4, seconds_per_class=10))
+    >>> result = kt.evaluate(windows, "gru", epochs=1, folds=2, protocols=[])
+    >>> kt.explore(result).points.shape[1]
+    2
     """
 
     evaluation: Evaluation

@@ -37,6 +37,22 @@ def explore(result: Evaluation) -> Exploration:
 
     Give the result to `report` as ``explorer``. The detailed windows are drawn evenly from each
     person's classes, by the seed alone, so that training has no say in them.
+
+    Parameters
+    ----------
+    result
+        What `evaluate` returned for a GRU on sensor data.
+
+    Returns
+    -------
+    The scores and hidden states at each checkpoint, and a map of the final states.
+
+    Examples
+    --------
+    >>> windows = kt.window(kt.simulate(people=4, seconds_per_class=10))
+    >>> result = kt.evaluate(windows, "gru", epochs=1, folds=2, protocols=[])
+    >>> kt.explore(result).points.shape[1]
+    2
     """
     if not isinstance(result, Evaluation) or not can_explore(result):
         raise InputError(
@@ -82,14 +98,16 @@ def explore(result: Evaluation) -> Exploration:
     _, _, rivals, _, blocks = zip(
         *explain_margins(explainer, network, shown[detailed], truth), strict=True
     )
-    pushes, outputs, base = (torch.cat(own).cpu().numpy() for own in zip(*blocks, strict=True))
+    pushes, outputs, base = (
+        torch.cat(parts).cpu().numpy() for parts in zip(*blocks, strict=True)
+    )
     weights, biases = (
-        np.stack([own[f"body.head.{name}"] for own in network.checkpoints_.values()])
+        np.stack([state[f"body.head.{name}"] for state in network.checkpoints_.values()])
         for name in ("weight", "bias")
     )
     tested = {
-        name: score_predictions(windows, own, network.predict(x[own]), result.seed)
-        for name, own in people.items()
+        name: score_predictions(windows, held_out, network.predict(x[held_out]), result.seed)
+        for name, held_out in people.items()
         if name != "test"
     }
     headline = result.predictions[result.headline]
@@ -110,7 +128,9 @@ def explore(result: Evaluation) -> Exploration:
         head_biases=biases,
         pushes=pushes,
         rivals=network.classes_[np.concatenate(rivals)],
-        max_residual=float(np.abs(base + pushes.sum(axis=(1, 2), dtype=float) - outputs).max()),
+        max_residual=float(
+            np.abs(base + pushes.sum(axis=(1, 2), dtype=float) - outputs).max()
+        ),
         network=tested | {"test": score_predictions(windows, fold.test, first, result.seed)},
         baseline=_baseline(result, np.setdiff1d(fold.train, held), people),
     )

@@ -34,6 +34,12 @@ class Verification(Shown):
         Of the curves and the advantage: ``log-odds`` for a model too sure to move in probability.
     edges
         For a graph network, a second check that changes its edges in place of its inputs.
+
+    Examples
+    --------
+    >>> windows = kt.window(kt.simulate(people=5, seconds_per_class=10))
+    >>> kt.verify(kt.explain(kt.evaluate(windows))).n_people
+    5
     """
 
     verdict: Verdict

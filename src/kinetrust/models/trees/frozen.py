@@ -58,7 +58,7 @@ def freeze(model: Estimator, classes: Ints) -> FrozenTrees:
         raise InputError(f"this {type(model).__name__}'s objective is not logistic or softmax")
     trees = ensemble.trees._replace(values=ensemble.trees.values * ensemble.scale * slope)
     frozen = FrozenTrees()
-    vars(frozen).update(
+    frozen.__dict__.update(
         {f"{name}_": getattr(trees, name) for name in Trees._fields[:-1]},
         classes_=classes,
         n_features_in_=n_features,

@@ -16,14 +16,14 @@ from kinetrust.attribution.shift import Shift
 from kinetrust.attribution.verify import verify
 from kinetrust.data.windows import Windows
 from kinetrust.recipes.validation_bias.data import study_windows
-from kinetrust.recipes.validation_bias.tables import STUDY_PROTOCOLS, appendix
+from kinetrust.recipes.validation_bias.tables import FOREST, STUDY_PROTOCOLS, appendix
 from kinetrust.runtime.errors import InputError
 from kinetrust.validation.evaluate import evaluate
 from kinetrust.validation.evaluation import PROTOCOLS, Evaluation
 from kinetrust.workflow.run import Run
 
 CLASSIFIERS = {
-    "Random forest": "forest",
+    FOREST: "forest",
     "Naive Bayes": "naive-bayes",
     # WEKA's nearest neighbour scales each feature to its range.
     "1-NN": make_pipeline(MinMaxScaler(), KNeighborsClassifier(1)),
@@ -39,7 +39,7 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
     sets = [study_windows(name) for name in data or ["uci-har"]]
     results: dict[tuple[str, str], Evaluation] = {}
     for number, windows in enumerate(sets, start=1):
-        titles = [own.origin.title for own in sets]
+        titles = [other.origin.title for other in sets]
         title = windows.origin.title + (
             f" ({number})" if titles.count(windows.origin.title) > 1 else ""
         )
@@ -56,8 +56,8 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
                 seed=seed,
             )
     main = next(iter(results.values()))
-    forests = [result for (_, name), result in results.items() if name == "Random forest"]
-    shift = _shift(next((own for own in forests if "official" in own.scores), main))
+    forests = [result for (_, name), result in results.items() if name == FOREST]
+    shift = _shift(next((forest for forest in forests if "official" in forest.scores), main))
     why = explain(main)
     return Run(main, why, verify(why), shift, appendix(results, shift))
 
