@@ -14,6 +14,7 @@ import kinetrust as kt
 from kinetrust.data.layouts import LAYOUTS
 from kinetrust.preprocessing import ordering, resampling
 from kinetrust.readers import many_files
+from kinetrust.readers.tables import batched_csv
 from kinetrust.readers.tables import chunked as pieces
 from kinetrust.runtime import spill
 
@@ -153,9 +154,9 @@ def test_small_files_read_together_as_they_do_alone(make, write, tmp_path, monke
     for number in range(4):
         write(f"s{number}.csv", make(number))
     with monkeypatch.context() as patch:
-        patch.setattr(many_files, "_read_alone", None)
+        patch.setattr(many_files, "read_source", None)
         together = kt.load(tmp_path, pattern="{subject}.csv")
-    monkeypatch.setattr(many_files, "read_plain", lambda entry: None)
+    monkeypatch.setattr(batched_csv, "read_plain", lambda source: None)
     alone = kt.load(tmp_path, pattern="{subject}.csv")
     assert_same(together, alone)
     assert together.findings == alone.findings

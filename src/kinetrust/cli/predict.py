@@ -45,9 +45,10 @@ def predict(
 
         out = out or timeline.unused_timeline()
         timeline.timeline_paths(out)
-        options = {"rate_hz" if key == "rate" else key: own for key, own in vars(reading).items()}
         threshold = DEFAULT_THRESHOLD if threshold is None else threshold
-        result = predicting.predict(model, data, smooth=smooth, threshold=threshold, **options)
+        result = predicting.predict(
+            model, data, smooth=smooth, threshold=threshold, **vars(reading)
+        )
         paths = result.save(out)
     _show(result, paths)
 

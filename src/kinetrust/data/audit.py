@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrust.data.column_use import ColumnUse
 from kinetrust.data.recording import Recording
 from kinetrust.runtime.arrays import Floats, Ints, Texts
 from kinetrust.runtime.text import natural_key
-
-NO_NUMBERS = "it holds no numbers"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +36,15 @@ class Audit:
     amounts: Floats
     unit: str
     measured_hz: tuple[float, ...]
-    columns: Mapping[str, str]
+    columns: Mapping[str, ColumnUse]
 
     @property
     def spare_columns(self) -> list[str]:
         """Unused columns of text, or named `id`, which may hold the subject or the label."""
-        return [n for n, use in self.columns.items() if use.endswith((NO_NUMBERS, "--subject"))]
+        return [n for n, use in self.columns.items() if use.role == "spare"]
 
 
-def audit_recordings(recordings: Sequence[Recording], columns: Mapping[str, str]) -> Audit:
+def audit_recordings(recordings: Sequence[Recording], columns: Mapping[str, ColumnUse]) -> Audit:
     samples: Counter[tuple[str, str]] = Counter()
     for recording in recordings:
         samples[recording.subject, ""] += len(recording)
@@ -60,7 +59,7 @@ def audit_recordings(recordings: Sequence[Recording], columns: Mapping[str, str]
 
 
 def audit_rows(
-    subjects: Texts, labels: Texts, recordings: Ints, columns: Mapping[str, str]
+    subjects: Texts, labels: Texts, recordings: Ints, columns: Mapping[str, ColumnUse]
 ) -> Audit:
     people, classes, amounts = _tabulate(
         Counter(zip(subjects.tolist(), labels.tolist(), strict=True))

@@ -1,7 +1,27 @@
 """How to read and cut data. The command line, `kinetrust.load` and study files all fill these."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, get_args, get_origin, get_type_hints
+
+from kinetrust.runtime.errors import InputError
+
+# The command line and study files read these types, and can only give text.
+if TYPE_CHECKING:
+    from narwhals.typing import IntoFrame
+
+    from kinetrust.data.layout import Layout
+
+    PathOrFrame = str | os.PathLike[str] | IntoFrame
+    LayoutOrName = str | os.PathLike[str] | Layout
+else:
+    PathOrFrame = LayoutOrName = str
+
+
+def flag_name(option: str) -> str:
+    """Spell an option as the command line does."""
+    return option.removesuffix("_hz").replace("_", "-")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +33,7 @@ class Reading:
     pattern
         Which files of a folder or zip to read, and what their paths say, such as
         `{subject}/{label}_{trial}.csv`. `{}` matches a part that means nothing.
-    rate
+    rate_hz
         Resample to this many samples a second. Files without a time column need it.
     subject
         The column that says whose data a row is, if it is not recognised.
@@ -30,7 +50,7 @@ class Reading:
     spans
         A table of labelled stretches, with start, end and label columns.
     participants
-        A table with one row a person, whose column named by --label is predicted.
+        A table with one row a person, whose column named by `label` is predicted.
     time_zone
         Where the spans' or the recordings' times have no zone and the others do: theirs, such as
         Europe/Berlin or UTC.
@@ -56,25 +76,41 @@ class Reading:
     """
 
     pattern: str | None = None
-    rate: float | None = None
+    rate_hz: float | None = None
     subject: str | None = None
     label: str | None = None
     time: str | None = None
     recording: str | None = None
-    channels: list[str] | None = None
-    ignore: list[str] | None = None
-    spans: str | None = None
-    participants: str | None = None
+    channels: Sequence[str] | None = None
+    ignore: Sequence[str] | None = None
+    spans: PathOrFrame | None = None
+    participants: PathOrFrame | None = None
     time_zone: str | None = None
     kind: Literal["signal", "skeleton", "features"] | None = None
     time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     acc_unit: str | None = None
     gyro_unit: str | None = None
-    layout: str | None = None
+    layout: LayoutOrName | None = None
     min_confidence: float | None = None
     bodies: Literal[1, 2] | None = None
     split: Literal["x-sub", "x-view", "x-set"] | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in list(vars(self).items()):
+            kind = _TYPES.get(name)
+            if value is None:
+                continue
+            if isinstance(value, os.PathLike):
+                object.__setattr__(self, name, os.fspath(value))
+            elif get_origin(kind) is Sequence:
+                object.__setattr__(self, name, [value] if isinstance(value, str) else [*value])
+            elif get_origin(kind) is Literal and value not in get_args(kind):
+                *choices, last = map(str, get_args(kind))
+                raise InputError(f"{name} must be {', '.join(choices)} or {last}; got {value!r}.")
+
+
+_TYPES = {name: get_args(hint)[0] for name, hint in get_type_hints(Reading).items()}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from kinetrust.data.channels import AXES, describe_channels
+from kinetrust.data.column_use import channel_use
 from kinetrust.data.dataset import Dataset
-from kinetrust.data.options import Reading
 from kinetrust.data.units import STANDARD_UNITS
 from kinetrust.data.windows import TRAIN_ONLY, Origin
 from kinetrust.datasets.matrices import damaged, read_matrix, read_names
 from kinetrust.preprocessing.cleaning import clean
 from kinetrust.preprocessing.raw import UNLABELLED, RawRecording, Stream, even_times
-from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.source import Source
 from kinetrust.runtime.parallel import in_threads
 
 ORIGIN = Origin("HAPT", "Reyes-Ortiz, Oneto, Samà, Parra and Anguita, 2016")
@@ -27,7 +27,8 @@ def is_hapt(folder: Path) -> bool:
     return (folder / "RawData" / "labels.txt").is_file()
 
 
-def read_hapt(folder: Path, options: Reading) -> Dataset:
+def read_hapt(study: Source) -> Dataset:
+    folder, tally = study.path, study.tally
     raw_data = folder / "RawData"
     activities = read_names(folder / "activity_labels.txt")
     # Each row: experiment, user, activity, first sample and last sample, counted from 1.
@@ -59,8 +60,7 @@ def read_hapt(folder: Path, options: Reading) -> Dataset:
     experiments = {(int(m[1]), int(m[2])) for m in found if m} | {
         (e, u) for e, u in spans[:, :2].tolist()
     }
-    tally = Tally()
-    tally.columns.update({c.name: f"channel: {c.source_in_words} {c.axis}" for c in channels})
+    tally.columns.update({c.name: channel_use(c) for c in channels})
     raws = list(in_threads(read, sorted(experiments), step="Reading files", jobs=None))
     folds = {raw.name: 0 if raw.subject in _TEST_SUBJECTS else TRAIN_ONLY for raw in raws}
-    return replace(clean(raws, options, tally, ORIGIN), official_folds=folds)
+    return replace(clean(raws, study.options, tally, ORIGIN, study.target), official_folds=folds)

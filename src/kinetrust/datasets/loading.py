@@ -1,9 +1,9 @@
 """The one way in: from whatever names the data to a data set."""
 
 import os
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any
 
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.options import Reading
@@ -12,49 +12,47 @@ from kinetrust.datasets.downloads import fetch
 from kinetrust.datasets.public import DOWNLOADS, read_public_folder, refuse_options
 from kinetrust.datasets.simulated import simulate
 from kinetrust.preprocessing.confounding import with_confounding
-from kinetrust.preprocessing.model_input import current_target
+from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.readers.files import as_folder, is_zip
-from kinetrust.readers.labels.participants import with_participants
-from kinetrust.readers.reading import read_file, read_folder, read_one_table
-from kinetrust.readers.tables.loading import given_table, table_from_frame
+from kinetrust.readers.labels.participants import Participants, read_participants, with_participants
+from kinetrust.readers.reading import as_dataset, read_study
+from kinetrust.readers.registry import find_reader
+from kinetrust.readers.source import Source
+from kinetrust.readers.tables.contents import read_rows
+from kinetrust.readers.tables.loading import is_frame, table_from_frame
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.text import listing
+from kinetrust.runtime.text import listing, readable_name
 
 SIMULATED = "simulated"
 
 
-def load_with(data: Any, options: Reading) -> Dataset:
-    if options.rate is not None:
-        checked_positive(options.rate, "The rate")
-    for name, hint in get_type_hints(Reading).items():
-        allowed, value = get_args(get_args(hint)[0]), getattr(options, name)
-        if get_origin(get_args(hint)[0]) is Literal and value not in (None, *allowed):
-            raise InputError(
-                f"{name} must be {listing(allowed, most=9, last='or')}; got {value!r}."
-            )
-    if options.participants is None:
-        loaded = _load(data, options)
-    else:
-        sheet = given_table(options.participants, "the frame of participants")
-        loaded = with_participants(partial(_load, data), sheet, options)
-    # Files that are read for a model teach it nothing.
-    return loaded if current_target() else with_confounding(loaded)
-
-
-def _load(data: Any, options: Reading) -> Dataset:
+def load_with(data: Any, options: Reading, target: ModelInput | None = None) -> Dataset:
+    """Read data to learn from, or to fit the model `target`."""
+    if options.rate_hz is not None:
+        checked_positive(options.rate_hz, "The rate")
+    participants = None if options.participants is None else read_participants(options)
+    # With a table of participants, the label is one of its columns.
+    for_files = replace(options, label=None) if participants else options
+    # A manifest that is a frame names its files from the working folder.
+    study = Source(Path("frame"), "the data frame", for_files, target=target, is_study=True)
     if isinstance(data, str | os.PathLike):
         try:
-            return _load_path(os.fspath(data), options)
+            loaded = _load_path(os.fspath(data), study, participants)
         except OSError as error:
             raise InputError(
                 f"{error.filename or data} cannot be read: {error.strerror or error}."
             ) from None
-    if type(data).__name__ not in ("DataFrame", "LazyFrame"):
+    elif is_frame(data):
+        contents = read_rows(table_from_frame(data, study.name), study)
+        loaded = as_dataset(contents, study, participants)
+    else:
         raise InputError(
             f"load takes a path, a name or a data frame, not {type(data).__name__}. "
             "For arrays, use kt.Windows.from_arrays."
         )
-    return read_one_table(table_from_frame(data, "the data frame"), Path(), options)
+    loaded = with_participants(loaded, participants, options) if participants else loaded
+    # Files that are read for a model teach it nothing.
+    return loaded if target else with_confounding(loaded)
 
 
 def names_a_set(text: str) -> bool:
@@ -65,11 +63,11 @@ def names_a_set(text: str) -> bool:
     )
 
 
-def _load_path(text: str, options: Reading) -> Dataset:
+def _load_path(text: str, study: Source, participants: Participants | None) -> Dataset:
     path = Path(text).expanduser()
     if names_a_set(text):
         if text == SIMULATED:
-            refuse_options("The simulated cohort", options)
+            refuse_options("The simulated cohort", study.options)
             return simulate()
         path = fetch(text, *DOWNLOADS[text])
     if not text or not path.exists():
@@ -78,9 +76,11 @@ def _load_path(text: str, options: Reading) -> Dataset:
             f"{text or 'An empty path'} does not exist. Check the path, or give one of the names "
             f"{names}."
         )
-    if not path.is_dir() and not is_zip(path):
-        return read_file(path, options)
-    title = path.resolve().name
+    study = replace(study, path=path, name=readable_name(path.name))
+    if not path.is_dir() and (not is_zip(path) or find_reader(study)):
+        return read_study(study, participants)
+    title = readable_name(path.resolve().name)
     with as_folder(path, title) as folder:
-        public = None if options.pattern else read_public_folder(folder, options)
-        return read_folder(folder, title, options) if public is None else public
+        study = replace(study, path=folder, name=title)
+        public = None if study.options.pattern else read_public_folder(study)
+        return read_study(study, participants) if public is None else public

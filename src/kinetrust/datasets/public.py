@@ -1,11 +1,11 @@
 """The public sets that are known by name, and recognised by their folders."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kinetrust.data.dataset import Dataset
-from kinetrust.data.options import Reading
+from kinetrust.data.options import Reading, flag_name
 from kinetrust.datasets.hapt import is_hapt, read_hapt
 from kinetrust.datasets.skeleton_sets import (
     is_kinect_gait,
@@ -18,6 +18,7 @@ from kinetrust.datasets.skeleton_sets import (
 from kinetrust.datasets.turn_table import is_turn_table, read_turn_table
 from kinetrust.datasets.uci_har import is_uci_har, read_uci_har
 from kinetrust.readers.files import as_folder
+from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import wanted_rows
 from kinetrust.readers.tables.roles import check_options_used
 from kinetrust.runtime.errors import InputError
@@ -29,16 +30,16 @@ class PublicSet:
     """`options` are those of `Reading` that apply to it."""
 
     recognises: Callable[[Path], bool]
-    read: Callable[[Path, Reading], Dataset]
+    read: Callable[[Source], Dataset]
     options: tuple[str, ...]
 
 
 PUBLIC_SETS = {
     "UCI HAR": PublicSet(is_uci_har, read_uci_har, ("channels", "ignore")),
-    "HAPT": PublicSet(is_hapt, read_hapt, ("rate", "channels", "ignore")),
-    "Kinect gait": PublicSet(is_kinect_gait, read_kinect_gait, ("rate",)),
-    "UTD-MHAD": PublicSet(is_utd_mhad, read_utd_mhad, ("rate",)),
-    "NTU RGB+D": PublicSet(is_ntu, read_ntu, ("rate", "split", "bodies")),
+    "HAPT": PublicSet(is_hapt, read_hapt, ("rate_hz", "channels", "ignore")),
+    "Kinect gait": PublicSet(is_kinect_gait, read_kinect_gait, ("rate_hz",)),
+    "UTD-MHAD": PublicSet(is_utd_mhad, read_utd_mhad, ("rate_hz",)),
+    "NTU RGB+D": PublicSet(is_ntu, read_ntu, ("rate_hz", "split", "bodies")),
     "FedTM": PublicSet(is_turn_table, read_turn_table, ("channels", "ignore")),
 }
 _UCI = "https://archive.ics.uci.edu/static/public"
@@ -55,8 +56,9 @@ DOWNLOADS = {
 }
 
 
-def read_public_folder(folder: Path, options: Reading) -> Dataset | None:
+def read_public_folder(study: Source) -> Dataset | None:
     """Read a public set that lies in the folder or alone just below it, if there is one."""
+    folder, options = study.path, study.options
     inside = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
     if len(folders := [path for path in inside if path.is_dir()]) > 1:
         folders = []
@@ -64,10 +66,10 @@ def read_public_folder(folder: Path, options: Reading) -> Dataset | None:
         for name, public in PUBLIC_SETS.items():
             if public.recognises(place):
                 refuse_options(name, options, allowed=public.options)
-                return _chosen_channels(public.read(place, options), options)
+                return _chosen_channels(public.read(replace(study, path=place)), options)
     if (inner := folder / "UCI HAR Dataset.zip").is_file():
         with as_folder(inner, inner.name) as unpacked:
-            return read_public_folder(unpacked, options)
+            return read_public_folder(replace(study, path=unpacked))
     return None
 
 
@@ -89,7 +91,7 @@ def refuse_options(name: str, options: Reading, allowed: tuple[str, ...] = ()) -
         if value is not None and key not in (*allowed, "participants")
     ]
     if given:
-        flags = listing(f"--{key.replace('_', '-')}" for key in given)
+        flags = listing(f"--{flag_name(key)}" for key in given)
         raise InputError(
             f"{name} has a fixed layout, to which {flags} does not apply. Leave it out."
         )

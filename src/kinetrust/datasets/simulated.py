@@ -52,6 +52,28 @@ def simulate(
 
     People differ in gait, posture and phone angle. ``sitting``, ``walking`` and ``stairs`` differ
     from ``standing`` only in the accelerometer; ``turning`` and ``tremor`` only in the gyroscope.
+
+    Parameters
+    ----------
+    people
+        How many people.
+    seconds_per_class
+        How long each person does each class, in three bouts in random order.
+    classes
+        Which of the six classes to simulate.
+    seed
+        The same seed gives the same people.
+
+    Returns
+    -------
+    Dataset
+        Labelled recordings at 50 Hz, with samples shaped (6, samples).
+
+    Examples
+    --------
+    >>> cohort = kt.simulate(people=3, seconds_per_class=6, classes=["sitting", "walking"])
+    >>> len(cohort), cohort[0].samples.shape
+    (3, (6, 600))
     """
     if unknown := [label for label in classes if label not in PLANTED_SOURCES]:
         known = listing(PLANTED_SOURCES, most=9)

@@ -7,13 +7,11 @@ from pathlib import Path
 
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding
-from kinetrust.data.options import Reading
 from kinetrust.data.windows import TRAIN_ONLY, Origin
 from kinetrust.preprocessing.cleaning import clean
-from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.files import list_files
-from kinetrust.readers.formats import Entry
-from kinetrust.readers.many_files import read_entries
+from kinetrust.readers.many_files import read_recordings
+from kinetrust.readers.source import Source
 from kinetrust.readers.tables.loading import read_table
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count, natural_key
@@ -31,16 +29,8 @@ _UTD_ACTIONS = (
     *("swipe left", "swipe right", "wave", "clap", "throw", "cross arms", "basketball shot"),
     *("draw x", "circle clockwise", "circle counter-clockwise", "draw triangle", "bowling"),
     *("boxing", "baseball swing", "tennis forehand", "arm curl", "tennis serve", "push", "knock"),
-    *(
-        "catch",
-        "pick up and throw",
-        "jog",
-        "walk",
-        "sit to stand",
-        "stand to sit",
-        "lunge",
-        "squat",
-    ),
+    *("catch", "pick up and throw", "jog", "walk", "sit to stand", "stand to sit", "lunge"),
+    "squat",
 )
 _NTU_NAME = re.compile(r"(?:.*/)?S(\d{3})C(\d{3})P(\d{3})R\d{3}(A\d{3})\.skeleton")
 # X-Sub of the 120 actions. That of the first 60 is the same for its 40 performers.
@@ -56,12 +46,12 @@ def is_kinect_gait(folder: Path) -> bool:
     return (folder / _PEOPLE_TABLE).is_file()
 
 
-def read_kinect_gait(folder: Path, options: Reading) -> Dataset:
-    table, tally = read_table(folder / _PEOPLE_TABLE, _PEOPLE_TABLE), Tally()
+def read_kinect_gait(study: Source) -> Dataset:
+    table, tally = read_table(study.path / _PEOPLE_TABLE, _PEOPLE_TABLE), study.tally
     needed = ["Individual", "Height", "Weight (Kg)"]
     if not set(needed) <= set(table.frame.columns):
         raise InputError(f"{_PEOPLE_TABLE} needs the columns Individual, Height and Weight (Kg).")
-    # The table's own BMI column shows 0 for a missing weight, so it is not used.
+    # The table's names BMI column shows 0 for a missing weight, so it is not used.
     classes = {
         person: _bmi_class(weight / height**2)
         for person, height, weight in zip(
@@ -69,20 +59,19 @@ def read_kinect_gait(folder: Path, options: Reading) -> Dataset:
         )
         if height and weight
     }
-    entries, walks = [], {person: list[str]() for person in classes}
-    for name in list_files(folder):
+    sources, walks = [], {person: list[str]() for person in classes}
+    for name in list_files(study.path):
         if found := re.fullmatch(r"[^/]+/([^/]+)/(\d+)\.txt", name):
             if found[1] not in classes:
                 tally.add("no-weight", found[1], not tally.has("no-weight", found[1]))
                 continue
-            entries.append(
-                Entry(
-                    folder / name, name, {"subject": found[1], "label": classes[found[1]]}, (name,)
-                )
-            )
+            known = {"subject": found[1], "label": classes[found[1]]}
+            sources.append(study.file(name, known, trial=(name,)))
             walks[found[1]] += [name] * (found.groups() not in _SPARE_WALKS)
-    folds = {name: k for own in walks.values() if len(own) >= 5 for k, name in enumerate(own[:5])}
-    return _read(entries, folds, options, tally, KINECT_GAIT)
+    folds = {
+        name: k for names in walks.values() if len(names) >= 5 for k, name in enumerate(names[:5])
+    }
+    return _read(sources, folds, study, KINECT_GAIT)
 
 
 def _bmi_class(bmi: float) -> str:
@@ -93,60 +82,56 @@ def is_utd_mhad(folder: Path) -> bool:
     return any(_UTD_NAME.fullmatch(path.name) for path in folder.glob("a*_skeleton.mat"))
 
 
-def read_utd_mhad(folder: Path, options: Reading) -> Dataset:
-    entries, folds = [], {}
-    for found in filter(None, map(_UTD_NAME.fullmatch, list_files(folder))):
+def read_utd_mhad(study: Source) -> Dataset:
+    sources, folds = [], {}
+    for found in filter(None, map(_UTD_NAME.fullmatch, list_files(study.path))):
         name, action, subject = found[0], int(found[1]), found[2]
         label = _UTD_ACTIONS[action - 1] if 0 < action <= len(_UTD_ACTIONS) else f"action {action}"
-        entries.append(Entry(folder / name, name, {"subject": subject, "label": label}, (name,)))
+        sources.append(study.file(name, {"subject": subject, "label": label}, trial=(name,)))
         folds[name] = TRAIN_ONLY if int(subject) % 2 else 0
-    return _read(entries, folds, options, Tally(), UTD_MHAD)
+    return _read(sources, folds, study, UTD_MHAD)
 
 
 def is_ntu(folder: Path) -> bool:
     return any(_NTU_NAME.fullmatch(path.name) for path in folder.glob("S*.skeleton"))
 
 
-def read_ntu(folder: Path, options: Reading) -> Dataset:
-    entries, folds, is_120 = [], {}, False
-    for found in filter(None, map(_NTU_NAME.fullmatch, list_files(folder))):
+def read_ntu(study: Source) -> Dataset:
+    sources, folds, is_120 = [], {}, False
+    for found in filter(None, map(_NTU_NAME.fullmatch, list_files(study.path))):
         name, (setup, camera, person) = found[0], map(int, found.groups()[:3])
-        entries.append(
-            Entry(folder / name, name, {"subject": f"P{found[3]}", "label": found[4]}, (name,))
-        )
+        known = {"subject": f"P{found[3]}", "label": found[4]}
+        sources.append(study.file(name, known, trial=(name,)))
         is_120 |= setup > _NTU_60_SETUPS
         is_test = {
             "x-sub": person not in _NTU_TRAINING_PEOPLE,
             "x-view": camera == 1,
             "x-set": setup % 2 == 1,
-        }[options.split or "x-sub"]
-        if options.split != "x-view" or setup <= _NTU_60_SETUPS:
+        }[study.options.split or "x-sub"]
+        if study.options.split != "x-view" or setup <= _NTU_60_SETUPS:
             folds[name] = 0 if is_test else TRAIN_ONLY
-    if options.split == "x-set" and not is_120:
+    if study.options.split == "x-set" and not is_120:
         raise InputError(
             "x-set is a split of NTU RGB+D 120, and this folder has only the first 17 set-ups. "
             "Add S018 to S032, or choose x-sub or x-view."
         )
-    data = _read(entries, folds, options, Tally(), NTU_120 if is_120 else NTU)
-    if len(folds) == len(entries):
+    data = _read(sources, folds, study, NTU_120 if is_120 else NTU)
+    if len(folds) == len(sources):
         return data
     message = (
         "x-view is published for the first 60 actions only, so the official split leaves out "
-        f"{count(len(entries) - len(folds), 'clip')} of later set-ups. For all 120, choose x-sub "
+        f"{count(len(sources) - len(folds), 'clip')} of later set-ups. For all 120, choose x-sub "
         "or x-set."
     )
     return replace(data, findings=(*data.findings, Finding("split-partial", "warning", message)))
 
 
 def _read(
-    entries: Sequence[Entry],
-    folds: Mapping[str, int],
-    options: Reading,
-    tally: Tally,
-    origin: Origin,
+    sources: Sequence[Source], folds: Mapping[str, int], study: Source, origin: Origin
 ) -> Dataset:
-    if not entries:
+    if not sources:
         raise InputError(f"This copy of {origin.title} has no recordings with a label.")
-    ordered = sorted(entries, key=lambda entry: natural_key(entry.name))
-    data = clean(read_entries(ordered, options, tally), options, tally, origin)
+    ordered = sorted(sources, key=lambda source: natural_key(source.name))
+    raws = read_recordings(ordered, study.tally)
+    data = clean(raws, study.options, study.tally, origin, study.target)
     return replace(data, official_folds=folds)

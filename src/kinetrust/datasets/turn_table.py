@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from kinetrust.data.dataset import Dataset
-from kinetrust.data.options import Reading
 from kinetrust.data.windows import Origin
 from kinetrust.datasets.matrices import damaged
-from kinetrust.readers.reading import read_one_table
+from kinetrust.readers.source import Source
+from kinetrust.readers.tables.feature_table import read_feature_table
 from kinetrust.readers.tables.loading import read_table, table_from_frame
 
 ORIGIN = Origin("FedTM", "Cavalcante et al.", outcome="the transport mode")
@@ -24,15 +24,14 @@ def is_turn_table(folder: Path) -> bool:
     return all(name in header for name in (b"accX_std", b"long_mean", b"speed_std"))
 
 
-def read_turn_table(folder: Path, options: Reading) -> Dataset:
+def read_turn_table(study: Source) -> Dataset:
     """Join the authors' four files, which are shares of one table and not people."""
-    frames = [read_table(folder / name, name).frame for name in _FILES]
+    frames = [read_table(study.path / name, name).frame for name in _FILES]
     for name, frame in zip(_FILES, frames, strict=True):
         if frame.columns != frames[0].columns or "y" not in frame.columns:
-            raise damaged(folder / name, "lacks some of the table's columns")
+            raise damaged(study.path / name, "lacks some of the table's columns")
     joined = pl.concat(frames, how="vertical_relaxed").rename(
         {"accX_man": "accX_mean"}, strict=False
     )
-    options = replace(options, label="y", kind="features")
-    data = read_one_table(table_from_frame(joined, ORIGIN.title), folder, options)
+    data = read_feature_table(table_from_frame(joined, ORIGIN.title), study.with_options(label="y"))
     return replace(data, origin=ORIGIN)

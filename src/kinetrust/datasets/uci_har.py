@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from kinetrust.data.channels import AXES, describe_channel
+from kinetrust.data.column_use import channel_use
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.features import Feature, FeatureTable
-from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording, Span
 from kinetrust.data.units import STANDARD_UNITS
 from kinetrust.data.windows import TRAIN_ONLY, Origin, Windows
 from kinetrust.datasets.matrices import damaged, read_matrix, read_names
+from kinetrust.readers.source import Source
 from kinetrust.runtime.arrays import Floats, rows_by_code
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.runtime.text import words
@@ -28,7 +29,8 @@ def is_uci_har(folder: Path) -> bool:
     return (folder / "train" / "Inertial Signals").is_dir()
 
 
-def read_uci_har(folder: Path, options: Reading) -> Dataset:
+def read_uci_har(study: Source) -> Dataset:
+    folder = study.path
     stems = [f"{stem}_{axis}" for stem in _SOURCES for axis in AXES]
     paths = [
         folder / part / "Inertial Signals" / f"{stem}_{part}.txt"
@@ -59,7 +61,7 @@ def read_uci_har(folder: Path, options: Reading) -> Dataset:
     return Dataset(
         recordings=_stitch(windows),
         ready=windows,
-        columns={c.name: f"channel: {c.source_in_words} {c.axis}" for c in channels},
+        columns={c.name: channel_use(c) for c in channels},
         official_folds=dict(zip(windows.recordings.tolist(), folds.tolist(), strict=True)),
         origin=ORIGIN,
     )

@@ -8,6 +8,7 @@ from functools import reduce
 import numpy as np
 
 from kinetrust.data.dataset import Dataset
+from kinetrust.data.layout import Layout
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
 from kinetrust.data.setup import Setup
@@ -20,7 +21,7 @@ from kinetrust.preprocessing.labelling import (
     labelled_stretches,
     spans_on_grid,
 )
-from kinetrust.preprocessing.model_input import current_target
+from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.ordering import put_in_order
 from kinetrust.preprocessing.quality import check_sensors, with_copies_marked
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording
@@ -60,17 +61,19 @@ class _Timed:
     def lead(self) -> Track:
         """The track that sets the rate: the accelerometer's, or else the fastest."""
         moving = [t for t in self.tracks if any("acc" in c.quantity for c in t.stream.channels)]
-        return max(moving or self.tracks, key=lambda own: own.rate_hz)
+        return max(moving or self.tracks, key=lambda track: track.rate_hz)
 
 
-def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: Origin) -> Dataset:
-    """Order, join, resample, convert and label."""
-    layout, target = common_layout(raws), current_target()
-    takes = [take for raw in raws for take in put_in_order(raw, tally)]
-    if layout:
-        takes = [mend_skeleton(take, layout, tally) for take in takes]
-    else:
-        takes = name_accelerometers([_without_holes(take, tally) for take in takes], options)
+def clean(
+    raws: Sequence[RawRecording],
+    options: Reading,
+    tally: Tally,
+    origin: Origin,
+    target: ModelInput | None,
+) -> Dataset:
+    """Order, join, resample, convert and label. A `target` sets the rate and the channels."""
+    layout = common_layout(raws)
+    takes = _mended(raws, layout, options, tally)
     if target:
         takes = [target.needed_part(take) for take in takes]
     takes, order = select_channels(takes, tally, named_by_user=bool(options.channels or target))
@@ -78,47 +81,61 @@ def clean(raws: Sequence[RawRecording], options: Reading, tally: Tally, origin: 
         layout, channels = shared_joints(layout, order)
         order = [channel.key for channel in channels]
         takes = [only_channels(raw, set(order)) for raw in takes]
-    timed = [own for raw in takes if (own := _follow_clocks(raw, tally))]
+    timed = [*filter(None, (_follow_clocks(raw, tally) for raw in takes))]
     if not timed:
         raise InputError(
             f"{origin.title} has no stretch in which time advances and every sensor has samples. "
             "Check the time column (--time), and that the sensors share a clock."
         )
-    rate_hz = (
-        (target and target.rate_hz) or options.rate or _usual_rate([own.lead for own in timed])
-    )
+    rate_hz = (target and target.rate_hz) or options.rate_hz or _usual_rate(timed)
     _check_size(timed, rate_hz, len(order))
-    labels = merge_spellings(count_label_uses(own.labels for own in timed), tally)
-    subjects = merge_spellings(Counter(own.subject for own in timed), tally)
-    timed = [replace(own, subject=subjects[own.subject]) for own in timed]
-    timed.sort(key=lambda own: (natural_key(own.subject), natural_key(own.name)))
+    recordings, subjects = _resampled(timed, order, rate_hz, tally)
+    if layout:
+        recordings = [replace(r, channels=channels, layout=layout) for r in recordings]
+    else:
+        recordings = unify_units(recordings, options, tally, target)
+        if not (target and target.keeps_gravity_apart):
+            recordings = add_gravity(recordings)
+    findings = (*similar_subject_findings(subjects), *tally.findings())
+    data = Dataset(tuple(recordings), findings=findings, columns=tally.columns, origin=origin)
+    # A prediction has no splits to protect.
+    return data if target else with_copies_marked(data)
 
-    def at_rate(own: _Timed) -> tuple[list[Recording], Tally]:
+
+def _mended(
+    raws: Sequence[RawRecording], layout: Layout | None, options: Reading, tally: Tally
+) -> list[RawRecording]:
+    takes = [take for raw in raws for take in put_in_order(raw, tally)]
+    if layout:
+        return [mend_skeleton(take, layout, tally) for take in takes]
+    return name_accelerometers([_without_holes(take, tally) for take in takes], options)
+
+
+def _resampled(
+    timed: list[_Timed], order: list[Key], rate_hz: float, tally: Tally
+) -> tuple[list[Recording], list[str]]:
+    """Give labelled recordings at the rate, and the subjects as they are now spelled."""
+    labels = merge_spellings(count_label_uses(take.labels for take in timed), tally)
+    subjects = merge_spellings(Counter(take.subject for take in timed), tally)
+    timed = [replace(take, subject=subjects[take.subject]) for take in timed]
+    timed.sort(key=lambda take: (natural_key(take.subject), natural_key(take.name)))
+
+    def at_rate(take: _Timed) -> tuple[list[Recording], Tally]:
         counted = Tally()
-        return list(_at_rate(own, order, rate_hz, labels, counted)), counted
+        return list(_at_rate(take, order, rate_hz, labels, counted)), counted
 
     recordings: list[Recording] = []
     named = list(_named_apart(timed))
     for parts, counted in in_threads(at_rate, named, step="Cleaning recordings", jobs=None):
         recordings += parts
         tally.absorb(counted)
-    if layout:
-        recordings = [replace(own, channels=channels, layout=layout) for own in recordings]
-    else:
-        recordings = unify_units(recordings, options, tally)
-        if not (target and target.keeps_gravity_apart):
-            recordings = add_gravity(recordings)
-    for recording in recordings if labels else []:
-        labelled = sum(span.stop - span.start for span in recording.spans)
-        tally.add("unlabelled", recording.name, (len(recording) - labelled) / rate_hz)
-    for subject in (
-        {*subjects.values()} - {r.subject for r in recordings if r.spans} if labels else ()
-    ):
-        tally.add("subject-unlabelled", subject, bool(subject))
-    findings = (*similar_subject_findings(subjects.values()), *tally.findings())
-    data = Dataset(tuple(recordings), findings=findings, columns=tally.columns, origin=origin)
-    # A prediction has no splits to protect.
-    return data if target else with_copies_marked(data)
+    if labels:
+        for recording in recordings:
+            labelled = sum(span.stop - span.start for span in recording.spans)
+            tally.add("unlabelled", recording.name, (len(recording) - labelled) / rate_hz)
+        for subject in {*subjects.values()} - {r.subject for r in recordings if r.spans}:
+            tally.add("subject-unlabelled", subject, bool(subject))
+    return recordings, [*subjects.values()]
 
 
 def _without_holes(raw: RawRecording, tally: Tally) -> RawRecording:
@@ -138,11 +155,11 @@ def _follow_clocks(raw: RawRecording, tally: Tally) -> _Timed | None:
     if not (extents := reduce(_overlap, each)):
         tally.add("recording-skipped", raw.name)
         return None
-    tally.add("gap", raw.name, max(len(extents) - 1, *(own.n_gaps for own in tracks)))
+    tally.add("gap", raw.name, max(len(extents) - 1, *(track.n_gaps for track in tracks)))
     apart = max(map(_duration, each)) - _duration(extents)
     tally.add("sensors-apart", raw.name, apart if apart >= 1 else 0)
-    for own in (own for own in tracks if not own.stream.layout):
-        check_sensors(own, raw.name, tally)
+    for track in (track for track in tracks if not track.stream.layout):
+        check_sensors(track, raw.name, tally)
     labels = labelled_stretches(raw, tracks, origin_ns)
     return _Timed(raw.name, raw.subject, tracks, extents, labels, origin_ns, raw.setup)
 
@@ -161,9 +178,11 @@ def _duration(extents: list[_Extent]) -> float:
     return sum(stop - start for start, stop in extents)
 
 
-def _usual_rate(tracks: list[Track]) -> float:
+def _usual_rate(timed: list[_Timed]) -> float:
     """Give a middle recording's rate: to a tenth for an even clock such as 51.2 Hz, else whole."""
-    middle = sorted(tracks, key=lambda own: own.rate_hz)[(len(tracks) - 1) // 2]
+    middle = sorted((take.lead for take in timed), key=lambda track: track.rate_hz)[
+        (len(timed) - 1) // 2
+    ]
     steps = np.diff(middle.seconds[slice(*middle.stretches[0])])
     if middle.rate_hz < 10:
         return float(f"{middle.rate_hz:.2g}")
@@ -176,14 +195,14 @@ def _check_size(timed: list[_Timed], rate_hz: float, n_channels: int) -> None:
             f"A rate of {rate_hz:,.0f} Hz is above the limit of {MAX_RATE_HZ:,}. "
             "Check --rate and --time-unit."
         )
-    for own in timed:
-        if not own.lead.rate_hz / 1000 <= rate_hz <= own.lead.rate_hz * MAX_UPSAMPLING:
+    for take in timed:
+        if not take.lead.rate_hz / 1000 <= rate_hz <= take.lead.rate_hz * MAX_UPSAMPLING:
             raise InputError(
-                f"{own.name} has {own.lead.rate_hz:.3g} samples a second, too far from "
+                f"{take.name} has {take.lead.rate_hz:.3g} samples a second, too far from "
                 f"{rate_hz:g} Hz to resample. Check its timestamps, --time-unit and --rate."
             )
     if (
-        n_values := sum(_duration(own.extents) for own in timed) * rate_hz * n_channels
+        n_values := sum(_duration(take.extents) for take in timed) * rate_hz * n_channels
     ) > MAX_VALUES:
         raise InputError(
             f"At {rate_hz:g} Hz the recordings would hold {n_values:,.0f} values, and the limit is "
@@ -193,31 +212,31 @@ def _check_size(timed: list[_Timed], rate_hz: float, n_channels: int) -> None:
 
 def _named_apart(timed: list[_Timed]) -> Iterator[_Timed]:
     uses: Counter[tuple[str, str]] = Counter()
-    for own in timed:
-        uses[own.subject, own.name] += 1
-        number = uses[own.subject, own.name]
-        yield own if number == 1 else replace(own, name=f"{own.name} [{number}]")
+    for take in timed:
+        uses[take.subject, take.name] += 1
+        number = uses[take.subject, take.name]
+        yield take if number == 1 else replace(take, name=f"{take.name} [{number}]")
 
 
 def _at_rate(
     timed: _Timed, order: list[Key], rate_hz: float, labels: Mapping[str, str], tally: Tally
 ) -> Iterator[Recording]:
-    channels = {c.key: c for own in timed.tracks for c in own.stream.channels}
+    channels = {c.key: c for track in timed.tracks for c in track.stream.channels}
     table = tuple(channels[key] for key in order)
     row_of = {key: row for row, key in enumerate(order)}
-    places = [[row_of[c.key] for c in own.stream.channels] for own in timed.tracks]
-    openings = [own.seconds[[start for start, _ in own.stretches]] for own in timed.tracks]
+    places = [[row_of[c.key] for c in track.stream.channels] for track in timed.tracks]
+    openings = [track.seconds[[start for start, _ in track.stretches]] for track in timed.tracks]
     resampled, spill = False, is_spilled(timed.lead.stream.values)
     for start, stop in timed.extents:
         # A last timestamp that was rounded down still belongs to the grid.
         grid = start + np.arange(int((stop - start) * rate_hz + 0.1) + 1) / rate_hz
         samples = allocate((len(order), len(grid)), np.float32, spill=spill)
-        for own, rows, opens in zip(timed.tracks, places, openings, strict=True):
-            stretch = slice(*own.stretches[np.searchsorted(opens, start, side="right") - 1])
-            values, seconds = own.stream.values[:, stretch], own.seconds[stretch]
+        for track, rows, opens in zip(timed.tracks, places, openings, strict=True):
+            stretch = slice(*track.stretches[np.searchsorted(opens, start, side="right") - 1])
+            values, seconds = track.stream.values[:, stretch], track.seconds[stretch]
             exact = on_grid(seconds, grid, rate_hz)
             samples[rows] = values[:, exact] if exact else resample(values, seconds, grid, rate_hz)
-            for place, channel in enumerate(own.stream.channels):
+            for place, channel in enumerate(track.stream.channels):
                 # From 359 to 0 is one degree, not a sweep through south.
                 if not exact and is_bearing(channel):
                     unwrapped = np.unwrap(values[place : place + 1], period=360)

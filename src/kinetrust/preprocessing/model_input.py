@@ -1,8 +1,6 @@
 """Reading for a model, whose rate and channels replace those that the data would suggest."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,17 +74,3 @@ def _place(wanted: Channel, channels: Sequence[Channel]) -> int | None:
     by_name = (row for row, channel in enumerate(channels) if channel.name == wanted.name)
     by_key = (row for row, channel in enumerate(channels) if channel.key == wanted.key)
     return next(by_key, next(by_name, None))
-
-
-_target: ContextVar[ModelInput | None] = ContextVar("target", default=None)
-current_target = _target.get
-
-
-@contextmanager
-def reading_for(target: ModelInput) -> Iterator[None]:
-    """Make whatever is loaded inside the block fit a model."""
-    token = _target.set(target)
-    try:
-        yield
-    finally:
-        _target.reset(token)

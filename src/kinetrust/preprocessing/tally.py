@@ -1,8 +1,8 @@
 """Counts what was repaired or dropped across files, and words one finding for each kind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from kinetrust.data.channels import Channel
+from kinetrust.data.column_use import ColumnUse, unused
 from kinetrust.data.findings import Finding, Severity
 from kinetrust.runtime.text import count, listing, natural_key
 
@@ -148,7 +148,7 @@ class Tally:
     def __init__(self) -> None:
         self._counts: dict[str, dict[str, float]] = {}
         self._clocks: dict[str, set[str]] = {}
-        self.columns: dict[str, str] = {}
+        self.columns: dict[str, ColumnUse] = {}
 
     def add(self, code: str, where: str, amount: float = 1) -> None:
         if amount > 0:
@@ -159,35 +159,33 @@ class Tally:
         return code in self._counts and (where is None or where in self._counts[code])
 
     def ignore_column(self, name: str, reason: str) -> None:
-        self.columns[name] = f"not used: {reason}"
+        self.columns[name] = unused(reason)
 
-    def describe_channel(self, column: str, channel: Channel, *, is_wanted: bool = True) -> None:
-        meaning = f"{channel.source_in_words} {channel.axis}" if channel.axis else "a signal"
-        self.columns.setdefault(
-            column, f"channel: {meaning}" if is_wanted else "left out by option"
-        )
+    def describe_columns(self, uses: Mapping[str, ColumnUse]) -> None:
+        for name, use in uses.items():
+            # A column that is empty in one file is still used in the others.
+            if name not in self.columns or self.columns[name].is_unused:
+                self.columns[name] = use
 
     def describe_clock(self, column: str, meaning: str) -> None:
         """Show every unit that a time column was found in, since files may differ."""
         if meaning not in (meanings := self._clocks.setdefault(column, set())):
             meanings.add(meaning)
-            self.columns[column] = f"time, as {listing(sorted(meanings), last='or')}"
+            units = listing(sorted(meanings), last="or")
+            self.columns[column] = ColumnUse(f"time, as {units}", "time")
 
     def absorb(self, other: "Tally") -> None:
         for code, places in other._counts.items():
             for where, amount in places.items():
                 self.add(code, where, amount)
-        for name, use in other.columns.items():
-            # A column that is empty in one file is still used in the others.
-            if self.columns.get(name, "not used").startswith("not used"):
-                self.columns[name] = use
+        self.describe_columns(other.columns)
         for column, meanings in other._clocks.items():
             for meaning in meanings:
                 self.describe_clock(column, meaning)
 
     def findings(self) -> Iterator[Finding]:
-        unused = {name: 1.0 for name, use in self.columns.items() if use.startswith("not used")}
-        counts = self._counts | {"column-ignored": unused}
+        ignored = {name: 1.0 for name, use in self.columns.items() if use.is_unused}
+        counts = self._counts | {"column-ignored": ignored}
         for code, (severity, noun, message) in _KINDS.items():
             if total := round(sum(counts.get(code, {}).values())):
                 where = listing(sorted(counts[code], key=natural_key), most=3)

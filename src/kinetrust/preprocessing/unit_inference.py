@@ -10,7 +10,7 @@ from kinetrust.data.channels import AXES, Channel, rows_by_source, split_unit, v
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
 from kinetrust.data.units import STANDARD_UNITS, conversion_factor
-from kinetrust.preprocessing.model_input import current_target
+from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
@@ -44,7 +44,9 @@ class _Sensor:
         return f"{self.channel.source} in {self.recording.name}"
 
 
-def unify_units(recordings: Sequence[Recording], options: Reading, tally: Tally) -> list[Recording]:
+def unify_units(
+    recordings: Sequence[Recording], options: Reading, tally: Tally, target: ModelInput | None
+) -> list[Recording]:
     """Convert the samples in place, and give recordings that share one channel table."""
     table = list(recordings[0].channels)
     sources = rows_by_source(table)
@@ -67,7 +69,7 @@ def unify_units(recordings: Sequence[Recording], options: Reading, tally: Tally)
         units = [forced or _stated_unit(sensor.channel) for sensor in sensors]
         guessed = ""
         if quantity == "gyro" and not all(units):
-            stated, units = units, _judge_rotation(sensors, units)
+            stated, units = units, _judge_rotation(sensors, units, target)
             guessed = "" if any(stated) else units[0]
         elif quantity in ("acc", "gravity") and not forced:
             units = judged[device] = _judge_by_gravity(sensors, units)
@@ -207,11 +209,12 @@ def _peak(values: Floats) -> float:
     return float(np.partition(sizes, high)[high])
 
 
-def _judge_rotation(sensors: list[_Sensor], stated: list[str]) -> list[str]:
+def _judge_rotation(
+    sensors: list[_Sensor], stated: list[str], target: ModelInput | None
+) -> list[str]:
     """Judge person by person, since a still recording looks the same in either unit."""
     peaks: dict[str, float] = defaultdict(float)
     # Files to predict may come from anywhere, unless the model knows such files to be in deg/s.
-    target = current_target()
     apart = target and not any(channel.guessed_unit == "deg/s" for channel in target.channels)
     for sensor, unit in zip(sensors, stated, strict=True):
         if not unit:

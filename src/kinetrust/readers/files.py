@@ -20,7 +20,8 @@ MAX_FILES = 500_000
 # Sensor data packs to a third or a tenth of its size, and a dead sensor's to a hundredth.
 MAX_PACKING_RATIO = 500
 _ALWAYS_UNPACKED_BYTES = 2**26
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".arff", ".parquet", ".xlsx")
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".arff", ".parquet", ".xlsx")
 
 
 def check_file(path: Path, name: str) -> None:
@@ -142,8 +143,8 @@ def as_folder(path: Path, name: str) -> Iterator[Path]:
         yield folder
 
 
-def is_zip(path: Path) -> bool:
-    return path.suffix.casefold() == ".zip"
+def is_zip(path: Path | str) -> bool:
+    return str(path).casefold().endswith(".zip")
 
 
 def is_table(name: str) -> bool:

@@ -1,19 +1,15 @@
 """Reads many files, and joins the sensors that were saved apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
+from functools import partial
+from itertools import groupby, zip_longest
 
 from kinetrust.data.channels import QUANTITIES, describe_channel
-from kinetrust.data.options import Reading
-from kinetrust.preprocessing.model_input import current_target
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.preprocessing.tally import Tally
-from kinetrust.readers.devices.apps import is_part_of_export
-from kinetrust.readers.formats import Entry, open_file, read_rows
-from kinetrust.readers.mocap.kinect import is_kinect_gait, read_kinect_walks
-from kinetrust.readers.tables.batched_csv import read_plain, read_together
-from kinetrust.readers.tables.long_files import read_long_file
+from kinetrust.readers.registry import find_reader, read_source
+from kinetrust.readers.source import Source
 from kinetrust.readers.tables.setup_columns import names_device
 from kinetrust.readers.tables.table import EmptyTableError, Table
 from kinetrust.runtime import spill
@@ -22,132 +18,118 @@ from kinetrust.runtime.parallel import in_threads
 from kinetrust.runtime.text import words
 
 _BATCH_BYTES = 2**23
-_Content = list[RawRecording]
+_Content = Sequence[RawRecording | Table]
 
 
-def read_entries(entries: Sequence[Entry], options: Reading, tally: Tally) -> list[RawRecording]:
-    for entry in entries:
-        if is_part_of_export(entry.path):
-            raise InputError(
-                f"{entry.name} is one file of a Sensor Logger export, which needs its others to be "
-                "read rightly. Let the pattern or manifest name the folder instead."
-            )
+def read_recordings(sources: Sequence[Source], tally: Tally) -> list[RawRecording]:
+    raws, features = read_sources(sources, tally)
+    if features:
+        raise InputError(
+            f"{features[0][1].name} holds ready features, which a manifest cannot list. Give their "
+            "folder with a --pattern, or if they are samples, say --kind signal."
+        )
+    return raws
 
-    entries = _with_devices_as_setup(entries)
-    sizes = [entry.path.stat().st_size for entry in entries]
-    is_large = sum(sizes) >= spill.LARGE_BYTES
 
-    def read(batch: list[Entry]) -> tuple[list[_Content], Tally]:
-        own = Tally()
-        found = [
-            [raw.shifted(entry.offset_ns) if entry.offset_ns else raw for raw in raws]
-            for entry, raws in zip(batch, _read_batch(batch, options, own), strict=True)
-        ]
-        return [[raw.spilled() for raw in raws] for raws in found] if is_large else found, own
-
+def read_sources(
+    sources: Sequence[Source], tally: Tally
+) -> tuple[list[RawRecording], list[tuple[Source, Table]]]:
+    """Give the recordings, or else the tables of ready features."""
+    sources = _with_devices_as_setup(sources)
+    sizes = [source.path.stat().st_size for source in sources]
+    read = partial(_read_batch, is_large=sum(sizes) >= spill.LARGE_BYTES)
     contents: list[_Content] = []
+    batches = _batches(sources, sizes)
     # Merged in order, the counts do not depend on which thread finished first.
-    for found, counted in in_threads(
-        read, _batches(entries, sizes), step="Reading files", jobs=None
-    ):
+    for found, counted in in_threads(read, batches, step="Reading files", jobs=None):
         contents += found
         tally.absorb(counted)
-    trials: dict[tuple[str, ...], _Content] = {}
-    for entry, raws in zip(entries, contents, strict=True):
-        for raw in raws:
-            key = (*entry.trial, raw.subject, raw.trial)
-            described = replace(raw, setup=raw.setup.with_facts(entry.setup))
-            trials.setdefault(key, []).append(described)
-    if not trials:
-        raise EmptyTableError(entries[0].name + (", like every other file," if entries[1:] else ""))
-    return [raw for raws in trials.values() for raw in _join(raws)]
+    trials: dict[tuple[str, ...], list[RawRecording]] = {}
+    features = []
+    for source, content in zip(sources, contents, strict=True):
+        for item in content:
+            if isinstance(item, Table):
+                features.append((source, item))
+            else:
+                described = replace(item, setup=item.setup.with_facts(source.setup))
+                trials.setdefault((*source.trial, item.subject, item.trial), []).append(described)
+    raws = [raw for trial in trials.values() for raw in _join(trial)]
+    if raws and features:
+        raise InputError(
+            f"{features[0][1].name} holds ready features, and {raws[0].name} samples. Load one "
+            "kind at a time, or say what both are with --kind."
+        )
+    if not raws and not features:
+        raise EmptyTableError(sources[0].name + (", like every other file," if sources[1:] else ""))
+    return raws, features
 
 
-def _with_devices_as_setup(entries: Sequence[Entry]) -> Sequence[Entry]:
+def _with_devices_as_setup(sources: Sequence[Source]) -> Sequence[Source]:
     """Where each trial used one of several devices, the device does not name the channels.
 
     Otherwise no two devices would have a channel in common.
     """
     by_trial: dict[tuple[str, ...], set[str]] = {}
-    for entry in entries:
-        sensor = entry.known.get("sensor", "")
-        if not any(names_device(name) and text == sensor for name, text in entry.setup.items()):
-            return entries
-        by_trial.setdefault(entry.trial, set()).add(sensor)
-    devices, target = set[str]().union(*by_trial.values()), current_target()
+    for source in sources:
+        sensor = source.known.get("sensor", "")
+        if not any(names_device(name) and text == sensor for name, text in source.setup.items()):
+            return sources
+        by_trial.setdefault(source.trial, set()).add(sensor)
+    devices, target = set[str]().union(*by_trial.values()), sources[0].target
     are_alike = not any(c.device for c in target.channels) if target else len(devices) > 1
     if (
         not are_alike
         or any(len(used) > 1 for used in by_trial.values())
         or any(describe_channel(f"{device} x").quantity for device in devices)
     ):
-        return entries
+        return sources
     return [
-        replace(entry, known={role: text for role, text in entry.known.items() if role != "sensor"})
-        for entry in entries
+        replace(
+            source, known={role: text for role, text in source.known.items() if role != "sensor"}
+        )
+        for source in sources
     ]
 
 
-def _batches(entries: Sequence[Entry], sizes: list[int]) -> list[list[Entry]]:
-    batches: list[list[Entry]] = []
+def _batches(sources: Sequence[Source], sizes: list[int]) -> list[list[Source]]:
+    batches: list[list[Source]] = []
     filled = _BATCH_BYTES
-    for entry, size in zip(entries, sizes, strict=True):
+    for source, size in zip(sources, sizes, strict=True):
         if filled + size > _BATCH_BYTES or not batches:
             batches.append([])
             filled = 0
-        batches[-1].append(entry)
+        batches[-1].append(source)
         filled += size
     return batches
 
 
-def _read_batch(batch: list[Entry], options: Reading, tally: Tally) -> Iterator[_Content]:
-    """Parse neighbours of one dialect as one table, which costs far less for small files."""
-    if walks := _read_walks_together(batch):
-        yield from walks[0]
-        tally.absorb(walks[1])
-        return
-    plains = map(read_plain, batch) if len(batch) > 1 else [None]
-    for dialect, group in groupby(zip(batch, plains, strict=True), lambda f: f[1] and f[1].dialect):
-        entries, texts = zip(*group, strict=True)
-        own = replace(options, rate=entries[0].rate_hz or options.rate)
-        if dialect and (together := read_together(entries, texts, own)):
-            yield from together[0]
-            tally.absorb(together[1])
-        else:
-            yield from (_read_alone(entry, options, tally) for entry in entries)
+def _read_batch(batch: list[Source], *, is_large: bool) -> tuple[list[_Content], Tally]:
+    tally, contents = Tally(), list[_Content]()
+    for reader, group in groupby((replace(source, tally=tally) for source in batch), find_reader):
+        sources = list(group)
+        together = reader.read_many(sources) if reader and reader.read_many and sources[1:] else []
+        for source, raws in zip_longest(sources, together):
+            try:
+                items = read_source(source) if raws is None else raws
+                contents.append([_placed(item, source.offset_ns, is_large) for item in items])
+            except EmptyTableError:
+                tally.add("empty-file", source.name)
+                contents.append([])
+    return contents, tally
 
 
-def _read_walks_together(batch: list[Entry]) -> tuple[list[_Content], Tally] | None:
-    files, tally = [], Tally()
-    for entry in batch:
-        is_text = entry.path.suffix == ".txt" and entry.path.stat().st_size < _BATCH_BYTES
-        if not is_text or not is_kinect_gait(data := entry.path.read_bytes()):
-            return None
-        files.append((data, entry.name, entry.known))
-    try:
-        return [[walk] for walk in read_kinect_walks(files, tally)], tally
-    except InputError:
-        return None
-
-
-def _read_alone(entry: Entry, options: Reading, tally: Tally) -> _Content:
-    options = replace(options, rate=entry.rate_hz or options.rate)
-    try:
-        known = {"file": entry.name, **entry.known}
-        content = read_long_file(entry, options, tally, known) or open_file(entry, options, tally)
-        if isinstance(content, Table):
-            return read_rows(content, options, tally, known)
-    except EmptyTableError:
-        tally.add("empty-file", entry.name)
-        return []
-    return content
+def _placed(item: RawRecording | Table, offset_ns: int, is_large: bool) -> RawRecording | Table:
+    if isinstance(item, Table):
+        return item
+    raw = item.shifted(offset_ns) if offset_ns else item
+    return raw.spilled() if is_large else raw
 
 
 def _join(raws: list[RawRecording]) -> list[RawRecording]:
-    """Join all, if each has its own sensors; else those whose paths differ only in the sensor."""
+    """Join all, if each has other sensors; else those whose paths differ only in the sensor."""
     if len(raws) == 1:
         return raws
-    if _have_own_sensors(raws):
+    if _sensors_differ(raws):
         return [_joined(raws)]
     alike: dict[tuple[str, ...], list[RawRecording]] = {}
     for raw in raws:
@@ -158,14 +140,16 @@ def _join(raws: list[RawRecording]) -> list[RawRecording]:
         )
         alike.setdefault(tuple(rest), []).append(raw)
     return [
-        raw for own in alike.values() for raw in ([_joined(own)] if _have_own_sensors(own) else own)
+        raw
+        for same in alike.values()
+        for raw in ([_joined(same)] if _sensors_differ(same) else same)
     ]
 
 
-def _have_own_sensors(raws: list[RawRecording]) -> bool:
+def _sensors_differ(raws: list[RawRecording]) -> bool:
     keys = [raw.channel_keys for raw in raws]
-    axes = [[key for key in own if key[1]] or own for own in keys]
-    return len({key for own in axes for key in own}) == sum(map(len, axes))
+    axes = [[key for key in present if key[1]] or present for present in keys]
+    return len(set().union(*axes)) == sum(map(len, axes))
 
 
 def _joined(raws: list[RawRecording]) -> RawRecording:

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
 from kinetrust.data.channels import describe_channel
-from kinetrust.readers.formats import Entry
+from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import recognise
 from kinetrust.readers.tables.setup_columns import setup_facts
 from kinetrust.runtime.errors import InputError
@@ -65,37 +65,36 @@ class Pattern:
         return list(zip(self.roles, found.groups(), strict=True)) if found else None
 
 
-def match_files(folder: Path, files: Sequence[str], pattern: Pattern) -> list[Entry]:
+def match_files(folder: Source, files: Sequence[str], pattern: Pattern) -> list[Source]:
     """Give the files that fit, or if none does, the folders: an app's exports."""
-    parents = dict.fromkeys(
-        parent.as_posix() for file in files for parent in Path(file).parents[:-1]
-    )
-    for names in (files, parents):
-        entries = []
-        for name in names:
-            if (fields := pattern.match(name)) is not None:
-                known = {role: text for role, text in fields if role in _ROLES}
-                trial = [text for role, text in fields if role and role != "sensor"]
-                unnamed = [text for role, text in fields if not role and "sensor" in known]
-                named = [text for role, text in fields if role and role not in known]
-                known |= {"recording": " ".join(named)} if named else {}
-                setup = setup_facts(
-                    {
-                        field: text
-                        for field, (role, text) in zip(pattern.names, fields, strict=True)
-                        if role not in ("subject", "label")
-                    }
-                )
-                entries.append(Entry(folder / name, name, known, (*trial, *unnamed), setup=setup))
-        if entries:
-            return entries
-    return []
+
+    def fitting(names: Iterable[str]) -> list[Source]:
+        matches = ((name, pattern.match(name)) for name in names)
+        return [
+            _described(folder, n, fields, pattern) for n, fields in matches if fields is not None
+        ]
+
+    parents = (parent.as_posix() for file in files for parent in Path(file).parents[:-1])
+    return fitting(files) or fitting(dict.fromkeys(parents))
+
+
+def _described(
+    folder: Source, name: str, fields: list[tuple[str, str]], pattern: Pattern
+) -> Source:
+    known = {role: text for role, text in fields if role in _ROLES}
+    trial = [text for role, text in fields if role and role != "sensor"]
+    trial += [text for role, text in fields if not role and "sensor" in known]
+    if named := [text for role, text in fields if role and role not in known]:
+        known["recording"] = " ".join(named)
+    written = zip(pattern.names, fields, strict=True)
+    setup = setup_facts({field: text for field, (role, text) in written if role not in _ROLES[:2]})
+    return folder.file(name, known, trial=tuple(trial), setup=setup)
 
 
 def what_it_reads(pattern: str, files: Sequence[str]) -> str:
     """Name the subjects and the labels that a pattern finds, so that a wrong one is noticed."""
-    entries = match_files(Path(), files, Pattern(pattern))
-    found = {role: {own.known[role] for own in entries if role in own.known} for role in _ROLES[:2]}
+    sources = match_files(Source(Path(), ""), files, Pattern(pattern))
+    found = {role: {s.known[role] for s in sources if role in s.known} for role in _ROLES[:2]}
     return "; ".join(
         f"{role}s {listing(sorted(names, key=natural_key), most=3)}" if names else f"no {role}s"
         for role, names in found.items()
@@ -150,11 +149,12 @@ def _split_names(names: Sequence[str]) -> list[str | list[str]]:
 def _names_activities(values: set[str]) -> bool:
     """`walk1` and `walk2` are trials of one activity."""
     return (
-        any(map(_ACTIVITY.search, values)) and len({re.sub(r"\d", "", own) for own in values}) > 1
+        any(map(_ACTIVITY.search, values)) and len({re.sub(r"\d", "", text) for text in values}) > 1
     )
 
 
-def _name_fields(columns: list[list[str]]) -> list[str]:
+def _evident_fields(columns: list[list[str]]) -> list[str | None]:
+    """Name the parts that repeat another, or hold sensors or activities."""
     fields: list[str | None] = []
     for index, values in enumerate(columns):
         if values in columns[:index]:
@@ -167,6 +167,11 @@ def _name_fields(columns: list[list[str]]) -> list[str]:
             fields.append("label")
         else:
             fields.append(None)
+    return fields
+
+
+def _name_fields(columns: list[list[str]]) -> list[str]:
+    fields = _evident_fields(columns)
     numbered = [any(char.isdigit() for char in "".join(set(values))) for values in columns]
     for role, wants_number in [
         ("subject", True),

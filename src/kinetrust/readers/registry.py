@@ -1,12 +1,22 @@
 """The formats that Kinetrust knows, and the choice of one for a file."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 
 from kinetrust.preprocessing.raw import RawRecording
+from kinetrust.readers.devices import apps, wisdm
+from kinetrust.readers.devices.actigraph import is_actigraph, read_actigraph
+from kinetrust.readers.devices.shoaib import is_shoaib, read_shoaib
+from kinetrust.readers.files import TABLE_SUFFIXES, TEXT_SUFFIXES, as_folder, check_file, is_zip
+from kinetrust.readers.mocap import kinect
+from kinetrust.readers.mocap.openpose import is_openpose, read_openpose
+from kinetrust.readers.mocap.pose_table import is_deeplabcut, read_deeplabcut
 from kinetrust.readers.source import Source
+from kinetrust.readers.tables.batched_csv import read_small_files
+from kinetrust.readers.tables.contents import read_table_file
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
 
 FOLDER = "/"
 
@@ -44,10 +54,9 @@ class Reader:
     ...     names = ["acc_x (g)", "acc_y (g)", "acc_z (g)"]
     ...     times_ns = np.arange(counts.shape[1]) * 20_000_000
     ...     yield source.recording([source.block(names, counts / 256, times_ns)])
-    >>> logger = kt.Reader(
-    ...     "a logger's file", [".lgr"], read_logger, sniff=lambda source: source.head[:4] == b"LGR1"
-    ... )
-    >>> kt.register_reader(logger)
+    >>> def is_logger(source):
+    ...     return source.head.startswith(b"LGR1")
+    >>> kt.register_reader(kt.Reader("a logger's file", [".lgr"], read_logger, sniff=is_logger))
     >>> with open("walk.lgr", "wb") as file:
     ...     _ = file.write(b"LGR1" + np.tile([0, 0, 256], 500).astype("<i2").tobytes())
     >>> recording = kt.load("walk.lgr")[0]
@@ -75,7 +84,39 @@ class Reader:
 
 
 # The first that fits a file reads it, so one that sniffs comes before one that takes the rest.
-_READERS: list[Reader] = []
+_READERS = [
+    Reader("a Sensor Logger export", [FOLDER], apps.read_logger, sniff=apps.is_logger),
+    Reader("a phyphox export", [FOLDER], apps.read_phyphox, sniff=apps.is_phyphox),
+    Reader("a folder of OpenPose frames", [FOLDER], read_openpose, sniff=is_openpose),
+    Reader("WISDM's folder", [FOLDER], wisdm.read_folder, sniff=wisdm.is_folder),
+    Reader("an NTU RGB+D skeleton", [".skeleton"], kinect.read_ntu),
+    Reader("a UTD-MHAD skeleton", [".mat"], kinect.read_utd_mhad, sniff=kinect.is_utd_mhad),
+    Reader(
+        "a MATLAB file without UTD-MHAD's `d_skel`",
+        [".mat"],
+        advice="In MATLAB, save its samples as CSV with writetable.",
+    ),
+    Reader("JSON", [".json"], advice="For OpenPose, name the folder that holds a clip's frames."),
+    Reader(
+        "one file of a Sensor Logger export, which needs its others to be read rightly",
+        [".csv"],
+        sniff=apps.is_part_of_logger,
+        advice="Let the pattern or manifest name the folder instead.",
+    ),
+    Reader("an ActiGraph export", TEXT_SUFFIXES, read_actigraph, sniff=is_actigraph),
+    Reader("WISDM's raw file", TEXT_SUFFIXES, wisdm.read_wisdm, sniff=wisdm.is_wisdm),
+    Reader("a SHOAIB table", TEXT_SUFFIXES, read_shoaib, sniff=is_shoaib),
+    Reader(
+        "a Kinect gait walk",
+        TEXT_SUFFIXES,
+        kinect.read_walk,
+        sniff=kinect.is_walk,
+        read_many=kinect.read_walks,
+    ),
+    Reader("a DeepLabCut table", TEXT_SUFFIXES, read_deeplabcut, sniff=is_deeplabcut),
+    Reader("a text table", TEXT_SUFFIXES, read_table_file, read_many=read_small_files),
+    Reader("a table", TABLE_SUFFIXES, read_table_file),
+]
 
 
 def register_reader(reader: Reader) -> None:
@@ -102,6 +143,38 @@ def readers_for(name: str) -> list[Reader]:
     return [reader for reader in _READERS if name.casefold().endswith(tuple(reader.suffixes))]
 
 
+def is_readable(name: str) -> bool:
+    return is_zip(name) or any(reader.read for reader in readers_for(name))
+
+
 def find_reader(source: Source) -> Reader | None:
-    fitting = readers_for(FOLDER if source.path.is_dir() else source.path.name)
-    return next((reader for reader in fitting if not reader.sniff or reader.sniff(source)), None)
+    """Give the first reader that fits. A file with an unknown suffix is taken for text."""
+    return next((r for r in _candidates(source) if not r.sniff or r.sniff(source)), None)
+
+
+def _candidates(source: Source) -> list[Reader]:
+    if source.path.is_dir():
+        return readers_for(FOLDER)
+    check_file(source.path, source.name)
+    return readers_for(source.path.name) or ([] if is_zip(source.path) else readers_for(".txt"))
+
+
+def read_source(source: Source) -> Iterator[RawRecording | Table]:
+    """Yield a source's recordings, or its table if that is a manifest or holds features."""
+    if reader := find_reader(source):
+        if not reader.read:
+            raise InputError(f"{source.name} is {reader.name}. {reader.advice}")
+        yield from reader.read(source)
+        return
+    if source.path.is_dir() or is_zip(source.path):
+        with as_folder(source.path, source.name) as folder:
+            # A zip often wraps its content in one more folder.
+            for path in [folder, *sorted(folder.iterdir())]:
+                if path.is_dir() and find_reader(source := replace(source, path=path)):
+                    yield from read_source(source)
+                    return
+        expected = readers_for(FOLDER)
+    else:
+        expected = _candidates(source)
+    formats = listing((reader.name for reader in expected), most=9, last="or")
+    raise InputError(f"{source.name} is not {formats}. Check the path, and that it is whole.")

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinetrust.data.channels import Channel, describe_channels
+from kinetrust.data.column_use import LEFT_OUT, channel_use
 from kinetrust.data.options import Reading
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.raw import RawRecording, Stream, join_streams
@@ -62,6 +63,10 @@ class Source:
         facts = {"path": self.path / name, "is_study": False, **facts}
         return replace(self, name=readable_name(name), known=known, **facts)
 
+    def with_fresh_tally(self) -> Self:
+        """For an attempt whose counts may have to be thrown away."""
+        return replace(self, tally=Tally())
+
     def with_options(self, **changes: Any) -> Self:
         return replace(self, options=replace(self.options, **changes))
 
@@ -94,7 +99,7 @@ class Source:
             )
         rows = wanted_rows([channel.name for channel in described], self.options)
         for row, channel in enumerate(described):
-            self.tally.describe_channel(channel.name, channel, is_wanted=row in rows)
+            self.tally.columns[channel.name] = channel_use(channel) if row in rows else LEFT_OUT
         return stream.only(rows) if rows else replace(stream, channels=())
 
     def recording(self, blocks: Iterable[Stream]) -> RawRecording:
@@ -108,6 +113,9 @@ class Source:
                 parts.setdefault(block.channels, []).append(block.spilled() if is_large else block)
         if not parts:
             raise InputError(f"{self.name} has no samples, or none that the options ask for.")
-        streams = tuple(join_streams(parts.pop(channels)) for channels in [*parts])
+        return self.of_streams([join_streams(parts.pop(channels)) for channels in [*parts]])
+
+    def of_streams(self, streams: Iterable[Stream]) -> RawRecording:
+        """Give whole streams the source's name, and whatever is known of it."""
         subject, label, trial = (self.known.get(r, "") for r in ("subject", "label", "recording"))
-        return RawRecording(self.name, subject, streams, label, files=(self.name,), trial=trial)
+        return RawRecording(self.name, subject, (*streams,), label, files=(self.name,), trial=trial)

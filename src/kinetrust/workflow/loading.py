@@ -1,107 +1,76 @@
 """`kinetrust.load`: from whatever names the data, a study file included, to a data set."""
 
-import os
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 from kinetrust.data.dataset import Dataset
-from kinetrust.data.layout import Layout
 from kinetrust.data.options import Reading
 from kinetrust.datasets.loading import load_with
+from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.workflow.study_file import is_study_file, override, read_study_file
 
+P = ParamSpec("P")
+Result = TypeVar("Result")
 
-def load(
-    data: str | os.PathLike[str] | Any,
-    *,
-    pattern: str | None = None,
-    rate_hz: float | None = None,
-    subject: str | None = None,
-    label: str | None = None,
-    time: str | None = None,
-    recording: str | None = None,
-    channels: Sequence[str] | None = None,
-    ignore: Sequence[str] | None = None,
-    spans: str | os.PathLike[str] | Any = None,
-    participants: str | os.PathLike[str] | Any = None,
-    time_zone: str | None = None,
-    kind: Literal["signal", "skeleton", "features"] | None = None,
-    time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None,
-    date_order: Literal["dmy", "mdy"] | None = None,
-    acc_unit: str | None = None,
-    gyro_unit: str | None = None,
-    layout: str | Layout | None = None,
-    min_confidence: float | None = None,
-    split: Literal["x-sub", "x-view", "x-set"] | None = None,
-    bodies: Literal[1, 2] | None = None,
-) -> Dataset:
+
+def show_options(function: Callable[..., Result], group: Any) -> Callable[..., Result]:
+    """Put the fields of a dataclass of options in place of ``**options``, for `help`."""
+    signature = inspect.signature(function)
+    *leading, _ = signature.parameters.values()
+    parameters = [*leading, *inspect.signature(group).parameters.values()]
+    vars(function)["__signature__"] = signature.replace(parameters=parameters)
+    docs = (inspect.cleandoc(cls.__doc__ or "") for cls in group.__mro__[-2::-1])
+    described = "\n".join(doc.partition("----------\n")[2] for doc in docs)
+    doc = inspect.cleandoc(function.__doc__ or "")
+    function.__doc__ = doc.replace("\n\nReturns\n", f"\n{described}\n\nReturns\n")
+    return function
+
+
+class _Load(Protocol[P]):
+    def __call__(self, data: Any, *args: P.args, **kwargs: P.kwargs) -> Dataset: ...
+
+
+def _loads_with(group: Callable[P, Reading]) -> Callable[[Callable[..., Dataset]], _Load[P]]:
+    return lambda function: show_options(function, group)
+
+
+@_loads_with(Reading)
+def load(data: Any, **options: Any) -> Dataset:
     """Read recordings, and bring them to one rate and one set of units.
 
-    Neither subjects nor labels are needed. Whatever was repaired or dropped is counted in the
-    result's ``findings``, and its ``columns`` says what each column was taken for.
+    Neither subjects nor labels are needed. An option that is a table takes a path or a data frame,
+    and `layout` also a `Layout`.
 
     Parameters
     ----------
     data
-        A table (CSV, TSV, Parquet, xlsx, or a Polars or pandas frame), a folder or zip, a
+        A table (CSV, TSV, Parquet, xlsx, or any library's data frame), a folder or zip, a
         manifest, a study's TOML file, or the name ``uci-har``, ``hapt`` or ``simulated``.
-    pattern
-        Which files of a folder to read and what their paths say, such as
-        ``{subject}/{label}_{trial}.csv``.
-    rate_hz
-        The rate to resample to; by default a typical recording's. Files without times need it.
-    subject, label, time, recording
-        The columns with these roles, where their names are not recognised.
-    channels, ignore
-        The columns to use, or to leave out. ``*`` matches any text; ``acc_x=Column A`` renames.
-    spans
-        A table of labelled stretches, with start, end and label columns.
-    participants
-        A table with one row a person. `label` names the column to predict.
-    time_zone
-        That of the spans or of the recordings, where only the others' times have one.
-    kind
-        Whether a table holds samples, a skeleton or ready features, where that is misjudged.
-    time_unit, acc_unit, gyro_unit
-        Units, where neither the header nor the values show them.
-    date_order
-        Whether 01/02/2024 has the day or the month first.
-    layout, min_confidence, split, bodies
-        For skeletons: a `Layout`, its name or its table; the confidence below which a point is
-        missing; NTU RGB+D's split; and how many of its bodies to read, 1 or 2.
+
+    Returns
+    -------
+    Dataset
+        Recordings whose samples are shaped (channels, samples). Its ``findings`` count whatever
+        was repaired or dropped, and its ``columns`` say what each column was taken for.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> sway = np.sin(np.arange(500) / 5) / 10
+    >>> frame = pl.DataFrame({"who": "ann", "acc_x": sway, "acc_y": -sway, "acc_z": 1 + sway})
+    >>> data = kt.load(frame, subject="who", rate_hz=50)
+    >>> data[0].subject, data[0].samples.shape
+    ('ann', (3, 500))
+    >>> data.columns["who"]
+    'subject'
     """
-    options = Reading(
-        pattern=pattern,
-        rate=rate_hz,
-        subject=subject,
-        label=label,
-        time=time,
-        recording=recording,
-        channels=_names(channels),
-        ignore=_names(ignore),
-        spans=_path_as_text(spans),
-        participants=_path_as_text(participants),
-        time_zone=time_zone,
-        kind=kind,
-        time_unit=time_unit,
-        date_order=date_order,
-        acc_unit=acc_unit,
-        gyro_unit=gyro_unit,
-        layout=_path_as_text(layout),
-        min_confidence=min_confidence,
-        split=split,
-        bodies=bodies,
-    )
+    return load_for(None, data, Reading(**options))
+
+
+def load_for(target: ModelInput | None, data: Any, options: Reading) -> Dataset:
     if is_study_file(data):
         study = read_study_file(Path(data))
         data, options = study.data, override(study.reading, options)
-    return load_with(data, options)
-
-
-def _path_as_text(given: Any) -> Any:
-    return os.fspath(given) if isinstance(given, os.PathLike) else given
-
-
-def _names(names: Sequence[str] | None) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)
+    return load_with(data, options, target)

@@ -1,12 +1,13 @@
 """From new recordings and an exported model to a timeline."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding, most_severe_first
+from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD, checked_threshold
 from kinetrust.deployment.runtime import Model
@@ -18,12 +19,11 @@ from kinetrust.deployment.tables import (
     timeline_findings,
     window_table,
 )
-from kinetrust.preprocessing.model_input import reading_for
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.scratch import scratch_folder
 from kinetrust.runtime.text import listing
 from kinetrust.validation.evaluation import Evaluation
-from kinetrust.workflow.loading import load
+from kinetrust.workflow.loading import P, load_for, show_options
 from kinetrust.workflow.timeline import Timeline
 
 # These speak of labels and of splits, which a prediction does not use.
@@ -36,17 +36,42 @@ _BESIDE_THE_POINT = (
 )
 
 
-def predict(
-    model: str | os.PathLike[str] | Evaluation,
-    data: Any,
-    *,
-    smooth: bool = True,
-    threshold: float = DEFAULT_THRESHOLD,
-    **reading: Any,
-) -> Timeline:
+ModelGiven = str | os.PathLike[str] | Evaluation
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Options(Reading):
+    """How to read and decide.
+
+    Parameters
+    ----------
+    smooth
+        Let each window's neighbours correct it, but never across a gap.
+    threshold
+        Below this confidence the label is ``unknown``, as it is for unfamiliar input. If a class
+        is named so, it is ``no answer``.
+    """
+
+    smooth: bool = True
+    threshold: float = DEFAULT_THRESHOLD
+
+
+class _Predict(Protocol[P]):
+    def __call__(
+        self, model: ModelGiven, data: Any, *args: P.args, **kwargs: P.kwargs
+    ) -> Timeline: ...
+
+
+def _predicts_with(group: Callable[P, Reading]) -> Callable[[Callable[..., Timeline]], _Predict[P]]:
+    return lambda function: show_options(function, group)
+
+
+@_predicts_with(_Options)
+def predict(model: ModelGiven, data: Any, **options: Any) -> Timeline:
     """Label new recordings with an exported model.
 
-    The data is cleaned as in training, and brought to the model's rate and units.
+    The data is cleaned as in training, and brought to the model's rate and units, so `rate_hz` is
+    only the rate of files that have no times.
 
     Parameters
     ----------
@@ -54,27 +79,24 @@ def predict(
         A file that `export` wrote, or the result of `evaluate`, which is exported first.
     data
         Whatever `load` reads or returns. It needs neither subjects nor labels.
-    smooth
-        Let each window's neighbours correct it, but never across a gap.
-    threshold
-        Below this confidence the label is ``unknown``, as it is for unfamiliar input. If a class
-        is named so, it is ``no answer``.
-    **reading
-        The options of `load`. `rate_hz` is the rate of files that have no times.
+
+    Returns
+    -------
+    Timeline
+        Its `bouts` have a row for each stretch of one label, and its `windows` one for each window.
+
+    Examples
+    --------
+    >>> cohort = kt.simulate(people=4, seconds_per_class=20, classes=["sitting", "walking"])
+    >>> result = kt.evaluate(kt.window(cohort[:3]), "linear", features="classic", protocols=[])
+    >>> timeline = kt.predict(result, cohort[3])
+    >>> {"sitting", "walking"} <= set(timeline.bouts["label"])
+    True
     """
-    threshold, loaded = checked_threshold(threshold), _loaded(model)
-    contract = loaded.contract
-    if isinstance(data, Recording):
-        data = Dataset((data,))
-    elif isinstance(data, list | tuple) and {*map(type, data)} == {Recording}:
-        data = Dataset(tuple(data))
-    if not isinstance(data, Dataset):
-        if contract.cutting == "rows":
-            reading["kind"] = "features"
-        with reading_for(target_of(loaded)):
-            data = load(data, **reading)
-    elif reading:
-        raise InputError(f"This data is loaded already, so {', '.join(reading)} cannot apply.")
+    given = vars(_Options(**options)).copy()
+    smooth, threshold = given.pop("smooth"), checked_threshold(given.pop("threshold"))
+    loaded = _loaded(model)
+    contract, data = loaded.contract, _as_dataset(data, loaded, Reading(**given))
     if contract.cutting == "rows":
         scans = list(scan_rows(loaded, data, threshold=threshold))
     else:
@@ -91,7 +113,7 @@ def predict(
     scans = by_person(scans, threshold) if is_personal else scans
     bouts = bout_table(scans, contract)
     findings = list(_reading_findings(data, scans))
-    if any(own.code == "date-order" for own in findings):
+    if any(finding.code == "date-order" for finding in findings):
         bouts = bouts.drop("start_time", strict=False)
     return Timeline(
         bouts=bouts,
@@ -109,7 +131,20 @@ def predict(
     )
 
 
-def _loaded(model: str | os.PathLike[str] | Evaluation) -> Model:
+def _as_dataset(data: Any, model: Model, reading: Reading) -> Dataset:
+    if isinstance(data, Recording):
+        data = Dataset((data,))
+    elif isinstance(data, list | tuple) and {*map(type, data)} == {Recording}:
+        data = Dataset(tuple(data))
+    if not isinstance(data, Dataset):
+        reading = replace(reading, kind="features") if model.contract.cutting == "rows" else reading
+        return load_for(target_of(model), data, reading)
+    if given := [name for name, value in vars(reading).items() if value is not None]:
+        raise InputError(f"This data is loaded already, so {', '.join(given)} cannot apply.")
+    return data
+
+
+def _loaded(model: ModelGiven) -> Model:
     if not isinstance(model, Evaluation):
         return Model.load(model)
     # Exporting needs scikit-learn, which takes as long to import as most predictions take.
@@ -120,11 +155,11 @@ def _loaded(model: str | os.PathLike[str] | Evaluation) -> Model:
 
 
 def _reading_findings(data: Dataset, scans: list[Scan]) -> Iterator[Finding]:
-    for own in data.findings:
-        if own.code not in _BESIDE_THE_POINT:
-            yield replace(own, severity="warning") if own.code == "date-order" else own
+    for finding in data.findings:
+        if finding.code not in _BESIDE_THE_POINT:
+            yield replace(finding, severity="warning") if finding.code == "date-order" else finding
     judged = {(scan.subject, scan.name) for scan in scans if len(scan.codes)}
-    if straight := {own.name for own in scans if (own.subject, own.name) not in judged}:
+    if straight := {scan.name for scan in scans if (scan.subject, scan.name) not in judged}:
         yield Finding(
             "no-turns",
             "warning",

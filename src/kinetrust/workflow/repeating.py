@@ -15,7 +15,7 @@ def settings_toml(settings: Settings) -> str:
     """Write a study file that repeats the run from any working folder."""
     reading = with_paths(settings.reading, _absolute)
     options = vars(reading) | vars(settings.cutting) | vars(settings.analysis) | {"jobs": None}
-    given = {key: value for key, value in options.items() if value is not None}
+    given = {key.removesuffix("_hz"): value for key, value in options.items() if value is not None}
     return tomli_w.dumps({"format": FORMAT, "data": _absolute(settings.data), **given})
 
 

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -17,8 +17,8 @@ from kinetrust.workflow.settings import Analysis, Settings
 FORMAT = 1
 Options = TypeVar("Options", Reading, Cutting, Analysis)
 _GROUPS = (Reading, Cutting, Analysis)
-# The Python functions' names for the same options.
-_ALIASES = {"rate_hz": "rate", "length_s": "window", "window_s": "window"}
+# An option may have the command line's name, or the Python function's.
+_ALIASES = {"rate": "rate_hz", "length_s": "window", "window_s": "window"}
 _NUMBER = re.compile(r"\s*\d+(\.\d+)?\s*")
 _KINDS = {float: "a number", int: "a whole number", bool: "true or false", str: "text in quotes"}
 
@@ -64,8 +64,10 @@ def read_study_file(path: Path) -> Settings:
 
 def with_paths(reading: Reading, change: Callable[[str], str]) -> Reading:
     """Change every option that is the path of a table."""
-    names = ("spans", "participants", *["layout"] * is_table(reading.layout or ""))
-    paths: dict[str, Any] = {name: change(own) for name in names if (own := getattr(reading, name))}
+    names = ("spans", "participants", *["layout"] * is_table(str(reading.layout)))
+    paths: dict[str, Any] = {
+        name: change(path) for name in names if (path := getattr(reading, name))
+    }
     return replace(reading, **paths)
 
 
@@ -107,7 +109,7 @@ def _options(group: type[Any], entries: dict[str, Any], name: str) -> Any:
 
 
 def _typed(value: Any, kind: Any, place: str) -> Any:
-    if get_origin(kind) is list:
+    if get_origin(kind) in (list, Sequence):
         return [
             _typed(item, str, place) for item in (value if isinstance(value, list) else [value])
         ]

@@ -1,17 +1,16 @@
 """ActiLife's CSV export of raw ActiGraph data."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain
 
 import polars as pl
 
-from kinetrust.data.options import Reading
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording
-from kinetrust.preprocessing.tally import Tally
-from kinetrust.readers.tables.chunked import read_pieces, text_tables
+from kinetrust.readers.source import Source
+from kinetrust.readers.tables.chunked import is_long, read_pieces, text_pieces, text_tables
 from kinetrust.readers.tables.long_table import read_long_table
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
@@ -23,21 +22,13 @@ _HOW_TO_EXPORT = (
 )
 
 
-def is_actigraph(data: bytes) -> bool:
-    return b"data file created by actigraph" in data[:200].lower()
+def is_actigraph(source: Source) -> bool:
+    return b"data file created by actigraph" in source.text_head[:200].lower()
 
 
-def read_actigraph(
-    data: bytes,
-    name: str,
-    options: Reading,
-    tally: Tally,
-    known: Mapping[str, str],
-    rest: Iterable[bytes] | None = None,
-) -> list[RawRecording]:
-    """`rest` holds the further pieces of a long file."""
-    *lines, body = data.split(b"\n", _HEADER_LINES)
-    head = b"\n".join(lines).decode()
+def read_actigraph(source: Source) -> list[RawRecording]:
+    *lines, body = source.text_head.decode().split("\n", _HEADER_LINES)
+    name, head = source.name, "\n".join(lines)
 
     def fact(pattern: str, what: str) -> str:
         if match := re.search(pattern, head, re.I):
@@ -66,20 +57,17 @@ def read_actigraph(
             f"{name}: the start, {' '.join(written)}, does not fit the header's date format."
         ) from None
     start_ns = round((start - datetime(1970, 1, 1)).total_seconds()) * NS_PER_S
-
-    tables = map(_axes_only, text_tables(chain([b"\n" * _HEADER_LINES + body], rest or []), name))
-    first, own = (
-        next(tables),
-        replace(options, rate=rate_hz, date_order="mdy" if layout[:2] == "%m" else "dmy"),
-    )
-    raws = (
-        read_pieces(chain([first], tables), own, tally, known)
-        if rest
-        else read_long_table(first, own, tally, known)
-    )
-    if "Timestamp" in first.frame:
+    source = source.with_options(rate_hz=rate_hz, date_order="mdy" if layout[:2] == "%m" else "dmy")
+    long = is_long(source) and read_pieces(_tables(text_pieces(source.path, name), name), source)
+    raws = long or read_long_table(next(_tables(iter([source.text()]), name)), source)
+    if re.match(r"\s*[^,;\t\n]*timestamp", body, re.I):
         return raws
-    return [raw.shifted(start_ns).spilled() if rest else raw.shifted(start_ns) for raw in raws]
+    return [raw.shifted(start_ns).spilled() if long else raw.shifted(start_ns) for raw in raws]
+
+
+def _tables(pieces: Iterator[bytes], name: str) -> Iterator[Table]:
+    first = b"\n" * _HEADER_LINES + next(pieces).split(b"\n", _HEADER_LINES)[-1]
+    return map(_axes_only, text_tables(chain([first], pieces), name))
 
 
 def _axes_only(table: Table) -> Table:

@@ -1,8 +1,6 @@
 """Exports of the phone apps Sensor Logger and phyphox: a folder or zip with one CSV a sensor."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -10,8 +8,8 @@ import numpy as np
 from kinetrust.data.channels import AXES, describe_channel
 from kinetrust.data.options import Reading
 from kinetrust.preprocessing.raw import RawRecording, Stream
-from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.files import list_files
+from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import wanted_rows
 from kinetrust.readers.tables.loading import read_table
 from kinetrust.readers.tables.long_table import read_long_table
@@ -29,120 +27,107 @@ _LOGGER_SENSORS = {
 _LOGGER_OPTIONAL = ("speed", "bearing")
 
 
-def is_app_export(folder: Path) -> bool:
-    names = {path.name.casefold(): path for path in folder.iterdir()}
-    if "raw data.csv" in names or ("meta" in names and (names["meta"] / "device.csv").exists()):
-        return True
-    return any(_is_logger_file(path) for name, path in names.items() if name in _LOGGER_SENSORS)
+def is_phyphox(folder: Source) -> bool:
+    paths = {path.name.casefold(): path for path in folder.path.iterdir()}
+    return "raw data.csv" in paths or ("meta" in paths and (paths["meta"] / "device.csv").exists())
 
 
-def is_part_of_export(path: Path) -> bool:
-    is_sensor = path.name.casefold() in _LOGGER_SENSORS and path.is_file()
-    return is_sensor and _is_logger_file(path) and path.with_name("Metadata.csv").exists()
+def is_logger(folder: Source) -> bool:
+    return any(_is_logger_file(folder.file(path.name)) for path in folder.path.iterdir())
 
 
-def _is_logger_file(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b"seconds_elapsed" in file.readline(200).lower()
-
-
-def read_app_export(
-    folder: Path, name: str, options: Reading, tally: Tally, known: Mapping[str, str]
-) -> RawRecording:
-    files = {file.casefold(): file for file in list_files(folder) if "/" not in file}
-    export = _Export(folder, name, files, options, tally)
-    is_logger = any(_is_logger_file(folder / files[key]) for key in files.keys() & _LOGGER_SENSORS)
-    streams = export.sensor_logger() if is_logger else export.phyphox()
-    streams = [
-        stream.only(rows)
-        for stream in streams
-        if (rows := wanted_rows([c.name for c in stream.channels], options))
-    ]
-    if not streams:
-        raise InputError(f"{name} has no samples of an accelerometer, gyroscope or magnetometer.")
-    for key, file in files.items():
-        if key not in export.opened:
-            tally.add("file-not-read", file)
-    return RawRecording(
-        name,
-        known.get("subject", ""),
-        tuple(streams),
-        known.get("label", ""),
-        files=(name,),
-        trial=known.get("recording", ""),
+def is_part_of_logger(source: Source) -> bool:
+    return (
+        not source.is_study
+        and _is_logger_file(source)
+        and source.path.with_name("Metadata.csv").exists()
     )
 
 
+def _is_logger_file(source: Source) -> bool:
+    is_sensor = source.path.name.casefold() in _LOGGER_SENSORS
+    return is_sensor and b"seconds_elapsed" in source.head[:200].partition(b"\n")[0].lower()
+
+
 class _Export:
-    def __init__(
-        self, folder: Path, name: str, files: dict[str, str], options: Reading, tally: Tally
-    ) -> None:
-        self.folder, self.name, self.files = folder, name, files
-        self.options, self.tally = options, tally
-        self.opened: set[str] = set()
+    """A folder's tables, by their names in lower case. Those that nothing opens are reported."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.unread = {file.casefold(): file for file in list_files(source.path) if "/" not in file}
 
     def table(self, key: str) -> Table | None:
-        if key not in self.files:
+        if not (file := self.unread.pop(key, None)):
             return None
-        self.opened.add(key)
+        name = f"{self.source.name}/{file}"
         try:
-            return read_table(self.folder / self.files[key], f"{self.name}/{self.files[key]}")
+            return read_table(self.source.path / file, name)
         except EmptyTableError:
-            self.tally.add("empty-file", f"{self.name}/{self.files[key]}")
+            self.source.tally.add("empty-file", name)
             return None
 
-    def stream(
-        self, table: Table, channels: list[str], time_unit: Literal["s", "ns"]
-    ) -> list[Stream]:
-        if not channels:
-            return []
-        options = Reading(channels=channels, time_unit=time_unit)
-        return [raw.streams[0] for raw in read_long_table(table, options, self.tally, {})]
+    def streams(self, table: Table, channels: list[str], unit: Literal["s", "ns"]) -> list[Stream]:
+        options = Reading(channels=channels, time_unit=unit)
+        file = self.source.file(table.name, options=options)
+        return [raw.streams[0] for raw in read_long_table(table, file)] if channels else []
 
-    def sensor_logger(self) -> list[Stream]:
-        tables = {key: table for key in _LOGGER_SENSORS if (table := self.table(key))}
-        if "totalacceleration.csv" in tables:
-            # The same as the sum of these two, which is all that iOS offers.
-            tables.pop("accelerometer.csv", None)
-            tables.pop("gravity.csv", None)
-        streams, sign = [], self._logger_sign()
-        for key, table in tables.items():
-            source, unit = _LOGGER_SENSORS[key]
-            table = replace(table, frame=table.frame.drop("seconds_elapsed", strict=False))
-            for stream in self.stream(table, [f"{source}_{axis}={axis}" for axis in AXES], "ns"):
-                channels = tuple(replace(channel, unit=unit) for channel in stream.channels)
-                values = stream.values * (sign if unit == "m/s²" else 1)
-                streams.append(replace(stream, channels=channels, values=values))
-        streams = _with_gravity(streams)
-        if self.options.channels and (location := self.table("location.csv")):
-            for stream in self.stream(location, list(_LOGGER_OPTIONAL), "ns"):
-                streams.append(
-                    replace(stream, values=np.where(stream.values < 0, np.nan, stream.values))
-                )
-        return streams
-
-    def _logger_sign(self) -> int:
-        """iOS reports acceleration with the opposite sign, unless the app standardised it."""
-        metadata = self.table("metadata.csv")
-        if metadata is None:
+    def recordings(self, streams: list[Stream]) -> list[RawRecording]:
+        source = self.source
+        streams = [
+            stream.only(rows)
+            for stream in streams
+            if (rows := wanted_rows([c.name for c in stream.channels], source.options))
+        ]
+        if not streams:
             raise InputError(
-                f"{self.name} lacks Sensor Logger's Metadata.csv, which says whether the phone "
-                "reverses the sign of acceleration. Give the whole export."
+                f"{source.name} has no samples of an accelerometer, gyroscope or magnetometer."
             )
-        facts = {
-            name.casefold(): metadata.texts(name)[0].casefold() for name in metadata.frame.columns
-        }
-        return (
-            -1 if facts.get("platform") == "ios" and facts.get("standardisation") != "true" else 1
-        )
+        for file in self.unread.values():
+            source.tally.add("file-not-read", file)
+        return [source.of_streams(streams)]
 
-    def phyphox(self) -> list[Stream]:
-        streams = []
-        for key in [key for key in self.files if key.endswith((".csv", ".tsv"))]:
-            if table := self.table(key):
-                described = map(describe_channel, table.frame.columns)
-                streams += self.stream(table, [c.name for c in described if c.quantity], "s")
-        return streams
+
+def read_phyphox(source: Source) -> list[RawRecording]:
+    export, streams = _Export(source), []
+    for key in [key for key in export.unread if key.endswith((".csv", ".tsv"))]:
+        if table := export.table(key):
+            described = map(describe_channel, table.frame.columns)
+            streams += export.streams(table, [c.name for c in described if c.quantity], "s")
+    return export.recordings(streams)
+
+
+def read_logger(source: Source) -> list[RawRecording]:
+    export = _Export(source)
+    tables = {key: table for key in _LOGGER_SENSORS if (table := export.table(key))}
+    if "totalacceleration.csv" in tables:
+        # The same as the sum of these two, which is all that iOS offers.
+        tables.pop("accelerometer.csv", None)
+        tables.pop("gravity.csv", None)
+    streams, sign = [], _logger_sign(export)
+    for key, table in tables.items():
+        sensor, unit = _LOGGER_SENSORS[key]
+        table = replace(table, frame=table.frame.drop("seconds_elapsed", strict=False))
+        for stream in export.streams(table, [f"{sensor}_{axis}={axis}" for axis in AXES], "ns"):
+            channels = tuple(replace(channel, unit=unit) for channel in stream.channels)
+            values = stream.values * (sign if unit == "m/s²" else 1)
+            streams.append(replace(stream, channels=channels, values=values))
+    streams = _with_gravity(streams)
+    if source.options.channels and (location := export.table("location.csv")):
+        for stream in export.streams(location, list(_LOGGER_OPTIONAL), "ns"):
+            values = np.where(stream.values < 0, np.nan, stream.values)
+            streams.append(replace(stream, values=values))
+    return export.recordings(streams)
+
+
+def _logger_sign(export: _Export) -> int:
+    """iOS reports acceleration with the opposite sign, unless the app standardised it."""
+    if (metadata := export.table("metadata.csv")) is None:
+        raise InputError(
+            f"{export.source.name} lacks Sensor Logger's Metadata.csv, which says whether the "
+            "phone reverses the sign of acceleration. Give the whole export."
+        )
+    facts = {name.casefold(): metadata.texts(name)[0].casefold() for name in metadata.frame.columns}
+    return -1 if facts.get("platform") == "ios" and facts.get("standardisation") != "true" else 1
 
 
 def _with_gravity(streams: list[Stream]) -> list[Stream]:

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from kinetrust.data import ready_rows
+from kinetrust.data.column_use import ColumnUse
 from kinetrust.data.copies import DUPLICATE
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.options import Reading
@@ -20,6 +20,7 @@ from kinetrust.preprocessing.spelling import merge_spellings, spelling_key
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.tables.columns import columns_for, recognise
 from kinetrust.readers.tables.feature_table import without_label_copies
+from kinetrust.readers.tables.loading import given_table
 from kinetrust.readers.tables.roles import find_column
 from kinetrust.readers.tables.setup_columns import setup_facts
 from kinetrust.readers.tables.table import NO_VALUE, Table, values_by_owner
@@ -31,9 +32,8 @@ _UNKNOWN = (*NO_VALUE, "?", "-", "--")
 
 @dataclass(frozen=True)
 class Participants:
-    """Stands in `Reading.participants` while files are read. `source` is what the user gave."""
+    """`label` is the sheet's column that the user named, or else one that is named like a label."""
 
-    source: object
     sheet: Table
     label: str | None
 
@@ -54,16 +54,17 @@ class Participants:
         ]
 
 
-def with_participants(
-    load: Callable[[Reading], Dataset], sheet: Table, options: Reading
-) -> Dataset:
+def read_participants(options: Reading) -> Participants:
+    sheet = given_table(options.participants, "the frame of participants")
+    if options.label:
+        return Participants(sheet, find_column(sheet, options.label, "label"))
+    return Participants(sheet, next(iter(columns_for("label", sheet.frame.columns)), None))
+
+
+def with_participants(data: Dataset, participants: Participants, options: Reading) -> Dataset:
     """Without a label in the sheet, the data keeps its own, and only gains `attributes`."""
-    label = find_column(sheet, options.label, "label") if options.label else None
-    names = sheet.frame.columns
-    likely = label or next(iter(columns_for("label", names)), None)
-    participants: Any = Participants(options.participants, sheet, likely)
-    data = load(replace(options, label=None, participants=participants))
-    label = label if data.audit.classes else likely
+    sheet, names = participants.sheet, participants.sheet.frame.columns
+    label = participants.label if options.label or not data.audit.classes else None
     if not label and not data.audit.classes:
         raise InputError(
             f"Name the column of {sheet.name} to predict with --label: "
@@ -83,7 +84,7 @@ def with_participants(
         attributes={
             who: data.attributes.get(who, {}) | facts.get(who, {}) for who in data.audit.people
         },
-        columns=data.columns | {f"{sheet.name}: {column}": "whose row it is"},
+        columns=data.columns | {f"{sheet.name}: {column}": ColumnUse("whose row it is")},
     )
     return _copies_judged(_labelled(data, sheet, label, owners, options)) if label else data
 
@@ -111,24 +112,23 @@ def _labelled(
         raise InputError(f"{sheet.name}: the label column `{label}` is empty.")
     for person in {*data.audit.people} - labels.keys():
         tally.add("subject-unlabelled", person)
-    for name in (name for name, use in data.columns.items() if use == "label"):
+    for name in (name for name, use in data.columns.items() if use.role == "label"):
         tally.ignore_column(name, "the participants give the label")
     if ready := data.ready:
         ready = ready.only(np.isin(ready.subjects, [*labels]))
-        ready = replace(ready, labels=np.array([labels[own] for own in ready.subjects.tolist()]))
+        ready = replace(ready, labels=np.array([labels[who] for who in ready.subjects.tolist()]))
         ready = ready if options.channels else without_label_copies(ready, tally)
-    kept = (own for own in data.findings if not own.code.endswith("unlabelled"))
+    kept = (f for f in data.findings if f.code not in ("unlabelled", "subject-unlabelled"))
     return replace(
         data,
         recordings=tuple(
-            replace(
-                own,
-                spans=(Span(0, len(own), labels[own.subject]),) if own.subject in labels else (),
-            )
-            for own in data
+            replace(r, spans=(Span(0, len(r), labels[r.subject]),) if r.subject in labels else ())
+            for r in data
         ),
         ready=ready,
-        columns=data.columns | tally.columns | {f"{sheet.name}: {label}": "label"},
+        columns=data.columns
+        | tally.columns
+        | {f"{sheet.name}: {label}": ColumnUse("label", "label")},
         findings=(*kept, *tally.findings()),
         origin=replace(data.origin, outcome=label),
     )
@@ -161,7 +161,7 @@ def _match_people(
             + f"; its column `{column}` has {listing(strangers)}" * bool(strangers)
             + ". Spell them alike, or add a row with an empty label to leave someone out."
         )
-    if rivals := [n for n, own in owners.items() if {*people} <= {*own} and own != owners[column]]:
+    if rivals := [n for n, who in owners.items() if {*people} <= {*who} and who != owners[column]]:
         raise InputError(
             f"In {sheet.name}, both `{column}` and `{rivals[0]}` could be the subjects. Name the "
             "right one `subject`."

@@ -2,16 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from kinetrust.data.options import Reading
 from kinetrust.preprocessing.raw import RawRecording
-from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.files import check_file
 from kinetrust.readers.mocap.pose import clip, confident, frame_rate, guess_layout
+from kinetrust.readers.source import Source
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import natural_key
@@ -21,18 +20,16 @@ _MEMORY_FRAMES, _NEAR = 90, 0.3
 _Track = dict[int, Floats]
 
 
-def is_openpose(folder: Path) -> bool:
-    if (first := min(folder.glob("[!.]*.json"), default=None)) is None or not first.is_file():
+def is_openpose(folder: Source) -> bool:
+    if (first := min(folder.path.glob("[!.]*.json"), default=None)) is None or not first.is_file():
         return False
-    with first.open("rb") as file:
-        return b'"people"' in file.read(200)
+    return b'"people"' in folder.file(first.name).head[:200]
 
 
-def read_openpose(
-    folder: Path, name: str, options: Reading, tally: Tally, known: Mapping[str, str]
-) -> RawRecording:
+def read_openpose(source: Source) -> list[RawRecording]:
     """People are followed from frame to frame, and the one largest for longest is read."""
-    paths = sorted(folder.glob("[!.]*.json"), key=lambda path: natural_key(path.name))
+    name, options, tally = source.name, source.options, source.tally
+    paths = sorted(source.path.glob("[!.]*.json"), key=lambda path: natural_key(path.name))
     numbers = [int((re.findall(r"\d{1,12}", path.stem) or [0])[-1]) for path in paths]
     numbers = numbers if len(set(numbers)) == len(paths) else list(range(len(paths)))
     tracks: list[_Track] = []
@@ -57,7 +54,7 @@ def read_openpose(
     points = np.full((len(paths), *next(iter(main.values())).shape), np.nan)
     points[list(main)] = list(main.values())
     layout = guess_layout(points, name, options, tally)
-    return clip(points, layout, name, known, frame_rate(name, options, tally), np.array(numbers))
+    return [clip(points, layout, source, frame_rate(name, options, tally), np.array(numbers))]
 
 
 def _read_people(path: Path, name: str, options: Reading) -> list[Floats]:
@@ -70,8 +67,8 @@ def _read_people(path: Path, name: str, options: Reading) -> list[Floats]:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{name} is not a frame of OpenPose's: {error!r}.") from None
     poses = (
-        confident(own[:, :2], np.where(own[:, :2].any(1), own[:, 2], -1)[:, None], options)
-        for own in found
+        confident(xyc[:, :2], np.where(xyc[:, :2].any(1), xyc[:, 2], -1)[:, None], options)
+        for xyc in found
     )
     return [pose for pose in poses if np.isfinite(pose).all(axis=1).sum() >= 2]
 

@@ -1,6 +1,5 @@
 """What the readers of skeletons share: confidence, frame rates, and the choice of layout."""
 
-from collections.abc import Mapping
 from itertools import combinations
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from kinetrust.data.options import Reading
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.files import is_table
+from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import column_key
 from kinetrust.readers.tables.loading import read_table
 from kinetrust.runtime.arrays import Floats, Ints
@@ -47,9 +47,9 @@ def confident(points: Floats, confidence: Floats, options: Reading) -> Floats:
 
 
 def frame_rate(name: str, options: Reading, tally: Tally) -> float:
-    if not options.rate:
+    if not options.rate_hz:
         tally.add("rate-assumed", name)
-    return options.rate or VIDEO_HZ
+    return options.rate_hz or VIDEO_HZ
 
 
 def guess_layout(points: Floats, name: str, options: Reading, tally: Tally) -> Layout:
@@ -75,12 +75,7 @@ def guess_layout(points: Floats, name: str, options: Reading, tally: Tally) -> L
 
 
 def clip(
-    points: Floats,
-    layout: Layout,
-    name: str,
-    known: Mapping[str, str],
-    rate_hz: float,
-    frames: Ints | None = None,
+    points: Floats, layout: Layout, source: Source, rate_hz: float, frames: Ints | None = None
 ) -> RawRecording:
     """Wrap points shaped (frames, joints, dimensions). `frames` numbers them if some are absent."""
     numbers = np.arange(len(points)) if frames is None else frames
@@ -90,5 +85,4 @@ def clip(
         np.rint(numbers * (NS_PER_S / rate_hz)).astype(np.int64),
         layout=layout,
     )
-    subject, label, trial = (known.get(role, "") for role in ("subject", "label", "recording"))
-    return RawRecording(name, subject, (stream,), label, files=(name,), trial=trial)
+    return source.of_streams([stream])

@@ -1,12 +1,14 @@
 """Skeletons in tables: columns such as `left_wrist_x`, and DeepLabCut's three header rows."""
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from kinetrust.data.channels import AXES
+from kinetrust.data.column_use import ColumnUse, unused
+from kinetrust.data.layout import Layout
 from kinetrust.data.layouts import (
     CONFIDENCE,
     are_numbered,
@@ -16,12 +18,12 @@ from kinetrust.data.layouts import (
 )
 from kinetrust.data.options import Reading
 from kinetrust.preprocessing.raw import RawRecording
-from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.mocap.pose import confident, frame_rate, given_layout, guess_layout
+from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import column_key, columns_for, wanted_rows
 from kinetrust.readers.tables.delimited import read_delimited
 from kinetrust.readers.tables.long_table import LongTable
-from kinetrust.readers.tables.roles import LEFT_OUT, assign_roles, check_options_used
+from kinetrust.readers.tables.roles import assign_roles, check_options_used
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
@@ -37,70 +39,71 @@ def holds_skeleton(names: list[str], options: Reading) -> bool:
     )
 
 
-def read_pose_table(
-    table: Table, options: Reading, tally: Tally, known: Mapping[str, str]
-) -> list[RawRecording]:
-    rows = pose_rows(table, options, tally, known, {table.name: slice(None)})
-    return rows.recordings(table.name, known)
+def read_pose_table(table: Table, source: Source) -> list[RawRecording]:
+    return pose_rows(table, source, {table.name: slice(None)}).recordings(source)
 
 
-def pose_rows(
-    table: Table,
-    options: Reading,
-    tally: Tally,
-    known: Mapping[str, str],
-    files: Mapping[str, slice],
-) -> LongTable:
+def pose_rows(table: Table, source: Source, files: Mapping[str, slice]) -> LongTable:
     """`files` gives the rows of each file that the table holds."""
-    names = table.frame.columns
+    names, options = table.frame.columns, source.options
     check_options_used(options, names, table.name)
-    columns = joint_columns(*[names[i] for i in wanted_rows(names, options)])
-    if len(columns) < 2:
+    joints = joint_columns(*[names[i] for i in wanted_rows(names, options)])
+    if len(joints) < 2:
         raise InputError(
             f"{table.name} needs columns such as `nose_x` and `nose_y` for two or more joints."
         )
-    axes = [axis for axis in AXES if all(axis in own for own in columns.values())]
-    coordinates = [own[axis] for own in columns.values() for axis in axes]
-    if are_numbered(list(columns)) and not options.layout:
-        points = table.floats(coordinates).T.reshape(len(table), len(columns), -1)
-        layout, *others = {guess_layout(points[at], n, options, tally) for n, at in files.items()}
-        if others:
-            raise InputError(f"{listing(files)} differ in their layouts.")
-    else:
-        layout = layout_for(list(columns), given_layout(options))
+    axes = [axis for axis in AXES if all(axis in columns for columns in joints.values())]
+    coordinates = [columns[axis] for columns in joints.values() for axis in axes]
+    layout = _layout(table, [*joints], coordinates, source, files)
     scores = {
-        joint: own[CONFIDENCE] for joint, own in enumerate(columns.values()) if CONFIDENCE in own
+        i: joint[CONFIDENCE] for i, joint in enumerate(joints.values()) if CONFIDENCE in joint
     }
-    counters = [name for name in columns_for("row number", names) if "frame" in column_key(name)]
-    own = replace(options, channels=coordinates, ignore=None)
-    if not (options.time or columns_for("time", names)):
-        (rate_hz,) = {frame_rate(name, options, tally) for name in files}
-        own = replace(own, rate=rate_hz, time=next(iter(counters), None))
-    roles = replace(
-        assign_roles(table, own, tally, known), values={c: c for c in coordinates}, sensor=[]
-    )
-    rows = LongTable(table, roles, own, tally, layout)
-    points = rows.values.reshape(len(columns), len(axes), -1)
+    timed = _with_clock(names, source, files).with_options(channels=coordinates, ignore=None)
+    roles = assign_roles(table, timed)
+    uses = roles.uses | dict.fromkeys(scores.values(), ColumnUse("confidence"))
+    if not (options.channels or options.ignore):
+        no_joint = unused("it is no joint's coordinate")
+        uses |= {name: no_joint for name, use in uses.items() if use.role == "left out"}
+    roles = replace(roles, values={c: c for c in coordinates}, sensor=[], uses=uses)
+    rows = LongTable(table, roles, timed, layout)
+    points = rows.values.reshape(len(joints), len(axes), -1)
     confidences = table.floats(list(scores.values()))
     for at in files.values():
         confidences[:, at] /= 100 if (confidences[:, at] > 10).any() else 1
     for joint, confidence in zip(scores, confidences, strict=True):
         points[joint] = confident(points[joint], confidence, options)
-    for name in names:
-        if tally.columns.get(name) == LEFT_OUT and not (options.channels or options.ignore):
-            tally.ignore_column(name, "it is no joint's coordinate")
-    tally.columns.update(dict.fromkeys(scores.values(), "confidence"))
     return rows
 
 
-def is_deeplabcut(data: bytes) -> bool:
-    return data[:8].lstrip(b'"').startswith(b"scorer")
+def _layout(
+    table: Table, joints: list[str], columns: list[str], source: Source, files: Mapping[str, slice]
+) -> Layout:
+    options, tally = source.options, source.tally
+    if options.layout or not are_numbered(joints):
+        return layout_for(joints, given_layout(options))
+    points = table.floats(columns).T.reshape(len(table), len(joints), -1)
+    layout, *others = {guess_layout(points[at], name, options, tally) for name, at in files.items()}
+    if others:
+        raise InputError(f"{listing(files)} differ in their layouts.")
+    return layout
 
 
-def read_deeplabcut(
-    data: bytes, name: str, options: Reading, tally: Tally, known: Mapping[str, str]
-) -> list[RawRecording]:
+def _with_clock(names: list[str], source: Source, files: Iterable[str]) -> Source:
+    """Without a column of times, frames are counted at the given or the usual rate."""
+    if source.options.time or columns_for("time", names):
+        return source
+    counters = (name for name in columns_for("row number", names) if "frame" in column_key(name))
+    (rate_hz,) = {frame_rate(name, source.options, source.tally) for name in files}
+    return source.with_options(rate_hz=rate_hz, time=next(counters, None))
+
+
+def is_deeplabcut(source: Source) -> bool:
+    return source.text_head[:8].lstrip(b'"').startswith(b"scorer")
+
+
+def read_deeplabcut(source: Source) -> list[RawRecording]:
     """With several animals, the one that was found with most confidence is read."""
+    data, name = source.text(), source.name
     separator = next((mark for mark in ";\t" if mark.encode() in data[:9]), ",")
     lines = data.split(b"\n", 4)
     top = csv.reader([line.decode().strip("\r") for line in lines[:4]], delimiter=separator)
@@ -108,10 +111,10 @@ def read_deeplabcut(
     if not {"bodyparts", "coords"} <= header.keys() or len({*map(len, header.values())}) != 1:
         raise InputError(f"{name} lacks DeepLabCut's header rows: scorer, bodyparts and coords.")
     animals = header.get("individuals", [""] * len(header["coords"]))
-    own = [
+    names = [
         f"{part}_{coord}" for part, coord in zip(header["bodyparts"], header["coords"], strict=True)
     ]
-    numbered = separator.join(["frame", *(f"c{i}" for i in range(len(own)))]).encode()
+    numbered = separator.join(["frame", *(f"c{i}" for i in range(len(names)))]).encode()
     body = b"\n".join(lines[len(header) :])
     table = read_delimited(b"\n" * (len(header) - 1) + numbered + b"\n" + body, name)
 
@@ -119,15 +122,13 @@ def read_deeplabcut(
         scores = [
             f"c{i}"
             for i, who in enumerate(animals)
-            if who == animal and own[i].endswith("likelihood")
+            if who == animal and names[i].endswith("likelihood")
         ]
         return float(np.nansum(table.floats(scores)))
 
     main = max(dict.fromkeys(animals), key=certainty)
-    tally.add("several-people", name, len(set(animals)) > 1)
-    kept = {"frame": "frame"} | {f"c{i}": own[i] for i, who in enumerate(animals) if who == main}
+    source.tally.add("several-people", name, len(set(animals)) > 1)
+    kept = {"frame": "frame"} | {f"c{i}": names[i] for i, who in enumerate(animals) if who == main}
     if len(set(kept.values())) < len(kept):
         raise InputError(f"{name} names a body part twice.")
-    return read_pose_table(
-        replace(table, frame=table.frame[list(kept)].rename(kept)), options, tally, known
-    )
+    return read_pose_table(replace(table, frame=table.frame[list(kept)].rename(kept)), source)

@@ -1,6 +1,6 @@
 """Reads a long table of samples piece by piece, so that it is never in memory as a whole."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -8,27 +8,36 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from kinetrust.data.options import Reading
-from kinetrust.preprocessing.raw import UNLABELLED, RawRecording, Stream, even_times
+from kinetrust.preprocessing.raw import RawRecording, Stream, even_times, join_streams
 from kinetrust.preprocessing.spelling import spelling_key
-from kinetrust.preprocessing.tally import Tally
-from kinetrust.readers.files import as_utf8
-from kinetrust.readers.tables.clock_text import DATE_AND_TIME, is_clock_text
-from kinetrust.readers.tables.loading import read_text_table
+from kinetrust.readers.files import TEXT_SUFFIXES, as_utf8
+from kinetrust.readers.source import Source
+from kinetrust.readers.tables.clock_text import is_clock_text
+from kinetrust.readers.tables.loading import parquet_pieces, read_text_table
 from kinetrust.readers.tables.long_table import LongTable
 from kinetrust.readers.tables.roles import Roles, assign_roles
-from kinetrust.readers.tables.table import Table
+from kinetrust.readers.tables.table import EmptyTableError, Table
 from kinetrust.readers.tables.times import Times, read_times
 from kinetrust.runtime.arrays import Ints
 from kinetrust.runtime.progress import track
 from kinetrust.runtime.spill import spilled
 
 PIECE_BYTES = 2**24
+_FEWEST_PIECES = 3
 _MOST_QUOTED_LINES = 100
 
 
-class UnevenError(Exception):
-    """The pieces of a file would not add up to what it gives as a whole."""
+def is_long(source: Source) -> bool:
+    """Whether a table is worth reading in pieces, and can be. UTF-16 cannot be cut at a byte."""
+    suffix = source.path.suffix.casefold()
+    can_be_cut = suffix == ".parquet" or (suffix in TEXT_SUFFIXES and b"\0" not in source.head)
+    return can_be_cut and source.path.stat().st_size >= _FEWEST_PIECES * PIECE_BYTES
+
+
+def table_pieces(source: Source) -> Iterator[Table]:
+    if source.path.suffix.casefold() == ".parquet":
+        return parquet_pieces(source.path, source.name, PIECE_BYTES // 4)
+    return text_tables(text_pieces(source.path, source.name), source.name)
 
 
 def text_pieces(path: Path, name: str) -> Iterator[bytes]:
@@ -41,9 +50,6 @@ def text_pieces(path: Path, name: str) -> Iterator[bytes]:
                 if b'"' not in piece or piece.count(b'"') % 2 == 0:
                     break
                 piece += file.readline()
-            # UTF-16 cannot be cut at a byte.
-            if b"\0" in piece[:4096]:
-                raise UnevenError
             if piece:
                 yield as_utf8(piece, name)
 
@@ -62,27 +68,46 @@ def text_tables(pieces: Iterable[bytes], name: str) -> Iterator[Table]:
         n_lines += piece.count(b"\n")
 
 
-def read_pieces(
-    tables: Iterable[Table], options: Reading, tally: Tally, known: Mapping[str, str]
-) -> list[RawRecording]:
-    """Give what `read_long_table` gives for the whole, with the samples in temporary files."""
-    pieces = iter(tables)
-    first, clock = next(pieces), _Clock()
-    roles = assign_roles(first, options, tally, known)
+def read_pieces(tables: Iterable[Table], source: Source) -> list[RawRecording] | None:
+    """Give what `read_long_table` gives for the whole, with the samples in temporary files.
+
+    Give nothing if the pieces would not add up to that.
+    """
+    attempt = source.with_fresh_tally()
+    try:
+        raws = _read_alike(iter(tables), attempt)
+    # A piece without data says nothing about the rest.
+    except EmptyTableError:
+        return None
+    if raws:
+        source.tally.absorb(attempt.tally)
+    return raws
+
+
+def _read_alike(tables: Iterator[Table], source: Source) -> list[RawRecording] | None:
+    first, clock = next(tables), _Clock()
+    roles = assign_roles(first, source)
     found: dict[tuple[str, str], list[RawRecording]] = {}
-    for table in chain([first], pieces):
-        if table.frame.columns != first.frame.columns or not (
-            assign_roles(table, options, Tally(), known).values.keys() <= roles.values.keys()
+    for table in chain([first], tables):
+        if (
+            table.frame.columns != first.frame.columns
+            or not assign_roles(table, source).values.keys() <= roles.values.keys()
+            or (roles.time and is_clock_text(table, roles.time) != is_clock_text(first, roles.time))
         ):
-            raise UnevenError
-        raws = _Piece(table, roles, options, tally, clock).recordings(table.name, known)
+            return None
+        raws = _Piece(table, roles, source, clock).recordings(source)
         for raw in raws:
             key = spelling_key(raw.subject), spelling_key(raw.trial)
             found.setdefault(key, []).append(raw.spilled())
         # Without a clock, only the whole file shows which rows follow each other.
         if not roles.time and (len(raws) > 1 or len(found) > 1):
-            raise UnevenError
-    rate_hz = None if roles.time else options.rate
+            return None
+    if any(
+        len({frozenset(s.channels for s in raw.streams) for raw in parts}) > 1
+        for parts in found.values()
+    ):
+        return None
+    rate_hz = None if roles.time else source.options.rate_hz
     return [_joined(found.pop(key), rate_hz) for key in [*found]]
 
 
@@ -95,10 +120,8 @@ class _Clock:
 
 
 class _Piece(LongTable):
-    def __init__(
-        self, table: Table, roles: Roles, options: Reading, tally: Tally, clock: _Clock
-    ) -> None:
-        super().__init__(table, roles, options, tally)
+    def __init__(self, table: Table, roles: Roles, source: Source, clock: _Clock) -> None:
+        super().__init__(table, roles, source)
         self.clock = clock
 
     def times(self, table: Table, typical: Ints) -> Times:
@@ -108,8 +131,6 @@ class _Piece(LongTable):
         columns = table.frame.select(filter(None, [column, date]))
         if not clock.first:
             times = clock.first = super().times(table, typical)
-        elif is_clock_text(table, column) != (clock.first.meaning == DATE_AND_TIME):
-            raise UnevenError
         elif not is_clock_text(table, column):
             return read_times(table, column, like=clock.first)
         else:
@@ -117,10 +138,11 @@ class _Piece(LongTable):
             frame = pl.concat([clock.last_row, columns], how="vertical_relaxed")
             order = self.options.date_order or ""
             longer = replace(table, frame=frame, lines=np.r_[0, table.lines], date_order=order)
-            own = read_times(longer, column, date_column=date)
-            times = replace(own, ns=own.ns[1:] + (clock.last_ns - own.ns[0]), known=own.known[1:])
+            both = read_times(longer, column, date_column=date)
+            ns = both.ns[1:] + (clock.last_ns - both.ns[0])
+            times = replace(both, ns=ns, known=both.known[1:])
         if not times.known.any():
-            raise UnevenError
+            raise EmptyTableError(table.name)
         last = int(np.flatnonzero(times.known)[-1])
         clock.last_row, clock.last_ns = columns[last], int(times.ns[last])
         return times
@@ -130,31 +152,13 @@ def _joined(parts: list[RawRecording], rate_hz: float | None) -> RawRecording:
     streams: dict[object, list[Stream]] = {}
     for stream in (stream for part in parts for stream in part.streams):
         streams.setdefault(stream.channels, []).append(stream)
-    if any(len(part.streams) != len(streams) for part in parts):
-        raise UnevenError
-    joined = tuple(_end_to_end(pieces, rate_hz) for pieces in streams.values())
+    joined = [join_streams(pieces) for pieces in streams.values()]
+    if rate_hz:
+        joined = [replace(s, times=spilled(even_times(len(s), rate_hz))) for s in joined]
     by_label = {
         label: part.setup.by_label.get(label, part.setup.facts)
         for part in parts
         if part.setup != parts[0].setup or part.setup.by_label
         for label in part.labels_used
     }
-    return replace(parts[0], streams=joined, setup=replace(parts[0].setup, by_label=by_label))
-
-
-def _end_to_end(parts: list[Stream], rate_hz: float | None) -> Stream:
-    classes = tuple(dict.fromkeys(name for part in parts for name in part.classes))
-    places = {name: place for place, name in enumerate(classes)}
-    labels = [
-        np.array([*map(places.get, part.classes), UNLABELLED], dtype=np.int32)[part.labels]
-        for part in parts
-        if part.labels is not None
-    ]
-    times = [even_times(sum(map(len, parts)), rate_hz)] if rate_hz else [p.times for p in parts]
-    return replace(
-        parts[0],
-        values=spilled(*(part.values for part in parts)),
-        times=spilled(*times),
-        labels=spilled(*labels) if labels else None,
-        classes=classes,
-    )
+    return replace(parts[0], streams=(*joined,), setup=replace(parts[0].setup, by_label=by_label))

@@ -81,6 +81,12 @@ def is_known(name: str) -> bool:
     return bool(words(name)) and bool(recognise(name)[0] or describe_channel(name).axis)
 
 
+def same_column(wanted: str, names: list[str]) -> list[str]:
+    """Give the columns that a user may mean by a name, the exact one first."""
+    found = (name for name in names if column_key(name) == column_key(wanted))
+    return sorted(found, key=lambda name: name != wanted)
+
+
 def matches(name: str, glob: str) -> bool:
     """Whether a column is the one named, or fits a name with `*`. Brackets are plain text."""
     glob = glob.strip().casefold()

@@ -10,35 +10,40 @@ from itertools import compress
 import numpy as np
 
 from kinetrust.data.channels import BARE_SOURCE, describe_channel, split_unit, vector_rows
+from kinetrust.data.column_use import ColumnUse, unused
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.features import STATISTIC, Feature, FeatureTable, are_statistics
 from kinetrust.data.locations import LOCATION, find_locations
-from kinetrust.data.options import Reading
 from kinetrust.data.ready_rows import with_copies_marked, with_overlap_measured
 from kinetrust.data.windows import Origin, Windows, similar_subject_findings
 from kinetrust.preprocessing.counters import column_counts
-from kinetrust.preprocessing.model_input import ModelInput, current_target
+from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.spelling import merge_spellings
 from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import columns_for
 from kinetrust.readers.tables.long_table import group_rows
-from kinetrust.readers.tables.roles import Roles
+from kinetrust.readers.tables.roles import Roles, assign_roles, check_options_used
 from kinetrust.readers.tables.setup_columns import SetupColumns
 from kinetrust.readers.tables.table import NO_VALUE, Table
-from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.arrays import Floats, Ints, Texts, rows_by_code
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing, words
 
 _LABEL_COPY = "it never changes within a label"
 
 
-def holds_features(table: Table, roles: Roles, options: Reading) -> bool:
+def holds_features(table: Table, roles: Roles, source: Source) -> bool:
     """Whether the rows are summaries of windows, rather than samples."""
+    options = source.options
     if options.kind:
         return options.kind == "features"
     names = list(roles.values.values())
     if are_statistics(names):
         return True
+    # One file of many shows too little to go by more than its names.
+    if not source.is_study:
+        return False
     plain = [name for name in names if not are_statistics([name])]
     channels = [describe_channel(name) for name in plain]
     triples = [channels[rows[0]] for rows in vector_rows(channels).values()]
@@ -51,30 +56,38 @@ def holds_features(table: Table, roles: Roles, options: Reading) -> bool:
         and np.mean(np.diff(table.codes(roles.label)[1], prepend=0) != 0) > 0.3
     ):
         return True
-    return len(plain) < 0.7 * len(names) or not (roles.time or options.rate)
+    return len(plain) < 0.7 * len(names) or not (roles.time or options.rate_hz)
 
 
-def roles_for(target: ModelInput, table: Table, roles: Roles) -> Roles:
+def _roles_for(target: ModelInput, table: Table, roles: Roles) -> Roles:
     """A model takes its own columns, whatever they look like here, and needs no label."""
-    named = {own: own for own in table.frame.columns} | {own: c for c, own in roles.values.items()}
-    named = {own.casefold(): column for own, column in named.items()} | named
+    named = {c: c for c in table.frame.columns} | {name: c for c, name in roles.values.items()}
+    named = {name.casefold(): column for name, column in named.items()} | named
     wanted = (channel.name for channel in target.channels)
-    values = {c: own for own in wanted if (c := named.get(own) or named.get(own.casefold()))}
+    values = {c: name for name in wanted if (c := named.get(name) or named.get(name.casefold()))}
     return replace(roles, label=None, values=values or roles.values)
 
 
-def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tally) -> Dataset:
-    labels = np.full(len(table), "")
-    if roles.label:
-        classes, codes = table.codes(roles.label, empty=NO_VALUE)
-        if not classes:
-            raise InputError(f"{table.name}: the label column `{roles.label}` is empty.")
-        tally.add("rows-dropped", table.name, int((codes < 0).sum()))
-        table, codes = table.rows(codes >= 0), codes[codes >= 0]
-        merged = merge_spellings(
-            Counter(dict(zip(classes, np.bincount(codes).tolist(), strict=True))), tally
-        )
-        labels = np.array([merged[name] for name in classes])[codes]
+def _labelled_rows(table: Table, column: str | None, tally: Tally) -> tuple[Table, Texts]:
+    if not column:
+        return table, np.full(len(table), "")
+    classes, codes = table.codes(column, empty=NO_VALUE)
+    if not classes:
+        raise InputError(f"{table.name}: the label column `{column}` is empty.")
+    tally.add("rows-dropped", table.name, int((codes < 0).sum()))
+    table, codes = table.rows(codes >= 0), codes[codes >= 0]
+    uses = Counter(dict(zip(classes, np.bincount(codes).tolist(), strict=True)))
+    merged = merge_spellings(uses, tally)
+    return table, np.array([merged[name] for name in classes])[codes]
+
+
+def read_feature_table(table: Table, source: Source) -> Dataset:
+    options, tally, target = source.options, source.tally, source.target
+    roles = assign_roles(table, source)
+    tally.describe_columns(roles.uses)
+    check_options_used(options, table.frame.columns, table.name)
+    roles = _roles_for(target, table, roles) if target else roles
+    table, labels = _labelled_rows(table, roles.label, tally)
     groups = list(group_rows(table, roles.subject, roles.recording))
     group, starts = np.empty((2, len(table)), dtype=int)
     order, by_clock = _original_order(table, roles)
@@ -89,13 +102,13 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
     if roles.time:
         tally.ignore_column(roles.time, "a clock")
     kept, cells = {}, dict(zip(roles.values, table.floats(list(roles.values)), strict=True))
-    is_chosen = options.channels or current_target()
-    unused = {} if is_chosen else _non_features(table, roles, cells, group, class_codes)
+    is_chosen = options.channels or target
+    unfit = {} if is_chosen else _non_features(table, roles, cells, group, class_codes)
     for column, values in cells.items():
-        if column in unused:
-            tally.ignore_column(column, unused[column])
+        if column in unfit:
+            tally.columns[column] = unfit[column]
         else:
-            tally.columns[column], kept[roles.values[column]] = "feature", values
+            tally.columns[column], kept[roles.values[column]] = ColumnUse("feature"), values
     if not kept:
         columns = listing(table.frame.columns, most=12)
         raise InputError(
@@ -115,7 +128,7 @@ def read_feature_table(table: Table, roles: Roles, options: Reading, tally: Tall
         table=FeatureTable(values, describe_ready_features(names)),
     )
     # A prediction has no splits to protect.
-    if not current_target():
+    if not target:
         windows = with_overlap_measured(with_copies_marked(windows), by_clock=by_clock)
     findings = (*similar_subject_findings(subject for subject, *_ in groups), *tally.findings())
     return Dataset(
@@ -161,7 +174,7 @@ def describe_ready_features(names: Sequence[str]) -> tuple[Feature, ...]:
 
 def _non_features(
     table: Table, roles: Roles, cells: Mapping[str, Floats], group: Ints, class_codes: Ints
-) -> dict[str, str]:
+) -> dict[str, ColumnUse]:
     """Give the columns that are no features, each with the reason."""
     order = np.argsort(group, kind="stable")
     within = np.diff(group[order]) == 0
@@ -177,33 +190,33 @@ def _non_features(
         in_time_order = bool(
             np.mean(steps_of(times.rank("dense").cast(float).to_numpy()) > 0) > 0.9
         )
-    reasons = dict.fromkeys(find_locations(cells), LOCATION)
+    reasons = dict.fromkeys(find_locations(cells), unused(LOCATION))
     for column in cells.keys() - reasons.keys():
         exact = table.numbers(column).to_numpy().astype(float)
         if np.isnan(cells[column]).all():
-            reasons[column] = "it is empty"
+            reasons[column] = unused("it is empty", "empty")
         elif any(
             column_counts(column, steps, np.nanmin(exact), in_time_order=in_time_order)
             for steps in (steps_of(exact), np.diff(exact))
         ):
-            reasons[column] = "it only counts up or down, like a row number or a clock"
+            reasons[column] = unused("it only counts up or down, like a row number or a clock")
         elif len(exact) >= 20 and np.all(np.diff(np.sort(exact)) == 1):
-            reasons[column] = "a row number"
+            reasons[column] = unused("a row number")
         elif _follows_label(exact, class_codes):
-            reasons[column] = _LABEL_COPY
+            reasons[column] = unused(_LABEL_COPY)
     return reasons
 
 
 def _follows_label(values: Floats, class_codes: Ints) -> bool:
     by_class = [values[rows] for rows in rows_by_code(class_codes)]
-    return 1 < len(by_class) < len(values) / 4 and all((own == own[0]).all() for own in by_class)
+    return 1 < len(by_class) < len(values) / 4 and all((v == v[0]).all() for v in by_class)
 
 
 def without_label_copies(windows: Windows, tally: Tally) -> Windows:
     """For a table that got its labels after it was read."""
     if not (table := windows.table):
         return windows
-    kept = np.array([not _follows_label(own, windows.class_codes) for own in table.values.T])
+    kept = np.array([not _follows_label(v, windows.class_codes) for v in table.values.T])
     for feature in compress(table.features, ~kept):
         tally.ignore_column(feature.name, _LABEL_COPY)
     if not kept.any():

@@ -35,7 +35,7 @@ def given_table(given: Any, name: str) -> Table:
     """Take an option's table: a path, or in Python a data frame, which is called `name`."""
     if isinstance(given, str):
         return read_table(Path(given).expanduser(), Path(given).name)
-    if type(given).__name__ not in ("DataFrame", "LazyFrame"):
+    if not is_frame(given):
         raise InputError(f"Expected a path or a data frame, not {type(given).__name__}.")
     return table_from_frame(given, name)
 
@@ -46,11 +46,22 @@ def read_text_table(data: bytes, name: str) -> Table:
     return read_delimited(data, name)
 
 
+def is_frame(data: object) -> bool:
+    import narwhals as nw
+
+    # narwhals refuses a pandas frame that repeats a name, which gets a message of its own.
+    return nw.dependencies.is_pandas_like_dataframe(data) or isinstance(
+        nw.from_native(data, pass_through=True), nw.DataFrame | nw.LazyFrame
+    )
+
+
 def table_from_frame(frame: Any, name: str) -> Table:
-    """Take a Polars or pandas frame. A pandas index with a name, or of times, is a column."""
-    if isinstance(frame, pl.LazyFrame):
-        frame = frame.collect()
-    if isinstance(frame, pl.DataFrame):
+    """Take any library's frame. A pandas index with a name, or of times, is a column."""
+    import narwhals as nw
+
+    if not nw.dependencies.is_pandas_like_dataframe(frame):
+        frame = nw.from_native(frame)
+        frame = (frame.collect() if isinstance(frame, nw.LazyFrame) else frame).to_polars()
         return tidy_table(name, frame, frame.columns, 1)
     if frame.index.dtype.kind in "Mm" and frame.index.name is None:
         frame = frame.rename_axis("time")

@@ -1,20 +1,19 @@
 """A table with one row a sample, for one recording or for a whole study."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from kinetrust.data.channels import BARE_SOURCE, Channel, describe_channel, describe_channels
-from kinetrust.data.features import are_statistics
+from kinetrust.data.column_use import channel_use
 from kinetrust.data.layout import Layout
-from kinetrust.data.options import Reading
 from kinetrust.data.windows import SHORTEST_WINDOW
 from kinetrust.preprocessing.raw import DATED_NS, NS_PER_DAY, RawRecording, Stream, even_times
 from kinetrust.preprocessing.spelling import spelling_key
-from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.labels.zones import utc_offset
-from kinetrust.readers.tables.clock_text import DATE_AND_TIME, SWAPPABLE, date_order
+from kinetrust.readers.source import Source
+from kinetrust.readers.tables.clock_text import SWAPPABLE, date_order, is_clock_text
 from kinetrust.readers.tables.columns import columns_for
 from kinetrust.readers.tables.roles import Roles, assign_roles
 from kinetrust.readers.tables.setup_columns import SetupColumns
@@ -25,39 +24,18 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing, words
 
 
-class ReadyFeaturesError(InputError):
-    """A file among several holds features where samples were expected."""
-
-    def __init__(self, name: str, names_subjects: bool) -> None:
-        super().__init__(
-            f"{name} holds ready features, which a manifest cannot list. Give their folder with a "
-            "--pattern, or if they are samples, say --kind signal."
-        )
-        self.names_subjects = names_subjects
-
-
-def read_long_table(
-    table: Table, options: Reading, tally: Tally, known: Mapping[str, str]
-) -> list[RawRecording]:
-    """Give one recording for each subject and trial.
-
-    `known` holds what a pattern or manifest says of the whole file: its subject, label or sensor.
-    """
-    roles = assign_roles(table, options, tally, known)
-    return LongTable(table, roles, options, tally).recordings(table.name, known)
+def read_long_table(table: Table, source: Source) -> list[RawRecording]:
+    """Give one recording for each subject and trial."""
+    return LongTable(table, assign_roles(table, source), source).recordings(source)
 
 
 class LongTable:
     """The columns of one file, or of several laid end to end, converted once."""
 
     def __init__(
-        self,
-        table: Table,
-        roles: Roles,
-        options: Reading,
-        tally: Tally,
-        layout: Layout | None = None,
+        self, table: Table, roles: Roles, source: Source, layout: Layout | None = None
     ) -> None:
+        options, tally = source.options, source.tally
         if not roles.values:
             raise InputError(
                 f"{table.name} has no column of sensor values"
@@ -66,10 +44,7 @@ class LongTable:
                 + " If it holds labelled stretches, give it with --spans."
                 * bool(columns_for("start", table.frame.columns))
             )
-        if options.kind == "features" or (
-            not options.kind and are_statistics([*roles.values.values()])
-        ):
-            raise ReadyFeaturesError(table.name, bool(roles.subject))
+        tally.describe_columns(roles.uses)
         self.table, self.roles, self.options, self.tally = table, roles, options, tally
         try:
             self.channels = (
@@ -89,39 +64,15 @@ class LongTable:
             table.codes(roles.label, empty=NO_VALUE) if roles.label else ((), None)
         )
 
-    def recordings(
-        self, name: str, known: Mapping[str, str], rows: slice = slice(None)
-    ) -> list[RawRecording]:
+    def recordings(self, source: Source, rows: slice = slice(None)) -> list[RawRecording]:
         """Give the recordings of the file that lies in `rows`."""
-        roles, table, blank = (
-            self.roles,
-            replace(self.table.rows(rows), name=name),
-            self.blank[rows],
-        )
-        channels = self._channels(name, known.get("sensor", ""))
-        labels = None if self.labels is None else self.labels[rows]
-        whole = Stream(
-            channels,
-            self.values[:, rows],
-            np.arange(len(table)),
-            labels,
-            self.classes,
-            layout=self.layout,
-        )
-        if blank.all():
-            raise EmptyTableError(name)
-        if roles.time and blank.any():
-            self.tally.add("missing-values", name, int(blank.sum()))
-            table, whole = table.rows(~blank), whole.rows(~blank)
+        roles, name, known = self.roles, source.name, source.known
+        table, whole = self._samples(source, rows)
         groups = list(group_rows(table, roles.subject, roles.recording))
         if not roles.time and not roles.sensor:
-            groups = [(who, trial, block) for who, trial, own in groups for block in _blocks(own)]
-        times = self.times(table, max((own for *_, own in groups), key=len))
-        whole = replace(whole, times=times.ns, ns_per_tick=times.ns_per_tick)
-        if roles.time and times.meaning == DATE_AND_TIME:
-            whole = replace(whole, utc_offset_s=utc_offset(table, roles.time))
-        elif DATED_NS[0] < times.ns[times.known.argmax()] and times.ns_per_tick != NS_PER_DAY:
-            whole = replace(whole, utc_offset_s=np.nan)
+            groups = [(who, trial, block) for who, trial, at in groups for block in _blocks(at)]
+        times = self.times(table, max((members for *_, members in groups), key=len))
+        whole = self._on_clock(whole, table, times)
         sensors, sensor_codes = combine_columns(table, roles.sensor)
         recordings, setups = [], SetupColumns(table, roles.setup)
         for subject, trial, members in groups:
@@ -129,24 +80,47 @@ class LongTable:
             self.tally.add("rows-dropped", name, len(members) - len(timed))
             if not timed.size:
                 continue
-            streams = [whole if len(timed) == len(whole) else whole.rows(timed)]
-            setup = setups.of(timed, streams[0].labels, self.classes)
-            if len(sensors) > 1:
-                streams = _split_sensors(streams[0], sensors, sensor_codes[timed])
-            if not roles.time and (rate_hz := self.options.rate):
-                streams = [replace(own, times=even_times(len(own), rate_hz)) for own in streams]
+            stream = whole if len(timed) == len(whole) else whole.rows(timed)
             recordings.append(
                 RawRecording(
-                    name=f"{name}: {trial}" if trial and known else trial or name,
+                    name=f"{name}: {trial}" if trial and not source.is_study else trial or name,
                     subject=known.get("subject", subject),
-                    streams=tuple(streams),
+                    streams=self._streams(stream, sensors, sensor_codes[timed]),
                     label=known.get("label", ""),
                     files=(name,),
                     trial=trial or known.get("recording", ""),
-                    setup=setup,
+                    setup=setups.of(timed, stream.labels, self.classes),
                 )
             )
         return recordings
+
+    def _samples(self, source: Source, rows: slice) -> tuple[Table, Stream]:
+        """Give a file's rows, without the blank ones where a clock shows where they were."""
+        table, blank = replace(self.table.rows(rows), name=source.name), self.blank[rows]
+        if blank.all():
+            raise EmptyTableError(source.name)
+        channels = self._channels(source.name, source.known.get("sensor", ""))
+        labels = None if self.labels is None else self.labels[rows]
+        values, places = self.values[:, rows], np.arange(len(table))
+        stream = Stream(channels, values, places, labels, self.classes, layout=self.layout)
+        if not self.roles.time or not blank.any():
+            return table, stream
+        self.tally.add("missing-values", source.name, int(blank.sum()))
+        return table.rows(~blank), stream.rows(~blank)
+
+    def _on_clock(self, stream: Stream, table: Table, times: Times) -> Stream:
+        offset = None
+        if self.roles.time and is_clock_text(table, self.roles.time):
+            offset = utc_offset(table, self.roles.time)
+        elif DATED_NS[0] < times.ns[times.known.argmax()] and times.ns_per_tick != NS_PER_DAY:
+            offset = np.nan
+        return replace(stream, times=times.ns, ns_per_tick=times.ns_per_tick, utc_offset_s=offset)
+
+    def _streams(self, stream: Stream, sensors: list[str], codes: Ints) -> tuple[Stream, ...]:
+        streams = _split_sensors(stream, sensors, codes) if len(sensors) > 1 else [stream]
+        if not self.roles.time and (rate_hz := self.options.rate_hz):
+            streams = [replace(part, times=even_times(len(part), rate_hz)) for part in streams]
+        return tuple(streams)
 
     def times(self, table: Table, typical: Ints) -> Times:
         roles, options, tally = self.roles, self.options, self.tally
@@ -158,12 +132,12 @@ class LongTable:
                 roles.time,
                 date_column=roles.date,
                 unit=options.time_unit,
-                rate_hz=options.rate,
+                rate_hz=options.rate_hz,
                 typical_rows=typical,
             )
             tally.describe_clock(roles.time, times.meaning)
             return times
-        if not options.rate:
+        if not options.rate_hz:
             raise InputError(
                 f"{table.name} has no time column that Kinetrust recognises; its columns are "
                 f"{listing(table.frame.columns, most=12)}. Name it with --time, or give the "
@@ -183,10 +157,7 @@ class LongTable:
         for column, channel in zip(self.roles.values, channels, strict=True):
             shown = f"{column} ({channel.source})" if column != channel.name else column
             if shown not in self.tally.columns:
-                meaning = (
-                    f"{channel.source_in_words} {channel.axis}" if channel.axis else "a signal"
-                )
-                self.tally.columns[shown] = f"channel: {meaning}"
+                self.tally.columns[shown] = channel_use(channel)
         return channels
 
 
@@ -225,7 +196,7 @@ def combine_columns(table: Table, columns: Sequence[str]) -> tuple[list[str], In
         )
         pairs, combined = np.unique(combined * len(spelled) + merged[codes], return_inverse=True)
         parts = (divmod(pair, len(spelled)) for pair in pairs.tolist())
-        names = [f"{names[earlier]} {spelled[own]}".strip() for earlier, own in parts]
+        names = [f"{names[earlier]} {spelled[code]}".strip() for earlier, code in parts]
     return names, combined
 
 

@@ -8,19 +8,32 @@ from itertools import pairwise
 
 import polars as pl
 
-from kinetrust.data.audit import NO_NUMBERS
 from kinetrust.data.channels import describe_channel
+from kinetrust.data.column_use import LEFT_OUT, ColumnUse, unused
 from kinetrust.data.locations import LOCATION
 from kinetrust.data.options import Reading
-from kinetrust.preprocessing.model_input import current_target
-from kinetrust.preprocessing.tally import Tally
-from kinetrust.readers.tables.columns import column_key, columns_for, is_known, matches, recognise
+from kinetrust.readers.source import Source
+from kinetrust.readers.tables.columns import (
+    column_key,
+    columns_for,
+    is_known,
+    matches,
+    recognise,
+    same_column,
+)
 from kinetrust.readers.tables.setup_columns import holds_setup
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 
-LEFT_OUT = "left out by option"
+_SINGLE_USES = {
+    "subject": ColumnUse("subject", "subject"),
+    "label": ColumnUse("label", "label"),
+    "time": ColumnUse("time", "time"),
+    "date": ColumnUse("date"),
+}
+# A wildcard must not turn the clock or the label into a signal.
+_NO_WILDCARD = (*_SINGLE_USES, "recording")
 _UNUSED = {
     "subject": "another column names the subject",
     "label": "another column holds the label",
@@ -37,7 +50,10 @@ _UNUSED = {
 
 @dataclass(frozen=True)
 class Roles:
-    """`values` maps each column of numbers to the name under which it is used."""
+    """`values` maps each column of numbers to the name under which it is used.
+
+    `uses` has what every other column is taken for.
+    """
 
     subject: str | None
     label: str | None
@@ -47,69 +63,87 @@ class Roles:
     sensor: list[str]
     values: dict[str, str]
     setup: list[str]
+    uses: dict[str, ColumnUse]
 
 
-def assign_roles(table: Table, options: Reading, tally: Tally, known: Iterable[str] = ()) -> Roles:
-    """Assign roles. Those in `known` come from a pattern or manifest, and need no column."""
-    names = table.frame.columns
+def assign_roles(table: Table, source: Source) -> Roles:
+    """Roles that a pattern or manifest gives the whole source need no column."""
+    names, options = table.frame.columns, source.options
     wanted = _wanted_columns(tuple(names), tuple(options.channels or ()))
     ignored = [name for name in names if any(matches(name, glob) for glob in options.ignore or [])]
-    chosen = {
-        role: find_column(table, option, role)
-        for role in ("subject", "label", "time", "recording")
-        if role not in known and (option := getattr(options, role))
-    }
-    if target := current_target():
-        chosen = {r: c for r, c in target.columns.items() if c in names and r not in known} | chosen
+    chosen = _named_columns(table, source)
     free = [name for name in names if name not in (*ignored, *wanted, *chosen.values())]
-    for role in ("subject", "label", "time", "date"):
-        if role not in (*chosen, *known) and (found := columns_for(role, free)):
-            chosen[role] = _finest(table, found) if role == "time" else found[0]
+    chosen |= _recognised_columns(table, free, [*chosen, *source.known])
+    subject, label, time, date = map(chosen.get, _SINGLE_USES)
     recording = columns_for("recording", free) + columns_for("file", free)
-    recording = [chosen["recording"]] if "recording" in chosen else recording
-    sensor = [name for name in columns_for("sensor", free) if table.frame[name].n_unique() <= 64]
-    if "time" in chosen and any(describe_channel(name).axis for name in free):
-        sensor += [
-            name
-            for name in free
-            if not is_known(name)
-            and not table.frame[name].dtype.is_nested()
-            and _takes_turns(table, name)
-        ]
-    uses = {name: role for role, name in chosen.items()}
-    uses |= dict.fromkeys(recording, "recording") | dict.fromkeys(sensor, "sensor")
-    owners = [
-        *dict.fromkeys(filter(None, [chosen.get("subject"), chosen.get("label"), *recording]))
-    ]
-    spent = (*ignored, *wanted, chosen.get("subject"), chosen.get("label"))
+    recording = [chosen.pop("recording")] if "recording" in chosen else recording
+    sensor = _sensor_columns(table, free, has_clock=bool(time))
+    owners = [*dict.fromkeys(filter(None, [subject, label, *recording]))]
+    spent = (*ignored, *wanted, subject, label)
     setup = [name for name in names if name not in spent and holds_setup(table, name, owners)]
-    values = {}
+    taken = (
+        dict.fromkeys(setup, unused("it describes the set-up, which is tested against the label"))
+        | dict.fromkeys(names - wanted.keys() if options.channels else (), LEFT_OUT)
+        | dict.fromkeys(ignored, LEFT_OUT)
+        | {name: _SINGLE_USES[role] for role, name in chosen.items()}
+        | dict.fromkeys(recording, ColumnUse("recording"))
+        | dict.fromkeys(sensor, ColumnUse("sensor"))
+    )
+    values, uses = {}, {}
     for name in names:
-        if name in uses:
-            tally.columns.setdefault(name, uses[name])
-        elif name in ignored or (options.channels and name not in wanted):
-            tally.columns[name] = LEFT_OUT
-        elif name in setup:
-            tally.ignore_column(name, "it describes the set-up, which is tested against the label")
-        elif name not in wanted and (reason := _why_unused(table, name, known)):
-            tally.ignore_column(name, reason)
+        if use := taken.get(name) or (
+            name not in wanted and _why_unused(table, name, source.known)
+        ):
+            uses[name] = use
         else:
             values[name] = wanted.get(name, name)
-    subject, label, time, date = map(chosen.get, ("subject", "label", "time", "date"))
-    return Roles(subject, label, time, date, recording, sensor, values, setup)
+    return Roles(subject, label, time, date, recording, sensor, values, setup, uses)
 
 
-def _why_unused(table: Table, name: str, known: Iterable[str]) -> str:
+def _named_columns(table: Table, source: Source) -> dict[str, str]:
+    """Give the roles that the options name, or that a model's training files had."""
+    trained = source.target.columns if source.target else {}
+    chosen = {role: name for role, name in trained.items() if name in table.frame}
+    for role in ("subject", "label", "time", "recording"):
+        if role in source.known:
+            chosen.pop(role, None)
+        elif option := getattr(source.options, role):
+            chosen[role] = find_column(table, option, role)
+    return chosen
+
+
+def _recognised_columns(table: Table, free: list[str], filled: list[str]) -> dict[str, str]:
+    return {
+        role: _finest(table, found) if role == "time" else found[0]
+        for role in ("subject", "label", "time", "date")
+        if role not in filled and (found := columns_for(role, free))
+    }
+
+
+def _sensor_columns(table: Table, free: list[str], *, has_clock: bool) -> list[str]:
+    named = [name for name in columns_for("sensor", free) if table.frame[name].n_unique() <= 64]
+    if not has_clock or not any(describe_channel(name).axis for name in free):
+        return named
+    return named + [
+        name
+        for name in free
+        if not is_known(name)
+        and not table.frame[name].dtype.is_nested()
+        and _takes_turns(table, name)
+    ]
+
+
+def _why_unused(table: Table, name: str, known: Iterable[str]) -> ColumnUse | None:
     role = recognise(name)[0]
     if role in known and role != "sensor":
-        return f"the pattern or manifest gives the {role}"
+        return unused(f"the pattern or manifest gives the {role}")
     if column_key(name) == "id":
-        return "it may number rows or people; if people, name it with --subject"
+        return unused("it may number rows or people; if people, name it with --subject", "spare")
     if role in _UNUSED:
-        return _UNUSED[role]
+        return unused(_UNUSED[role])
     if describe_channel(name).axis and describe_channel(name).quantity:
-        return ""
-    return "" if table.is_numeric(name) else NO_NUMBERS
+        return None
+    return None if table.is_numeric(name) else unused("it holds no numbers", "spare")
 
 
 def _takes_turns(table: Table, name: str) -> bool:
@@ -133,9 +167,7 @@ def _finest(table: Table, clocks: list[str]) -> str:
 
 def find_column(table: Table, wanted: str, option: str) -> str:
     names = table.frame.columns
-    if wanted in names:
-        return wanted
-    if found := [name for name in names if column_key(name) == column_key(wanted)]:
+    if found := same_column(wanted, names):
         return found[0]
     near = get_close_matches(wanted, names, n=1)
     hint = f"Did you mean `{near[0]}`?" if near else f"Its columns are {listing(names, most=12)}."
@@ -149,14 +181,7 @@ def _wanted_columns(names: tuple[str, ...], channels: tuple[str, ...]) -> Mappin
     for entry in channels:
         new_name, _, glob = ("", "", entry) if entry in names else entry.rpartition("=")
         for name in names:
-            # A wildcard must not turn the clock or the label into a signal.
-            has_role = "*" in glob and recognise(name)[0] in (
-                "subject",
-                "label",
-                "time",
-                "date",
-                "recording",
-            )
+            has_role = "*" in glob and recognise(name)[0] in _NO_WILDCARD
             if matches(name, glob) and not has_role:
                 wanted[name] = new_name.strip() or name
     return wanted

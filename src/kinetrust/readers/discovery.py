@@ -1,0 +1,148 @@
+"""Finds the files and exports of a study, by its pattern or else by what the folder holds."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from kinetrust.preprocessing.model_input import is_timeline
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.files import is_zip, list_files
+from kinetrust.readers.many_files import read_sources
+from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern, what_it_reads
+from kinetrust.readers.registry import find_reader, is_readable, readers_for
+from kinetrust.readers.source import Source
+from kinetrust.readers.tables.roles import assign_roles
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import count, readable_name
+
+
+def find_sources(study: Source) -> list[Source]:
+    pattern = study.options.pattern
+    if study.path.is_dir():
+        files = _data_files(study)
+        return _matching(study, files, Pattern(pattern)) if pattern else _unaided(study, files)
+    if not pattern:
+        return [study]
+    folder = replace(study, path=study.path.parent)
+    if sources := match_files(folder, [study.path.name], Pattern(pattern)):
+        return sources
+    raise InputError(
+        f"{study.name} does not fit the pattern {pattern!r}, which is meant for a folder."
+    )
+
+
+def _data_files(study: Source) -> list[str]:
+    """Leave out the tables of labels, and earlier predictions."""
+    given = (study.options.spans, study.options.participants)
+    sheets = [Path(path).resolve() for path in given if isinstance(path, str)]
+    return [
+        file
+        for file in list_files(study.path)
+        if not any(file.endswith(s.name) and (study.path / file).resolve() == s for s in sheets)
+        and not is_timeline(study.path / file)
+    ]
+
+
+def _matching(study: Source, files: list[str], pattern: Pattern) -> list[Source]:
+    folder, names = study, files
+    while not (sources := match_files(folder, names, pattern)) and (inner := _only_folder(names)):
+        folder, names = _inside(folder, names, inner)
+    if not sources:
+        problem = f"No file in {study.name} fits the pattern {pattern.text!r}."
+        if readable := [*filter(is_readable, files)]:
+            suggestion = _quoted(suggest_pattern(readable))
+            problem += f" Its files look like {readable[0]}; try --pattern {suggestion}"
+        raise InputError(problem)
+    matched = {source.name for source in sources}
+    for name in map(readable_name, names):
+        if (
+            name not in matched
+            and _is_data(name)
+            and not matched & {parent.as_posix() for parent in Path(name).parents}
+        ):
+            study.tally.add("file-not-read", name)
+    return sources
+
+
+def _unaided(study: Source, files: list[str]) -> list[Source]:
+    prefix = ""
+    # A zip often wraps its content in one more folder.
+    if (inner := _only_folder(files)) and not find_reader(study):
+        (study, files), prefix = _inside(study, files, inner), f"{inner}/"
+    if find_reader(study):
+        return [replace(study, is_study=False)]
+    readable = [*filter(_is_data, files)]
+    manifests = [f for f in readable if Path(f).stem.casefold() == "manifest" and "/" not in f]
+    if len(chosen := manifests or readable) == 1 and not is_zip(chosen[0]):
+        path = study.path / chosen[0]
+        return [replace(study, path=path, name=readable_name(path.name))]
+    parents = {file.rpartition("/")[0] for file in readable or files} - {""}
+    exports = sorted(name for name in parents if find_reader(study.file(name)))
+    if readable or exports:
+        return _several(study, readable or files, exports, prefix)
+    if recognised := next((file for file in files if _is_refused(file)), ""):
+        # Reading it tells how to export it.
+        return [study.file(recognised)]
+    raise InputError(f"{study.name} holds no table (CSV, TSV, Parquet or xlsx). Check the path.")
+
+
+def _several(study: Source, files: list[str], exports: list[str], prefix: str) -> list[Source]:
+    """`exports` are the folders that are one recording each."""
+    sources = [study.file(file) for file in files if is_readable(file)]
+    if sources and _names_subjects(sources[0]) and _names_subjects(sources[-1]):
+        return sources
+    # A model needs neither subjects nor labels, so each file or export is simply a recording.
+    if study.target:
+        loose = [source for source in sources if source.name.rpartition("/")[0] not in exports]
+        return loose + [study.file(name, trial=(name,)) for name in exports]
+    if len(exports) == 1 and all(file.startswith(exports[0]) for file in files):
+        return [replace(study, path=study.path / exports[0], is_study=False)]
+    suggestion = prefix + (
+        suggest_pattern([f"{name}.csv" for name in exports]).removesuffix(".csv")
+        if exports
+        else suggest_pattern(files)
+    )
+    reads = what_it_reads(suggestion, [prefix + name for name in files])
+    raise InputError(
+        f"{study.name} holds {count(len(files), 'table')}, such as {prefix}{files[0]}. Say what "
+        f"their paths mean with a pattern. This one gives {reads}: --pattern {_quoted(suggestion)}"
+    )
+
+
+def _names_subjects(source: Source) -> bool:
+    """Whether a file says whose it is, so that no pattern is needed."""
+    try:
+        raws, features = read_sources([source], Tally())
+    except InputError:
+        return False
+    return all(raw.subject for raw in raws) and all(
+        assign_roles(table, source).subject for _, table in features
+    )
+
+
+def _only_folder(files: list[str]) -> str:
+    tops = {file.partition("/")[0] if "/" in file else "" for file in files}
+    return tops.pop() if len(tops) == 1 else ""
+
+
+def _inside(folder: Source, files: list[str], inner: str) -> tuple[Source, list[str]]:
+    return replace(folder, path=folder.path / inner), [file.partition("/")[2] for file in files]
+
+
+def _is_data(file: str) -> bool:
+    return is_readable(file) and not _is_note(file)
+
+
+def _is_refused(file: str) -> bool:
+    return bool(readers_for(file)) and not is_readable(file)
+
+
+def _is_note(file: str) -> bool:
+    stem = Path(file).stem.casefold()
+    return file.casefold().endswith(".txt") and any(
+        word in stem for word in ("readme", "licen", "about", "notes")
+    )
+
+
+def _quoted(pattern: str) -> str:
+    return shlex.quote(pattern) if any(char in pattern for char in '"$`\\!') else f'"{pattern}"'
