@@ -34,6 +34,8 @@ from .models.nets.plan import Plan as Plan
 from .models.trees.forest import Forest as Forest
 from .preprocessing.turns import find_turns as find_turns
 from .preprocessing.windowing import window as window
+from .readers.registry import Reader as Reader
+from .readers.registry import register_reader as register_reader
 from .reporting.page import Report as Report
 from .reporting.page import report as report
 from .runtime.cluster import on_cluster as on_cluster

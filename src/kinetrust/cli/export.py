@@ -39,7 +39,7 @@ def export(
     lines = [
         f"Takes {contract.in_words}.",
         contract.score_in_words,
-        *(f"critical [{own.code}] {own.message}" for own in contract.findings),
+        *(f"critical [{f.code}] {f.message}" for f in contract.findings),
         *([_SPENT_AGAIN] if "privacy" in contract.about else []),
         "It agrees with Python on real windows.",
         f"Model: {path} ({path.stat().st_size / 1e6:.2g} MB)",

@@ -79,6 +79,6 @@ def _show(timeline: "Timeline", paths: list[Path]) -> None:
         ]
     terminal.print()
     print_grid(terminal, rows, justify="right")
-    print_findings(terminal, (asdict(own) for own in timeline.findings if own.severity != "info"))
+    print_findings(terminal, (asdict(f) for f in timeline.findings if f.severity != "info"))
     for name, path in zip(("Timeline", "Activities", "Page", "People"), paths, strict=False):
         terminal.print(printable(f"{name}: {path}"), style="bold", soft_wrap=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from kinetrust.data.audit import Audit, audit_recordings, audit_rows
+from kinetrust.data.column_use import LEFT_OUT, ColumnUse
 from kinetrust.data.display import Shown
 from kinetrust.data.findings import Finding
 from kinetrust.data.recording import Recording
@@ -37,7 +38,7 @@ class Dataset(Shown):
     recordings: tuple[Recording, ...] = ()
     ready: Windows | None = None
     findings: tuple[Finding, ...] = ()
-    columns: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, ColumnUse] = field(default_factory=dict)
     attributes: dict[str, dict[str, str]] = field(default_factory=dict)
     copies: frozenset[int] = frozenset()
     official_folds: Mapping[str, int] = field(default_factory=dict)
@@ -59,7 +60,7 @@ class Dataset(Shown):
             arrays = tuple(array[rows] for array in ready.signal.arrays)
             ready = replace(ready, signal=replace(ready.signal, arrays=arrays, channels=channels))
         left_out = {c.name for c in self.recordings[0].channels} - {c.name for c in channels}
-        columns = self.columns | dict.fromkeys(left_out & self.columns.keys(), "left out by option")
+        columns = self.columns | dict.fromkeys(left_out & self.columns.keys(), LEFT_OUT)
         return replace(self, recordings=recordings, ready=ready, columns=columns)
 
     def __len__(self) -> int:

@@ -127,7 +127,7 @@ def scan_rows(model: Model, data: Dataset, *, threshold: float) -> Iterator[Scan
         raise InputError(f"{data.origin.title} holds a signal, and {model.name} needs features.")
     columns = {own.name: values for own, values in zip(table.features, table.values.T, strict=True)}
     # Data that was loaded without the model has lost its empty columns.
-    empty = [name for name, use in data.columns.items() if use.endswith("it is empty")]
+    empty = [name for name, use in data.columns.items() if use.role == "empty"]
     columns |= dict.fromkeys(empty, np.full(len(data.ready), np.nan))
     if missing := [own.name for own in model.contract.channels if own.name not in columns]:
         raise InputError(

@@ -38,7 +38,7 @@ def labelled_stretches(raw: RawRecording, tracks: list[Track], origin_ns: int) -
 
 
 def count_label_uses(stretches: Iterable[list[Stretch]]) -> Counter[str]:
-    return Counter(label for own in stretches for *_, label in own)
+    return Counter(label for group in stretches for *_, label in group)
 
 
 def spans_on_grid(

@@ -20,7 +20,7 @@ _BLOCK_ROWS = 2**18
 def put_in_order(raw: RawRecording, tally: Tally) -> list[RawRecording]:
     """Give one recording for each run of the clock, with times that never decrease."""
     takes = [_ordered_takes(stream, raw.name, tally) for stream in raw.streams]
-    if len({len(own) for own in takes}) > 1:
+    if len({len(parts) for parts in takes}) > 1:
         raise InputError(
             f"{raw.name}: the clock restarts in one sensor but not in another, so they cannot be "
             "joined. Split the files by trial, or add a `recording` column."

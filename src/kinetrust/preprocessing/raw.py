@@ -9,7 +9,7 @@ import numpy as np
 from kinetrust.data.channels import Channel
 from kinetrust.data.layout import Layout
 from kinetrust.data.setup import Setup
-from kinetrust.preprocessing.spelling import spelling_key
+from kinetrust.data.spelling import spelling_key
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.spill import columns_of, is_spilled, rows_of, spilled
 

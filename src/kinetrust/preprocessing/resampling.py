@@ -32,7 +32,7 @@ def resample(values: Floats, seconds: Floats, grid: Floats, rate_hz: float) -> F
     result = allocate((len(values), len(grid)), values.dtype, spill=is_spilled(values))
     size = max(64, int(_BLOCK_VALUES / len(values) / max(ratio, 1)))
     for first in range(0, len(grid), size):
-        at, own, times = grid[first : first + size], values, seconds
+        at, signal, times = grid[first : first + size], values, seconds
         if ratio > _FASTER:
             # The filter needs evenly spaced rows, and some of them beyond the block.
             reach = int(np.ceil(_REACH * ratio)) + 3
@@ -40,8 +40,8 @@ def resample(values: Floats, seconds: Floats, grid: Floats, rate_hz: float) -> F
             times = seconds[0] + step * np.arange(
                 max(0, low - reach), min(len(seconds), high + reach)
             )
-            own = _low_pass(_interpolate(values, seconds, times), ratio)
-        result[:, first : first + size] = _interpolate(own, times, at)
+            signal = _low_pass(_interpolate(values, seconds, times), ratio)
+        result[:, first : first + size] = _interpolate(signal, times, at)
     return result
 
 

@@ -72,10 +72,7 @@ def _worth_keeping(
         return set()
     if min(uses.values()) == len(raws) or (named_by_user and max(map(len, keys)) == len(channels)):
         return set(channels)
-    members: dict[str, list[int]] = {"": list(range(len(raws)))}
-    for place, raw in enumerate(raws):
-        for label in raw.labels_used | {raw.person_label} - {""}:
-            members.setdefault(label, []).append(place)
+    members = _by_class(raws)
     people = np.unique([raw.subject for raw in raws], return_inverse=True)[1]
     has_axes = any(axis for _, axis in channels)
     common, kept = set[Key](), np.ones(len(raws), dtype=bool)
@@ -83,7 +80,7 @@ def _worth_keeping(
         left = kept & np.array([key in present for present in keys])
         is_accessory = has_axes and not key[1]
         if (
-            all(left[places].mean() >= _CLASS_SHARE for places in members.values())
+            all(left[places].mean() >= _CLASS_SHARE for places in members)
             # Nobody would be left to test on.
             and len(set(people[left])) >= min(2, len(set(people)))
             and not (is_accessory and left.sum() < _COMMON_SHARE * kept.sum())
@@ -94,6 +91,15 @@ def _worth_keeping(
     return common or {key for key in channels if uses[key] >= _COMMON_SHARE * len(raws)}
 
 
+def _by_class(raws: Sequence[RawRecording]) -> list[list[int]]:
+    """Give the places of all recordings, and of those of each class."""
+    members: dict[str, list[int]] = {"": list(range(len(raws)))}
+    for place, raw in enumerate(raws):
+        for label in raw.labels_used | {raw.person_label} - {""}:
+            members.setdefault(label, []).append(place)
+    return [*members.values()]
+
+
 def _lack(channels: Mapping[Key, Channel], present: set[Key]) -> str:
     absent = sorted({channels[key].source for key in channels.keys() - present}, key=natural_key)
     return f"without {listing(absent)}" if absent else "complete"
@@ -101,7 +107,7 @@ def _lack(channels: Mapping[Key, Channel], present: set[Key]) -> str:
 
 def only_channels(raw: RawRecording, keys: set[Key]) -> RawRecording:
     places = ([i for i, c in enumerate(s.channels) if c.key in keys] for s in raw.streams)
-    streams = tuple(s.only(own) for s, own in zip(raw.streams, places, strict=True) if own)
+    streams = tuple(s.only(rows) for s, rows in zip(raw.streams, places, strict=True) if rows)
     return replace(raw, streams=streams)
 
 

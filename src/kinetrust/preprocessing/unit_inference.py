@@ -49,23 +49,17 @@ def unify_units(
 ) -> list[Recording]:
     """Convert the samples in place, and give recordings that share one channel table."""
     table = list(recordings[0].channels)
-    sources = rows_by_source(table)
     judged: dict[str, list[str]] = {}
     found_units: dict[str, list[str]] = {}
     # Body acceleration has no gravity to go by, so it comes last and follows its device.
-    for _, rows in sorted(
-        sources.items(), key=lambda item: table[item[1][0]].quantity == "body_acc"
-    ):
+    sources = rows_by_source(table).values()
+    for rows in sorted(sources, key=lambda rows: table[rows[0]].quantity == "body_acc"):
         quantity, device = table[rows[0]].quantity, table[rows[0]].device
         sensors = [_Sensor(recording, rows) for recording in recordings]
         _check_convertible(sensors)
         if quantity not in STANDARD_UNITS:
             continue
-        forced = {"gyro": options.gyro_unit, "mag": None}.get(quantity, options.acc_unit)
-        if forced and conversion_factor(quantity, forced) is None:
-            raise InputError(
-                f"{forced!r} is no unit of {quantity}. Use g, mg, m/s2, rad/s or deg/s."
-            )
+        forced = _given_unit(quantity, options)
         units = [forced or _stated_unit(sensor.channel) for sensor in sensors]
         guessed = ""
         if quantity == "gyro" and not all(units):
@@ -74,12 +68,9 @@ def unify_units(
         elif quantity in ("acc", "gravity") and not forced:
             units = judged[device] = _judge_by_gravity(sensors, units)
         elif quantity == "body_acc" and device in judged:
-            units = [own or other for own, other in zip(units, judged[device], strict=True)]
+            units = [unit or other for unit, other in zip(units, judged[device], strict=True)]
         standard = _convert(sensors, units, tally)
-        spellings = {conversion_factor(quantity, unit): unit or "not given" for unit in units}
-        found_units[f"the unit of {table[rows[0]].source}"] = [
-            spellings[conversion_factor(quantity, unit)] for unit in units
-        ]
+        found_units[f"the unit of {table[rows[0]].source}"] = _spelled_alike(quantity, units)
         for row in rows:
             name, written = split_unit(table[row].name)
             # A name must not go on stating a unit that its values no longer have.
@@ -94,6 +85,18 @@ def unify_units(
         )
         for place, recording in enumerate(recordings)
     ]
+
+
+def _given_unit(quantity: str, options: Reading) -> str | None:
+    unit = {"gyro": options.gyro_unit, "mag": None}.get(quantity, options.acc_unit)
+    if unit and conversion_factor(quantity, unit) is None:
+        raise InputError(f"{unit!r} is no unit of {quantity}. Use g, mg, m/s2, rad/s or deg/s.")
+    return unit
+
+
+def _spelled_alike(quantity: str, units: list[str]) -> list[str]:
+    spellings = {conversion_factor(quantity, unit): unit or "not given" for unit in units}
+    return [spellings[conversion_factor(quantity, unit)] for unit in units]
 
 
 def _check_convertible(sensors: list[_Sensor]) -> None:

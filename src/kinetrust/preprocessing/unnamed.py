@@ -28,7 +28,7 @@ def name_accelerometers(raws: Sequence[RawRecording], options: Reading) -> list[
                     votes.setdefault(source, []).append(
                         bool(shown) and _as_acc(first).source not in taken
                     )
-    found = {source for source, own in votes.items() if 2 * sum(own) > len(own)}
+    found = {source for source, cast in votes.items() if 2 * sum(cast) > len(cast)}
 
     def renamed(stream: Stream) -> Stream:
         channels = tuple(_as_acc(c) if c.source in found else c for c in stream.channels)

@@ -9,8 +9,8 @@ import numpy as np
 from kinetrust.data.channels import describe_channel
 from kinetrust.data.column_use import ColumnUse
 from kinetrust.data.options import Reading
+from kinetrust.data.spelling import spelling_key
 from kinetrust.preprocessing.raw import RawRecording
-from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.readers.files import is_table, locate
 from kinetrust.readers.labels.spans import apply_spans, span_columns
 from kinetrust.readers.source import Source

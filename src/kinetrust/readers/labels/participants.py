@@ -14,9 +14,10 @@ from kinetrust.data.dataset import Dataset
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Span
 from kinetrust.data.setup import Setup
+from kinetrust.data.spelling import spelling_key
 from kinetrust.preprocessing import quality
 from kinetrust.preprocessing.raw import RawRecording
-from kinetrust.preprocessing.spelling import merge_spellings, spelling_key
+from kinetrust.preprocessing.spelling import merge_spellings
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.tables.columns import columns_for, recognise
 from kinetrust.readers.tables.feature_table import without_label_copies

@@ -37,7 +37,9 @@ def on_clock(
     """Read spans on the recording's own clock or from its start, whichever fits it better."""
     first, last = extent(raw)
     if first > DATED_NS[0] and not is_clock_text(table, start):
-        dates = (_as_dates(table, own, raw) for own in (start, end) if table.is_numeric(own))
+        dates = (
+            _as_dates(table, column, raw) for column in (start, end) if table.is_numeric(column)
+        )
         table = replace(table, frame=table.frame.with_columns(dates))
     if is_clock_text(table, start):
         known, readings = _clock_readings(table, start, end, raw, zone)
@@ -91,16 +93,16 @@ def _clock_readings(
     on_samples = convert or (lambda ns: ns)
     midnight = (2 * first - int(on_samples(np.array([first]))[0])) // NS_PER_DAY * NS_PER_DAY
     readings = []
-    for own in [replace(table, frame=whole), *([table] if undated else [])]:
-        starts = read_clock_times(own, start, date)
-        if recognise(end)[0] == "duration" and not is_clock_text(own, end):
+    for spans in [replace(table, frame=whole), *([table] if undated else [])]:
+        starts = read_clock_times(spans, start, date)
+        if recognise(end)[0] == "duration" and not is_clock_text(spans, end):
             if not stated_unit(end) and not (starts.ns % NS_PER_UNIT["min"]).any():
                 raise table.fault(
                     end, 0, "in seconds or minutes. Name it `duration (min)` or `duration (s)`."
                 )
-            ends = read_times(own, end, unit=stated_unit(end) or "s")
+            ends = read_times(spans, end, unit=stated_unit(end) or "s")
         else:
-            ends = read_clock_times(own, end, None if recognise(end)[0] == "duration" else date)
+            ends = read_clock_times(spans, end, None if recognise(end)[0] == "duration" else date)
         edges = np.stack([starts.ns, ends.ns + starts.ns * (recognise(end)[0] == "duration")])
         if edges.max() < 2 * NS_PER_DAY:
             readings += [edges, on_samples(edges + midnight), edges + first]

@@ -30,7 +30,7 @@ def utc_offset(table: Table, column: str) -> float | None:
         found = [zone.groups(0) for cell in ends if (zone := _ZONE.search(cell))]
         offsets = {(-60 if sign == "-" else 60) * (60 * int(h) + int(m)) for sign, h, m in found}
     else:
-        offsets = {own.utcoffset().total_seconds() for own in ends if getattr(own, "tzinfo", None)}
+        offsets = {end.utcoffset().total_seconds() for end in ends if getattr(end, "tzinfo", None)}
     if not offsets:
         return None
     return offsets.pop() or math.nan if len(offsets) == 1 else math.nan

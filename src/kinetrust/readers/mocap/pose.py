@@ -26,10 +26,10 @@ _LIMB_SHARE = 0.45
 def given_layout(options: Reading) -> Layout | None:
     """Give the layout that the user named, or listed in a table of joint, parent and part."""
     layout = options.layout
-    if not isinstance(layout, str):
+    if layout is None or isinstance(layout, Layout):
         return layout
-    if not is_table(layout):
-        return named_layout(layout)
+    if not is_table(str(layout)):
+        return named_layout(str(layout))
     table = read_table(Path(layout), Path(layout).name)
     cells = {column_key(name): table.texts(name) for name in table.frame.columns}
     if "joint" not in cells:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from io import BytesIO
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,8 @@ def read_small_files(sources: Sequence[Source]) -> Iterator[list[RawRecording] |
     plains = zip(sources, map(read_plain, sources), strict=True)
     for dialect, group in groupby(plains, lambda pair: pair[1] and pair[1].dialect):
         alike, texts = zip(*group, strict=True)
-        yield from (_read_together(alike, texts) if dialect else None) or [None] * len(alike)
+        together = _read_together(alike, texts) if dialect else None
+        yield from together or repeat(None, len(alike))
 
 
 def read_plain(source: Source) -> Plain | None:

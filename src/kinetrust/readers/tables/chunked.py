@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from kinetrust.data.spelling import spelling_key
 from kinetrust.preprocessing.raw import RawRecording, Stream, even_times, join_streams
-from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.readers.files import TEXT_SUFFIXES, as_utf8
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.clock_text import is_clock_text

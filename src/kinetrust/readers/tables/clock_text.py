@@ -33,7 +33,7 @@ def is_clock_text(table: Table, column: str) -> bool:
 
 def date_order(table: Table, columns: Iterable[str | None]) -> str:
     """Give ``dmy`` or ``mdy`` where the dates show it, or `SWAPPABLE` where they would differ."""
-    texts = [table.frame[own] for own in columns if own and table.frame[own].dtype == pl.String]
+    texts = [table.frame[c] for c in columns if c and table.frame[c].dtype == pl.String]
     for text in texts:
         if text.drop_nulls().head(20).str.contains(_DAY_AND_MONTH).any():
             pairs = text.str.head(12).unique().str.extract_groups(_DAY_AND_MONTH).struct.unnest()
@@ -98,7 +98,7 @@ def _days(table: Table, column: str, dates: pl.Series) -> pl.Series:
         return dates.str.extract(r"(\d+)").cast(pl.Int64)
     readings, furthest = [], 0
     ruled_out = {"dmy": "%m %d", "mdy": "%d %m"}.get(table.date_order)
-    for layout in (own for own in _DATE_FORMATS if own[:5] != ruled_out):
+    for layout in (known for known in _DATE_FORMATS if known[:5] != ruled_out):
         days = []
         try:
             for date in distinct:

@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,27 @@ _MOST_TITLE_LINES = 200
 
 
 def read_delimited(data: bytes, name: str) -> Table:
+    separator, text, lines, rows = _first_rows(data)
+    header = find_header(rows, name)
+    sample = rows[header.first_row :]
+    if not any(cell.strip() for row in sample for cell in row):
+        raise EmptyTableError(name)
+    if _has_row_names(header.names, sample):
+        header = replace(header, names=["index", *header.names])
+    mark = _decimal_mark(sample, separator)
+    width = len(header.names) or max(map(len, sample))
+    body = text[sum(len(line.encode()) + 1 for line in lines[: header.first_row]) :]
+    # Beside decimal commas, a point may group thousands, which Polars would take for decimals.
+    is_plain = mark != "," or (separator != "," and b"." not in body)
+    types = _number_types(header.names, sample[0]) if is_plain else {}
+    frame = _parse(body, separator, types, width, decimal_comma=is_plain and mark == ",")
+    if frame is None:
+        frame = _parse_slowly(body, separator, width, name, header.first_row)
+    return tidy_table(name, frame, header.names, header.first_row + 1, mark)
+
+
+def _first_rows(data: bytes) -> tuple[str, bytes, list[str], list[list[str]]]:
+    """Give the separator, the text that it splits, and its first lines, whole and as cells."""
     if b"\n" not in data[:-1]:
         data = data.replace(b"\r", b"\n")
     for n_lines in (_SAMPLE_LINES + 2, _MOST_TITLE_LINES):
@@ -34,25 +55,12 @@ def read_delimited(data: bytes, name: str) -> Table:
         # Most files start with their header, and need no second, longer look.
         if sum(map(is_known, rows[0])) > max(1, len(rows[0]) / 2) and lines[-1].strip():
             break
-    header = find_header(rows, name)
-    sample = rows[header.first_row :]
-    if not any(cell.strip() for row in sample for cell in row):
-        raise EmptyTableError(name)
-    if _has_row_names(header.names, sample):
-        header = replace(header, names=["index", *header.names])
-    mark = decimal_mark(cell for row in sample[:4] for cell in row)
-    mark = mark or decimal_mark(cell for row in sample for cell in row)
-    if not mark and separator == ";" and any("," in cell for row in sample for cell in row):
-        mark = ","
-    width = len(header.names) or max(map(len, sample))
-    body = text[sum(len(line.encode()) + 1 for line in lines[: header.first_row]) :]
-    # Beside decimal commas, a point may group thousands, which Polars would take for decimals.
-    is_plain = mark != "," or (separator != "," and b"." not in body)
-    types = _number_types(header.names, sample[0]) if is_plain else {}
-    frame = _parse(body, separator, types, width, decimal_comma=is_plain and mark == ",")
-    if frame is None:
-        frame = _parse_slowly(body, separator, width, name, header.first_row)
-    return tidy_table(name, frame, header.names, header.first_row + 1, mark)
+    return separator, text, lines, rows
+
+
+def _decimal_mark(rows: list[list[str]], separator: str) -> str:
+    mark = decimal_mark(chain(*rows[:4])) or decimal_mark(chain(*rows))
+    return mark or "," * (separator == ";" and any("," in cell for cell in chain(*rows)))
 
 
 def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
@@ -70,9 +78,9 @@ def squeeze_spaces(data: bytes) -> bytes:
     """Leave one space between values, and none at the ends of a line."""
     text = np.frombuffer(data, np.uint8)
     # First the spaces after a space or a line break, then the one left before a line break.
-    for own, neighbour in [(slice(1, None), slice(-1)), (slice(-1), slice(1, None))]:
+    for here, neighbour in [(slice(1, None), slice(-1)), (slice(-1), slice(1, None))]:
         spare = text == ord(" ")
-        spare[own] &= text[neighbour] <= ord(" ")
+        spare[here] &= text[neighbour] <= ord(" ")
         text = text[~spare] if spare.any() else text
     return text.tobytes()
 

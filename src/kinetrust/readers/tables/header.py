@@ -48,7 +48,10 @@ def find_header(rows: Sequence[Sequence[str]], name: str) -> Header:
             candidates.append((n_known, len(cells), -index))
     if not candidates:
         return Header([], min(first_data, index))
-    index = -max(candidates)[2]
+    return _header_at(rows, filled, -max(candidates)[2])
+
+
+def _header_at(rows: Sequence[Sequence[str]], filled: list[list[str]], index: int) -> Header:
     names = [" ".join(cell.split()).strip("\"'") for cell in rows[index]]
     names[0] = names[0].lstrip("#%/ ")
     below = filled[index + 1] if index + 1 < len(rows) else []
@@ -72,12 +75,12 @@ def tidy_table(
         raise InputError(f"{name} has {frame.width:,} columns, and the limit is {MAX_COLUMNS:,}.")
     columns: dict[str, pl.Series] = {}
     for place, series in enumerate(frame.get_columns()):
-        own = names[place] if place < len(names) else ""
-        if not own and _blank(series).all():
+        title = names[place] if place < len(names) else ""
+        if not title and _blank(series).all():
             continue
-        if own in columns and not series.equals(columns[own]):
-            raise InputError(f"{name} has two different columns named `{own}`. Rename one.")
-        columns[own or f"column {place + 1}"] = series
+        if title in columns and not series.equals(columns[title]):
+            raise InputError(f"{name} has two different columns named `{title}`. Rename one.")
+        columns[title or f"column {place + 1}"] = series
     table = Table(name, pl.DataFrame(columns), np.arange(frame.height) + first_line, decimal_mark)
     # A column of numbers without a hole shows at once that every row is data.
     if columns and not any(s.dtype.is_numeric() and not s.has_nulls() for s in columns.values()):

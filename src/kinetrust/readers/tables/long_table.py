@@ -8,9 +8,9 @@ import numpy as np
 from kinetrust.data.channels import BARE_SOURCE, Channel, describe_channel, describe_channels
 from kinetrust.data.column_use import channel_use
 from kinetrust.data.layout import Layout
+from kinetrust.data.spelling import spelling_key
 from kinetrust.data.windows import SHORTEST_WINDOW
 from kinetrust.preprocessing.raw import DATED_NS, NS_PER_DAY, RawRecording, Stream, even_times
-from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.readers.labels.zones import utc_offset
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.clock_text import SWAPPABLE, date_order, is_clock_text

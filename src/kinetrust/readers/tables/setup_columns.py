@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from kinetrust.data.setup import Setup
-from kinetrust.preprocessing.spelling import spelling_key
+from kinetrust.data.spelling import spelling_key
 from kinetrust.readers.tables.columns import column_key
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.arrays import Ints, rows_by_code

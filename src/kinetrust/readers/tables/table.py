@@ -173,7 +173,7 @@ def values_by_owner(
     found: dict[str, dict[str, str]] = {}
     for column in columns:
         pairs = {pair for pair in zip(owners, table.texts(column), strict=True) if all(pair)}
-        n_values = Counter(owner for owner, _ in {(who, own.casefold()) for who, own in pairs})
+        n_values = Counter(owner for owner, _ in {(who, text.casefold()) for who, text in pairs})
         for owner, value in sorted(pairs):
             if n_values[owner] == 1:
                 found.setdefault(owner, {}).setdefault(column, value)

@@ -52,7 +52,7 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
     if recordings.origin in (NTU, UTD_MHAD):
         return _actions(recordings, seed)
     if any(recording.layout and recording.rate_hz != RATE_HZ for recording in recordings):
-        recordings = load_with(data[0], Reading(rate=RATE_HZ))
+        recordings = load_with(data[0], Reading(rate_hz=RATE_HZ))
     return _infants(recordings, seed)
 
 
