@@ -49,6 +49,7 @@ def read_text_table(data: bytes, name: str) -> Table:
 def is_frame(data: object) -> bool:
     import narwhals as nw
 
+    data = nw.to_native(data, pass_through=True)
     # narwhals refuses a pandas frame that repeats a name, which gets a message of its own.
     return nw.dependencies.is_pandas_like_dataframe(data) or isinstance(
         nw.from_native(data, pass_through=True), nw.DataFrame | nw.LazyFrame
@@ -59,6 +60,7 @@ def table_from_frame(frame: Any, name: str) -> Table:
     """Take any library's frame. A pandas index with a name, or of times, is a column."""
     import narwhals as nw
 
+    frame = nw.to_native(frame, pass_through=True)
     if not nw.dependencies.is_pandas_like_dataframe(frame):
         frame = nw.from_native(frame)
         frame = (frame.collect() if isinstance(frame, nw.LazyFrame) else frame).to_polars()
