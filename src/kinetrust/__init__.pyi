@@ -25,6 +25,7 @@ from .deployment.streaming import Streamer as Streamer
 from .features.extract import describe_features as describe_features
 from .features.extract import extract_features as extract_features
 from .federation.estimator import Federated as Federated
+from .models.capabilities import ModelTags as ModelTags
 from .models.linear.discriminant import LinearDiscriminant as LinearDiscriminant
 from .models.nets.gcn import GCN as GCN
 from .models.nets.gru import GRU as GRU
@@ -44,4 +45,5 @@ from .validation.evaluate import evaluate as evaluate
 from .validation.evaluation import Evaluation as Evaluation
 from .workflow.loading import load as load
 from .workflow.predicting import predict as predict
+from .workflow.registering import register_model as register_model
 from .workflow.timeline import Timeline as Timeline

@@ -40,7 +40,7 @@ def test_every_named_model_goes_the_whole_way(name):
     assert kt.verify(why).verdict == "supported"
 
 
-@pytest.mark.parametrize("name", FOR_ANY_FEATURES)
+@pytest.mark.parametrize("name", [name for name in FOR_ANY_FEATURES if name != "stack"])
 def test_every_named_model_can_be_tuned_with_balancing(name):
     result = kt.evaluate(
         feature_windows(n_people=2, n_rows=30, n_classes=2),

@@ -1,5 +1,6 @@
 """What every SHAP method returns for one fold."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from kinetrust.runtime.arrays import Floats, Ints
@@ -18,3 +19,15 @@ class FoldValues(NamedTuple):
     outputs: Floats
     errors: Floats | None = None
     rivals: Ints | None = None
+
+
+class Explainer(NamedTuple):
+    """An exact method, set up for one fitted model."""
+
+    name: str
+    unit: str
+    explain: Callable[[Floats], FoldValues]
+
+
+# Gives a copy of the training rows, which not every method needs.
+Background = Callable[[], Floats]

@@ -15,12 +15,13 @@ from kinetrust.deployment.trees import tree_probabilities
 from kinetrust.features.operators import times
 from kinetrust.features.sensor.block import Array
 from kinetrust.models.capabilities import is_linear, model_tags, onnx_outputs
-from kinetrust.models.introspection import last_step, prediction_steps
+from kinetrust.models.introspection import STACK, VOTE, last_step, prediction_steps, vote_shares
 from kinetrust.models.predicting import LEAST_PROBABILITY
 from kinetrust.models.segment_ensemble import Neighbours, SegmentEnsemble
 from kinetrust.models.trees.reading import trees_of
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
+from kinetrust.tasks.calibration import Calibration
 from kinetrust.tasks.predictions import Estimator
 
 # The version that ndonnx writes.
@@ -55,6 +56,49 @@ def _any_model(model: Estimator, x: Array, examples: Floats) -> Array:
     values = _converted(model, x, examples)[1]
     # Of two classes, a support vector machine gives its score for the second, then the opposite.
     return values * -0.5 if _gives_scores(model) and len(model.classes_) == 2 else values
+
+
+@onnx_outputs.register(VOTE)
+def _vote(vote: Estimator, x: Array, examples: Floats) -> Array:
+    answer = _probabilities if vote.voting == "soft" else _choice
+    members = zip(vote.estimators_, vote_shares(vote).tolist(), strict=True)
+    total = sum(answer(member, x, examples) * share for member, share in members)
+    return total if vote.voting == "soft" else _largest(total, len(vote.classes_))
+
+
+@onnx_outputs.register(STACK)
+def _stack(stack: Estimator, x: Array, examples: Floats) -> Array:
+    columns, is_binary = [], len(stack.classes_) == 2
+    for member, method in zip(stack.estimators_, stack.stack_method_, strict=True):
+        if method == "predict_proba":
+            columns.append(_probabilities(member, x, examples)[:, int(is_binary) :])
+        elif method == "predict":
+            best = ndx.argmax(_outputs(member, x, examples), axis=1, keepdims=True)
+            columns.append(ndx.astype(best, ndx.float32))
+        elif _gives_scores(member):
+            scores = _outputs(member, x, examples)
+            columns.append(scores[:, 1:] - scores[:, :1] if is_binary else scores)
+        else:
+            raise InputError("This stack can be exported only with stack_method='auto'.")
+    stacked = stack.transform(examples)
+    joined = ndx.concat([*columns, x] if stack.passthrough else columns, axis=1)
+    answer = _outputs if _gives_scores(stack) else _probabilities
+    return answer(stack.final_estimator_, ndx.reshape(joined, (-1, stacked.shape[1])), stacked)
+
+
+def _probabilities(estimator: Estimator, x: Array, examples: Floats) -> Array:
+    outputs = _outputs(estimator, x, examples)
+    return Calibration().probabilities(outputs) if _gives_scores(estimator) else outputs
+
+
+def _choice(estimator: Estimator, x: Array, examples: Floats) -> Array:
+    return _largest(_outputs(estimator, x, examples), len(estimator.classes_))
+
+
+def _largest(outputs: Array, n_outputs: int) -> Array:
+    """Give 1 for each row's first largest output, and 0 for the others."""
+    best = ndx.argmax(outputs, axis=1, keepdims=True)
+    return ndx.astype(best == ndx.asarray(np.arange(n_outputs)), ndx.float32)
 
 
 def _linear(classifier: Estimator, x: Array, examples: Floats) -> Array:

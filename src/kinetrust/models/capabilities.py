@@ -104,8 +104,7 @@ def is_linear(model: Estimator) -> bool:
     return hasattr(model, "coef_") and not hasattr(model, "support_")
 
 
-@Dispatcher
-def model_tags(model: Estimator) -> ModelTags:
+def conventional_tags(model: Estimator) -> ModelTags:
     """Read an unregistered model's tags from scikit-learn's conventions, and from its parts."""
     parts = [model_tags(part) for part in parts_of(model)]
     # A support vector costs about ten times as much as a neighbour, which BLAS compares.
@@ -120,11 +119,8 @@ def model_tags(model: Estimator) -> ModelTags:
     )
 
 
-model_tags.register("kinetrust.models.trees.forest.Forest")(
-    lambda forest: ModelTags(predicts_likeliest=True)
-)
-
-# Their members are in attribution/methods.py, deployment/classifiers.py and storing.py.
+model_tags: Dispatcher[ModelTags] = Dispatcher(conventional_tags)
+# The built-in members are in attribution/, deployment/classifiers.py and storing.py.
 exact_explainer: Dispatcher[Any] = Dispatcher(lambda model, background: None)
 onnx_outputs: Dispatcher[Any] = Dispatcher(lambda model, x, examples: None)
 storage_name: Dispatcher[str] = Dispatcher(lambda model: "")

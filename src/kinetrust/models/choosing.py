@@ -110,6 +110,8 @@ def choose_model(
     else:
         name = type(model[-1] if hasattr(model, "steps") else model).__name__
         estimator, description = model, f"scikit-learn's {' '.join(repr(model).split())}"
+    if named and (balance or tune) and "cv" in named.settings:
+        raise InputError(f"{name} has inner folds of its own. Leave out --balance and --tune.")
     if tune and named and not named.grid:
         if balance:
             raise InputError(f"{name} balances its own classes. Leave out --balance.")

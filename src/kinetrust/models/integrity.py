@@ -184,6 +184,15 @@ def _check_ensemble(model: Estimator) -> None:
     expect(len(model.memory_.rows) == model.n_members, "number of members")
 
 
+def _check_combination(model: Estimator) -> None:
+    expect(model.estimators_ and model.n_jobs is None, "members")
+    methods = set(getattr(model, "stack_method_", ()))
+    expect(methods <= {"predict_proba", "decision_function", "predict"}, "methods")
+    for member in model.estimators_:
+        expect(np.array_equal(member.classes_, np.arange(len(model.classes_))), "classes")
+        expect(member.n_features_in_ == model.n_features_in_, "number of features")
+
+
 # By name, so that no model's module is imported to check another.
 _CHECKS: dict[str, Callable[[Estimator], None]] = {
     "LinearDiscriminant": _check_linear,
@@ -201,4 +210,6 @@ _CHECKS: dict[str, Callable[[Estimator], None]] = {
     "NuSVC": _check_svm,
     "KNeighborsClassifier": _check_neighbours,
     "SegmentEnsemble": _check_ensemble,
+    "StackingClassifier": _check_combination,
+    "VotingClassifier": _check_combination,
 }

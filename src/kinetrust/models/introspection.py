@@ -1,12 +1,16 @@
-"""Looks inside pipelines and searches."""
+"""Looks inside pipelines, searches, votes and stacks."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
+import numpy as np
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from kinetrust.models.capabilities import model_tags
+from kinetrust.models.capabilities import ModelTags, conventional_tags, model_tags
+from kinetrust.runtime.arrays import Floats
 from kinetrust.tasks.predictions import Estimator
 
+VOTE, STACK = "sklearn.ensemble.VotingClassifier", "sklearn.ensemble.StackingClassifier"
 _SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
 # Where neighbours, kernel methods and Gaussian processes keep their rows.
 _KEPT_ROWS = {"_fit_X", "support_vectors_", "X_fit_", "X_train_", "component_indices_"}
@@ -17,7 +21,7 @@ def pipeline_steps(estimator: Estimator, prefix: str = "") -> list[tuple[str, Es
     if not hasattr(estimator, "steps"):
         return [] if estimator in (None, "passthrough") else [(prefix, estimator)]
     return [
-        own for name, step in estimator.steps for own in pipeline_steps(step, f"{prefix}{name}__")
+        pair for name, step in estimator.steps for pair in pipeline_steps(step, f"{prefix}{name}__")
     ]
 
 
@@ -50,6 +54,20 @@ def column_steps(estimator: Estimator) -> list[Estimator] | None:
         ):
             return None
     return steps
+
+
+def vote_shares(vote: Estimator) -> Floats:
+    """Give the weight of each of a fitted vote's members, as a share of the whole."""
+    weights = np.ones(len(vote.estimators)) if vote.weights is None else np.asarray(vote.weights)
+    kept = weights[[member != "drop" for _, member in vote.estimators]]
+    return kept / kept.sum()
+
+
+@model_tags.register(VOTE, STACK)
+def _ensemble_tags(ensemble: Estimator) -> ModelTags:
+    members = getattr(ensemble, "estimators_", ())
+    cost = sum(model_tags(last_step(member)).prediction_cost for member in members)
+    return replace(conventional_tags(ensemble), prediction_cost=cost)
 
 
 def holds_training_rows(estimator: Estimator) -> str:

@@ -15,7 +15,8 @@ class NamedModel:
     """`grid` holds the settings that tuning tries; `scaled` models get standardised features.
 
     A model without a grid tunes itself. `features` is the feature set that it is made for.
-    A network has no `home`, since it is built for the data, and describes itself.
+    `members` names the models of a vote or a stack. A network has no `home`, since it is built for
+    the data, and describes itself.
     """
 
     description: str = ""
@@ -25,10 +26,13 @@ class NamedModel:
     scaled: bool = False
     aliases: tuple[str, ...] = ()
     features: str = "auto"
+    members: tuple[str, ...] = ()
 
     def build(self) -> Estimator:
         module, _, name = self.home.rpartition(".")
-        return getattr(import_module(module), name)(**self.settings)
+        members = [(member, MODELS[member].build()) for member in self.members]
+        settings = {"estimators": members, **self.settings} if members else self.settings
+        return getattr(import_module(module), name)(**settings)
 
 
 _FOREST_GRID: dict[str, Sequence[Any]] = {
@@ -106,6 +110,20 @@ MODELS = {
         "kinetrust.models.segment_ensemble.SegmentEnsemble",
         aliases=("segmentensemble", "bmiensemble", "knnensemble"),
         features="limbs",
+    ),
+    "vote": NamedModel(
+        "the mean probability of linear discriminant analysis and a random forest of 100 trees",
+        "sklearn.ensemble.VotingClassifier",
+        {"voting": "soft"},
+        grid={"weights": [(3, 1), (1, 1), (1, 3)]},
+        members=("linear", "forest"),
+    ),
+    "stack": NamedModel(
+        "logistic regression on the probabilities of linear discriminant analysis and a random "
+        "forest of 100 trees, stacked in three inner folds of the training people",
+        "sklearn.ensemble.StackingClassifier",
+        {"cv": 3},
+        members=("linear", "forest"),
     ),
     "mlp": NamedModel(),
     "gru": NamedModel(features="raw"),

@@ -72,14 +72,19 @@ def calibration_from_validation(
 
 
 def class_scores(estimator: Estimator, x: Floats) -> Floats:
-    """Give each of the estimator's own classes its score less the average score.
+    """Give the centred scores of the classes that the estimator knows."""
+    return centred(estimator.decision_function(x))
 
-    Only differences between scores decide, so what all classes share is taken out.
+
+def centred(scores: Floats) -> Floats:
+    """Take the mean from the last axis, since only differences between classes decide.
+
+    A single score is that of the second of two classes.
     """
-    scores = estimator.decision_function(x)
-    if scores.ndim == 1:
-        scores = np.column_stack([np.zeros_like(scores), scores])
-    return scores - scores.mean(axis=1, keepdims=True)
+    scores = scores[:, None] if scores.ndim == 1 else scores
+    if scores.shape[-1] == 1:
+        scores = np.concatenate([np.zeros_like(scores), scores], axis=-1)
+    return scores - scores.mean(axis=-1, keepdims=True)
 
 
 def for_all_classes(values: Floats, classes: Ints, n_classes: int) -> Floats:

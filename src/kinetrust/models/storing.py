@@ -47,6 +47,8 @@ _CLASSIFIERS = {
     "sklearn.ensemble._hist_gradient_boosting.gradient_boosting": (
         "HistGradientBoostingClassifier",
     ),
+    "sklearn.ensemble._stacking": ("StackingClassifier",),
+    "sklearn.ensemble._voting": ("VotingClassifier",),
     "sklearn.linear_model._logistic": ("LogisticRegression",),
     "sklearn.naive_bayes": ("GaussianNB",),
     "sklearn.neighbors._classification": ("KNeighborsClassifier",),
@@ -77,6 +79,7 @@ _PARTS = {
     "sklearn.preprocessing._label": ("LabelEncoder",),
     "sklearn.tree._classes": ("DecisionTreeRegressor", "ExtraTreeClassifier"),
     "sklearn.tree._tree": ("Tree",),
+    "sklearn.utils._bunch": ("Bunch",),
 }
 # Kinetrust's classes are found by their names alone, so that a file outlives their modules.
 _HOMES = {
@@ -143,7 +146,7 @@ def load_estimator(saved: bytes, name: object) -> Estimator:
         *transformers, model = prediction_steps(estimator)
         expect(all(_is_among(_name(step), _TRANSFORMERS) for step in transformers), "steps")
         expect(storage_name(model) or _is_among(_name(model), _CLASSIFIERS), "classifier")
-        for step in [] if model_tags(model).network else [*transformers, model]:
+        for step in [] if model_tags(model).costly else [*transformers, model]:
             check_step(step)
         check_parts(estimator)
         return estimator

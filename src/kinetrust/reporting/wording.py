@@ -57,6 +57,7 @@ _FEATURE_SETS = {
 _METHODS = {
     "linear": "exact linear SHAP values of the class scores, against the fold’s training mean",
     "tree": "exact path-dependent Tree SHAP values",
+    "registered": "the SHAP values of the function that was registered for the model",
     "deep": "Deep SHAP values of the chosen class’s score against its rival’s, with training "
     "windows of the fold as the background",
     "expected-gradients": "expected gradients of the chosen class’s score against its rival’s, "

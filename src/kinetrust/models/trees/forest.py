@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from kinetrust.models.capabilities import ModelTags, model_tags
 from kinetrust.models.trees.flat import TreeEnsemble, Trees
 from kinetrust.models.trees.growing import Nodes, add_votes, grow_trees, rank_columns
 from kinetrust.models.trees.reading import read_trees
@@ -39,7 +40,6 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The fewest distinct rows in a leaf: an integer, or a float for a share of the rows.
     """
 
-    predicts_likeliest = True
     roots_: Ints
     left_: Ints
     feature_: Ints
@@ -128,6 +128,9 @@ def _(forest: Forest) -> TreeEnsemble:
         sums_to_one=True,
     )
     return TreeEnsemble(trees, forest.predict_proba, 1 / n_trees)
+
+
+model_tags.register(Forest)(lambda forest: ModelTags(predicts_likeliest=True))
 
 
 def _features_a_split(setting: Any, n_features: int) -> int:
