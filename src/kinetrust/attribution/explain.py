@@ -38,9 +38,9 @@ def explain(
 ) -> Explanation:
     """Find out what the model relies on, as SHAP values of held-out windows.
 
-    Linear models and trees are explained exactly, and networks by Deep SHAP, or where an operator
-    has no rule, by expected gradients. Any other model is explained by sampling over groups of
-    features. The background is always the fold's own training data.
+    Linear models, trees and weighted sums of trees are explained exactly, and networks by Deep
+    SHAP, or where an operator has no rule, by expected gradients. Any other model is explained by
+    sampling over groups of features. The background is always the fold's own training data.
 
     Parameters
     ----------
@@ -59,6 +59,17 @@ def explain(
         For networks: how many training windows to compare with, taken evenly from all classes.
     seed
         By default, the evaluation's.
+
+    Returns
+    -------
+    Explanation
+        Its `values` are shaped (windows, features, classes).
+
+    Examples
+    --------
+    >>> result = kt.evaluate(kt.window(kt.simulate(people=3, seconds_per_class=10)), protocols=[])
+    >>> kt.explain(result).method
+    'linear'
     """
     if not isinstance(result, Evaluation):
         raise InputError(f"explain takes the result of kt.evaluate, not {type(result).__name__}.")

@@ -27,6 +27,18 @@ def export(
         What `evaluate` returned, or a run folder.
     include_training_rows
         Allow a model that keeps the features of its training windows, as k-NN and SVM do.
+
+    Returns
+    -------
+    Path
+        The file that was written.
+
+    Examples
+    --------
+    >>> x, y, people = np.eye(12), np.arange(12) % 2, np.arange(12) // 4
+    >>> result = kt.evaluate(kt.Windows.from_arrays(x, labels=y, subjects=people), "linear")
+    >>> kt.export(result, "model.onnx").name
+    'model.onnx'
     """
     if isinstance(result, Evaluation):
         return write_onnx(final_model(result), path, include_training_rows=include_training_rows)

@@ -70,8 +70,10 @@ class FinalModel:
             return self
         x, codes, people, seed = self.lesson
         fitted = fit_fold(self.estimator, x, codes, people, seed)
-        own = calibration_from_validation(x, codes, people, fitted, np.arange(len(x)))
-        return replace(self, estimator=fitted, calibration=own or self.calibration, lesson=None)
+        held_out = calibration_from_validation(x, codes, people, fitted, np.arange(len(x)))
+        return replace(
+            self, estimator=fitted, calibration=held_out or self.calibration, lesson=None
+        )
 
     def without_range(self) -> Self:
         """Give a model to which no input is unfamiliar."""
@@ -163,8 +165,8 @@ def wrap_fitted(
 
     usual = np.concatenate(
         [
-            rng.permutation(rows[own])[:_FAMILIAR_A_CLASS]
-            for own in rows_by_code(windows.class_codes[rows])
+            rng.permutation(rows[members])[:_FAMILIAR_A_CLASS]
+            for members in rows_by_code(windows.class_codes[rows])
         ]
     )
     batches = [
@@ -174,7 +176,7 @@ def wrap_fitted(
     ]
     traits = [measure_traits(take(batch), contract.channels, contract.layout) for batch in batches]
     familiarity = Familiarity.learn(
-        traits[0]._replace(values=np.concatenate([own.values for own in traits])),
+        traits[0]._replace(values=np.concatenate([batch.values for batch in traits])),
         windows.class_codes[np.concatenate(batches)],
     )
     return FinalModel(contract, plan, estimator, calibration, familiarity, examples, seen)
@@ -195,9 +197,7 @@ def _about(result: Evaluation) -> dict[str, Any]:
                 if use.partition(",")[0] in ("subject", "time")
             },
         },
-        "critical": [
-            [own.code, own.message] for own in result.findings if own.severity == "critical"
-        ],
+        "critical": [[f.code, f.message] for f in result.findings if f.severity == "critical"],
     }
     if result.headline == "new_subject":
         scores = result.scores[result.headline]

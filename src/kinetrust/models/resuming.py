@@ -75,9 +75,9 @@ def fingerprint(*arrays: Floats | Ints) -> str:
     if _folder.get() is None:
         return ""
     digest = hashlib.sha256()
-    for own in arrays:
-        digest.update(f"{own.shape}{own.dtype.str}".encode())
-        digest.update(np.ascontiguousarray(own).data)
+    for array in arrays:
+        digest.update(f"{array.shape}{array.dtype.str}".encode())
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
 

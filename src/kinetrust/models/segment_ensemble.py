@@ -122,7 +122,7 @@ class SegmentEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                         )
                         settings = measure._replace(k=k, weights=weights)
                         hits[member][settings] = hits[member].get(settings, 0) + right
-        return [max(own, key=own.__getitem__, default=Neighbours()) for own in hits]
+        return [max(scores, key=scores.__getitem__, default=Neighbours()) for scores in hits]
 
 
 @model_tags.register(SegmentEnsemble)

@@ -19,10 +19,10 @@ def smote(views: Floats, codes: Ints, seed: int | None) -> tuple[Floats, Ints]:
     for rows in classes:
         if not (n_new := max(map(len, classes)) - len(rows)):
             continue
-        own = views.take(rows, axis=1)
-        nearest = _neighbours(own)
+        members = views.take(rows, axis=1)
+        nearest = _neighbours(members)
         starts, picks = (rng.integers(n, size=(len(views), n_new)) for n in nearest.shape[1:])
-        flat, offsets = own.reshape(-1, own.shape[2]), each * len(rows)
+        flat, offsets = members.reshape(-1, members.shape[2]), each * len(rows)
         here, there = (
             flat.take(at + offsets, axis=0) for at in (starts, nearest[each, starts, picks])
         )

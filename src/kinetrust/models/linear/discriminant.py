@@ -45,6 +45,11 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         One row and one value for each of `classes_`, on the features' own scale.
     mean_
         The mean training row.
+
+    Examples
+    --------
+    >>> kt.LinearDiscriminant().fit([[0], [1], [8], [9]], [0, 0, 1, 1]).predict([[2], [7]])
+    array([0, 1])
     """
 
     def __init__(self, shrinkage: float | None = None) -> None:
@@ -73,39 +78,39 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         so a held-out part cannot reach its model even through rounding.
         """
         classes, parts = np.arange(codes.max() + 1), [split.test for split in splits]
-        teams = np.array_split(np.arange(len(parts)), math.isqrt(len(parts) - 1) + 1)
+        blocks = np.array_split(np.arange(len(parts)), math.isqrt(len(parts) - 1) + 1)
 
         def scatter_of(members: Sequence[int] | Ints) -> Scatter:
             return Scatter.of(x, codes, np.concatenate([parts[i] for i in members]), len(classes))
 
-        def fit_team(index: int) -> list[Estimator]:
-            outside = Scatter.merge(_without(team_sums, index))
-            own = [scatter_of([member]) for member in teams[index]]
+        def fit_block(index: int) -> list[Estimator]:
+            outside = Scatter.merge(_without(block_sums, index))
+            inside = [scatter_of([member]) for member in blocks[index]]
             folds = (
-                Scatter.merge([outside, *_without(own, i)])
+                Scatter.merge([outside, *_without(inside, i)])
                 if sum(map(len, splits[member])) == n_rows
                 else without_others(splits[member].train)
-                for i, member in enumerate(teams[index])
+                for i, member in enumerate(blocks[index])
             )
             return [clone(self)._fit_scatter(scatter, classes) for scatter in folds]
 
         def without_others(train: Ints) -> Scatter:
             """A balanced fold also leaves out people whom it does not test."""
-            whole = np.bincount(team_of[train], minlength=len(teams)) == team_sizes
-            rest = train[~whole[team_of[train]]]
-            sums = [team_sums[team] for team in np.flatnonzero(whole)]
+            whole = np.bincount(block_of[train], minlength=len(blocks)) == block_sizes
+            rest = train[~whole[block_of[train]]]
+            sums = [block_sums[block] for block in np.flatnonzero(whole)]
             if rest.size:
                 sums.append(Scatter.of(x, codes, rest, len(classes)))
             return Scatter.merge(sums)
 
-        team_of = np.full(len(x), -1)
-        for team, members in enumerate(teams):
-            team_of[np.concatenate([parts[i] for i in members])] = team
-        team_sizes = np.bincount(team_of[team_of >= 0])
-        n_rows = team_sizes.sum()
-        team_sums = list(in_threads(scatter_of, teams, step=step, jobs=jobs))
-        fitted = in_threads(fit_team, list(range(len(teams))), step=step, jobs=jobs)
-        return [model for team in fitted for model in team]
+        block_of = np.full(len(x), -1)
+        for block, members in enumerate(blocks):
+            block_of[np.concatenate([parts[i] for i in members])] = block
+        block_sizes = np.bincount(block_of[block_of >= 0])
+        n_rows = block_sizes.sum()
+        block_sums = list(in_threads(scatter_of, blocks, step=step, jobs=jobs))
+        fitted = in_threads(fit_block, list(range(len(blocks))), step=step, jobs=jobs)
+        return [model for block in fitted for model in block]
 
     def fit_subsets(
         self, x: Floats, codes: Ints, subsets: Sequence[Ints], *, step: str, jobs: int | None
@@ -127,8 +132,8 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return memberships[rows[0]], Scatter.of(x, codes, rows, len(classes))
 
         def add(place: int) -> None:
-            if own := [scatter for members, scatter in sums if members >> place & 1]:
-                totals[place] = [Scatter.merge([*totals[place], *own])]
+            if shared := [scatter for members, scatter in sums if members >> place & 1]:
+                totals[place] = [Scatter.merge([*totals[place], *shared])]
 
         def solve(total: list[Scatter]) -> Estimator:
             return clone(self)._fit_scatter(total[0], classes)

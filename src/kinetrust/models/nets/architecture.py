@@ -44,7 +44,7 @@ class Architecture:
 
 
 @dataclass(frozen=True)
-class OwnModule(Architecture):
+class UserModule(Architecture):
     """A copy of the user's module.
 
     Every weight that learns starts anew, since it may have seen the test people. Layers that are
@@ -103,6 +103,6 @@ def _starting_constant(weight: torch.Tensor) -> float | None:
 
 def _reset(layer: nn.Module) -> None:
     weights = list(layer.parameters())
-    if not weights or all(own.requires_grad for own in weights):
+    if not weights or all(weight.requires_grad for weight in weights):
         for name in ("reset_parameters", "_reset_parameters"):
             getattr(layer, name, lambda: None)()

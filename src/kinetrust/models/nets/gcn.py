@@ -33,6 +33,12 @@ class GCN(Architecture):
         The frames that a block's convolution in time spans.
     distortion
         The strength of augmentation; 0 for none.
+
+    Examples
+    --------
+    >>> arm = kt.Layout.of(["shoulder", "elbow", "wrist"], [-1, 0, 1])
+    >>> kt.Network(kt.GCN(arm, kernel=3)).settled_plan.epochs
+    80
     """
 
     layout: Layout
@@ -100,10 +106,8 @@ class GraphNetwork(nn.Module):
             return values
 
         branches = zip(self.stems, x.chunk(len(BRANCHES), dim=1), strict=True)
-        ordered = (
-            (stem, own.contiguous(memory_format=torch.channels_last)) for stem, own in branches
-        )
-        joined = torch.cat([through(*own) for own in ordered], dim=1)
+        stems = [through(s, b.contiguous(memory_format=torch.channels_last)) for s, b in branches]
+        joined = torch.cat(stems, dim=1)
         return self.head(through(self.blocks, joined).mean(dim=(2, 3)))
 
 

@@ -11,6 +11,19 @@ from kinetrust.models.nets.recurrence import last_state
 
 @dataclass(frozen=True)
 class GRU(Architecture):
+    """A gated recurrent network on windows shaped (channels, samples), to give to `Network`.
+
+    Parameters
+    ----------
+    units
+        The size of its state.
+
+    Examples
+    --------
+    >>> kt.GRU(32).in_words
+    'a gated recurrent network (GRU) of 32 units'
+    """
+
     units: int = 128
 
     plan = Plan(

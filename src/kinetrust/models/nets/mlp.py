@@ -10,6 +10,19 @@ from kinetrust.models.nets.plan import Plan
 
 @dataclass(frozen=True)
 class MLP(Architecture):
+    """A perceptron on features, to give to `Network`.
+
+    Parameters
+    ----------
+    units
+        The width of its one hidden layer.
+
+    Examples
+    --------
+    >>> kt.MLP(16).in_words
+    'a perceptron with one hidden layer of 16 units'
+    """
+
     units: int = 48
 
     plan = Plan(

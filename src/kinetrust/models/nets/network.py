@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from kinetrust.data.splits import split_inside
 from kinetrust.models.capabilities import ModelTags, model_tags
-from kinetrust.models.nets.architecture import Architecture, OwnModule
+from kinetrust.models.nets.architecture import Architecture, UserModule
 from kinetrust.models.nets.plan import Plan
 from kinetrust.models.nets.running import (
     Cost,
@@ -66,7 +66,7 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The people who choose among the checkpoints, by macro F1: a share of the training people, or
         a list of them. Without any, the last epoch is kept.
     n_outputs
-        How many classes the data has, for a fold that lacks one. The labels are then their places.
+        How many classes the data has, for a fold that lacks one. Then `y` holds class indices.
 
     Attributes
     ----------
@@ -79,6 +79,11 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The device, seconds and peak memory of training.
     validation_rows_
         The places in `X` of the validation people.
+
+    Examples
+    --------
+    >>> kt.Network(kt.MLP(), epochs=1).fit(np.eye(4), [0, 0, 1, 1]).predict_proba(np.eye(4)).shape
+    (4, 2)
     """
 
     def __init__(
@@ -96,8 +101,8 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def design(self) -> Architecture:
-        own = self.architecture
-        return own if isinstance(own, Architecture) else OwnModule(own)
+        given = self.architecture
+        return given if isinstance(given, Architecture) else UserModule(given)
 
     @property
     def tags(self) -> ModelTags:
@@ -143,7 +148,7 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             measures: tuple[float, ...] = ()
             if epoch in kept:
                 weights = module.state_dict().items()
-                self.checkpoints_[epoch] = {k: own.to("cpu", copy=True) for k, own in weights}
+                self.checkpoints_[epoch] = {k: w.to("cpu", copy=True) for k, w in weights}
                 measures = _measure(self.class_scores(held_x), codes[held]) if held.size else ()
             self.history_.append(Epoch(epoch, loss, *measures))
             announce(_STEP, epoch, plan.epochs)
@@ -165,7 +170,7 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             inputs = self.design.inputs(shape).eval()
             derived = tuple(inputs(torch.zeros(1, *shape)).shape[1:])
             n_known = len(self.classes_)
-            if isinstance(self.design, OwnModule) and (self.n_outputs or 0) > n_known:
+            if isinstance(self.design, UserModule) and (self.n_outputs or 0) > n_known:
                 whole = self.design.body(derived, self.n_outputs or 0)
                 body: nn.Module = nn.Sequential(whole, _Columns(self.classes_.tolist()))
             else:
@@ -187,6 +192,7 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.arange(0)
 
     def class_scores(self, X: ArrayLike) -> Floats:
+        """Give the logits, shaped (windows, classes)."""
         check_is_fitted(self)
         return in_batches(self.module_, device_of(self.module_), np.asarray(X)).numpy()
 
@@ -201,16 +207,16 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weights = self.module_.state_dict() if epoch is None else self.checkpoints_[epoch]
         notes = {"kinetrust_format": CHECKPOINT_FORMAT, "outputs": self.classes_.tolist()}
         return safetensors.torch.save(
-            {name: own.cpu().contiguous().clone() for name, own in weights.items()},
+            {name: weight.cpu().contiguous().clone() for name, weight in weights.items()},
             {key: json.dumps(value) for key, value in notes.items()},
         )
 
     def state(self) -> bytes:
         """Give all that `fit` found, for `restore`."""
         weights = {
-            f"{epoch}/{name}": own.numpy()
+            f"{epoch}/{name}": weight.numpy()
             for epoch, checkpoint in self.checkpoints_.items()
-            for name, own in checkpoint.items()
+            for name, weight in checkpoint.items()
         }
         notes = json.dumps([self.input_shape_, self.epoch_, self.history_, self.cost_])
         arrays: dict[str, Any] = {
@@ -222,14 +228,15 @@ class Network(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return file.getvalue()
 
     def restore(self, state: bytes) -> Self:
+        """Become the fitted network that gave this `state`."""
         arrays = dict(np.load(BytesIO(state), allow_pickle=False))
         shape, self.epoch_, history, cost = json.loads(str(arrays.pop("notes")))
         self.classes_, self.validation_rows_ = arrays.pop("classes"), arrays.pop("held")
         self.input_shape_, self.cost_ = tuple(shape), Cost(*cost)
-        self.history_, self.checkpoints_ = [Epoch(*own) for own in history], {}
-        for key, own in arrays.items():
+        self.history_, self.checkpoints_ = [Epoch(*epoch) for epoch in history], {}
+        for key, weight in arrays.items():
             epoch, _, name = key.partition("/")
-            self.checkpoints_.setdefault(int(epoch), {})[name] = torch.tensor(own)
+            self.checkpoints_.setdefault(int(epoch), {})[name] = torch.tensor(weight)
         self.module_ = self.build(self.input_shape_).to(best_device())
         self.module_.load_state_dict(self.checkpoints_[self.epoch_])
         return self

@@ -20,6 +20,11 @@ class Plan:
     replay
         On a GPU, record a step once as a CUDA graph and replay it. The module's forward pass must
         then never branch on a tensor's values.
+
+    Examples
+    --------
+    >>> kt.Network(kt.GRU(), kt.Plan(epochs=5, anneal=True)).settled_plan.epochs
+    5
     """
 
     epochs: int = 20

@@ -28,7 +28,7 @@ def best_device() -> torch.device:
 
 
 def device_of(module: nn.Module) -> torch.device:
-    return next((own.device for own in module.state_dict().values()), torch.device("cpu"))
+    return next((tensor.device for tensor in module.state_dict().values()), torch.device("cpu"))
 
 
 @contextmanager
@@ -106,9 +106,9 @@ def in_batches(
     size = max(_FEWEST_ROWS, _BATCH_VALUES[device.type] // rows[0].numel())
     if device.type == "cpu" and rows.ndim > 2:
         size = min(size, _MOST_SIGNALS_ON_CPU)
-    batches = zip(*(own.split(size) for own in (rows, *more)), strict=True)
+    batches = zip(*(tensor.split(size) for tensor in (rows, *more)), strict=True)
     with torch.no_grad(), full_precision():
-        return torch.cat([function(*(own.to(device) for own in batch)).cpu() for batch in batches])
+        return torch.cat([function(*(t.to(device) for t in batch)).cpu() for batch in batches])
 
 
 def as_tensor(x: Floats | Tensor) -> Tensor:

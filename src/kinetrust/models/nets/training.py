@@ -42,7 +42,7 @@ def train(
     if plan.weigh_classes:
         counts = targets.bincount()
         weights = len(rows) / (counts.count_nonzero() * counts[targets])
-    learnt = [own for own in module.parameters() if own.requires_grad]
+    learnt = [weight for weight in module.parameters() if weight.requires_grad]
     replay = plan.replay and device.type == "cuda"
     rate, total = torch.tensor(plan.learning_rate, device=device), torch.zeros((), device=device)
     optimiser = torch.optim.AdamW(
@@ -66,7 +66,7 @@ def train(
 
     take_step, losses = _replayed(step) if replay else step, []
     # Batch normalisation cannot learn from one row, so a lone last row waits for another epoch.
-    normalises = any(isinstance(own, nn.BatchNorm1d) for own in module.modules())
+    normalises = any(isinstance(layer, nn.BatchNorm1d) for layer in module.modules())
     n_used = len(rows) - (normalises and len(rows) % plan.batch_size == 1)
     with seeded(seed), torch.backends.cudnn.flags(enabled=True, deterministic=True):
         for epoch in range(plan.epochs):

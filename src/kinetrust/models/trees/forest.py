@@ -38,6 +38,11 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         their number, a float for their share, or None for all.
     min_samples_leaf
         The fewest distinct rows in a leaf: an integer, or a float for a share of the rows.
+
+    Examples
+    --------
+    >>> kt.Forest(random_state=0).fit([[0], [1], [8], [9]], [0, 0, 1, 1]).predict([[0], [9]])
+    array([0, 1])
     """
 
     roots_: Ints
@@ -81,7 +86,7 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         def grow(task: int) -> list[Nodes]:
             rng, n_trees = generators[task], min(_TREES_A_TASK, self.n_estimators - firsts[task])
             draws = rng.integers(len(x), size=(n_trees, len(x)))
-            weights = np.array([np.bincount(own, minlength=len(x)) for own in draws])
+            weights = np.array([np.bincount(rows, minlength=len(x)) for rows in draws])
             seeds = rng.integers(2**63, size=n_trees)
             return grow_trees(x, ranks, codes, weights, n_tried, least, seeds)
 

@@ -84,9 +84,9 @@ def grow_trees(
         np.empty(n_classes, np.int64),
     )
     trees = []
-    for own, seed in zip(weights, seeds.tolist(), strict=True):
-        rows = np.flatnonzero(own)
-        tags = own[rows] << _WEIGHT_SHIFT | codes[rows]
+    for counts, seed in zip(weights, seeds.tolist(), strict=True):
+        rows = np.flatnonzero(counts)
+        tags = counts[rows] << _WEIGHT_SHIFT | codes[rows]
         work = _Work(rows, tags, *scratch, np.arange(x.shape[1]))  # type: ignore[call-arg]
         n_nodes = _grow(x, ranks, nodes, work, n_tried, least, seed)
         trees.append(Nodes._make(field[:n_nodes].copy() for field in nodes))

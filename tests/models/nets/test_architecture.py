@@ -3,7 +3,7 @@ import torch
 from torch import nn
 from torch.nn.utils.parametrizations import weight_norm
 
-from kinetrust.models.nets.architecture import OwnModule
+from kinetrust.models.nets.architecture import UserModule
 from kinetrust.models.nets.running import seeded
 
 
@@ -25,7 +25,7 @@ class Bare(nn.Module):
 
 def started(module):
     with seeded(0):
-        return OwnModule(module).body((8,), 3)
+        return UserModule(module).body((8,), 3)
 
 
 @pytest.fixture
