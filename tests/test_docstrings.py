@@ -49,7 +49,8 @@ def test_a_public_name_has_its_sections(name):
 def test_public_methods_have_docstrings(name):
     item = getattr(kt, name)
     methods = public_methods(item) if inspect.isclass(item) else []
-    assert not [key for key, method in methods if not (method.__doc__ or key in STANDARD_METHODS)]
+    # An override inherits its base's docstring.
+    assert {key for key, method in methods if not inspect.getdoc(method)} <= STANDARD_METHODS
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -25,7 +25,9 @@ def explainer_of(estimator: Estimator, background: Background) -> Explainer | No
     def transform(x: Floats) -> Floats:
         return reduce(lambda rows, step: step.transform(rows), steps or (), x)
 
-    if steps is not None and (inner := exact_explainer(model, lambda: transform(background()))):
+    # Probed as a whole, a linear pipeline gives an empty cell exactly nothing.
+    is_probed = steps is None or (steps and model_tags(model).from_sums)
+    if not is_probed and (inner := exact_explainer(model, lambda: transform(background()))):
         return Explainer(inner.name, inner.unit, lambda x: inner.explain(transform(x)))
     return probed_explainer(estimator, background()) if hasattr(model, "coef_") else None
 

@@ -35,8 +35,7 @@ def export(
 
     Examples
     --------
-    >>> x, y, people = np.eye(12), np.arange(12) % 2, np.arange(12) // 4
-    >>> result = kt.evaluate(kt.Windows.from_arrays(x, labels=y, subjects=people), "linear")
+    >>> result = kt.evaluate(kt.window(kt.simulate(people=3, seconds_per_class=10)), protocols=[])
     >>> kt.export(result, "model.onnx").name
     'model.onnx'
     """
