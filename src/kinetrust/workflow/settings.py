@@ -14,8 +14,8 @@ class Analysis:
     ----------
     model
         auto (the default), linear, forest, extra-trees, gradient-boosting, decision-tree,
-        naive-bayes, knn, logistic, svm, ensemble, or the networks mlp, gru, gcn and gcn-large. Give
-        several, as in `linear,forest`, to rank them; the first is reported in full.
+        naive-bayes, knn, logistic, svm, ensemble, vote, stack, or the networks mlp, gru, gcn and
+        gcn-large. Give several, as in `linear,forest`, to rank them; the first is reported in full.
     features
         The feature set; by default rich for sensors, motion for skeletons, or a table's own.
     protocols
