@@ -109,7 +109,7 @@ def _linear(classifier: Estimator, x: Array, examples: Floats) -> Array:
     # Measured from a usual row, large weights that cancel lose nothing in single precision.
     usual = np.median(examples, axis=0).astype(np.float32)
     weights32, offsets = (
-        ndx.asarray(own.astype(np.float32)) for own in (weights.T, weights @ usual + intercepts)
+        ndx.asarray(a.astype(np.float32)) for a in (weights.T, weights @ usual + intercepts)
     )
     return times(x - ndx.asarray(usual), weights32) + offsets
 
@@ -119,7 +119,7 @@ def _segment_votes(ensemble: SegmentEnsemble, x: Array, examples: Floats) -> Arr
     if set(ensemble.settings_) != {Neighbours()}:
         raise InputError("A tuned ensemble cannot be exported. Run it without --tune.")
     memory = ensemble.memory_
-    known, mean, scale = (ndx.asarray(own) for own in (memory.rows, memory.mean, memory.scale))
+    known, mean, scale = map(ndx.asarray, (memory.rows, memory.mean, memory.scale))
     views = (ndx.reshape(x, (-1, *memory.mean.shape)) - mean) / scale
     present = ~ndx.isnan(views) & ndx.asarray(memory.seen)
     gaps = ndx.where(present[:, :, None, :], ndx.abs(views[:, :, None, :] - known), 0.0)
@@ -178,4 +178,4 @@ def _converting(name: str) -> Iterator[None]:
 
 
 def inlined(model: onnx.ModelProto, x: Array) -> list[Array]:
-    return [ndx.asarray(own) for own in spox.inline(model)(x.unwrap_spox()).values()]
+    return [ndx.asarray(output) for output in spox.inline(model)(x.unwrap_spox()).values()]

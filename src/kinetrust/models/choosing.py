@@ -1,7 +1,7 @@
 """From what the user asked for to an estimator that is ready for the folds."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
@@ -53,7 +53,7 @@ def _check_no_leak(model: Estimator) -> None:
             "have seen the test people. Give it unfrozen."
         )
     # Only a step that gets the fold's own rows can be told whose they are.
-    steps = takewhile(lambda own: not hasattr(own[1], "fit_resample"), pipeline_steps(model))
+    steps = takewhile(lambda pair: not hasattr(pair[1], "fit_resample"), pipeline_steps(model))
     reachable = {f"{prefix}cv" for prefix, _ in steps}
     if hidden := [
         key for key in settings if key.rpartition("__")[2] == "cv" and key not in reachable
@@ -89,7 +89,6 @@ def choose_model(
     seed: int,
 ) -> ModelChoice:
     """Put together imputing, balancing, scaling and tuning, so that all are fitted in the fold."""
-    named, classes = None, windows.classes
     if wants_network(model):
         if balance or tune:
             raise InputError(
@@ -99,24 +98,44 @@ def choose_model(
         return _choose_network(model, windows, feature_set, epochs, seed)
     if feature_set in SEQUENCES:
         raise InputError(f"Only a network reads the feature set {feature_set}. Choose another.")
-    if isinstance(model, str):
-        name = model_name(model)
-        name = name if name != "auto" else "forest" if feature_set == "ready" else "linear"
-        named = MODELS[name]
+    name, named = _look_up(model, feature_set)
+    if named:
         estimator, description = named.build(), named.description
-    elif isinstance(model, NamedModel):
-        named, estimator, description = model, model.build(), model.description
-        name = type(estimator).__name__
+    elif tune:
+        raise InputError(
+            "tune is for named models. Wrap your own in GridSearchCV; its folds will keep people "
+            "apart."
+        )
     else:
-        name = type(model[-1] if hasattr(model, "steps") else model).__name__
         estimator, description = model, f"scikit-learn's {' '.join(repr(model).split())}"
+    grid = named.grid if named and tune else {}
     if named and (balance or tune) and "cv" in named.settings:
         raise InputError(f"{name} has inner folds of its own. Leave out --balance and --tune.")
-    if tune and named and not named.grid:
+    if tune and not grid:
         if balance:
             raise InputError(f"{name} balances its own classes. Leave out --balance.")
-        estimator, tune = estimator.set_params(tune=True), False
+        estimator.set_params(tune=True)
         description += ", each tuned in inner folds of the training people"
+    choice = ModelChoice(name, description, estimator)
+    choice = _with_steps(choice, empty_cells, balance, bool(named and named.scaled), seed)
+    choice = _tuned(choice, grid)
+    return replace(choice, estimator=_prepared(choice.estimator, windows.classes, seed))
+
+
+def _look_up(model: str | Estimator, feature_set: str) -> tuple[str, NamedModel | None]:
+    if isinstance(model, NamedModel):
+        return type(model.build()).__name__, model
+    if not isinstance(model, str):
+        return type(model[-1] if hasattr(model, "steps") else model).__name__, None
+    name = model_name(model)
+    name = name if name != "auto" else "forest" if feature_set == "ready" else "linear"
+    return name, MODELS[name]
+
+
+def _with_steps(
+    choice: ModelChoice, empty_cells: bool, balance: str | None, scaled: bool, seed: int
+) -> ModelChoice:
+    estimator, description = choice.estimator, choice.description
     steps, pipeline = [], type(estimator) if hasattr(estimator, "steps") else Pipeline
     if empty_cells and (balance or not takes_empty_cells(estimator)):
         from sklearn.impute import SimpleImputer
@@ -130,33 +149,25 @@ def choose_model(
 
         steps.append(("balance_classes", sampler(balance, seed)))
         description += f", with the training classes balanced by {BALANCING[balance]}"
-    if named and named.scaled:
+    if scaled:
         steps.append(("scale", StandardScaler()))
-    if steps:
-        estimator = pipeline(
-            [
-                *steps,
-                *(
-                    (at.replace("__", "_").rstrip("_") or "model", own)
-                    for at, own in pipeline_steps(estimator)
-                ),
-            ]
-        )
-        _check_no_leak(estimator)
-    if tune:
-        if not named:
-            raise InputError(
-                "tune is for named models. Wrap your own in GridSearchCV; its folds will keep "
-                "people apart."
-            )
-        from sklearn.model_selection import GridSearchCV
+    if not steps:
+        return choice
+    for prefix, step in pipeline_steps(estimator):
+        steps.append((prefix.replace("__", "_").rstrip("_") or "model", step))
+    _check_no_leak(pipeline(steps))
+    return ModelChoice(choice.name, description, pipeline(steps))
 
-        grid = {f"model__{key}" if steps else key: list(own) for key, own in named.grid.items()}
-        estimator = GridSearchCV(estimator, grid, cv=3)
-        description += (
-            f", with {listing(named.grid)} then tuned in inner folds of the training people"
-        )
-    return ModelChoice(name, description, _prepared(estimator, classes, seed))
+
+def _tuned(choice: ModelChoice, grid: Mapping[str, Sequence[Any]]) -> ModelChoice:
+    if not grid:
+        return choice
+    from sklearn.model_selection import GridSearchCV
+
+    prefix, _ = pipeline_steps(choice.estimator)[-1]
+    search = GridSearchCV(choice.estimator, {prefix + key: list(grid[key]) for key in grid}, cv=3)
+    tuning = f", with {listing(grid)} then tuned in inner folds of the training people"
+    return ModelChoice(choice.name, choice.description + tuning, search)
 
 
 def wants_network(model: str | Estimator) -> bool:
@@ -186,7 +197,7 @@ def _choose_network(
     if epochs is not None:
         network.set_params(epochs=epochs)
     if isinstance(network.validation, list | tuple):
-        if unknown := [own for own in map(str, network.validation) if own not in windows.people]:
+        if unknown := [who for who in map(str, network.validation) if who not in windows.people]:
             raise InputError(f"validation names {listing(unknown)}, who is not in the data.")
         # Inside a fold, people go by their codes.
         network.set_params(validation=[windows.people.index(str(p)) for p in network.validation])
@@ -223,7 +234,7 @@ def _prepared(estimator: Estimator, classes: tuple[str, ...], seed: int) -> Esti
 
     def prepare_grid(grid: Any) -> Any:
         if not isinstance(grid, dict):
-            return [prepare_grid(own) for own in grid]
+            return [prepare_grid(part) for part in grid]
         return {
             key: [
                 _prepared(v, classes, seed) if hasattr(v, "get_params") else prepare(key, v)
