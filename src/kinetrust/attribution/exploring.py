@@ -98,9 +98,7 @@ def explore(result: Evaluation) -> Exploration:
     _, _, rivals, _, blocks = zip(
         *explain_margins(explainer, network, shown[detailed], truth), strict=True
     )
-    pushes, outputs, base = (
-        torch.cat(parts).cpu().numpy() for parts in zip(*blocks, strict=True)
-    )
+    pushes, outputs, base = (torch.cat(parts).cpu().numpy() for parts in zip(*blocks, strict=True))
     weights, biases = (
         np.stack([state[f"body.head.{name}"] for state in network.checkpoints_.values()])
         for name in ("weight", "bias")
@@ -128,9 +126,7 @@ def explore(result: Evaluation) -> Exploration:
         head_biases=biases,
         pushes=pushes,
         rivals=network.classes_[np.concatenate(rivals)],
-        max_residual=float(
-            np.abs(base + pushes.sum(axis=(1, 2), dtype=float) - outputs).max()
-        ),
+        max_residual=float(np.abs(base + pushes.sum(axis=(1, 2), dtype=float) - outputs).max()),
         network=tested | {"test": score_predictions(windows, fold.test, first, result.seed)},
         baseline=_baseline(result, np.setdiff1d(fold.train, held), people),
     )

@@ -3,14 +3,16 @@
 from contextlib import nullcontext
 from functools import partial
 from threading import Lock
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from kinetrust.data.splits import split_inside
-from kinetrust.models.capabilities import model_tags
-from kinetrust.models.introspection import pipeline_steps
+from kinetrust.models.capabilities import Dispatcher, model_tags
+from kinetrust.models.introspection import last_step, pipeline_steps, prediction_steps
 from kinetrust.models.resuming import cached_fit, fingerprint
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.cluster import remotely
@@ -53,7 +55,25 @@ def _fit(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int
         if has_fit_parameter(step, "subjects"):
             extras[f"{prefix}subjects"] = subjects
     with _SHARED_GENERATOR if _draws_from_shared_generator(fitted) else nullcontext():
-        return fitted.fit(x, codes, **extras)
+        return _fit_ending_in(last_step(fitted), fitted, x, codes, extras)
+
+
+@Dispatcher
+def _fit_ending_in(last: Estimator, model: Estimator, x: Floats, y: Ints, extras: Any) -> Estimator:
+    return model.fit(x, y, **extras)
+
+
+@_fit_ending_in.register("xgboost.XGBClassifier")
+def _(last: Estimator, model: Estimator, x: Floats, y: Ints, extras: Any) -> Estimator:
+    """XGBoost takes only the classes 0, 1, 2, ..., and a fold may lack one of them."""
+    classes, indices = np.unique(y, return_inverse=True)
+    model.fit(x, indices, **extras)
+    if classes[-1] == indices.max():
+        return model
+    from kinetrust.models.trees.frozen import freeze
+
+    *transformers, booster = prediction_steps(model)
+    return make_pipeline(*transformers, freeze(booster, classes))
 
 
 def _inner_splits(cv: object, codes: Ints, subjects: Ints, seed: int) -> list[tuple[Ints, Ints]]:
