@@ -42,7 +42,7 @@ class Pattern:
         if part == "**/":
             return "(?:.*/)?"
         name = part.strip("{}* ")
-        role = recognise(name)[0] if name else ""
+        role: str = recognise(name)[0] if name else ""
         role = role if role in _ROLES else name.casefold()
         if (
             role not in _ROLES

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding, most_severe_first
@@ -22,10 +22,13 @@ from kinetrust.deployment.tables import (
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.scratch import scratch_folder
 from kinetrust.runtime.text import listing
-from kinetrust.validation.evaluation import Evaluation
 from kinetrust.workflow.loading import P, load_for, show_options
 from kinetrust.workflow.timeline import Timeline
 
+if TYPE_CHECKING:
+    from kinetrust.validation.evaluation import Evaluation
+
+ModelOrPath: TypeAlias = "str | os.PathLike[str] | Evaluation"
 # These speak of labels and of splits, which a prediction does not use.
 _BESIDE_THE_POINT = (
     "unlabelled",
@@ -34,9 +37,6 @@ _BESIDE_THE_POINT = (
     "similar-subjects",
     "spellings-merged",
 )
-
-
-ModelGiven = str | os.PathLike[str] | Evaluation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +58,7 @@ class _Options(Reading):
 
 class _Predict(Protocol[P]):
     def __call__(
-        self, model: ModelGiven, data: Any, *args: P.args, **kwargs: P.kwargs
+        self, model: ModelOrPath, data: Any, *args: P.args, **kwargs: P.kwargs
     ) -> Timeline: ...
 
 
@@ -67,7 +67,7 @@ def _predicts_with(group: Callable[P, Reading]) -> Callable[[Callable[..., Timel
 
 
 @_predicts_with(_Options)
-def predict(model: ModelGiven, data: Any, **options: Any) -> Timeline:
+def predict(model: ModelOrPath, data: Any, **options: Any) -> Timeline:
     """Label new recordings with an exported model.
 
     The data is cleaned as in training, and brought to the model's rate and units, so `rate_hz` is
@@ -144,8 +144,8 @@ def _as_dataset(data: Any, model: Model, reading: Reading) -> Dataset:
     return data
 
 
-def _loaded(model: ModelGiven) -> Model:
-    if not isinstance(model, Evaluation):
+def _loaded(model: ModelOrPath) -> Model:
+    if isinstance(model, str | os.PathLike):
         return Model.load(model)
     # Exporting needs scikit-learn, which takes as long to import as most predictions take.
     from kinetrust.deployment.export import export

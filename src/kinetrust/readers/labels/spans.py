@@ -12,7 +12,13 @@ from kinetrust.preprocessing.raw import DATED_NS, NS_PER_S, RawRecording, TimedL
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.labels.span_times import extent, on_clock
 from kinetrust.readers.tables.clock_text import SWAPPABLE, date_order, is_clock_text
-from kinetrust.readers.tables.columns import column_key, columns_for, recognise, same_column
+from kinetrust.readers.tables.columns import (
+    NamedRole,
+    column_key,
+    columns_for,
+    recognise,
+    same_column,
+)
 from kinetrust.readers.tables.table import NO_VALUE, Table
 from kinetrust.runtime.arrays import Bools, Ints, Texts
 from kinetrust.runtime.errors import InputError
@@ -76,7 +82,7 @@ def apply_spans(
     ]
 
 
-def _columns_with(role: str, names: list[str], options: Reading) -> list[str]:
+def _columns_with(role: NamedRole, names: list[str], options: Reading) -> list[str]:
     wanted = getattr(options, role, None)
     return (same_column(wanted, names) if wanted else []) + columns_for(role, names)
 

@@ -9,7 +9,7 @@ import polars as pl
 from kinetrust.preprocessing.raw import NS_PER_DAY, NS_PER_S
 from kinetrust.readers.tables.table import NO_VALUE, Table
 
-DATE_AND_TIME, SWAPPABLE = "date and time", "either"
+SWAPPABLE = "either"
 _DAY_AND_MONTH = r"^\s*(\d{1,2})[-./ ](\d{1,2})[-./ ]\d{2}"
 # Any two times within this range have a difference that fits 64 bits: 146 years each way.
 LARGEST_NS = 2**62

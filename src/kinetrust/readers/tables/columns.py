@@ -4,16 +4,21 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import Literal
 
 from kinetrust.data.channels import describe_channel, split_unit
 from kinetrust.data.locations import location_by_name
 from kinetrust.data.options import Reading
 from kinetrust.runtime.text import words
 
+_Owner = Literal["subject", "label", "recording", "file", "sensor", "spans"]
+_Clock = Literal["time", "date", "start", "end", "duration", "offset", "rate", "row number"]
+# What a column's name says that it holds.
+NamedRole = Literal[_Owner, _Clock, "location", ""]
 _ID = r"(?: ?(?:id|no|nr|num|number|code|name|index|idx))?"
 _TIME_UNIT = r"(?:n|u|µ|μ|m|nano|micro|milli)? ?s(?:ec(?:ond)?s?)?|nanos|micros|millis"
 # In order of preference within each role.
-_ROLES = {
+_ROLES: dict[NamedRole, list[str]] = {
     "subject": [
         rf"subjects?{_ID}",
         rf"(?:participant|user|person|patient|volunteer|proband|individual){_ID}",
@@ -59,7 +64,7 @@ def column_key(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def recognise(name: str) -> tuple[str, int]:
+def recognise(name: str) -> tuple[NamedRole, int]:
     """Give a column's role, or none, and how far down the role's spellings it comes."""
     key = column_key(name)
     for role, spellings in _ROLES.items():
@@ -69,7 +74,7 @@ def recognise(name: str) -> tuple[str, int]:
     return ("location" if location_by_name(name) == "sure" else ""), 0
 
 
-def columns_for(role: str, names: list[str]) -> list[str]:
+def columns_for(role: NamedRole, names: list[str]) -> list[str]:
     """Give the columns with a role, the likeliest first."""
     found = (name for name in names if recognise(name)[0] == role)
     return sorted(found, key=lambda name: (recognise(name)[1], column_key(name)))

@@ -8,12 +8,7 @@ import polars as pl
 
 from kinetrust.data.channels import split_unit
 from kinetrust.preprocessing.raw import NS_PER_DAY, NS_PER_S
-from kinetrust.readers.tables.clock_text import (
-    DATE_AND_TIME,
-    LARGEST_NS,
-    is_clock_text,
-    parse_stamps,
-)
+from kinetrust.readers.tables.clock_text import LARGEST_NS, is_clock_text, parse_stamps
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
@@ -149,4 +144,4 @@ def read_clock_times(table: Table, column: str, date_column: str | None = None) 
         ns = series.dt.total_nanoseconds()
     else:
         ns = parse_stamps(table, column, date_column)
-    return Times(ns.fill_null(0).to_numpy(), ns.is_not_null().to_numpy(), DATE_AND_TIME)
+    return Times(ns.fill_null(0).to_numpy(), ns.is_not_null().to_numpy(), "date and time")
