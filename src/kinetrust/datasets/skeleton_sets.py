@@ -11,6 +11,7 @@ from kinetrust.data.windows import TRAIN_ONLY, Origin
 from kinetrust.preprocessing.cleaning import clean
 from kinetrust.readers.files import list_files
 from kinetrust.readers.many_files import read_recordings
+from kinetrust.readers.mocap.kinect import UTD_NAME
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.loading import read_table
 from kinetrust.runtime.errors import InputError
@@ -24,7 +25,6 @@ NTU_120 = Origin("NTU RGB+D 120", "Liu, Shahroudy, Perez, Wang, Duan and Kot, 20
 _PEOPLE_TABLE = "GenderBMIData/person-data.csv"
 # The published five-fold protocol leaves out these sixth walks, and anyone with under five.
 _SPARE_WALKS = {("Person034", "1"), ("Person036", "3"), ("Person053", "5"), ("Person096", "6")}
-_UTD_NAME = re.compile(r"(?:.*/)?a(\d+)_s(\d+)_t(\d+)_skeleton\.mat")
 _UTD_ACTIONS = (
     *("swipe left", "swipe right", "wave", "clap", "throw", "cross arms", "basketball shot"),
     *("draw x", "circle clockwise", "circle counter-clockwise", "draw triangle", "bowling"),
@@ -79,12 +79,12 @@ def _bmi_class(bmi: float) -> str:
 
 
 def is_utd_mhad(folder: Path) -> bool:
-    return any(_UTD_NAME.fullmatch(path.name) for path in folder.glob("a*_skeleton.mat"))
+    return any(UTD_NAME.fullmatch(path.name) for path in folder.glob("a*_skeleton.mat"))
 
 
 def read_utd_mhad(study: Source) -> Dataset:
     sources, folds = [], {}
-    for found in filter(None, map(_UTD_NAME.fullmatch, list_files(study.path))):
+    for found in filter(None, map(UTD_NAME.fullmatch, list_files(study.path))):
         name, action, subject = found[0], int(found[1]), found[2]
         label = _UTD_ACTIONS[action - 1] if 0 < action <= len(_UTD_ACTIONS) else f"action {action}"
         sources.append(study.file(name, {"subject": subject, "label": label}, trial=(name,)))

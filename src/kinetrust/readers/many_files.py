@@ -110,7 +110,7 @@ def _read_batch(batch: list[Source], *, is_large: bool) -> tuple[list[_Content],
         together = reader.read_many(sources) if reader and reader.read_many and sources[1:] else []
         for source, raws in zip_longest(sources, together):
             try:
-                items = read_source(source) if raws is None else raws
+                items = read_source(source, reader) if raws is None else raws
                 contents.append([_placed(item, source.offset_ns, is_large) for item in items])
             except EmptyTableError:
                 tally.add("empty-file", source.name)

@@ -12,7 +12,7 @@ from kinetrust.readers.labels.participants import Participants
 from kinetrust.readers.labels.spans import apply_spans
 from kinetrust.readers.manifest import is_manifest, read_manifest
 from kinetrust.readers.many_files import read_recordings, read_sources
-from kinetrust.readers.registry import read_source
+from kinetrust.readers.registry import find_reader, read_source
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.feature_files import JOINED, join_feature_tables
 from kinetrust.readers.tables.feature_table import read_feature_table
@@ -24,8 +24,9 @@ from kinetrust.runtime.errors import InputError
 
 def read_study(study: Source, participants: Participants | None) -> Dataset:
     sources = find_sources(study)
-    if sources[0].is_study:
-        return as_dataset([*read_source(sources[0])], sources[0], participants)
+    whole = sources[0]
+    if whole.is_study:
+        return as_dataset([*read_source(whole, find_reader(whole))], whole, participants)
     raws, features = read_sources(sources, study.tally)
     if not features:
         return _label_and_clean(raws, study, participants)

@@ -140,7 +140,8 @@ def register_reader(reader: Reader) -> None:
 
 def readers_for(name: str) -> list[Reader]:
     """Give the readers that a file's name allows."""
-    return [reader for reader in _READERS if name.casefold().endswith(tuple(reader.suffixes))]
+    name = name.casefold()
+    return [reader for reader in _READERS if name.endswith(tuple(reader.suffixes))]
 
 
 def is_readable(name: str) -> bool:
@@ -159,9 +160,9 @@ def _candidates(source: Source) -> list[Reader]:
     return readers_for(source.path.name) or ([] if is_zip(source.path) else readers_for(".txt"))
 
 
-def read_source(source: Source) -> Iterator[RawRecording | Table]:
+def read_source(source: Source, reader: Reader | None) -> Iterator[RawRecording | Table]:
     """Yield a source's recordings, or its table if that is a manifest or holds features."""
-    if reader := find_reader(source):
+    if reader:
         if not reader.read:
             raise InputError(f"{source.name} is {reader.name}. {reader.advice}")
         yield from reader.read(source)
@@ -170,8 +171,8 @@ def read_source(source: Source) -> Iterator[RawRecording | Table]:
         with as_folder(source.path, source.name) as folder:
             # A zip often wraps its content in one more folder.
             for path in [folder, *sorted(folder.iterdir())]:
-                if path.is_dir() and find_reader(source := replace(source, path=path)):
-                    yield from read_source(source)
+                if path.is_dir() and (found := find_reader(source := replace(source, path=path))):
+                    yield from read_source(source, found)
                     return
         expected = readers_for(FOLDER)
     else:

@@ -1,5 +1,6 @@
 """The files of three Kinect data sets, all at 30 frames a second."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -15,6 +16,7 @@ from kinetrust.readers.tables.table import EmptyTableError
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 
+UTD_NAME = re.compile(r"(?:.*/)?a(\d+)_s(\d+)_t(\d+)_skeleton\.mat")
 _GAIT = LAYOUTS["kinect-gait"]
 _GAIT_SCHEMA = {"joint": pl.String(), "x": pl.Float32(), "y": pl.Float32(), "z": pl.Float32()}
 
@@ -84,6 +86,9 @@ def _walk(data: bytes, points: Floats, source: Source) -> RawRecording:
 def is_utd_mhad(source: Source) -> bool:
     from scipy.io import whosmat
 
+    # Opening each of the published files twice would add half to the time.
+    if UTD_NAME.fullmatch(source.path.name):
+        return True
     # SciPy raises many kinds of error on a damaged file.
     with suppress(Exception):
         return any(variable == "d_skel" for variable, *_ in whosmat(source.path))
