@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from kinetrust.attribution.exploration import Exploration
 from kinetrust.data.splits import sample_evenly
+from kinetrust.models.capabilities import model_tags
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
@@ -23,7 +24,8 @@ _MOST_SCORES, _MOST_CHANNELS = 500_000, 90_000
 
 def can_explore(result: Evaluation) -> bool:
     network = result.folds[0].estimator
-    is_gru = hasattr(network, "checkpoints_") and hasattr(network.module_.body, "states")
+    tags = model_tags(network)
+    is_gru = tags.network and not tags.federated and hasattr(network.module_.body, "states")
     rows = network.validation_rows_ if is_gru else ()
     return (
         is_gru

@@ -12,6 +12,7 @@ from kinetrust.attribution.verification import EdgeCheck, Verification
 from kinetrust.data.audit import Audit
 from kinetrust.data.findings import Finding, most_severe_first
 from kinetrust.data.windows import Origin, Windows
+from kinetrust.models.capabilities import model_tags
 from kinetrust.preprocessing.windowing import usual_overlap
 from kinetrust.reporting.calibration_views import summarise_reliability
 from kinetrust.reporting.explanation_findings import all_findings
@@ -61,8 +62,9 @@ def summarise(
         summary["calibration"] = summarise_reliability(result.reliability)
     if result.positive:
         summary["model"]["positive"] = result.positive
-    if hasattr(network := result.folds[0].estimator, "history_"):
-        summary["training"] = _training(result, network)
+    tags = model_tags(result.folds[0].estimator)
+    if tags.network and not tags.federated:
+        summary["training"] = _training(result, result.folds[0].estimator)
     if result.ranking:
         summary["ranking"] = [
             {

@@ -5,6 +5,7 @@ from io import BytesIO
 import numpy as np
 
 from kinetrust.attribution.exploration import Exploration
+from kinetrust.models.capabilities import model_tags
 from kinetrust.validation.evaluation import Evaluation
 
 EXPLORER_FILE, _EXPLORER_FORMAT = "explorer.npz", 1
@@ -13,7 +14,7 @@ EXPLORER_FILE, _EXPLORER_FORMAT = "explorer.npz", 1
 def network_files(result: Evaluation, explorer: Exploration | None) -> dict[str, bytes]:
     """Give the first fold's chosen weights, and with an explorer, its numbers and checkpoints."""
     network = result.folds[0].estimator
-    files = {"network.safetensors": network.checkpoint()} if hasattr(network, "checkpoint") else {}
+    files = {"network.safetensors": network.checkpoint()} if model_tags(network).network else {}
     if explorer:
         arrays = {
             k: own for k, own in vars(explorer).items() if isinstance(own, np.ndarray | tuple | int)

@@ -14,6 +14,7 @@ from kinetrust.attribution.deep.inputs import InputMap
 from kinetrust.attribution.explanation import TemporalAttribution
 from kinetrust.attribution.fold_values import FoldValues
 from kinetrust.data.splits import sample_evenly
+from kinetrust.models.capabilities import model_tags
 from kinetrust.models.nets.running import as_tensor, device_of, in_batches
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.progress import announce
@@ -33,7 +34,7 @@ def scaled_inputs(network: Estimator, x: Floats) -> Tensor:
 
 def affordable_windows(network: Estimator, x: Floats, passes: int) -> int:
     """Give how many windows can each go through the network that many times."""
-    if not hasattr(network, "module_"):
+    if not model_tags(network).network:
         return _FEWEST_WINDOWS
     device = device_of(network.module_)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
