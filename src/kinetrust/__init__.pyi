@@ -13,6 +13,7 @@ from .attribution.verification import Verification as Verification
 from .attribution.verify import verify as verify
 from .data.channels import Channel as Channel
 from .data.dataset import Dataset as Dataset
+from .data.features import FeatureSet as FeatureSet
 from .data.findings import Finding as Finding
 from .data.layout import Layout as Layout
 from .data.recording import Recording as Recording

@@ -7,13 +7,21 @@ from scipy.spatial.transform import Rotation
 
 import kinetrust as kt
 from kinetrust.data.channels import describe_channels
-from kinetrust.features.extract import FEATURE_SETS
+from kinetrust.data.features import FeaturePlan
+from kinetrust.data.modality import Sensors
+from kinetrust.features.extract import build_extractor
+from kinetrust.features.registry import FEATURE_SETS
 
 RATE = 50.0
+SENSOR_SETS = ["rich", "classic", "turn"]
+
+
+def build(name, channels, n_samples, rate):
+    return build_extractor(FeaturePlan(FEATURE_SETS[name], channels, rate, n_samples, Sensors()))
 
 
 def compute(name, x, names, rate=RATE):
-    feature_set = FEATURE_SETS[name](describe_channels(names), x.shape[2], rate)
+    feature_set = build(name, describe_channels(names), x.shape[2], rate)
     return dict(zip((f.name for f in feature_set.features), feature_set(x).T, strict=True))
 
 
@@ -152,7 +160,7 @@ def test_magnitudes_and_gravity_parts_ignore_how_the_phone_lies():
     assert_features(after, {name: before[name] for name in free})
 
 
-@pytest.mark.parametrize("name", FEATURE_SETS)
+@pytest.mark.parametrize("name", SENSOR_SETS)
 @pytest.mark.parametrize("level", [0, 1, 9.80665, -1234.567, 3e7])
 def test_flat_windows_are_finite(name, level):
     found = compute(name, np.full((2, 6, 64), level, np.float32), ACC + GYRO)
@@ -172,12 +180,12 @@ CHANNEL_SETS = [
 ]
 
 
-@pytest.mark.parametrize("name", FEATURE_SETS)
+@pytest.mark.parametrize("name", SENSOR_SETS)
 @pytest.mark.parametrize("names", CHANNEL_SETS, ids=len)
 @pytest.mark.parametrize(("n_samples", "rate"), [(8, 1.0), (51, 20.0), (600, 1000.0)])
 def test_any_channel_set_is_described(name, names, n_samples, rate):
     channels = describe_channels(names)
-    feature_set = FEATURE_SETS[name](channels, n_samples, rate)
+    feature_set = build(name, channels, n_samples, rate)
     values, features = feature_set(wandering(n_samples, len(names))), feature_set.features
     assert np.isfinite(values).all()
     assert values.shape[1] == len({feature.name for feature in features}) < 5000
@@ -187,10 +195,10 @@ def test_any_channel_set_is_described(name, names, n_samples, rate):
     )
 
 
-@pytest.mark.parametrize("name", FEATURE_SETS)
+@pytest.mark.parametrize("name", SENSOR_SETS)
 def test_features_read_only_the_sources_that_they_name(name):
     channels = describe_channels(CHANNEL_SETS[4])
-    feature_set, x = FEATURE_SETS[name](channels, 128, RATE), wandering(128, len(channels))
+    feature_set, x = build(name, channels, 128, RATE), wandering(128, len(channels))
     for source in {channel.source for channel in channels}:
         changed = x.copy()
         rows = [channel.source == source for channel in channels]
@@ -200,9 +208,9 @@ def test_features_read_only_the_sources_that_they_name(name):
         assert moved.tolist() == named
 
 
-@pytest.mark.parametrize("name", FEATURE_SETS)
+@pytest.mark.parametrize("name", SENSOR_SETS)
 def test_the_code_keeps_to_the_array_api_standard(name):
-    feature_set, x = FEATURE_SETS[name](describe_channels(ACC + GYRO), 128, RATE), wandering()
+    feature_set, x = build(name, describe_channels(ACC + GYRO), 128, RATE), wandering()
     np.testing.assert_allclose(
         np.from_dlpack(feature_set(array_api_strict.asarray(x))), feature_set(x)
     )
@@ -213,7 +221,7 @@ def test_the_same_code_exports_to_onnx():
     import onnxruntime
 
     x = wandering(65).astype(np.float32)
-    feature_set = FEATURE_SETS["rich"](describe_channels(ACC + GYRO), 65, 102.0)
+    feature_set = build("rich", describe_channels(ACC + GYRO), 65, 102.0)
     symbol = ndonnx.argument(shape=("N", 6, 65), dtype=ndonnx.float32)
     model = ndonnx.build({"x": symbol}, {"y": feature_set(symbol)})
     (exported,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})

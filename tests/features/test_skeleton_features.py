@@ -5,10 +5,12 @@ from bodies import moving, standing, waving
 from scipy.spatial.transform import Rotation
 
 import kinetrust as kt
+from kinetrust.data.features import FeaturePlan
 from kinetrust.data.layouts import LAYOUTS
+from kinetrust.data.modality import Skeletons
 from kinetrust.features.skeleton.body import prepare
 from kinetrust.features.skeleton.limbs import LimbFeatures
-from kinetrust.features.skeleton.motion import MotionFeatures
+from kinetrust.features.skeleton.motion import MOTION, MotionFeatures
 
 
 def features(points, layout="utd-mhad", name="motion"):
@@ -90,7 +92,9 @@ def test_any_layout_on_the_array_api(layout, n_dimensions):
     x = np.random.default_rng(0).normal(size=(2, len(layout.joints) * n_dimensions, 9))
     x[1] = 1
     for compute in [
-        MotionFeatures(layout, n_dimensions, 30),
+        MotionFeatures(
+            FeaturePlan(MOTION, layout.channels(n_dimensions), 30, 8, Skeletons(layout))
+        ),
         *([LimbFeatures(layout)] if layout.limbs else []),
     ]:
         values = compute(x)

@@ -7,6 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kinetrust.attribution.exploration import Exploration
+from kinetrust.data.modality import Sensors
 from kinetrust.data.splits import sample_evenly
 from kinetrust.models.capabilities import model_tags
 from kinetrust.runtime.arrays import Floats, Ints
@@ -29,7 +30,7 @@ def can_explore(result: Evaluation) -> bool:
     rows = network.validation_rows_ if is_gru else ()
     return (
         is_gru
-        and not result.windows.layout
+        and isinstance(result.windows.modality, Sensors)
         and len(rows if len(rows) else result.folds[0].test) > NEIGHBOURS
     )
 

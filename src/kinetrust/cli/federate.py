@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
@@ -15,7 +15,6 @@ from kinetrust.workflow.settings import Analysis, Settings
 federate = App(name="federate", help="Train where the data lives: simulate it, or run it for real.")
 TrainingOptions = Annotated[Training, Parameter(name="*", group="Training", negative_bool=())]
 PatienceOptions = Annotated[Timeouts, Parameter(name="*", group="Waiting")]
-FeatureSet = Literal["auto", "rich", "classic", "motion", "limbs", "turn", "ready"]
 
 
 def _tell(news: str) -> None:
@@ -29,7 +28,7 @@ def simulate(
     *,
     out: Path | None = None,
     sites: str | None = None,
-    features: FeatureSet | None = None,
+    features: str | None = None,
     folds: int | None = None,
     protocols: list[str] | None = None,
     explain: bool | None = None,
@@ -156,7 +155,7 @@ def join(
     /,
     *,
     out: Path | None = None,
-    features: FeatureSet | None = None,
+    features: str | None = None,
     wait: float = 600,
     reading: ReadingOptions = Reading(),
     cutting: CuttingOptions = Cutting(),

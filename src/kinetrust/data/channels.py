@@ -57,6 +57,11 @@ class Channel:
         A key of `QUANTITIES`, or empty when unknown.
     guessed_unit
         For a rotation whose files state no unit: the one that they were taken to be in.
+
+    Examples
+    --------
+    >>> kt.Channel("ax", source="wrist_acc", axis="x", quantity="acc").source_in_words
+    'wrist acceleration'
     """
 
     name: str

@@ -35,39 +35,51 @@ def checked_clips(
     except (TypeError, ValueError) as error:
         raise InputError(f"Each clip must be numbers shaped {_SHAPES}: {error}") from None
     if clips and all(clip.ndim == 4 and clip.shape[1] == 2 for clip in clips):
-        joints = names or [f"joint {i + 1}" for i in range(clips[0].shape[2])]
-        given, names = layout_for(joints, given).paired(), None
+        given, names = layout_for(names or _numbered(clips[0].shape[2]), given).paired(), None
         clips = [np.concatenate(clip.swapaxes(0, 1), axis=1) for clip in clips]
     shapes = {clip.shape[1:] if clip.ndim == 3 else clip.shape[:1] for clip in clips}
-    if not clips or len(shapes) != 1 or not all(clip.size for clip in clips):
+    if len(shapes) != 1 or not all(clip.size for clip in clips):
         raise InputError(f"All clips need frames and the same joints, and the shape {_SHAPES}.")
-    (shape,) = shapes
-    if (
-        names
-        and clips[0].ndim == 2
-        and shape == (len(names),)
-        and (columns := joint_columns(*names))
-    ):
-        axes = [axis for axis in AXES if all(axis in own for own in columns.values())]
-        rows = [names.index(own[axis]) for own in columns.values() for axis in axes]
-        found, flat = layout_for(list(columns), given), [clip[rows] for clip in clips]
-    elif clips[0].ndim == 3 and shape[1] in (2, 3):
-        found = layout_for(names or [f"joint {i + 1}" for i in range(shape[0])], given)
-        if len(found.joints) != shape[0]:
-            raise InputError(f"Got {len(found.joints)} names for clips with {shape[0]} joints.")
-        if shape[1] == 3 and all(_ends_in_confidence(clip) for clip in clips):
-            raise InputError(
-                "The third coordinate lies between 0 and 1 while x and y look like pixels, so it "
-                "seems to be a confidence. Set doubtful points to NaN, and pass x[..., :2]."
-            )
-        flat = [np.ascontiguousarray(clip.reshape(len(clip), -1).T) for clip in clips]
-    else:
-        raise InputError(f"Each clip must be shaped {_SHAPES}; got {clips[0].shape}.")
+    flat, found = (_from_points if clips[0].ndim == 3 else _from_channels)(
+        clips, names or (), given
+    )
     mended, filled, hidden = zip(
         *(mend_points(clip, found, np.arange(clip.shape[1]) / rate_hz) for clip in flat),
         strict=True,
     )
     return list(mended), found, list(_hole_findings(filled, hidden))
+
+
+def _from_channels(
+    clips: list[Floats], names: Sequence[str], given: Layout | None
+) -> tuple[list[Floats], Layout]:
+    columns = joint_columns(*names)
+    if not columns or clips[0].shape[:-1] != (len(names),):
+        raise InputError(f"Each clip must be shaped {_SHAPES}; got {clips[0].shape}.")
+    axes = [axis for axis in AXES if all(axis in joint for joint in columns.values())]
+    rows = [names.index(joint[axis]) for joint in columns.values() for axis in axes]
+    return [clip[rows] for clip in clips], layout_for(list(columns), given)
+
+
+def _from_points(
+    clips: list[Floats], names: Sequence[str], given: Layout | None
+) -> tuple[list[Floats], Layout]:
+    _, n_joints, n_dimensions = clips[0].shape
+    if n_dimensions not in (2, 3):
+        raise InputError(f"Each clip must be shaped {_SHAPES}; got {clips[0].shape}.")
+    found = layout_for(names or _numbered(n_joints), given)
+    if len(found.joints) != n_joints:
+        raise InputError(f"Got {len(found.joints)} names for clips with {n_joints} joints.")
+    if n_dimensions == 3 and all(map(_ends_in_confidence, clips)):
+        raise InputError(
+            "The third coordinate lies between 0 and 1 while x and y look like pixels, so it "
+            "seems to be a confidence. Set doubtful points to NaN, and pass x[..., :2]."
+        )
+    return [np.ascontiguousarray(clip.reshape(len(clip), -1).T) for clip in clips], found
+
+
+def _numbered(n_joints: int) -> list[str]:
+    return [f"joint {number + 1}" for number in range(n_joints)]
 
 
 def _hole_findings(filled: Sequence[int], hidden: Sequence[int]) -> Iterator[Finding]:

@@ -33,6 +33,12 @@ class Dataset(Shown):
         For a public set's own split: by recording's name, as in `Windows`.
     table_setups
         For a feature table: the set-up by subject and recording.
+
+    Examples
+    --------
+    >>> data = kt.simulate(people=2, seconds_per_class=12)
+    >>> len(data), data[0].rate_hz
+    (2, 50.0)
     """
 
     recordings: tuple[Recording, ...] = ()
@@ -53,6 +59,7 @@ class Dataset(Shown):
         return audit_recordings(self.recordings, self.columns)
 
     def only_channels(self, rows: list[int]) -> Self:
+        """Keep the channels at these indices."""
         channels = tuple(self.recordings[0].channels[row] for row in rows)
         recordings = tuple(replace(r, samples=r.samples[rows], channels=channels) for r in self)
         ready = self.ready

@@ -1,11 +1,15 @@
-"""Features, and tables of them."""
+"""Features, sets of them, and tables of their values."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from kinetrust.data.channels import Channel
+from kinetrust.data.layout import Layout
+from kinetrust.data.modality import Cut, Modality
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.text import words
 
@@ -54,6 +58,77 @@ class Feature:
         return f"{self.signal}: {self.family}" if self.family != self.signal else self.signal
 
 
+class Extractor(Protocol):
+    """A stateless function of windows, on any Array API library, and what its columns measure."""
+
+    @property
+    def features(self) -> tuple[Feature, ...]: ...
+
+    def __call__(self, x: Any) -> Any: ...
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """A way to describe each window by numbers, for ``features=`` in `evaluate`.
+
+    Parameters
+    ----------
+    function
+        From (windows, channels, samples) to (windows, features), or to a dict of named columns.
+        To be exported, it must take its operations from ``x.__array_namespace__()``.
+    name, description
+        For summary.json, and for the methods paragraph, where it follows the number of features.
+    modality, cuts, is_sequence
+        The data that it applies to, and whether it keeps the axis of time, for a network.
+    build, adapt
+        For the sets that come with Kinetrust: `adapt` completes a `FeaturePlan` from the signals
+        and the windows' lengths, and `build` makes the function from the plan alone.
+
+    Examples
+    --------
+    >>> windows = kt.window(kt.simulate(people=2, seconds_per_class=12))
+    >>> sway = kt.FeatureSet(lambda x: {"sway": x[:, 0].std(axis=1)}, description="sway measure")
+    >>> kt.describe_features(windows, features=sway).select("name", "sources").rows()
+    [('sway', ['acc'])]
+    """
+
+    # A callable object need not be hashable.
+    function: Callable[[Any], Any] | None = field(default=None, hash=False)
+    _: KW_ONLY
+    name: str = "custom"
+    description: str = "custom features"
+    modality: type[Modality] = Modality
+    cuts: tuple[Cut, ...] = (Cut.SLIDING, Cut.CLIPS, Cut.TURNS)
+    is_sequence: bool = False
+    build: Callable[["FeaturePlan"], Extractor] | None = None
+    adapt: Callable[["FeaturePlan", Sequence[Floats], Ints], "FeaturePlan"] | None = None
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it stands for the table that came with the data."""
+        return self.function is None and self.build is None
+
+
+READY = FeatureSet(name="ready", description="ready features")
+
+
+class FeaturePlan(NamedTuple):
+    """All that a feature function depends on, so that it can be rebuilt without the data.
+
+    `n_samples` is the shortest window, or a pose's frames. `anchors` are the joints on which a
+    skeleton is centred, `vertical` is its upward axis, and `gains` multiply the channels.
+    """
+
+    feature_set: FeatureSet
+    channels: tuple[Channel, ...]
+    rate_hz: float
+    n_samples: int
+    modality: Modality
+    anchors: Layout | None = None
+    gains: tuple[float, ...] = ()
+    vertical: int = 1
+
+
 @dataclass(frozen=True, eq=False)
 class FeatureTable:
     """Values shaped (windows, features), with NaN for an empty cell.
@@ -63,6 +138,7 @@ class FeatureTable:
 
     values: Floats
     features: tuple[Feature, ...]
+    feature_set: FeatureSet = READY
 
 
 def group_features(features: Sequence[Feature]) -> tuple[tuple[Feature, ...], Ints]:

@@ -20,6 +20,11 @@ class Finding:
         ``info`` for a repair or a count.
     message
         What was found, and what to do about it.
+
+    Examples
+    --------
+    >>> kt.Finding("gap", "info", "Split 1 recording at a gap.").code
+    'gap'
     """
 
     code: str

@@ -39,9 +39,17 @@ def joint_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class Layout:
-    """A skeleton's joints in their order, with each one's parent and body part.
+    """A skeleton. Make your own with `Layout.of`.
 
-    Make your own with `Layout.of`.
+    Attributes
+    ----------
+    joints, parents, parts
+        The joints in their order, the index of each one's parent or -1, and its body part.
+
+    Examples
+    --------
+    >>> kt.Layout.of(["pelvis", "LKnee"], parents={"LKnee": "pelvis"}).parts
+    ('trunk', 'left leg')
     """
 
     name: str

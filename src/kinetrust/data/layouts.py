@@ -112,7 +112,9 @@ def layout_for(joints: Sequence[str], given: Layout | None = None) -> Layout:
             f"The layout names {listing(sorted(absent))}, but the data has "
             f"{listing(sorted(strangers))}. Spell the joints alike."
         )
-    closest = max(LAYOUTS.values(), key=lambda own: (len(keys & set(own.joints)), -len(own.joints)))
+    closest = max(
+        LAYOUTS.values(), key=lambda known: (len(keys & set(known.joints)), -len(known.joints))
+    )
     fitted = (given or closest).fitted_to(joints)
     return (
         fitted
@@ -134,8 +136,8 @@ def joint_columns(*names: str) -> Mapping[str, Mapping[str, str]]:
             found.setdefault(joint_key(" ".join(parts[:-1])), {}).setdefault(role, name)
     joints = [
         joint
-        for joint, own in found.items()
-        if {"x", "y"} <= own.keys() and _is_joint(joint, own["x"])
+        for joint, columns in found.items()
+        if {"x", "y"} <= columns.keys() and _is_joint(joint, columns["x"])
     ]
     # Numbered joints go by their numbers, however the columns were sorted.
     return {
@@ -163,5 +165,5 @@ def looks_like_skeleton(names: Sequence[str]) -> bool:
     joints = joint_columns(*names)
     if are_numbered(list(joints)):
         return len(joints) >= min(len(layout.joints) for layout in LAYOUTS.values())
-    unlike_sensors = all(CONFIDENCE in own or "z" not in own for own in joints.values())
+    unlike_sensors = all(CONFIDENCE in roles or "z" not in roles for roles in joints.values())
     return len(joints) >= (3 if unlike_sensors else 5)

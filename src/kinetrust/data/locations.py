@@ -1,7 +1,7 @@
 """Recognises positions on the earth, which identify people and must not become features."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Literal
 
@@ -76,26 +76,25 @@ def find_locations(columns: Mapping[str, Floats]) -> set[str]:
     """Give the columns that are locations by their names, or where in doubt, by their values."""
     kinds = {name: location_by_name(name) for name in columns}
     found = {name for name, kind in kinds.items() if kind == "sure"}
-    levels = {
-        name: _coordinate_level(columns[name])
-        for name, kind in kinds.items()
-        if kind in ("angle", "plane")
-    }
-    angles = {name for name in levels if kinds[name] == "angle"}
-    found |= {name for name in angles if levels[name]}
+    angles = [name for name, kind in kinds.items() if kind == "angle"]
+    found.update(name for name in angles if _coordinate_level(columns[name]))
     # Near the equator or Greenwich, only one of a pair is far from zero.
     stems = {_without(name, _ANGLE) for name in found}
-    found |= {name for name in angles if _without(name, _ANGLE) in stems}
+    found.update(name for name in angles if _without(name, _ANGLE) in stems)
+    return found.union(*_map_coordinates(columns))
+
+
+def _map_coordinates(columns: Mapping[str, Floats]) -> Iterator[list[str]]:
     pairs: dict[tuple[str, ...], list[str]] = {}
-    for name in levels.keys() - angles:
-        pairs.setdefault(_without(name, "[xy]"), []).append(name)
+    for name in columns:
+        if location_by_name(name) == "plane":
+            pairs.setdefault(_without(name, "[xy]"), []).append(name)
     for stem, names in pairs.items():
-        sizes = [levels[name] for name in names]
+        sizes = [_coordinate_level(columns[name]) for name in names]
         # Plain x, y and z are a sensor's, and a person standing in a room is within 10 m.
         is_sensor = not stem and any(words(split_unit(name)[0]) == ["z"] for name in columns)
         if len(sizes) == 2 and min(sizes) > 0 and max(sizes) > 10 and not is_sensor:
-            found.update(names)
-    return found
+            yield names
 
 
 def _without(name: str, pattern: str) -> tuple[str, ...]:

@@ -5,12 +5,24 @@ from typing import NamedTuple
 
 from kinetrust.data.channels import Channel
 from kinetrust.data.layout import Layout
+from kinetrust.data.modality import Modality, Sensors, Skeletons
 from kinetrust.data.setup import Setup
 from kinetrust.runtime.arrays import Floats
 
 
 class Span(NamedTuple):
-    """The label of a recording's samples from `start` up to, but not including, `stop`."""
+    """A labelled stretch of a recording.
+
+    Attributes
+    ----------
+    start, stop, label
+        The label holds from sample `start` up to, but not including, `stop`.
+
+    Examples
+    --------
+    >>> kt.Span(0, 250, "walking").stop
+    250
+    """
 
     start: int
     stop: int
@@ -43,6 +55,11 @@ class Recording:
         The stretches, as (start, stop), that are left out because they repeat other data.
     setup
         Its site and device, and the units and channels of its files.
+
+    Examples
+    --------
+    >>> [channel.name for channel in kt.simulate(people=2, seconds_per_class=12)[0].channels]
+    ['acc_x', 'acc_y', 'acc_z', 'gyro_x', 'gyro_y', 'gyro_z']
     """
 
     name: str
@@ -57,6 +74,10 @@ class Recording:
     origin_ns: int | None = None
     copied: tuple[tuple[int, int], ...] = ()
     setup: Setup = field(default_factory=Setup)
+
+    @property
+    def modality(self) -> Modality:
+        return Skeletons(self.layout) if self.layout else Sensors()
 
     def __len__(self) -> int:
         return self.samples.shape[1]

@@ -17,6 +17,7 @@ from kinetrust.data.features import FeatureTable
 from kinetrust.data.findings import Finding
 from kinetrust.data.layout import Layout
 from kinetrust.data.metadata import Metadata
+from kinetrust.data.modality import Cut, Modality, ReadyFeatures, Sensors, Skeletons
 from kinetrust.data.ready_windows import relate_windows
 from kinetrust.data.spelling import encode_people, person_key
 from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts
@@ -49,7 +50,12 @@ class Signal:
     offsets: Ints
     channels: tuple[Channel, ...]
     rate_hz: float
-    layout: Layout | None = None
+    modality: Modality
+    cut: Cut
+
+    @property
+    def layout(self) -> Layout | None:
+        return self.modality.layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +86,12 @@ class Windows(Shown):
     metadata
         All else that is known, such as ``site`` or ``age``: a mapping from a column's name to one
         value a row. Numbers are NaN where unknown, and text is empty.
+
+    Examples
+    --------
+    >>> x, people = np.random.default_rng(0).normal(size=(4, 3, 100)), ["a", "a", "b", "b"]
+    >>> kt.Windows.from_arrays(x, labels=["sit", "walk"] * 2, subjects=people, rate_hz=50)
+    Windows(4 from 2 people, 2 classes)
     """
 
     subjects: Texts
@@ -139,13 +151,15 @@ class Windows(Shown):
             checked_positive(rate_hz, "rate_hz"),
             None if channels is None else [*channels],
         )
-        names = None if given is None else [getattr(own, "name", str(own)) for own in given]
+        names = None if given is None else [getattr(c, "name", str(c)) for c in given]
         arrays: Sequence[Floats]
+        modality: Modality
         if layout or holds_clips(x, names):
             arrays, skeleton, repairs = checked_clips(x, names, layout, rate_hz)
+            modality = Skeletons(skeleton)
             table = skeleton.channels(len(arrays[0]) // len(skeleton.joints))
         else:
-            arrays, skeleton, repairs = list(checked_samples(x)), None, []
+            arrays, modality, repairs = list(checked_samples(x)), Sensors(), []
             table = checked_channels(given, arrays)
         people, classes = (
             checked_texts(v, name, len(arrays))
@@ -158,6 +172,7 @@ class Windows(Shown):
         related = relate_windows(arrays, people, classes, recordings)
         # A brief clip among whole ones is skipped; windows that are all too short get a message.
         rows = np.flatnonzero((lengths >= SHORTEST_WINDOW) | (lengths.max() < SHORTEST_WINDOW))
+        cut = Cut.CLIPS if np.ptp(lengths[rows]) else Cut.SLIDING
         return cls(
             subjects=people[rows],
             labels=classes[rows],
@@ -165,7 +180,7 @@ class Windows(Shown):
             starts=related.starts[rows],
             lengths=lengths[rows],
             copies=related.copies[rows],
-            signal=Signal(tuple(arrays), rows, np.zeros_like(rows), table, rate_hz, skeleton),
+            signal=Signal(tuple(arrays), rows, np.zeros_like(rows), table, rate_hz, modality, cut),
             findings=(
                 *related.findings,
                 *similar_subject_findings(people),
@@ -236,8 +251,18 @@ class Windows(Shown):
         return len(np.unique(pairs)) == self.n_people
 
     @property
+    def modality(self) -> Modality:
+        """The kind of data: sensors, skeletons or ready features."""
+        return self.signal.modality if self.signal else ReadyFeatures()
+
+    @property
+    def cut(self) -> Cut:
+        """How they were made: ``sliding``, ``clips``, ``turns`` or ``rows``."""
+        return self.signal.cut if self.signal else Cut.ROWS
+
+    @property
     def layout(self) -> Layout | None:
-        return self.signal.layout if self.signal else None
+        return self.modality.layout
 
     @property
     def length_s(self) -> float | None:

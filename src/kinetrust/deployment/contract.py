@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from itertools import chain, count
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from kinetrust._version import __version__
 from kinetrust.data.channels import Channel
 from kinetrust.data.findings import Finding
 from kinetrust.data.layout import Layout
+from kinetrust.data.modality import MODALITIES, Cut, Modality, ReadyFeatures, Sensors, Skeletons
 from kinetrust.data.windows import Windows
 from kinetrust.models.privacy import Guarantee
 from kinetrust.preprocessing.unit_inference import scales_from_standard
@@ -23,7 +24,6 @@ from kinetrust.runtime.text import listing
 
 FORMAT = 1
 PROBABILITIES, UNFAMILIARITY = "probabilities", "unfamiliarity"
-Cutting = Literal["sliding", "clips", "turns", "rows"]
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,13 @@ class Contract:
     classes: tuple[str, ...]
     channels: tuple[Channel, ...]
     scales: tuple[float, ...]
-    cutting: Cutting
+    modality: Modality
+    cutting: Cut
     about: Mapping[str, Any]
     rate_hz: float = 0
     window_samples: int = 0
     hop_samples: int = 0
     longest_samples: int = 0
-    layout: Layout | None = None
 
     @classmethod
     def for_signal(
@@ -64,25 +64,31 @@ class Contract:
         signal = windows.signal
         assert signal
         length = int(np.median(windows.lengths))
-        overlap = usual_overlap(windows) if windows.length_s else 0.5
+        # A model that knows clips of one length only is given windows of that length.
+        cut = Cut.SLIDING if windows.cut is Cut.CLIPS and windows.length_s else windows.cut
+        overlap = usual_overlap(windows) if cut is Cut.SLIDING else signal.modality.overlap
         return cls(
             classes=classes,
             channels=signal.channels,
             scales=scales_from_standard(signal.channels, np.hstack(examples), signal.rate_hz),
-            cutting="sliding" if windows.length_s else "clips" if signal.layout else "turns",
+            modality=signal.modality,
+            cutting=cut,
             about=about,
             rate_hz=signal.rate_hz,
             window_samples=length,
             hop_samples=max(1, round(length * (1 - overlap))),
             longest_samples=int(windows.lengths.max()),
-            layout=signal.layout,
         )
 
     @classmethod
     def for_table(cls, windows: Windows, classes: tuple[str, ...], about: Any) -> Self:
         assert windows.table
-        columns = tuple(Channel(own.name, own.name) for own in windows.table.features)
-        return cls(classes, columns, (1,) * len(columns), "rows", about)
+        columns = tuple(Channel(f.name, f.name) for f in windows.table.features)
+        return cls(classes, columns, (1,) * len(columns), ReadyFeatures(), Cut.ROWS, about)
+
+    @property
+    def layout(self) -> Layout | None:
+        return self.modality.layout
 
     @property
     def abstention(self) -> str:
@@ -93,22 +99,22 @@ class Contract:
 
     @property
     def input_name(self) -> str:
-        return "features" if self.cutting == "rows" else "windows"
+        return "features" if self.cutting is Cut.ROWS else "windows"
 
     @property
     def input_shape(self) -> tuple[int | str, ...]:
-        samples = self.window_samples if self.cutting == "sliding" else "samples"
-        return ("batch", len(self.channels), *([] if self.cutting == "rows" else [samples]))
+        samples = self.window_samples if self.cutting is Cut.SLIDING else "samples"
+        return ("batch", len(self.channels), *([] if self.cutting is Cut.ROWS else [samples]))
 
     @property
     def in_words(self) -> str:
         names = listing((channel.name for channel in self.channels), most=9)
-        if self.cutting == "rows":
+        if self.cutting is Cut.ROWS:
             return f"rows of the features {names}"
         units = listing(dict.fromkeys(channel.unit for channel in self.channels if channel.unit))
         units = units and f", in {units}"
         what = f"whole {self.cutting}"
-        if self.cutting == "sliding":
+        if self.cutting is Cut.SLIDING:
             what = f"windows of {self.window_samples / self.rate_hz:.3g} s"
         return f"{what} at {self.rate_hz:g} Hz, with the channels {names}{units}"
 
@@ -146,6 +152,7 @@ class Contract:
             "abstention": self.abstention,
             **{key: [getattr(c, field) for c in self.channels] for key, field in _COLUMNS.items()},
             "scales": self.scales,
+            "modality": self.modality.name,
             "cutting": self.cutting,
             **(in_time if self.rate_hz else {}),
             **({"layout": asdict(self.layout)} if self.layout else {}),
@@ -160,14 +167,13 @@ class Contract:
                 raise InputError(f"{name} is from a newer Kinetrust. Update Kinetrust.")
             values = {key: json.loads(text) for key, text in metadata.items() if key in _KEYS}
             columns = zip(*(values[key] for key in _COLUMNS), strict=True)
-            layout = values.get("layout")
             contract = cls(
                 classes=tuple(values["classes"]),
                 channels=tuple(Channel(*column) for column in columns),
                 scales=tuple(values["scales"]),
-                cutting=values["cutting"],
+                modality=_modality_from(values),
+                cutting=Cut(values["cutting"]),
                 about=_without_false_claim({key: values[key] for key in _ABOUT if key in values}),
-                layout=layout and layout_from(layout),
                 **{key: values.get(key, 0) for key in ("rate_hz", *_LENGTHS)},
             )
             _check_usable(contract)
@@ -198,12 +204,11 @@ def _without_false_claim(about: dict[str, Any]) -> dict[str, Any]:
 def _check_usable(contract: Contract) -> None:
     """Raise an error unless new data could be cut, scaled and labelled by it."""
     names = [*contract.classes, *(channel.name for channel in contract.channels)]
-    in_time = contract.cutting != "rows"
+    in_time = contract.cutting is not Cut.ROWS
     lengths = [getattr(contract, key) for key in _LENGTHS] if in_time else []
     amounts = [*map(abs, contract.scales), *lengths, *[contract.rate_hz] * in_time]
     if not (
-        contract.cutting in get_args(Cutting)
-        and all(isinstance(name, str) for name in names)
+        all(isinstance(name, str) for name in names)
         and 0 < len(contract.classes) == len(set(contract.classes))
         and 0 < len(contract.channels) == len(contract.scales)
         and all(isinstance(length, int) for length in lengths)
@@ -212,6 +217,16 @@ def _check_usable(contract: Contract) -> None:
         and all([contract.in_words, contract.score_in_words, *contract.findings])
     ):
         raise ValueError
+
+
+def _modality_from(values: Mapping[str, Any]) -> Modality:
+    layout = layout_from(values["layout"]) if values.get("layout") else None
+    # The first release did not name the modality.
+    implied = Skeletons if layout else ReadyFeatures if values["cutting"] == Cut.ROWS else Sensors
+    kind = MODALITIES[values.get("modality", implied.name)]
+    if issubclass(kind, Skeletons) != bool(layout):
+        raise ValueError
+    return kind(layout)
 
 
 def layout_from(fields: Mapping[str, Any]) -> Layout:
@@ -236,4 +251,14 @@ _ABOUT = (
     "holds_training_rows",
     "privacy",
 )
-_KEYS = ("classes", "scales", "cutting", "layout", "rate_hz", *_COLUMNS, *_LENGTHS, *_ABOUT)
+_KEYS = (
+    "classes",
+    "scales",
+    "modality",
+    "cutting",
+    "layout",
+    "rate_hz",
+    *_COLUMNS,
+    *_LENGTHS,
+    *_ABOUT,
+)

@@ -59,13 +59,13 @@ def smoothed(probabilities: Floats, unfamiliar: Bools, hop_s: float, window_s: f
     return (1 - 2 * _EDGE_SHARE) * joint + _EDGE_SHARE * around
 
 
-def steadied(smooth: Floats, own: Floats, unfamiliar: Bools) -> Floats:
+def steadied(smooth: Floats, raw: Floats, unfamiliar: Bools) -> Floats:
     """Lower smoothed probabilities to what the model itself said during the bout.
 
     A person's windows share their errors, so many weak votes do not add up to certainty.
     """
     codes, (firsts, stops) = smooth.argmax(axis=1), runs(smooth.argmax(axis=1))
-    chosen = np.where(unfamiliar, 0, own[np.arange(len(own)), codes])
+    chosen = np.where(unfamiliar, 0, raw[np.arange(len(raw)), codes])
     surest = np.repeat(np.maximum.reduceat(chosen, firsts), stops - firsts)
     return smooth * np.minimum(1, surest / smooth.max(axis=1))[:, None]
 
@@ -74,7 +74,7 @@ def _expected(weights: Floats, switch: float) -> Floats:
     """Give each step's chances from the steps before it."""
     expected, anew = np.empty_like(weights), switch / weights.shape[1]
     chances = np.ones(weights.shape[1])
-    for step, own in enumerate(weights):
+    for step, weight in enumerate(weights):
         expected[step] = chances
-        chances = chances * own * ((1 - switch) / chances.dot(own)) + anew
+        chances = chances * weight * ((1 - switch) / chances.dot(weight)) + anew
     return expected

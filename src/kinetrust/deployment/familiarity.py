@@ -4,13 +4,14 @@ A window has a few traits for each channel and sensor. It is unfamiliar when one
 outside the range that it had in training.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import singledispatch
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from kinetrust.data.channels import Channel, rows_by_source
-from kinetrust.data.layout import Layout
+from kinetrust.data.modality import Modality, ReadyFeatures, Skeletons
 from kinetrust.features.operators import average
 from kinetrust.features.sensor.block import Array
 from kinetrust.features.skeleton.body import as_points, mean_seen, side_by_side
@@ -43,64 +44,71 @@ class Traits(NamedTuple):
     least_reaches: tuple[float, ...] = ()
 
 
-def measure_traits(x: Array, channels: Sequence[Channel], layout: Layout | None) -> Traits:
+@singledispatch
+def measure_traits(modality: Modality, x: Array, channels: Sequence[Channel]) -> Traits:
     """Measure windows shaped (windows, channels, samples), or rows of ready features.
 
     A channel's spread gives away a dead axis, and its level a device that is worn another way. A
     sensor's mean gives away wrong units or missing gravity, and its hiss gives away noise.
     """
     xp = x.__array_namespace__()
-    if x.ndim == 2:
-        return Traits(x)
-    if layout:
-        # A camera may stand anywhere, so a skeleton is measured from its middle, in its own size.
-        points = as_points(x, layout)
-        x = xp.matrix_transpose(side_by_side(points - mean_seen(mean_seen(points, 1), 2)))
-        x = x / xp.sqrt(mean_seen(mean_seen(x * x, axis=2), axis=1) + _TINY)
+    level, variance, total, hiss = _moments(
+        x, channels, lambda v: xp.expand_dims(average(v), axis=2)
+    )
+    return _joined([variance, _by_source(level * level, channels)], hiss, xp.sqrt(total), level)
 
-    def in_time(values: Array) -> Array:
-        return mean_seen(values, axis=2) if layout else xp.expand_dims(average(values), axis=2)
 
+@measure_traits.register
+def _row_traits(modality: ReadyFeatures, x: Array, channels: Sequence[Channel]) -> Traits:
+    return Traits(x)
+
+
+@measure_traits.register
+def _body_traits(modality: Skeletons, x: Array, channels: Sequence[Channel]) -> Traits:
+    """The last are the share of joints that never show and, in an image, the head's height."""
+    xp, layout = x.__array_namespace__(), modality.layout
+    # A camera may stand anywhere, so a skeleton is measured from its middle, in its own size.
+    points = as_points(x, layout)
+    x = xp.matrix_transpose(side_by_side(points - mean_seen(mean_seen(points, 1), 2)))
+    x = x / xp.sqrt(mean_seen(mean_seen(x * x, axis=2), axis=1) + _TINY)
+    level, _, total, hiss = _moments(x, channels, lambda v: mean_seen(v, axis=2))
+    hiss, total = mean_seen(hiss, axis=1), mean_seen(total, axis=1)
+    rest = [mean_seen(xp.astype(xp.isnan(level), x.dtype), axis=1)]
+    head = [2 * joint + 1 for joint, part in enumerate(layout.parts) if part == "head"]
+    # Only skeletons in three dimensions are turned upright for their features.
+    if head and len(channels) == 2 * len(layout.joints):
+        rest.append(mean_seen(xp.take(level, xp.asarray(head), axis=1), axis=1))
+    traits = _joined([total], hiss, xp.sqrt(total), *rest)
+    return traits._replace(least_reaches=_BODY_REACHES[: len(rest)])
+
+
+def _moments(
+    x: Array, channels: Sequence[Channel], in_time: Callable[[Array], Array]
+) -> tuple[Array, Array, Array, Array]:
+    """Give each channel's level and variance, and each source's variance and hiss."""
+    xp = x.__array_namespace__()
     level, steps = in_time(x), x[..., 1:] - x[..., :-1]
     centred, step_size = x - level, in_time(steps * steps)
     # Rounding in the mean must not give a flat signal a spread.
     variance = xp.where(step_size == 0, 0.0, in_time(centred * centred))
-    sources = list(rows_by_source(channels).values())
+    total = _by_source(variance, channels)
+    # The mean squared step is twice the variance times one less the correlation.
+    excess = _by_source(step_size, channels) / 2 - (1 - _SMOOTH) * total
+    return level, variance, total, xp.sqrt(xp.where(excess < 0, 0.0, excess))
+
+
+def _by_source(squares: Array, channels: Sequence[Channel]) -> Array:
+    xp, sources = squares.__array_namespace__(), list(rows_by_source(channels).values())
     width = max(map(len, sources))
     axes = xp.asarray(np.concatenate([np.resize(rows, width) for rows in sources]))
+    grouped = xp.reshape(xp.take(squares, axes, axis=1), (-1, len(sources), width))
+    return xp.expand_dims(average(grouped), axis=2)
 
-    def by_source(squares: Array) -> Array:
-        grouped = xp.reshape(xp.take(squares, axes, axis=1), (-1, len(sources), width))
-        return xp.expand_dims(average(grouped), axis=2)
 
-    total = by_source(variance)
-    # The mean squared step is twice the variance times one less the correlation.
-    excess = by_source(step_size) / 2 - (1 - _SMOOTH) * total
-    hiss = xp.sqrt(xp.where(excess < 0, 0.0, excess))
-    if layout:
-        hiss, total = mean_seen(hiss, axis=1), mean_seen(total, axis=1)
-    squares, rest = (
-        ([total], _body_traits(x, level, layout))
-        if layout
-        else ([variance, by_source(level * level)], [level])
-    )
+def _joined(squares: list[Array], hiss: Array, *rest: Array) -> Traits:
+    xp = hiss.__array_namespace__()
     logs = xp.log(xp.concat(squares, axis=1) + _TINY) / 2
-    values = xp.concat([logs, hiss, xp.sqrt(total), *rest], axis=1)[..., 0]
-    return Traits(
-        values, logs.shape[1], hiss.shape[1], _BODY_REACHES[: len(rest)] if layout else ()
-    )
-
-
-def _body_traits(x: Array, level: Array, layout: Layout) -> list[Array]:
-    """Give the share of joints that never show and, in an image, how high the head is."""
-    xp, n_dimensions = x.__array_namespace__(), x.shape[1] // len(layout.joints)
-    traits = [mean_seen(xp.astype(xp.isnan(level), x.dtype), axis=1)]
-    # Only skeletons in three dimensions are turned upright for their features.
-    if n_dimensions == 2 and (
-        head := [2 * j + 1 for j, p in enumerate(layout.parts) if p == "head"]
-    ):
-        traits.append(mean_seen(xp.take(level, xp.asarray(head), axis=1), axis=1))
-    return traits
+    return Traits(xp.concat([logs, hiss, *rest], axis=1)[..., 0], logs.shape[1], hiss.shape[1])
 
 
 class Familiarity(NamedTuple):

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from kinetrust.data.features import FeaturePlan
+from kinetrust.data.modality import Cut
 from kinetrust.data.splits import original_rows, sample_evenly
 from kinetrust.data.windows import SHORTEST_WINDOW, Windows
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.familiarity import Familiarity, measure_traits
 from kinetrust.deployment.private import private_contract
-from kinetrust.features.extract import FeaturePlan, plan_features
+from kinetrust.features.extract import build_extractor, plan_features
+from kinetrust.features.registry import Features
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.fitting import fit_fold
 from kinetrust.models.networks import guarantee_of
@@ -86,7 +89,7 @@ class FinalModel:
         if not guarantee:
             return self
         plan = self.plan
-        if plan and self.contract.cutting != "sliding":
+        if plan and self.contract.cutting is not Cut.SLIDING:
             # Features of whole clips or turns do not depend on the shortest one's length.
             plan = plan._replace(n_samples=SHORTEST_WINDOW)
         contract = private_contract(self.contract, guarantee)
@@ -107,7 +110,7 @@ def final_model(result: Evaluation) -> FinalModel:
         announce(_STEP, 1, 1)
     model = wrap_fitted(
         windows,
-        result.feature_set,
+        result.features.feature_set,
         estimator,
         calibration=result.reliability.overall if result.reliability else None,
         about=_about(result),
@@ -118,7 +121,7 @@ def final_model(result: Evaluation) -> FinalModel:
 
 def wrap_fitted(
     windows: Windows,
-    feature_set: str,
+    feature_set: Features,
     estimator: Estimator,
     *,
     classes: Sequence[str] | None = None,
@@ -143,9 +146,7 @@ def wrap_fitted(
         The windows to use; all by default.
     """
     rng, rows = np.random.default_rng(0), original_rows(windows) if rows is None else rows
-    names, plan = tuple(classes or windows.classes), None
-    if feature_set != "ready":
-        plan = plan_features(windows, feature_set)
+    names, plan = tuple(classes or windows.classes), plan_features(windows, feature_set)
 
     def take(chosen: Ints) -> Floats:
         return windows.take(chosen) if plan or not windows.table else windows.table.values[chosen]
@@ -160,7 +161,7 @@ def wrap_fitted(
     if features is not None:
         seen = features[shown]
     else:
-        compute = plan.build() if plan else np.asarray
+        compute = build_extractor(plan) if plan else np.asarray
         seen = np.concatenate([compute(example[None]) for example in examples])
 
     usual = np.concatenate(
@@ -174,7 +175,9 @@ def wrap_fitted(
         for alike in rows_by_code(windows.lengths[usual])
         for batch in np.array_split(usual[alike], len(alike) // 256 + 1)
     ]
-    traits = [measure_traits(take(batch), contract.channels, contract.layout) for batch in batches]
+    traits = [
+        measure_traits(contract.modality, take(batch), contract.channels) for batch in batches
+    ]
     familiarity = Familiarity.learn(
         traits[0]._replace(values=np.concatenate([batch.values for batch in traits])),
         windows.class_codes[np.concatenate(batches)],

@@ -3,6 +3,7 @@
 Its contract is built anew from what is named here, so that nothing computed exactly slips through.
 """
 
+from kinetrust.data.modality import Cut
 from kinetrust.deployment.contract import Contract
 from kinetrust.models.privacy import Guarantee
 
@@ -21,7 +22,7 @@ def private_contract(contract: Contract, guarantee: Guarantee) -> Contract:
     }
     window = longest = contract.window_samples
     hop = contract.hop_samples
-    if contract.cutting in ("clips", "turns"):
+    if contract.cutting in (Cut.CLIPS, Cut.TURNS):
         window, hop, longest = (
             max(1, round(seconds * contract.rate_hz))
             for seconds in (_TYPICAL_S, _TYPICAL_S / 2, _LONGEST_S)
@@ -30,11 +31,11 @@ def private_contract(contract: Contract, guarantee: Guarantee) -> Contract:
         classes=contract.classes,
         channels=contract.channels,
         scales=contract.scales,
+        modality=contract.modality,
         cutting=contract.cutting,
         about=about,
         rate_hz=contract.rate_hz,
         window_samples=window,
         hop_samples=hop,
         longest_samples=longest,
-        layout=contract.layout,
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from kinetrust.data.channels import Channel
 from kinetrust.data.dataset import Dataset
+from kinetrust.data.modality import Cut
 from kinetrust.data.recording import Recording
 from kinetrust.data.units import conversion_factor
 from kinetrust.data.windows import SHORTEST_WINDOW
@@ -73,11 +74,11 @@ def by_person(scans: list[Scan], threshold: float) -> list[Scan]:
     for scan in scans:
         groups.setdefault((scan.subject, "" if scan.subject else scan.name), []).append(scan)
     decided = []
-    for own in groups.values():
-        judged = np.vstack([scan.probabilities[~np.isnan(scan.confidence)] for scan in own])
+    for group in groups.values():
+        judged = np.vstack([scan.probabilities[~np.isnan(scan.confidence)] for scan in group])
         mean = judged.sum(axis=0, keepdims=True) / max(len(judged), 1)
         code, sureness = decide(mean, np.zeros(1, bool), threshold)
-        for scan in own:
+        for scan in group:
             unjudged = np.isnan(scan.confidence)
             codes, confidence = (
                 np.where(unjudged, scan.codes, code),
@@ -91,7 +92,7 @@ def scan_recordings(model: Model, data: Dataset, *, smooth: bool, threshold: flo
     contract, title = model.contract, data.origin.title
     if not data.recordings:
         raise InputError(f"{title} holds ready features, and {model.name} needs a signal.")
-    inputs = {own: _inputs(model, own, title) for own in {own.channels for own in data}}
+    inputs = {table: _inputs(model, table, title) for table in {r.channels for r in data}}
     recordings = [_at_rate(recording, contract.rate_hz) for recording in data]
     cuts = [_cut(recording, contract) for recording in recordings]
     tasks = [
@@ -114,10 +115,10 @@ def scan_recordings(model: Model, data: Dataset, *, smooth: bool, threshold: flo
             *in_threads(run, tasks, step=_STEP, jobs=None),
         ]
     )
-    parts = np.split(outputs, np.cumsum([len(own.bounds) for own in cuts])[:-1])
+    parts = np.split(outputs, np.cumsum([len(cut.bounds) for cut in cuts])[:-1])
     return [
-        _scan(*own, contract, smooth, threshold)
-        for own in zip(recordings, cuts, parts, strict=True)
+        _scan(*scanned, contract, smooth, threshold)
+        for scanned in zip(recordings, cuts, parts, strict=True)
     ]
 
 
@@ -125,15 +126,15 @@ def scan_rows(model: Model, data: Dataset, *, threshold: float) -> Iterator[Scan
     """Rows of ready features have no time, so each takes one unit, and none is smoothed."""
     if not data.ready or not (table := data.ready.table):
         raise InputError(f"{data.origin.title} holds a signal, and {model.name} needs features.")
-    columns = {own.name: values for own, values in zip(table.features, table.values.T, strict=True)}
+    columns = {f.name: values for f, values in zip(table.features, table.values.T, strict=True)}
     # Data that was loaded without the model has lost its empty columns.
     empty = [name for name, use in data.columns.items() if use.role == "empty"]
     columns |= dict.fromkeys(empty, np.full(len(data.ready), np.nan))
-    if missing := [own.name for own in model.contract.channels if own.name not in columns]:
+    if missing := [c.name for c in model.contract.channels if c.name not in columns]:
         raise InputError(
             f"{data.origin.title} lacks the features {listing(missing)}, which {model.name} needs."
         )
-    x = np.column_stack([columns[own.name] for own in model.contract.channels])
+    x = np.column_stack([columns[c.name] for c in model.contract.channels])
     for rows in rows_by_code(data.ready.recording_codes):
         outputs = [model.run(x[batch]) for batch in model.batches(rows, 1)]
         chances, unfamiliarity = map(np.concatenate, zip(*outputs, strict=True))
@@ -179,11 +180,14 @@ def _at_rate(recording: Recording, rate_hz: float) -> Recording:
 
 def _cut(recording: Recording, contract: Contract) -> _Cuts:
     n_samples, length = len(recording), contract.window_samples
-    if contract.cutting == "turns":
+    if contract.cutting is Cut.TURNS:
         turns = np.array([turn[:2] for turn in find_turns(recording)], dtype=int).reshape(-1, 2)
         return _Cuts(turns[turns[:, 1] - turns[:, 0] >= SHORTEST_WINDOW], False)
     # A recording far longer than any training clip holds more than one action.
-    if contract.cutting == "clips" and SHORTEST_WINDOW <= n_samples <= 2 * contract.longest_samples:
+    if (
+        contract.cutting is Cut.CLIPS
+        and SHORTEST_WINDOW <= n_samples <= 2 * contract.longest_samples
+    ):
         return _Cuts(np.array([[0, n_samples]]), False)
     starts = np.arange(0, n_samples - length + 1, contract.hop_samples)
     return _Cuts(np.column_stack([starts, starts + length]), True)
@@ -199,21 +203,21 @@ def _scan(
 ) -> Scan:
     rate_hz, n_classes = contract.rate_hz, len(contract.classes)
     windows: Floats = cuts.bounds.astype(float)
-    spans, own = windows, outputs[:, :-1]
-    chances, odd = own, is_unfamiliar(own, outputs[:, -1])
-    if cuts.sliding and smooth and len(own) > 1:
+    spans, raw = windows, outputs[:, :-1]
+    chances, odd = raw, is_unfamiliar(raw, outputs[:, -1])
+    if cuts.sliding and smooth and len(raw) > 1:
         hop_s, window_s = contract.hop_samples / rate_hz, contract.window_samples / rate_hz
-        chances = steadied(smoothed(own, odd, hop_s, window_s), own, odd)
+        chances = steadied(smoothed(raw, odd, hop_s, window_s), raw, odd)
     codes, confidence = decide(chances, odd, threshold)
     if cuts.sliding:
         edges = np.r_[0, (windows[1:, 0] + windows[:-1, 1]) / 2, len(recording)]
         spans = np.column_stack([edges[:-1], edges[1:]])
-        if not len(own):
+        if not len(raw):
             codes, confidence = (
                 np.array([n_classes + REASONS.index("too short")]),
                 np.array([np.nan]),
             )
-            windows, own = spans, np.full((1, n_classes), np.nan, dtype=np.float32)
+            windows, raw = spans, np.full((1, n_classes), np.nan, dtype=np.float32)
     windows, spans = ((times + recording.start) / rate_hz for times in (windows, spans))
     return Scan(
         recording.subject,
@@ -223,5 +227,5 @@ def _scan(
         spans,
         codes,
         confidence,
-        own,
+        raw,
     )

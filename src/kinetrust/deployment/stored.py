@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from kinetrust.data.features import FeaturePlan
 from kinetrust.deployment.contract import Contract, layout_from
 from kinetrust.deployment.familiarity import Familiarity, measure_traits
 from kinetrust.deployment.final import FinalModel, TrainingData
-from kinetrust.features.extract import FeaturePlan
+from kinetrust.features.registry import FEATURE_SETS
 from kinetrust.models.integrity import are_indices, expect
 from kinetrust.models.introspection import holds_training_rows, prediction_steps
 from kinetrust.models.networks import guarantee_of
@@ -33,7 +34,8 @@ def dump_model(model: FinalModel) -> dict[str, bytes]:
     notes = {
         "format": FORMAT,
         "contract": model.contract.metadata(),
-        "plan": plan and [plan.name, plan.n_samples, plan.anchors and asdict(plan.anchors)],
+        "plan": plan
+        and [plan.feature_set.name, plan.n_samples, plan.anchors and asdict(plan.anchors)],
         "gains": plan.gains if plan else (),
         "vertical": plan.vertical if plan else 1,
         "calibration": model.calibration,
@@ -87,11 +89,11 @@ def _read(arrays: Any, path: Path) -> FinalModel:
     if notes["plan"]:
         name, n_samples, anchors = notes["plan"]
         plan = FeaturePlan(
-            name=name,
+            feature_set=FEATURE_SETS[name],
             channels=contract.channels,
             rate_hz=contract.rate_hz,
             n_samples=n_samples,
-            layout=contract.layout,
+            modality=contract.modality,
             anchors=anchors and layout_from(anchors),
             gains=tuple(map(float, notes.get("gains", ()))),
             vertical=2 if notes.get("vertical") == 2 else 1,
@@ -121,7 +123,7 @@ def _check_parts_agree(model: FinalModel) -> None:
     expect(all(0 < value < np.inf for value in model.calibration or ()), "calibration")
     expect(len(example) == len(contract.channels), "number of channels")
     middles, reaches = model.familiarity
-    traits = measure_traits(example[None], contract.channels, contract.layout).values[0]
+    traits = measure_traits(contract.modality, example[None], contract.channels).values[0]
     expect(middles.shape == reaches.shape == traits.shape, "range of familiar input")
     expect(np.isfinite(middles).all() and (reaches > 0).all(), "range of familiar input")
     # The features' tables grow with this length.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kinetrust.data.modality import Cut
 from kinetrust.data.points import missing_points
 from kinetrust.deployment.deciding import (
     DEFAULT_THRESHOLD,
@@ -21,7 +22,22 @@ from kinetrust.runtime.text import listing
 
 
 class Decision(NamedTuple):
-    """One window's label. Its times are seconds of signal since the first sample."""
+    """One window's label, from `Streamer.push`.
+
+    Attributes
+    ----------
+    start, end
+        Seconds of signal since the first sample.
+    label, confidence, reason
+        Where the model abstains, the reason is ``unsure`` or ``unfamiliar``; else it is empty.
+    probabilities
+        By class.
+
+    Examples
+    --------
+    >>> kt.Decision(0, 2.56, "walk", 0.9, "", {"sit": 0.1, "walk": 0.9}).label
+    'walk'
+    """
 
     start: float
     end: float
@@ -49,6 +65,13 @@ class Streamer:
         What `push` must be given. Nothing is converted or resampled.
     abstention
         The label where there is no answer: ``unknown``, or ``no answer`` if a class is named so.
+
+    Examples
+    --------
+    >>> data = kt.simulate(people=3, seconds_per_class=24)
+    >>> model = kt.export(kt.evaluate(kt.window(data), features="turn"), "model.onnx")
+    >>> [decision.end for decision in kt.Streamer(model).push(data[0].samples[:, :200])]
+    [2.56, 3.84]
     """
 
     def __init__(
@@ -56,7 +79,7 @@ class Streamer:
     ) -> None:
         self._model, self._threshold = Model.load(model), checked_threshold(threshold)
         contract = self._model.contract
-        if contract.cutting != "sliding":
+        if contract.cutting is not Cut.SLIDING:
             raise InputError(
                 f"{self._model.name} judges whole {contract.cutting}, not a stream. Use "
                 "kt.predict, or train on sliding windows."
@@ -81,7 +104,7 @@ class Streamer:
             x = np.stack([held[:, start : start + length] for start in batch])
             chances, unfamiliarity = self._model.run(x)
             odd = is_unfamiliar(chances, unfamiliarity)
-            if not contract.layout:
+            if not contract.modality.allows_missing:
                 odd |= ~np.isfinite(x).all(axis=(1, 2))
             each = zip(batch, *decide(chances, odd, self._threshold), chances, strict=True)
             decisions += [self._decision(self._position + start, *rest) for start, *rest in each]

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from kinetrust.data.findings import Finding
+from kinetrust.data.modality import Cut
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.deciding import REASONS
 from kinetrust.deployment.scanning import Scan
@@ -18,7 +19,7 @@ _MUCH_UNFAMILIAR = 0.1
 
 
 def window_table(scans: Sequence[Scan], contract: Contract) -> pl.DataFrame:
-    table = _table(scans, [(own.windows, own.codes, own.confidence) for own in scans], contract)
+    table = _table(scans, [(s.windows, s.codes, s.confidence) for s in scans], contract)
     chances = np.concatenate([scan.probabilities for scan in scans])
     names = [f"p({name})" for name in contract.classes]
     return table.hstack(pl.DataFrame(chances, names, orient="row").fill_nan(None))
@@ -28,7 +29,7 @@ def bout_table(scans: Sequence[Scan], contract: Contract) -> pl.DataFrame:
     """Join neighbours of one label. Rows and turns stay apart, since they do not touch."""
 
     def bouts(scan: Scan) -> tuple[Floats, Ints, Floats]:
-        if contract.cutting in ("rows", "turns"):
+        if contract.cutting in (Cut.ROWS, Cut.TURNS):
             return scan.spans, scan.codes, scan.confidence
         firsts, stops = runs(scan.codes)
         spans = np.column_stack([scan.spans[firsts, 0], scan.spans[stops - 1, 1]])
@@ -54,7 +55,7 @@ def _table(
     scans: Sequence[Scan], parts: Sequence[tuple[Floats, Ints, Floats]], contract: Contract
 ) -> pl.DataFrame:
     times, codes, confidence = map(np.concatenate, zip(*parts, strict=True))
-    owners = np.repeat(np.arange(len(scans)), [len(own) for _, own, _ in parts])
+    owners = np.repeat(np.arange(len(scans)), [len(codes) for _, codes, _ in parts])
     return pl.DataFrame(
         {
             "subject": pl.Series([scan.subject or None for scan in scans], dtype=pl.String)[owners],
@@ -79,7 +80,7 @@ def activity_table(bouts: pl.DataFrame, contract: Contract) -> pl.DataFrame:
         .with_columns(share=pl.col("minutes") / pl.col("minutes").sum().over(_WHOSE))
         .sort(pl.col("index").min().over(_WHOSE), -pl.col("minutes"), maintain_order=True)
     )
-    in_time = [] if contract.cutting == "rows" else ["minutes", "longest_bout_s"]
+    in_time = [] if contract.cutting is Cut.ROWS else ["minutes", "longest_bout_s"]
     return table.select(*_WHOSE, "label", "bouts", *in_time[:1], "share", *in_time[1:])
 
 
@@ -97,17 +98,12 @@ def timeline_findings(bouts: pl.DataFrame, contract: Contract) -> Iterator[Findi
     share = seconds.filter(pl.col("reason") == "unfamiliar").sum() / seconds.sum()
     odd = bouts.group_by(_WHOSE, maintain_order=True).agg(share=share)
     if len(odd := odd.filter(pl.col("share") > _MUCH_UNFAMILIAR)):
-        where = listing((f"{own:.0%} of {name}" for _, name, own in odd.rows()), most=3)
-        advice = (
-            "that the view is as in training, and which joints are hidden"
-            if contract.layout
-            else "the sensor, its units, and how it was worn"
-        )
+        where = listing((f"{part:.0%} of {name}" for _, name, part in odd.rows()), most=3)
         yield Finding(
             "unfamiliar-input",
             "warning",
             f"Much of the input is unlike the training data, and is marked "
-            f"“{contract.abstention}”: {where}. Check {advice}.",
+            f"“{contract.abstention}”: {where}. Check {contract.modality.advice}.",
         )
     if len(brief := bouts.filter(pl.col("reason") == "too short")):
         yield Finding(

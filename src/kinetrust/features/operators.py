@@ -24,7 +24,7 @@ def between(values: Any, first: int, stop: int | None = None) -> Any:
     if not in_graph(values):
         return values[..., first:stop]
     stop = np.iinfo(np.int64).max if stop is None else stop
-    return _operator("slice", values, *(_constant((own,)) for own in (first, stop, -1)))
+    return _operator("slice", values, *(_constant((bound,)) for bound in (first, stop, -1)))
 
 
 def pick(values: Any, place: int, axis: int = -1) -> Any:
@@ -48,5 +48,5 @@ def average(values: Any) -> Any:
 
 def _operator(name: str, *inputs: Any, **attributes: int) -> Any:
     apply = getattr(import_module("spox.opset.ai.onnx.v21"), name)
-    result = apply(*(own.unwrap_spox() for own in inputs), **attributes)
+    result = apply(*(array.unwrap_spox() for array in inputs), **attributes)
     return inputs[0].__array_namespace__().asarray(result)

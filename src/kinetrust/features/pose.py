@@ -1,12 +1,12 @@
 """What networks read: the signal as it is, or a skeleton's pose over a fixed number of frames."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from kinetrust.data.channels import Channel
-from kinetrust.data.features import Feature
-from kinetrust.data.layout import Layout
+from kinetrust.data.features import Feature, FeaturePlan, FeatureSet
+from kinetrust.data.modality import Cut, Skeletons
 from kinetrust.features.operators import times
 from kinetrust.features.sensor.block import Array
 from kinetrust.features.skeleton.body import (
@@ -16,7 +16,7 @@ from kinetrust.features.skeleton.body import (
     prepare,
     side_by_side,
 )
-from kinetrust.runtime.arrays import Ints
+from kinetrust.runtime.arrays import Floats, Ints
 
 _POSE_HZ = 14
 _FEWEST_FRAMES, _MOST_FRAMES, _MOST_FULL_FRAMES = 16, 128, 300
@@ -25,11 +25,10 @@ _FEWEST_FRAMES, _MOST_FRAMES, _MOST_FULL_FRAMES = 16, 128, 300
 class RawSignal:
     """Leaves (windows, channels, samples) as it is. Each channel counts as one feature."""
 
-    def __init__(self, channels: Sequence[Channel], n_samples: int) -> None:
-        self.n_samples = n_samples
+    def __init__(self, plan: FeaturePlan) -> None:
         self.features = tuple(
             Feature(channel.name, phrase, (channel.source,), phrase, "signal")
-            for channel in channels
+            for channel in plan.channels
             for phrase in [f"{channel.source_in_words} {channel.axis}".strip()]
         )
 
@@ -43,9 +42,10 @@ class Pose(RawSignal):
     A hidden joint stays at its usual place in the clip, or without one, at the centre.
     """
 
-    def __init__(self, channels: Sequence[Channel], n_frames: int, anchors: Layout) -> None:
-        super().__init__(channels, n_frames)
-        self.anchors = anchors
+    def __init__(self, plan: FeaturePlan) -> None:
+        super().__init__(plan)
+        assert plan.anchors
+        self.n_samples, self.anchors = plan.n_samples, plan.anchors
 
     def __call__(self, x: Array) -> Array:
         xp = x.__array_namespace__()
@@ -62,9 +62,34 @@ class Pose(RawSignal):
         return xp.reshape(flat, (-1, x.shape[1], self.n_samples))
 
 
-def pose_frames(lengths: Ints, rate_hz: float, *, full: bool) -> int:
-    """Give about 14 frames a second of a typical clip, or in `full`, all frames of the longest."""
-    if full:
-        return int(np.clip(lengths.max(), _FEWEST_FRAMES, _MOST_FULL_FRAMES))
-    typical = np.median(lengths) * min(1, _POSE_HZ / rate_hz)
-    return int(np.clip(8 * np.ceil(typical / 8), _FEWEST_FRAMES, _MOST_FRAMES))
+def _typical_frames(plan: FeaturePlan, clips: Sequence[Floats], lengths: Ints) -> FeaturePlan:
+    typical = np.median(lengths) * min(1, _POSE_HZ / plan.rate_hz)
+    n_frames = np.clip(8 * np.ceil(typical / 8), _FEWEST_FRAMES, _MOST_FRAMES)
+    return plan._replace(n_samples=int(n_frames))
+
+
+def _all_frames(plan: FeaturePlan, clips: Sequence[Floats], lengths: Ints) -> FeaturePlan:
+    return plan._replace(n_samples=int(np.clip(lengths.max(), _FEWEST_FRAMES, _MOST_FULL_FRAMES)))
+
+
+RAW = FeatureSet(
+    name="raw",
+    description="channels of signal",
+    cuts=(Cut.SLIDING, Cut.CLIPS),
+    is_sequence=True,
+    build=RawSignal,
+)
+POSE = FeatureSet(
+    name="pose",
+    description="coordinates over time, centred, scaled and turned to one view,",
+    modality=Skeletons,
+    is_sequence=True,
+    build=Pose,
+    adapt=_typical_frames,
+)
+FULL_POSE = replace(
+    POSE,
+    name="pose-full",
+    description="coordinates in every frame, centred, scaled and turned to one view,",
+    adapt=_all_frames,
+)

@@ -3,24 +3,20 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from kinetrust.data.features import FeaturePlan
 from kinetrust.data.findings import Finding
+from kinetrust.data.modality import Cut
 from kinetrust.data.splits import original_rows
 from kinetrust.data.windows import Windows
 from kinetrust.datasets.loading import load_with
 from kinetrust.deployment.final import wrap_fitted
 from kinetrust.deployment.writing import write_onnx
-from kinetrust.features.extract import (
-    SEQUENCES,
-    FeaturePlan,
-    compute_features,
-    plan_features,
-    resolve_feature_set,
-)
+from kinetrust.features.extract import compute_features, plan_features
+from kinetrust.features.registry import resolve_feature_set
 from kinetrust.federation.messages import MAX_CLASSES, MAX_NAME, Schema
 from kinetrust.federation.model import SharedModel
 from kinetrust.models.nets.mlp import MLP
 from kinetrust.preprocessing.spelling import spelling_key
-from kinetrust.preprocessing.windowing import uses_whole_clips
 from kinetrust.runtime.arrays import Floats, Texts
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count
@@ -54,35 +50,30 @@ class Site:
 
 
 def read_site(settings: Settings) -> Site:
-    data = load_with(settings.data, settings.reading)
-    windows, cutting = cut(data, settings.cutting), settings.cutting
+    windows = cut(load_with(settings.data, settings.reading), settings.cutting)
     check_labelled(windows)
     if len(windows.classes) > MAX_CLASSES or max(map(len, windows.classes)) > MAX_NAME:
         raise InputError(
             f"{windows.origin.title} has over {MAX_CLASSES} classes, or a label of over {MAX_NAME} "
             "characters. The classes' names leave this site, so check the label column (--label)."
         )
-    name = resolve_feature_set(windows, settings.analysis.features or "auto")
-    if name in SEQUENCES:
+    feature_set = resolve_feature_set(windows, settings.analysis.features or "auto")
+    name, rows = feature_set.name, original_rows(windows)
+    if feature_set.is_sequence:
         raise InputError(f"A federation trains on a table of features, which {name} is not.")
-    table, rows = compute_features(windows, name, settings.analysis.jobs), original_rows(windows)
-    if name == "ready" or not (signal := windows.signal):
-        schema = Schema(len(table.features), name, tuple(own.name for own in table.features))
-    else:
-        plan = plan_features(windows, name)
-        whole = uses_whole_clips(data) and cutting.window is None and cutting.overlap is None
+    table = compute_features(windows, feature_set, settings.analysis.jobs)
+    if plan := plan_features(windows, feature_set):
+        whole = {Cut.TURNS: "turns", Cut.CLIPS: "whole clips"}.get(windows.cut)
         schema = Schema(
             len(table.features),
             name,
             _described_channels(plan),
-            float(signal.rate_hz),
-            "turns"
-            if cutting.turns
-            else "whole clips"
-            if whole
-            else f"windows of {windows.length_s:g} s",
+            float(plan.rate_hz),
+            whole or f"windows of {windows.length_s:g} s",
             plan.anchors.joints if plan.anchors else (),
         )
+    else:
+        schema = Schema(len(table.features), name, tuple(f.name for f in table.features))
     findings = (*windows.findings, *check_location(table.features))
     return Site(windows, table.values[rows], windows.labels[rows], schema, findings)
 

@@ -9,8 +9,9 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from kinetrust.data.features import FeatureSet
 from kinetrust.data.windows import Windows
-from kinetrust.features.extract import SEQUENCES
+from kinetrust.features.registry import SEQUENCES
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.introspection import pipeline_steps, takes_empty_cells
 from kinetrust.models.named import MODELS, NamedModel, model_name
@@ -81,7 +82,7 @@ def choose_model(
     model: str | Estimator,
     *,
     windows: Windows,
-    feature_set: str,
+    feature_set: FeatureSet,
     empty_cells: bool,
     balance: str | None,
     tune: bool,
@@ -96,8 +97,10 @@ def choose_model(
                 "--balance and --tune."
             )
         return _choose_network(model, windows, feature_set, epochs, seed)
-    if feature_set in SEQUENCES:
-        raise InputError(f"Only a network reads the feature set {feature_set}. Choose another.")
+    if feature_set.is_sequence:
+        raise InputError(
+            f"Only a network reads the feature set {feature_set.name}. Choose another."
+        )
     name, named = _look_up(model, feature_set)
     if named:
         estimator, description = named.build(), named.description
@@ -122,13 +125,13 @@ def choose_model(
     return replace(choice, estimator=_prepared(choice.estimator, windows.classes, seed))
 
 
-def _look_up(model: str | Estimator, feature_set: str) -> tuple[str, NamedModel | None]:
+def _look_up(model: str | Estimator, feature_set: FeatureSet) -> tuple[str, NamedModel | None]:
     if isinstance(model, NamedModel):
         return type(model.build()).__name__, model
     if not isinstance(model, str):
         return type(model[-1] if hasattr(model, "steps") else model).__name__, None
     name = model_name(model)
-    name = name if name != "auto" else "forest" if feature_set == "ready" else "linear"
+    name = name if name != "auto" else "forest" if feature_set.is_ready else "linear"
     return name, MODELS[name]
 
 
@@ -177,7 +180,7 @@ def wants_network(model: str | Estimator) -> bool:
 
 
 def _choose_network(
-    model: str | Estimator, windows: Windows, feature_set: str, epochs: int | None, seed: int
+    model: str | Estimator, windows: Windows, feature_set: FeatureSet, epochs: int | None, seed: int
 ) -> ModelChoice:
     from kinetrust.models.nets.network import Network
 
@@ -192,8 +195,10 @@ def _choose_network(
     else:
         name = model_name(model) if isinstance(model, str) else name.lower()
         description = network.architecture.in_words
-        if (network.architecture.reads in SEQUENCES) != (feature_set in SEQUENCES):
-            raise InputError(f"{name} cannot read the feature set {feature_set}. Leave it out.")
+        if (network.architecture.reads in SEQUENCES) != feature_set.is_sequence:
+            raise InputError(
+                f"{name} cannot read the feature set {feature_set.name}. Leave it out."
+            )
     if epochs is not None:
         network.set_params(epochs=epochs)
     if isinstance(network.validation, list | tuple):

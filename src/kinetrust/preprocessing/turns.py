@@ -41,6 +41,23 @@ def find_turns(recording: Recording) -> list[Turn]:
 
     A lane change swings less, and swings back. The gyroscope is used if there is one, and
     otherwise a channel named ``bearing``, ``heading`` or ``course``.
+
+    Parameters
+    ----------
+    recording
+        One of those that `load` returned.
+
+    Returns
+    -------
+    list
+        Each turn's `start` and `stop` in samples, and its `degrees`.
+
+    Examples
+    --------
+    >>> bearing = np.interp(np.arange(200), [80, 120], [0, 90])[None]
+    >>> drive = kt.Recording("drive", "", bearing, (kt.Channel("bearing", "bearing"),), rate_hz=10)
+    >>> [round(turn.degrees, -1) for turn in kt.find_turns(drive)]
+    [90.0]
     """
     if gyro := _rows_of("gyro", recording.channels):
         yaw, tilt = _split_rotation(recording, gyro)
@@ -100,7 +117,9 @@ def _bearing_rate(recording: Recording) -> Floats:
 
 
 def _rows_of(quantity: str, channels: Sequence[Channel]) -> list[int]:
-    found = (own for own in vector_rows(channels).values() if channels[own[0]].quantity == quantity)
+    found = (
+        rows for rows in vector_rows(channels).values() if channels[rows[0]].quantity == quantity
+    )
     return next(found, [])
 
 

@@ -11,6 +11,7 @@ from kinetrust.data.copies import touches
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding
 from kinetrust.data.metadata import Metadata
+from kinetrust.data.modality import Cut
 from kinetrust.data.recording import Recording
 from kinetrust.data.setup import Setup
 from kinetrust.data.windows import (
@@ -29,8 +30,6 @@ from kinetrust.runtime.arrays import Ints, Texts
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count, listing
 
-DEFAULT_LENGTH_S = 2.56
-DEFAULT_OVERLAP = 0.5
 MAX_WINDOWS = 5_000_000
 _UNLABELLED, _MIXED = -1, -2
 
@@ -55,6 +54,8 @@ def window(
 
     Parameters
     ----------
+    recordings
+        What `load` returned, or some of its recordings.
     length_s
         2.56 seconds by default.
     overlap
@@ -64,6 +65,16 @@ def window(
         most of it.
     turns
         Make one window of each turn that a vehicle takes; see `find_turns`.
+
+    Returns
+    -------
+    Windows
+        With the people's attributes and each recording's set-up as `metadata`.
+
+    Examples
+    --------
+    >>> kt.window(kt.simulate(people=2, seconds_per_class=12), length_s=2).x.shape[1:]
+    (6, 100)
     """
     data, unsized = _as_dataset(recordings), length_s is None and overlap is None
     if data.ready and unsized and not turns:
@@ -81,11 +92,16 @@ def window(
         return _turns(data, boundaries)
     if unsized and uses_whole_clips(data):
         return _whole_clips(data)
-    length, hop = _measure(data, length_s, overlap)
+    return _sliding(data, *_measure(data, length_s, overlap), boundaries)
+
+
+def _sliding(data: Dataset, length: int, hop: int, boundaries: str) -> Windows:
     if data.ready and length == data.ready.lengths[0] and hop == _usual_hop(data.ready):
         return _described(data.ready, data)
     offsets: list[Ints] = [np.arange(0, len(recording) - length + 1, hop) for recording in data]
-    parts, classes, codes = _label_all(data, offsets, [own + length for own in offsets], boundaries)
+    parts, classes, codes = _label_all(
+        data, offsets, [first + length for first in offsets], boundaries
+    )
     kept = codes >= 0
     findings = tuple(_count_losses(data, codes, classes, length, hop))
     if not kept.any():
@@ -97,7 +113,9 @@ def window(
         )
     labels = np.array(classes or [""])[codes[kept]]
     starts = np.concatenate(offsets)[kept]
-    return _gather(data, parts[kept], starts, np.full(len(starts), length), labels, findings)
+    return _gather(
+        data, Cut.SLIDING, parts[kept], starts, np.full(len(starts), length), labels, findings
+    )
 
 
 def _turns(data: Dataset, boundaries: str) -> Windows:
@@ -107,7 +125,7 @@ def _turns(data: Dataset, boundaries: str) -> Windows:
     ]
     starts, stops = np.concatenate(found).T
     parts, classes, codes = _label_all(
-        data, [own[:, 0] for own in found], [own[:, 1] for own in found], boundaries
+        data, [turns[:, 0] for turns in found], [turns[:, 1] for turns in found], boundaries
     )
     brief = stops - starts < SHORTEST_WINDOW
     kept = (codes >= 0) & ~brief
@@ -130,13 +148,15 @@ def _turns(data: Dataset, boundaries: str) -> Windows:
         message = f"No turn is left of {listing(gone)}. Leave out --turns to learn every class."
         findings.append(Finding("class-lost-to-windows", "warning", message))
     labels = np.array(classes or [""])[codes[kept]]
-    return _gather(data, parts[kept], starts[kept], (stops - starts)[kept], labels, (*findings,))
+    return _gather(
+        data, Cut.TURNS, parts[kept], starts[kept], (stops - starts)[kept], labels, (*findings,)
+    )
 
 
 def uses_whole_clips(data: Dataset) -> bool:
-    """Whether the data is skeleton clips that each have one label."""
-    return bool(data.recordings and data[0].layout) and all(
-        len({s.label for s in r.spans}) <= 1 for r in data
+    """Whether the data is of a kind that comes as clips, and each has one label."""
+    return bool(data.recordings) and all(
+        r.modality.default_cut is Cut.CLIPS and len({s.label for s in r.spans}) <= 1 for r in data
     )
 
 
@@ -153,13 +173,13 @@ def _whole_clips(data: Dataset) -> Windows:
             f"and features need {SHORTEST_WINDOW}."
         )
     parts, starts, lengths, labels = map(np.array, zip(*usable, strict=True))
-    return _gather(
-        data, parts, starts, lengths, labels, short_clip_findings(len(clips) - len(usable))
-    )
+    findings = short_clip_findings(len(clips) - len(usable))
+    return _gather(data, Cut.CLIPS, parts, starts, lengths, labels, findings)
 
 
 def _gather(
     data: Dataset,
+    cut: Cut,
     parts: Ints,
     starts: Ints,
     lengths: Ints,
@@ -180,7 +200,7 @@ def _gather(
         starts=np.array([recording.start for recording in data])[parts] + starts,
         lengths=lengths,
         copies=copies,
-        signal=Signal(arrays, parts, starts, first.channels, first.rate_hz, first.layout),
+        signal=Signal(arrays, parts, starts, first.channels, first.rate_hz, first.modality, cut),
         official_folds=folds[parts] if data.official_folds else None,
         findings=findings,
     )
@@ -231,8 +251,9 @@ def _as_dataset(recordings: Dataset | Iterable[Recording]) -> Dataset:
 
 def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tuple[int, int]:
     """Give the window's length and hop in samples."""
-    length_s = checked_positive(DEFAULT_LENGTH_S if length_s is None else length_s, "The window")
-    overlap = DEFAULT_OVERLAP if overlap is None else overlap
+    modality = data[0].modality
+    length_s = checked_positive(modality.window_s if length_s is None else length_s, "The window")
+    overlap = modality.overlap if overlap is None else overlap
     if not 0 <= overlap < 1:
         raise InputError(f"The overlap is a share from 0 to below 1, such as 0.5; got {overlap}.")
     rate_hz, longest = data[0].rate_hz, max(len(recording) for recording in data)
@@ -259,11 +280,11 @@ def _label_all(
 ) -> tuple[Ints, list[str], Ints]:
     """Give each window's recording, the classes, and each window's `_label`."""
     classes = sorted({span.label for recording in data for span in recording.spans})
-    parts = np.repeat(np.arange(len(data)), [len(own) for own in starts])
+    parts = np.repeat(np.arange(len(data)), [len(firsts) for firsts in starts])
     if not classes:
         return parts, classes, np.zeros(len(parts), dtype=int)
     each = zip(data, starts, stops, strict=True)
-    return parts, classes, np.concatenate([_label(*own, classes, boundaries) for own in each])
+    return parts, classes, np.concatenate([_label(*cuts, classes, boundaries) for cuts in each])
 
 
 def _label(

@@ -1,6 +1,7 @@
 """Picks what the explanation's figures show, so that the page stays small."""
 
 from collections.abc import Sequence
+from functools import singledispatch
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from kinetrust.attribution.explanation import Explanation
 from kinetrust.attribution.shift import Shift
 from kinetrust.data.channels import rows_by_source
 from kinetrust.data.locations import find_locations
+from kinetrust.data.modality import Cut, Modality, ReadyFeatures, Skeletons
 from kinetrust.data.windows import Signal, Windows
 from kinetrust.reporting.course_views import course_view
 from kinetrust.reporting.packing import packed_in_time, percentiles, rounded
@@ -77,24 +79,19 @@ def _examples(why: Explanation) -> list[Json]:
     for number, place in enumerate(why.examples.tolist()):
         row, pushes = why.rows[place], why.evidence[place] @ shares
         names, (values,) = _strongest(groups, pushes[None], "groups")
-        signal = windows.signal
         examples.append(
             {
                 "subject": str(windows.subjects[row]),
-                "where": str(windows.recordings[row]).rpartition("/")[2]
-                if signal and signal.layout and not windows.length_s
-                else f"{windows.starts[row] / signal.rate_hz:.1f} s"
-                if signal
-                else f"row {row + 1}",
                 "label": int(windows.class_codes[row]),
                 "predicted": int(why.predicted[place]),
                 "rival": None if why.rivals is None else int(why.rivals[place]),
                 "base": float(bases[place]),
                 "names": names,
                 "pushes": rounded(values),
-                "traces": _traces(windows, row, leading),
                 "course": why.course and packed_in_time(why.course.examples[number]),
-                "clip": windows.layout and clip_view(why, place, windows.layout),
+                "traces": [],
+                "clip": None,
+                **window_figure(windows.modality, why, place, leading),
             }
         )
     return examples
@@ -153,21 +150,41 @@ def shown_sources(signal: Signal) -> dict[str, list[int]]:
     }
 
 
-def _traces(windows: Windows, row: int, leading: tuple[str, ...]) -> list[Json]:
-    if not windows.signal or windows.layout:
-        return []
-    channels = windows.signal.channels
+@singledispatch
+def window_figure(modality: Modality, why: Explanation, index: int, leading: Sequence[str]) -> Json:
+    """Give `where` an explained window lies, and the `traces` or `clip` that show it."""
+    windows, row = why.evaluation.windows, why.rows[index]
+    signal = windows.signal
+    assert signal
     stride = -(-int(windows.lengths[row]) // _TRACE_POINTS)
-    samples = windows.take([row])[0, :, ::stride]
-    sources = shown_sources(windows.signal)
-    ranked = [source for source in leading if source in sources]
-    return [
+    samples, sources = windows.take([row])[0, :, ::stride], shown_sources(signal)
+    ranked = [sources[source] for source in leading if source in sources]
+    traces = [
         {
-            "name": channels[sources[source][0]].source_in_words,
-            "unit": channels[sources[source][0]].unit,
-            "step_s": stride / windows.signal.rate_hz,
-            "tracks": sources[source],
-            "axes": {channels[i].axis: rounded(samples[i]) for i in sources[source]},
+            "name": signal.channels[tracks[0]].source_in_words,
+            "unit": signal.channels[tracks[0]].unit,
+            "step_s": stride / signal.rate_hz,
+            "tracks": tracks,
+            "axes": {signal.channels[i].axis: rounded(samples[i]) for i in tracks},
         }
-        for source in ranked[:_TRACE_SOURCES]
+        for tracks in ranked[:_TRACE_SOURCES]
     ]
+    return {"where": _where(windows, row), "traces": traces}
+
+
+@window_figure.register
+def _clip(modality: Skeletons, why: Explanation, index: int, leading: Sequence[str]) -> Json:
+    where = _where(why.evaluation.windows, why.rows[index])
+    return {"where": where, "clip": clip_view(why, index, modality.layout)}
+
+
+@window_figure.register
+def _row(modality: ReadyFeatures, why: Explanation, index: int, leading: Sequence[str]) -> Json:
+    return {"where": f"row {why.rows[index] + 1}"}
+
+
+def _where(windows: Windows, row: int) -> str:
+    assert windows.signal
+    if windows.cut is Cut.CLIPS:
+        return str(windows.recordings[row]).rpartition("/")[2]
+    return f"{windows.starts[row] / windows.signal.rate_hz:.1f} s"

@@ -149,7 +149,7 @@ def _protocol(name: str, predictions: Predictions) -> Json:
 
 
 def levels(why: Explanation) -> tuple[str, ...]:
-    return ("source", "part" if why.evaluation.windows.layout else "signal", "family")
+    return why.evaluation.windows.modality.levels
 
 
 def _outcomes(outcomes: dict[str, Outcome]) -> Json:

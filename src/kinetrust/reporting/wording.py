@@ -7,6 +7,7 @@ from kinetrust.attribution.explanation import Explanation
 from kinetrust.attribution.shift import Shift
 from kinetrust.attribution.verification import Verification
 from kinetrust.data.channels import QUANTITIES
+from kinetrust.data.modality import Cut
 from kinetrust.data.windows import Windows
 from kinetrust.models.capabilities import model_tags
 from kinetrust.preprocessing.windowing import usual_overlap
@@ -43,17 +44,6 @@ VERDICT_NAMES = {
     "inconclusive": "Inconclusive",
 }
 _TIE = 0.9
-_FEATURE_SETS = {
-    "rich": "time, frequency and between-axis features",
-    "classic": "classic time and frequency features",
-    "motion": "features of its joints’ movement and its proportions",
-    "limbs": "limb lengths and heights, averaged over its segments,",
-    "turn": "features of the turn",
-    "ready": "ready features",
-    "raw": "channels of signal",
-    "pose": "coordinates over time, centred, scaled and turned to one view,",
-    "pose-full": "coordinates in every frame, centred, scaled and turned to one view,",
-}
 _METHODS = {
     "linear": "exact linear SHAP values of the class scores, against the fold’s training mean",
     "tree": "exact path-dependent Tree SHAP values",
@@ -124,11 +114,12 @@ def source_names(windows: Windows) -> dict[str, str]:
 
 def leaders(why: Explanation) -> dict[str, float]:
     """The three leading body parts or sources, or where there is only one, its signals."""
-    names, shares = source_names(why.evaluation.windows), why.importance("source").shares
-    if why.evaluation.windows.layout and len(parts := why.importance("part").shares) > 1:
-        shares = parts
-    elif len(shares) == 1:
-        shares = why.importance("signal").shares
+    windows = why.evaluation.windows
+    names = source_names(windows)
+    for level in (windows.modality.leading_level, "source", "signal"):
+        shares = why.importance(level).shares
+        if len(shares) > 1:
+            break
     leading = {names.get(name, name): share for name, share in list(shares.items())[:3] if share}
     return leading or {"no feature": 0}
 
@@ -224,8 +215,8 @@ def _data(result: Evaluation) -> str:
         cohort += f" from {windows.n_people} {'simulated ' if origin.simulated else ''}people"
     cohort += source
     if signal := windows.signal:
-        each = "a whole clip" if signal.layout else "one turn"
-        if windows.length_s:
+        each = {Cut.CLIPS: "a whole clip", Cut.TURNS: "one turn"}.get(signal.cut)
+        if not each:
             each = f"{windows.length_s:.3g} s long with {usual_overlap(windows):.0%} overlap"
         inputs = (
             count(len(signal.layout.joints), "key point")
@@ -238,7 +229,7 @@ def _data(result: Evaluation) -> str:
         "We analysed "
         f"{cohort}{f', leaving out {copies}' if left_out else ''}. Each "
         f"window was described by {len(result.features.features):,} "
-        f"{_FEATURE_SETS[result.feature_set]} and classified by {result.model.description}."
+        f"{result.features.feature_set.description} and classified by {result.model.description}."
     )
 
 

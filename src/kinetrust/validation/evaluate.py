@@ -10,7 +10,8 @@ from kinetrust.data import splits
 from kinetrust.data.findings import most_severe_first
 from kinetrust.data.splits import Split
 from kinetrust.data.windows import Windows
-from kinetrust.features.extract import compute_features, resolve_feature_set
+from kinetrust.features.extract import compute_features
+from kinetrust.features.registry import Features, resolve_feature_set
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.choosing import (
     ModelChoice,
@@ -45,7 +46,7 @@ def evaluate(
     windows: Windows,
     model: str | Estimator | Sequence[str | Estimator] = "auto",
     *,
-    features: str = "auto",
+    features: Features = "auto",
     protocols: Iterable[str] | None = None,
     folds: int | None = None,
     balance: str | None = None,
@@ -67,7 +68,7 @@ def evaluate(
         fitted inside each fold. With a list, all are ranked on new people and the first is
         evaluated in full, since reporting the winner would flatter its score.
     features
-        The feature set; see `extract_features`.
+        The name of a feature set, or your own function; see `extract_features`.
     protocols
         Which of ``same_subject``, ``mixed``, ``official`` and ``same_subject_mixed`` to run beside
         ``new_subject``, which always runs. By default the first three, or for a network none.
@@ -160,7 +161,7 @@ def evaluate(
     findings = check_evaluation(windows, predictions, inflation, seed)
     return Evaluation(
         windows=windows,
-        feature_set=sets[0],
+        feature_set=sets[0].name,
         features=tables[sets[0]],
         model=choices[0],
         predictions=predictions,

@@ -10,7 +10,7 @@ from kinetrust.data.options import Cutting
 from kinetrust.datasets.loading import load_with
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.named import model_name
-from kinetrust.preprocessing.windowing import DEFAULT_LENGTH_S, DEFAULT_OVERLAP, uses_whole_clips
+from kinetrust.preprocessing.windowing import uses_whole_clips
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
 from kinetrust.validation.evaluate import evaluate
@@ -22,7 +22,6 @@ from kinetrust.workflow.settings import Analysis, Settings
 from kinetrust.workflow.study_file import override
 
 _ANALYSIS = Analysis(model=["auto"], features="auto", explain=True, seed=0)
-_CUTTING = Cutting(window=DEFAULT_LENGTH_S, overlap=DEFAULT_OVERLAP, boundaries="drop")
 
 
 def _parted(names: list[str] | None) -> list[str] | None:
@@ -65,10 +64,12 @@ def run_study(settings: Settings) -> Run:
     shift = (
         explanation_shift(result) if (cheap if analysis.shift is None else analysis.shift) else None
     )
+    modality = result.windows.modality
+    usual = Cutting(window=modality.window_s, overlap=modality.overlap, boundaries="drop")
     cutting = (
         settings.cutting
         if data.ready or settings.cutting.turns or uses_whole_clips(data)
-        else override(_CUTTING, settings.cutting)
+        else override(usual, settings.cutting)
     )
     resolved = replace(settings, cutting=cutting, analysis=analysis)
     return Run(result, why, check, shift, explorer=explorer, settings=settings_toml(resolved))

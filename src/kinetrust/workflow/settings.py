@@ -17,7 +17,8 @@ class Analysis:
         naive-bayes, knn, logistic, svm, ensemble, vote, stack, or the networks mlp, gru, gcn and
         gcn-large. Give several, as in `linear,forest`, to rank them; the first is reported in full.
     features
-        The feature set; by default rich for sensors, motion for skeletons, or a table's own.
+        For sensors rich (the default), classic or turn; for skeletons motion (the default) or
+        limbs; ready for a table's own. Networks read raw, pose or pose-full.
     protocols
         Which of same_subject, mixed and official to run beside new_subject; by default all, or for
         a network none.
@@ -45,21 +46,7 @@ class Analysis:
     """
 
     model: list[str] | None = None
-    features: (
-        Literal[
-            "auto",
-            "rich",
-            "classic",
-            "motion",
-            "limbs",
-            "turn",
-            "ready",
-            "raw",
-            "pose",
-            "pose-full",
-        ]
-        | None
-    ) = None
+    features: str | None = None
     protocols: list[str] | None = None
     folds: int | None = None
     balance: Literal["smote", "over", "under"] | None = None

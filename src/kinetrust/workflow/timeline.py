@@ -8,9 +8,7 @@ import polars as pl
 
 from kinetrust.data.findings import Finding
 from kinetrust.deployment.contract import Contract
-from kinetrust.deployment.tables import (
-    activity_table,
-)
+from kinetrust.deployment.tables import activity_table
 from kinetrust.preprocessing.model_input import TIMELINE_HEADERS
 from kinetrust.reporting.page import in_frame
 from kinetrust.reporting.safe_csv import safe_csv
@@ -39,6 +37,12 @@ class Timeline:
         of their data that could be `judged`.
     findings
         What was repaired or dropped while reading, and what was not recognised.
+
+    Examples
+    --------
+    >>> data = kt.simulate(people=3, seconds_per_class=12)
+    >>> kt.predict(kt.evaluate(kt.window(data), features="turn"), data).bouts.columns[:5]
+    ['subject', 'recording', 'start', 'end', 'label']
     """
 
     bouts: pl.DataFrame
@@ -99,7 +103,7 @@ class Timeline:
             paths.pop().unlink(missing_ok=True)
         else:
             contents.append(safe_csv(self.people))
-        return [replace_whole(*own) for own in zip(paths, contents, strict=True)]
+        return [replace_whole(*file) for file in zip(paths, contents, strict=True)]
 
     def __repr__(self) -> str:
         bouts, findings = count(len(self.bouts), "bout"), count(len(self.findings), "finding")

@@ -91,7 +91,7 @@ class Block:
         """Give the real and imaginary parts of the normalised cross-spectrum in one band."""
         if (first_bin, stop_bin) not in self._cross_spectra:
             xp, parts = self.xp, (self.tapered.real, self.tapered.imaginary)
-            real, imaginary = (between(own, first_bin, stop_bin) for own in parts)
+            real, imaginary = (between(part, first_bin, stop_bin) for part in parts)
             scale = 1 / xp.sqrt(
                 xp.vecdot(real, real) + xp.vecdot(imaginary, imaginary) + FLOOR**1.5
             )

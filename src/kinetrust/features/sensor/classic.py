@@ -4,14 +4,13 @@ The list is Table 3 of "How Validation Methodology Influences Human Activity Rec
 Systems". It gives names only, so docs/features.md defines each one.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from kinetrust.data.channels import Channel
+from kinetrust.data.features import FeaturePlan, FeatureSet
+from kinetrust.data.modality import Cut, Sensors
 from kinetrust.features.operators import average
 from kinetrust.features.sensor.block import Array, Block
-from kinetrust.features.sensor.feature_set import EachPair, EachSignal, FeatureSet, Measure, Part
+from kinetrust.features.sensor.extractor import EachPair, EachSignal, Measure, Part, SensorFeatures
 from kinetrust.features.sensor.measures import (
     CORRELATION,
     CROSSING_RATE,
@@ -26,7 +25,8 @@ from kinetrust.features.sensor.signals import Derived, Vector, arrange
 _LONGEST_SHIFT_S = 0.2
 
 
-def classic_features(channels: Sequence[Channel], n_samples: int, rate_hz: float) -> FeatureSet:
+def _build(plan: FeaturePlan) -> SensorFeatures:
+    channels, n_samples, rate_hz = plan.channels, plan.n_samples, plan.rate_hz
     phrases = {channel.source: channel.source_in_words for channel in channels}
     each = [*_TIME, autocorrelation(1, rate_hz), *_FREQUENCY]
     shift = max(1, min(round(_LONGEST_SHIFT_S * rate_hz), n_samples // 3))
@@ -41,7 +41,16 @@ def classic_features(channels: Sequence[Channel], n_samples: int, rate_hz: float
         ]
     for run in runs:
         parts += [EachSignal(run, each), EachPair(run, pairwise, phrases)]
-    return FeatureSet(parts, rate_hz)
+    return SensorFeatures(parts, rate_hz)
+
+
+CLASSIC = FeatureSet(
+    name="classic",
+    description="classic time and frequency features",
+    modality=Sensors,
+    cuts=(Cut.SLIDING,),
+    build=_build,
+)
 
 
 def _absolute_magnitude(vector: Vector) -> Derived:

@@ -20,14 +20,14 @@ def fourier(signals: Any, *, tapered: bool) -> tuple[Any, Any]:
         # One large product is faster than a small one for each window.
         flat = xp.reshape(signals, (-1, n_samples))
         matrices = _matrices(n_samples, tapered, signals.dtype == xp.float32)
-        parts = [times(flat, xp.asarray(own, dtype=signals.dtype)) for own in matrices]
+        parts = [times(flat, xp.asarray(matrix, dtype=signals.dtype)) for matrix in matrices]
     else:
         weighted = signals * xp.asarray(_weights(n_samples, tapered), dtype=signals.dtype)
         if hasattr(xp, "fft"):
             transform = xp.fft.rfft(weighted)[..., 1:]
             return xp.real(transform), xp.imag(transform)
-        parts = [own[:, 1 : n_samples // 2 + 1] for own in _in_two_steps(weighted)]
-    real, imaginary = (xp.reshape(own, (-1, n_signals, n_samples // 2)) for own in parts)
+        parts = [part[:, 1 : n_samples // 2 + 1] for part in _in_two_steps(weighted)]
+    real, imaginary = (xp.reshape(part, (-1, n_signals, n_samples // 2)) for part in parts)
     return real, imaginary
 
 
@@ -41,16 +41,16 @@ def _in_two_steps(signals: Any) -> list[Any]:
     long, n_kept = n // short, n // short // 2 + 1
 
     def waves(n_rows: int, n_columns: int, period: int) -> list[Any]:
-        own = _waves(np.arange(n_rows), np.arange(n_columns), period)
-        return [xp.asarray(part, dtype=signals.dtype) for part in (own.real, own.imag)]
+        matrix = _waves(np.arange(n_rows), np.arange(n_columns), period)
+        return [xp.asarray(part, dtype=signals.dtype) for part in (matrix.real, matrix.imag)]
 
     grid = xp.reshape(xp.matrix_transpose(xp.reshape(signals, (-1, short, long))), (-1, short))
-    a, b = (xp.reshape(times(grid, own), (-1, long, short)) for own in waves(short, short, short))
+    a, b = (xp.reshape(times(grid, wave), (-1, long, short)) for wave in waves(short, short, short))
     cos, sin = waves(long, short, n)
     a, b = a * cos - b * sin, a * sin + b * cos
     cos, sin = waves(n_kept, long, long)
     parts = times(cos, a) - times(sin, b), times(sin, a) + times(cos, b)
-    return [xp.reshape(own, (-1, n_kept * short)) for own in parts]
+    return [xp.reshape(part, (-1, n_kept * short)) for part in parts]
 
 
 def _waves(rows: Any, columns: Any, period: int) -> Any:

@@ -2,7 +2,7 @@
 
 from kinetrust.features.operators import average, between, pick
 from kinetrust.features.sensor.block import Array, Block
-from kinetrust.features.sensor.feature_set import Measure
+from kinetrust.features.sensor.extractor import Measure
 
 
 def quantile(share: float) -> Measure:

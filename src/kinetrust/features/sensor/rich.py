@@ -5,11 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from kinetrust.data.channels import Channel
+from kinetrust.data.channels import Channel, rows_by_source
+from kinetrust.data.features import FeaturePlan, FeatureSet
+from kinetrust.data.modality import Cut, Sensors
 from kinetrust.data.units import conversion_factor
 from kinetrust.features.operators import average, between
 from kinetrust.features.sensor.block import FLOOR, Array, Block, frequencies
-from kinetrust.features.sensor.feature_set import EachPair, EachSignal, FeatureSet, Measure, Part
+from kinetrust.features.sensor.extractor import EachPair, EachSignal, Measure, Part, SensorFeatures
 from kinetrust.features.sensor.measures import (
     CORRELATION,
     CROSSING_RATE,
@@ -26,6 +28,7 @@ from kinetrust.features.sensor.signals import (
     rate_of_change,
     turn_free_jerk,
 )
+from kinetrust.runtime.arrays import Floats, Ints
 
 _QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
 _LAGS_S = (0.02, 0.04, 0.08, 0.16, 0.32, 0.64)
@@ -37,15 +40,39 @@ _SLOWEST_HZ = 20
 _PAIRED_DEVICES = 18
 # Past this many features, coherence and then rates of change are left out.
 _FEATURE_BUDGET = 3000
+# Below this range, the floor under variances and energies would blur a signal's features.
+_SMALLEST_RANGE = 1e-3
 
 
-def rich_features(channels: Sequence[Channel], n_samples: int, rate_hz: float) -> FeatureSet:
+def _build(plan: FeaturePlan) -> SensorFeatures:
+    channels, n_samples, rate_hz = plan.channels, plan.n_samples, plan.rate_hz
     for coherence, changes in [(True, True), (False, True), (False, False)]:
         planner = _Planner(channels, n_samples, rate_hz, coherence=coherence, changes=changes)
-        feature_set = FeatureSet(list(planner.parts()), rate_hz)
-        if len(feature_set.features) <= _FEATURE_BUDGET:
+        extractor = SensorFeatures(list(planner.parts()), rate_hz, plan.gains)
+        if len(extractor.features) <= _FEATURE_BUDGET:
             break
-    return feature_set
+    return extractor
+
+
+def _with_gains(plan: FeaturePlan, signals: Sequence[Floats], lengths: Ints) -> FeaturePlan:
+    """Find the powers of 1,000 that bring tiny signals, such as an EMG in volts, above 1."""
+    gains, some = np.ones(len(plan.channels)), signals[:: len(signals) // 200 + 1]
+    for rows in rows_by_source(plan.channels).values():
+        if plan.channels[rows[0]].quantity in ("", "mag"):
+            spans = (np.ptp(a[:, :: a.shape[1] // 10_000 + 1][rows], axis=1).max() for a in some)
+            if 0 < (span := float(max(spans))) < _SMALLEST_RANGE:
+                gains[rows] = 1000 ** min(10.0, np.ceil(-np.log10(span) / 3))
+    return plan._replace(gains=tuple(gains.tolist()) if gains.max() > 1 else ())
+
+
+RICH = FeatureSet(
+    name="rich",
+    description="time, frequency and between-axis features",
+    modality=Sensors,
+    cuts=(Cut.SLIDING,),
+    build=_build,
+    adapt=_with_gains,
+)
 
 
 class _Planner:

@@ -4,10 +4,9 @@ With an accelerometer, a gyroscope, a magnetometer, latitude, longitude and spee
 features in Table 3 of "Federated System for Transport Mode Detection".
 """
 
-from collections.abc import Sequence
-
-from kinetrust.data.channels import Channel
-from kinetrust.features.sensor.feature_set import EachSignal, FeatureSet, Measure
+from kinetrust.data.features import FeaturePlan, FeatureSet
+from kinetrust.data.modality import Sensors
+from kinetrust.features.sensor.extractor import EachSignal, Measure, SensorFeatures
 from kinetrust.features.sensor.measures import MEAN
 from kinetrust.features.sensor.signals import arrange
 from kinetrust.preprocessing.turns import is_bearing
@@ -15,10 +14,13 @@ from kinetrust.preprocessing.turns import is_bearing
 _STD = Measure("std", "spread", "standard deviation of {}", lambda b: b.xp.sqrt(b.variance))
 
 
-def turn_features(channels: Sequence[Channel], n_samples: int, rate_hz: float) -> FeatureSet:
+def _build(plan: FeaturePlan) -> SensorFeatures:
     """Windows may have any length. A bearing is left out: it tells the street, not the vehicle."""
-    devices, runs = arrange(channels)
-    bearings = {channel.name for channel in channels if is_bearing(channel)}
-    axes = [axis for device in devices for own in device.vectors.values() for axis in own.axes]
+    devices, runs = arrange(plan.channels)
+    bearings = {channel.name for channel in plan.channels if is_bearing(channel)}
+    axes = [axis for device in devices for v in device.vectors.values() for axis in v.axes]
     single = [signal for run in runs for signal in run if signal.name not in bearings]
-    return FeatureSet([EachSignal((*axes, *single), [MEAN, _STD])], rate_hz)
+    return SensorFeatures([EachSignal((*axes, *single), [MEAN, _STD])], plan.rate_hz)
+
+
+TURN = FeatureSet(name="turn", description="features of the turn", modality=Sensors, build=_build)

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinetrust.data.features import FeaturePlan
 from kinetrust.data.layout import Layout
 from kinetrust.features.operators import times
 from kinetrust.features.sensor.block import FLOOR, Array
-from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.arrays import Floats, Ints
 
 _OFTEN_HIDDEN = 0.02
 _HIPS = ("pelvis", "left_hip right_hip")
@@ -43,7 +44,7 @@ def as_points(x: Array, layout: Layout) -> Array:
 def frame_numbers(values: Array, axis: int = 1) -> Array:
     """Count 0, 1, 2, ... along an axis, whose length an exported graph learns only when it runs."""
     xp = values.__array_namespace__()
-    line = values[tuple(slice(None) if own == axis else 0 for own in range(values.ndim))]
+    line = values[tuple(slice(None) if i == axis else 0 for i in range(values.ndim))]
     return xp.cumulative_sum(xp.ones_like(line, dtype=xp.int64)) - 1
 
 
@@ -72,15 +73,17 @@ def visible_joints(layout: Layout, clips: Sequence[Floats]) -> Layout:
     )
 
 
-def vertical_axis(layout: Layout, clips: Sequence[Floats]) -> int:
-    """Give z where trunks mostly follow it, as in motion capture; else y, as in video."""
+def with_vertical(plan: FeaturePlan, clips: Sequence[Floats], lengths: Ints) -> FeaturePlan:
+    """Take z for up where trunks mostly follow it, as in motion capture; else y, as in video."""
+    layout = plan.anchors
+    assert layout
     if len(clips[0]) != 3 * len(layout.joints):
-        return 1
+        return plan
     # A few frames of a few clips show it.
     some = [clip[None, :, :: clip.shape[1] // 8 + 1] for clip in clips[:: len(clips) // 30 + 1]]
     with np.errstate(all="ignore"):
         shares = [prepare(as_points(clip, layout), layout).upright[0] for clip in some]
-    return 2 if np.nansum(shares, axis=0).argmax() == 2 else 1
+    return plan._replace(vertical=2 if np.nansum(shares, axis=0).argmax() == 2 else 1)
 
 
 def centre_joints(layout: Layout) -> list[int]:

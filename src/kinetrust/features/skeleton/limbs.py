@@ -2,8 +2,9 @@
 
 from itertools import pairwise
 
-from kinetrust.data.features import Feature
+from kinetrust.data.features import Feature, FeaturePlan, FeatureSet
 from kinetrust.data.layout import Layout
+from kinetrust.data.modality import Skeletons
 from kinetrust.features.operators import times
 from kinetrust.features.sensor.block import Array
 from kinetrust.features.skeleton.body import as_points, frame_numbers, length
@@ -51,7 +52,8 @@ class LimbFeatures:
         """Give (clips, frames, measures)."""
         xp, points = x.__array_namespace__(), as_points(x, self.layout)
         first, second = (
-            xp.take(points, xp.asarray(own), axis=2) for own in zip(*self.layout.limbs, strict=True)
+            xp.take(points, xp.asarray(ends), axis=2)
+            for ends in zip(*self.layout.limbs, strict=True)
         )
         limbs = length(first - second)[..., 0]
         if not self.height_shares:
@@ -62,7 +64,7 @@ class LimbFeatures:
     def __call__(self, x: Array) -> Array:
         xp, lengths = x.__array_namespace__(), self.per_frame(x)
         numbers, seen = frame_numbers(lengths), ~xp.isnan(lengths)
-        part, parts = (xp.asarray(own)[:, None] for own in zip(*self.segments, strict=True))
+        part, parts = (xp.asarray(column)[:, None] for column in zip(*self.segments, strict=True))
         # A frame belongs to the segment in which its middle lies.
         middles, whole = (2 * numbers + 1) * parts, 2 * (numbers[-1] + 1)
         inside = xp.astype((middles > part * whole) & (middles <= (part + 1) * whole), x.dtype)
@@ -85,3 +87,16 @@ def _height_shares(layout: Layout) -> dict[int, float]:
         for limb in sorted(down ^ up):
             shares[limb] = shares.get(limb, 0) + 0.5
     return shares
+
+
+def _build(plan: FeaturePlan) -> LimbFeatures:
+    assert plan.modality.layout
+    return LimbFeatures(plan.modality.layout)
+
+
+LIMBS = FeatureSet(
+    name="limbs",
+    description="limb lengths and heights, averaged over its segments,",
+    modality=Skeletons,
+    build=_build,
+)

@@ -9,8 +9,8 @@ from itertools import combinations, combinations_with_replacement, product
 
 import numpy as np
 
-from kinetrust.data.features import Feature
-from kinetrust.data.layout import Layout
+from kinetrust.data.features import Feature, FeaturePlan, FeatureSet
+from kinetrust.data.modality import Skeletons
 from kinetrust.features.operators import times
 from kinetrust.features.sensor.block import Array
 from kinetrust.features.skeleton.body import (
@@ -22,6 +22,7 @@ from kinetrust.features.skeleton.body import (
     prepare,
     shifted,
     side_by_side,
+    with_vertical,
 )
 
 _WAVES = {"course": 8, "heading": 8, "turning": 3, "speed": 4}
@@ -38,22 +39,14 @@ _COURSES = ("on average", "early against late", "at the ends against the middle"
 
 
 class MotionFeatures:
-    """A stateless function from (clips, channels, frames) to (clips, features).
+    """A stateless function from (clips, channels, frames) to (clips, features)."""
 
-    `anchors` names the joints from which centre, scale and view may be taken; by default, all.
-    `vertical` is the index of the axis along which people stand.
-    """
-
-    def __init__(
-        self,
-        layout: Layout,
-        n_dimensions: int,
-        rate_hz: float,
-        anchors: Layout | None = None,
-        vertical: int = 1,
-    ) -> None:
-        self.vertical = vertical
-        self.layout, self.rate_hz, self.anchors = layout, rate_hz, anchors or layout
+    def __init__(self, plan: FeaturePlan) -> None:
+        layout = plan.modality.layout
+        assert layout
+        self.layout, self.anchors = layout, plan.anchors or layout
+        self.rate_hz, self.vertical = plan.rate_hz, plan.vertical
+        n_dimensions = len(plan.channels) // len(layout.joints)
         tips = [found[0] for tip in _TIPS if (found := layout.find(*tip.split("|")))]
         self.reaches = list(
             combinations(tips if len(tips) > 2 else range(min(6, len(layout.joints))), 2)
@@ -84,7 +77,7 @@ class MotionFeatures:
 
         def between(pairs: Sequence[tuple[int, int]]) -> Array:
             first, second = (
-                xp.take(places, xp.asarray(own), axis=2) for own in zip(*pairs, strict=True)
+                xp.take(places, xp.asarray(ends), axis=2) for ends in zip(*pairs, strict=True)
             )
             return length(first - second)
 
@@ -104,9 +97,7 @@ class MotionFeatures:
             *([mean_seen(between(self.layout.limbs), axis=1)] if self.layout.limbs else []),
             xp.where(xp.isnan(body.upright), 1.0, body.upright)[:, self.vertical][:, None],
         ]
-        return xp.concat(
-            [xp.reshape(own, (-1, int(np.prod(own.shape[1:])))) for own in columns], axis=1
-        )
+        return xp.concat([xp.reshape(c, (-1, int(np.prod(c.shape[1:])))) for c in columns], axis=1)
 
     def _velocity(self, places: Array) -> Array:
         """Give the slope of a Gaussian-smoothed path."""
@@ -120,37 +111,30 @@ class MotionFeatures:
         ]
         return sum(terms[1:], terms[0])
 
+    def _families(self, n_dimensions: int) -> dict[str, list[str]]:
+        """Name what each family measures of one joint."""
+        is_3d = n_dimensions == 3
+        axes = ("sideways", "vertical", "forward") if is_3d else ("horizontal", "vertical")
+        return {
+            "course": [f"{axis} position" for axis in axes],
+            "heading": [f"{axis} heading" for axis in axes],
+            "turning": [f"turning about the {axis} axis" for axis in axes]
+            if is_3d
+            else ["turning"],
+            "speed": ["speed"],
+            "direction": [
+                f"share of {axes[i]} movement" if i == j else f"{axes[i]} with {axes[j]} movement"
+                for i, j in self.products
+            ],
+            "spread": [f"{axis} spread" for axis in axes],
+        }
+
     def _describe(self, n_dimensions: int) -> Iterator[Feature]:
         joints = self.layout.joints
-        axes = (
-            ("sideways", "vertical", "forward") if n_dimensions == 3 else ("horizontal", "vertical")
-        )
         movers: list[tuple[str, tuple[str, ...]]] = [(joint, (joint,)) for joint in joints]
         movers.append(("whole_body", tuple(joints[i] for i in centre_joints(self.anchors))))
-        kinds = [
-            ("course", [f"{axis} position" for axis in axes], _WAVES["course"]),
-            ("heading", [f"{axis} heading" for axis in axes], _WAVES["heading"]),
-            (
-                "turning",
-                [f"turning about the {axis} axis" for axis in axes]
-                if n_dimensions == 3
-                else ["turning"],
-                _WAVES["turning"],
-            ),
-            ("speed", ["speed"], _WAVES["speed"]),
-            (
-                "direction",
-                [
-                    f"share of {axes[i]} movement"
-                    if i == j
-                    else f"{axes[i]} with {axes[j]} movement"
-                    for i, j in self.products
-                ],
-                0,
-            ),
-            ("spread", [f"{axis} spread" for axis in axes], 0),
-        ]
-        for family, measures, count in kinds:
+        for family, measures in self._families(n_dimensions).items():
+            count = _WAVES.get(family, 0)
             for (mover, sources), measure, wave in product(movers, measures, range(count or 1)):
                 signal = mover.replace("_", " ")
                 course = _COURSES[wave] if wave < len(_COURSES) else f"in {wave} swings"
@@ -183,3 +167,12 @@ class MotionFeatures:
 def _spread(values: Array) -> Array:
     centred = values - mean_seen(values, axis=1)
     return values.__array_namespace__().sqrt(mean_seen(centred * centred, axis=1))
+
+
+MOTION = FeatureSet(
+    name="motion",
+    description="features of its joints’ movement and its proportions",
+    modality=Skeletons,
+    build=MotionFeatures,
+    adapt=with_vertical,
+)

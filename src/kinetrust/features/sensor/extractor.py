@@ -1,4 +1,4 @@
-"""A feature set: measures applied to signals, with the description of every column."""
+"""Features of sensors: measures applied to signals, with the description of every column."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -77,19 +77,20 @@ class EachPair:
 Part = EachSignal | EachPair
 
 
-class FeatureSet:
+class SensorFeatures:
     """A stateless function from (windows, channels, samples) to (windows, features).
 
     It runs on any Array API library, in the precision of its input. Any `gains` multiply the
     channels first.
     """
 
-    def __init__(self, parts: Sequence[Part], rate_hz: float) -> None:
+    def __init__(
+        self, parts: Sequence[Part], rate_hz: float, gains: tuple[float, ...] = ()
+    ) -> None:
         self.parts = [
             part for part in parts if len(part.signals) >= (2 if isinstance(part, EachPair) else 1)
         ]
-        self.rate_hz = rate_hz
-        self.gains: tuple[float, ...] = ()
+        self.rate_hz, self.gains = rate_hz, gains
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
