@@ -49,7 +49,8 @@ def simulate(
         How many sites to deal the people into, or the column of a manifest or of --participants
         that names each one's site. By default each person is a client.
     features
-        The feature set; by default rich for sensors, motion for skeletons, or a table's own.
+        For sensors rich (the default), classic or turn; for skeletons motion (the default) or
+        limbs; ready for a table's own.
     folds
         Test this many folds of people, in place of one split.
     protocols
@@ -171,7 +172,7 @@ def join(
     out
         A new folder for the model and the record of what was sent.
     features
-        The feature set, which must be the same at every site.
+        The feature set, as in `run`. It must be the same at every site.
     wait
         Seconds to keep trying while the coordinator cannot be reached; 600 by default.
     """
