@@ -13,7 +13,7 @@ from kinetrust.data.splits import original_rows, sample_evenly
 from kinetrust.data.windows import SHORTEST_WINDOW, Windows
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.familiarity import Familiarity, measure_traits
-from kinetrust.deployment.private import private_contract
+from kinetrust.deployment.private import private_contract, shareable_message
 from kinetrust.features.extract import build_extractor, plan_features
 from kinetrust.features.registry import Features
 from kinetrust.models.capabilities import model_tags
@@ -200,7 +200,11 @@ def _about(result: Evaluation) -> dict[str, Any]:
                 if use.partition(",")[0] in ("subject", "time")
             },
         },
-        "critical": [[f.code, f.message] for f in result.findings if f.severity == "critical"],
+        "critical": [
+            [finding.code, shareable_message(finding)]
+            for finding in result.findings
+            if finding.severity == "critical"
+        ],
     }
     if result.headline == "new_subject":
         scores = result.scores[result.headline]

@@ -1,8 +1,9 @@
-"""What a differentially private model may carry beside its noised weights: the set-up alone.
+"""What a model's file may carry: no cell of the data, and under a guarantee the set-up alone.
 
-Its contract is built anew from what is named here, so that nothing computed exactly slips through.
+A private contract is built anew from what is named here, so that nothing exact slips through.
 """
 
+from kinetrust.data.findings import Finding
 from kinetrust.data.modality import Cut
 from kinetrust.deployment.contract import Contract
 from kinetrust.models.privacy import Guarantee
@@ -10,6 +11,15 @@ from kinetrust.models.privacy import Guarantee
 # These stand in for the median and the longest clip or turn, each of which is one person's.
 _TYPICAL_S, _LONGEST_S = 4, 30
 _SET_UP = ("simulated", "columns")
+# These quote only classes and scores. Others may quote a cell, such as "Ann's iPhone".
+_IMPERSONAL = ("identity-shortcut", "inflated-by-mixing", "no-better-than-baseline")
+_CAUSES = {"label-confounded": "The recording set-up predicts the label. "}
+
+
+def shareable_message(finding: Finding) -> str:
+    if finding.code in _IMPERSONAL:
+        return finding.message
+    return f"{_CAUSES.get(finding.code, '')}The report of the model's run has the details."
 
 
 def private_contract(contract: Contract, guarantee: Guarantee) -> Contract:
