@@ -95,7 +95,7 @@ def test_every_named_model_is_fitted_saved_loaded_explained_and_exported(
     assert ("estimator" in np.load(BytesIO(shared))) != (name in KEEP_ROWS)
     path = tmp_path / "model.onnx"
     if name in KEEP_ROWS:
-        with pytest.raises(kt.InputError, match=r"keeps the features.*--include-training-rows"):
+        with pytest.raises(kt.InputError, match=r"keeps the features.*`include_training_rows`"):
             kt.export(tmp_path, path)
         assert not path.exists()
     loaded = load_model(tmp_path).trained()

@@ -73,7 +73,7 @@ def test_a_folder_needs_no_pattern_and_other_sensors_do_not_matter(model, newcom
 
 def test_files_without_times_need_their_own_rate(model, newcomer):
     frame = frame_of(newcomer, up=2).drop("time")
-    with pytest.raises(kt.InputError, match="--rate"):
+    with pytest.raises(kt.InputError, match="`rate_hz`"):
         kt.predict(model, frame)
     assert kt.predict(model, frame, rate_hz=100).bouts["end"][-1] == 180
 

@@ -204,7 +204,7 @@ def test_a_lost_quorum_ends_every_site_and_leaves_a_checkpoint(invitations, tmp_
     members["s3"]._network = new_network(MLP(units=2), 4, 3)
     threads = in_threads(members, invitations, wait_s=60)
     with pytest.raises(
-        kt.InputError, match=r"Round 1: 2 of the 3 .*round-000.safetensors --rounds 5"
+        kt.InputError, match=r"Round 1: 2 of the 3 .*round-000.safetensors `rounds=5`"
     ):
         serve_federation(
             tmp_path / "federation",

@@ -197,7 +197,7 @@ def test_only_a_finished_model_begins_another_budget(serve, capsys):
     checkpoint = first.parent / "checkpoints/round-001.safetensors"
     with pytest.raises(kt.InputError, match="is used up"):
         serve(checkpoint)
-    with pytest.raises(kt.InputError, match="Give its --epsilon again"):
+    with pytest.raises(kt.InputError, match="Give its `epsilon` again"):
         serve(checkpoint, epsilon=None)
     assert read_model(serve(first, epsilon=1.0)).guarantee == pytest.approx((4, 2e-5), rel=1e-4)
     assert "Together, all private federations" in capsys.readouterr().out

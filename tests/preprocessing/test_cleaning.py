@@ -143,7 +143,7 @@ def test_a_date_column_keeps_days_apart():
 
 def test_a_counter_needs_a_rate():
     counted = trial().with_columns(time=np.arange(400))
-    with pytest.raises(kt.InputError, match=r"goes up by 1.*--rate"):
+    with pytest.raises(kt.InputError, match=r"goes up by 1.*`rate_hz`"):
         kt.load(counted)
     assert_same(kt.load(counted, rate_hz=50), kt.load(trial()))
     assert kt.load(counted, time_unit="ms")[0].rate_hz == 1000

@@ -34,7 +34,7 @@ def test_a_brief_class_gets_a_length_that_keeps_it():
     data = kt.load(trial(duration_s=60).with_columns(label=brief))
     advice = message(kt.window(data), "class-lost-to-windows")
     assert "No window is left of “fall”" in advice
-    shorter = kt.window(data, length_s=float(advice.rpartition("--window ")[2].rstrip(".")))
+    shorter = kt.window(data, length_s=float(advice.rpartition("length_s=")[2].rstrip("`.")))
     assert "class-lost-to-windows" not in codes(shorter)
     assert shorter.classes == ("fall", "walk")
 

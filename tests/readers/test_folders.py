@@ -46,7 +46,7 @@ def test_a_zip_and_other_spellings_of_a_pattern(folder, tmp_path):
 def test_the_suggested_pattern_works(folder, options):
     with pytest.raises(kt.InputError) as caught:
         kt.load(folder, **options)
-    assert re.search(r'--pattern "(.*)"', str(caught.value))[1] == PATTERN
+    assert re.search(r'`pattern="(.*)"', str(caught.value))[1] == PATTERN
 
 
 @pytest.mark.parametrize(
@@ -230,7 +230,7 @@ def test_spans_that_miss_through_a_swapped_day_and_month_are_refused(write):
         "pattern": "{subject}.csv",
         "spans": write("diary.csv", "\n".join(["subject,start,end,label", *rows])),
     }
-    with pytest.raises(kt.InputError, match=r"line 3.*--date-order"):
+    with pytest.raises(kt.InputError, match=r"line 3.*`date_order`"):
         kt.load(folder, **options)
     assert [own.spans for own in kt.load(folder, date_order="mdy", **options)] == [
         ((50, 250, "sit"),)

@@ -145,7 +145,7 @@ def test_empty_cells_are_filled_from_the_training_people_only():
 @pytest.mark.parametrize(
     ("frame", "cause"),
     [
-        (study(["s1"]).drop("subject"), "does not say whose.*--subject"),
+        (study(["s1"]).drop("subject"), "does not say whose.*`subject`"),
         (study(["s1"]), "only one subject"),
         (study().drop("label"), "no labels"),
         (study(labels=["sit"]), "1 class"),

@@ -16,6 +16,7 @@ from kinetrust.cli.printable import printable
 from kinetrust.cli.reproduce import reproduce
 from kinetrust.cli.run import run
 from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.option_names import using_flags
 
 app = App(
     name="kinetrust",
@@ -29,6 +30,7 @@ for verb in (demo, inspect, run, export, predict, reproduce):
 app.command(federate)
 
 
+@using_flags()
 def execute(arguments: Sequence[str]) -> int:
     """Run a command. A user's mistake gets one message and status 2."""
     if isinstance(sys.stdout, TextIOWrapper):

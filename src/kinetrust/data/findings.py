@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from kinetrust.runtime.option_names import localised
+
 Severity = Literal["critical", "warning", "info"]
 
 
@@ -30,6 +32,9 @@ class Finding:
     code: str
     severity: Severity
     message: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", localised(self.message))
 
 
 def most_severe_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:

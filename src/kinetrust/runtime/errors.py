@@ -1,8 +1,20 @@
 """The error that a user's mistake raises."""
 
+from kinetrust.runtime.option_names import localised
+
 
 class InputError(ValueError):
-    """The input cannot be used. The message names the file or argument, the cause and the fix."""
+    """The input cannot be used. The message names the file or argument, the cause and the fix.
+
+    Examples
+    --------
+    >>> kt.load("no-such-file.csv")
+    Traceback (most recent call last):
+    kinetrust.runtime.errors.InputError: ...no-such-file.csv...
+    """
+
+    def __str__(self) -> str:
+        return localised(super().__str__())
 
 
 class NoRuleError(InputError):

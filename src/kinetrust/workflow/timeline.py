@@ -134,5 +134,5 @@ def timeline_paths(out: Path) -> list[Path]:
                 if (start := file.read(100)) and not start.startswith(
                     (*TIMELINE_HEADERS, TIMELINE_MARK)
                 ):
-                    raise InputError(f"{path} exists and is not a timeline. Choose another --out.")
+                    raise InputError(f"{path} exists and is not a timeline. Choose another name.")
     return paths

@@ -160,7 +160,7 @@ def test_other_protocols_come_on_request(cohort):
         (small_module(n_classes=4), {}, r"shaped \(2, 6\).*gave \(2, 4\)"),
         (small_module(n_channels=2), {}, r"cannot take a batch shaped \(2, 6, 128\)"),
         ("gcn", {}, "needs skeletons"),
-        ("gru", {"balance": "smote"}, "Leave out --balance"),
+        ("gru", {"balance": "smote"}, "Leave out `balance`"),
         ("gru", {"features": "rich"}, "cannot read"),
         ("forest", {"features": "raw"}, "Only a network"),
         ("forest", {"epochs": 3}, "epochs is for networks"),

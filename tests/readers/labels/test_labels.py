@@ -29,7 +29,7 @@ def test_participants_label_their_recordings(study):
     assert [own.spans for own in data] == [((0, 200, "PD"),), ((0, 200, "PD"),), ()]
     assert data.attributes["P3"] == {"Age": "65", "ID": "P3"}
     assert "subject-unlabelled" in codes(data)
-    with pytest.raises(kt.InputError, match="--label: Age, ID or Group"):
+    with pytest.raises(kt.InputError, match="`label`: Age, ID or Group"):
         kt.load(study, **options)
 
 
@@ -123,7 +123,7 @@ def test_a_diary_lands_on_the_same_samples_in_any_zone(clock, layout, zone):
     data = three_hours(clock)
     assert kt.load(data, spans=diary(layout), time_zone=zone)[0].spans == ((600, 1200, "sit"),)
     if zone:
-        with pytest.raises(kt.InputError, match=r"only one has a time zone.*--time-zone"):
+        with pytest.raises(kt.InputError, match=r"only one has a time zone.*`time_zone`"):
             kt.load(data, spans=diary(layout))
 
 
@@ -150,7 +150,7 @@ def test_a_diary_that_fits_two_days_is_refused():
     both, swappable = pl.concat([day("03-04"), day("04-03")]), diary("03/04/2024 09:{}")
     with pytest.raises(kt.InputError, match="fits several recordings"):
         kt.load(both, spans=diary("09:{}:00"))
-    with pytest.raises(kt.InputError, match="--date-order"):
+    with pytest.raises(kt.InputError, match="`date_order`"):
         kt.load(both, spans=swappable)
     for name in ("03-04", "04-03"):
         assert kt.load(day(name), spans=swappable)[0].spans == ((600, 1200, "sit"),)
@@ -159,7 +159,7 @@ def test_a_diary_that_fits_two_days_is_refused():
 def test_a_diary_that_fits_in_utc_alone_needs_no_zone():
     data, spans = three_hours("epoch")[:1500], diary("2024-01-20 08:{}:00")
     assert kt.load(data, spans=spans)[0].spans == ((600, 1200, "sit"),)
-    with pytest.raises(kt.InputError, match="--time-zone cannot be applied"):
+    with pytest.raises(kt.InputError, match="`time_zone` cannot be applied"):
         kt.load(data, spans=spans, time_zone="Berlin")
 
 

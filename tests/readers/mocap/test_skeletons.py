@@ -122,7 +122,7 @@ def test_your_own_joints_with_and_without_parents(write):
     ]
     windows = kt.window(kt.load(pl.concat(frames)))
     assert (windows.layout.limbs, kt.evaluate(windows).accuracy.value > 0.9) == ([], True)
-    with pytest.raises(kt.InputError, match="--layout"):
+    with pytest.raises(kt.InputError, match="`layout`"):
         kt.evaluate(windows, "ensemble")
     table = write(
         "mouse.csv",

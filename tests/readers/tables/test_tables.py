@@ -160,7 +160,7 @@ def spoil(line, column, text):
         (spoil(700, 2, "soon"), {}, "line 700: `time` holds 'soon'"),
         (spoil(700, 3, "0,5"), {}, "line 700: it has 7 values, and the header has 6"),
         (CLEAN.replace("acc_y", "acc_x"), {}, "two different columns named `acc_x`"),
-        (FRAME.drop("time").write_csv(), {}, "no time column.*--rate"),
+        (FRAME.drop("time").write_csv(), {}, "no time column.*`rate_hz`"),
         (CLEAN, {"subject": "subjekt"}, "Did you mean `subject`"),
         (CLEAN, {"ignore": ["acc_w"]}, "fits no column"),
         (

@@ -41,7 +41,7 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
     ):
         raise InputError(
             f"{windows.origin.title} is not UCI HAR with its nine signals. For other data, use "
-            "kinetrust run DATA --model gru."
+            "`kinetrust run DATA --model gru`."
         )
     network = Network(GRU(units=128), PLAN, validation=VALIDATION_PEOPLE)
     result = evaluate(windows, network, seed=SEED + seed)
