@@ -52,7 +52,7 @@ def test_each_front_end_gets_its_own_names(write, capsys):
 def test_the_keywords_that_readers_name_exist():
     root = Path(kt.__file__).parent
     files = [*root.glob("readers/**/*.py"), *root.glob("preprocessing/*.py")]
-    flags = {flag for path in files for flag in re.findall(r" (--[a-z-]+)", path.read_text())}
+    flags = {flag for path in files for flag in re.findall(r" (--[a-z][a-z-]+)", path.read_text())}
     calls = kt.load, kt.window, kt.evaluate
     keywords = {f"`{name}`" for call in calls for name in inspect.signature(call).parameters}
     assert len(flags) > 10

@@ -13,7 +13,7 @@ from kinetrust.data.splits import original_rows, sample_evenly
 from kinetrust.data.windows import SHORTEST_WINDOW, Windows
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.familiarity import Familiarity, measure_traits
-from kinetrust.deployment.private import private_contract, shareable_message
+from kinetrust.deployment.private import private_contract, shareable_description, shareable_message
 from kinetrust.features.extract import build_extractor, plan_features
 from kinetrust.features.registry import Features
 from kinetrust.models.capabilities import model_tags
@@ -188,7 +188,7 @@ def wrap_fitted(
 def _about(result: Evaluation) -> dict[str, Any]:
     windows = result.windows
     about: dict[str, Any] = {
-        "model": result.model.description,
+        "model": shareable_description(result.model.description),
         "trained_on": {
             "people": windows.n_people * any(windows.people),
             "windows": len(original_rows(windows)),

@@ -3,6 +3,8 @@
 A private contract is built anew from what is named here, so that nothing exact slips through.
 """
 
+import re
+
 from kinetrust.data.findings import Finding
 from kinetrust.data.modality import Cut
 from kinetrust.deployment.contract import Contract
@@ -20,6 +22,11 @@ def shareable_message(finding: Finding) -> str:
     if finding.code in _IMPERSONAL:
         return finding.message
     return f"{_CAUSES.get(finding.code, '')}The report of the model's run has the details."
+
+
+def shareable_description(description: str) -> str:
+    """An estimator's `repr` may show a path, or `Federated`'s site of each subject."""
+    return re.sub(r"'[^' ]*[/\\][^']*'|(?<=sites=)\{[^}]*\}", "...", description)
 
 
 def private_contract(contract: Contract, guarantee: Guarantee) -> Contract:
