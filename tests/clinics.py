@@ -6,10 +6,12 @@ import numpy as np
 
 from kinetrust.federation.client import Client
 from kinetrust.federation.coordinator import Coordinator
-from kinetrust.federation.grid import LocalGrid
+from kinetrust.federation.fedavg.training import FedAvg
 from kinetrust.federation.messages import Schema
 from kinetrust.federation.options import Timeouts, Training
-from kinetrust.models.nets.mlp import MLP
+from kinetrust.federation.privacy import Clipping
+from kinetrust.federation.spending import choose_aggregator
+from kinetrust.federation.transport import LocalTransport
 
 CLASSES = ("bus", "car", "train")
 SCHEMA = Schema(4, columns=("a", "b", "c", "d"))
@@ -24,16 +26,20 @@ def rows(n_rows, seed):
     return x.astype(np.float32), np.array(CLASSES)[codes]
 
 
+def client(x, labels, schema=SCHEMA):
+    return Client(x, labels, schema, FedAvg(), Clipping())
+
+
 def clients(sizes=(30, 45, 60)):
-    return {f"s{i}": Client(*rows(n, i), SCHEMA) for i, n in enumerate(sizes, 1)}
+    return {f"s{i}": client(*rows(n, i)) for i, n in enumerate(sizes, 1)}
 
 
 def federate(members, *, quorum=None, classes=(), start=None, **training):
     """Give the coordinator and every round's model."""
     training = Training(**{"rounds": 4, "learning_rate": 0.02} | training)
-    patience = Timeouts(quorum=quorum, wait=0)
-    coordinator = Coordinator(LocalGrid(members), MLP(), training, patience)
-    return coordinator, list(coordinator.train(classes, start))
+    aggregator = choose_aggregator(training.budget, start)
+    coordinator = Coordinator(LocalTransport(members), aggregator, Timeouts(quorum=quorum, wait=0))
+    return coordinator, list(coordinator.train(FedAvg(training=training), classes, start))
 
 
 def accuracy(model):

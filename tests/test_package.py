@@ -121,6 +121,11 @@ def test_results_show_in_a_notebook(cohort, result, why, check, infant_check):
     [
         ("torch", "run simulated --model gru", "nets"),
         ("torch", "reproduce shap-gcn", "nets"),
+        ("flwr", "federate invite north south", "federated"),
+        ("flwr", "federate serve", "federated"),
+        ("torch", "federate join north.invitation simulated", "federated"),
+        ("torch", "federate simulate simulated", "federated"),
+        ("torch", "reproduce fed-transport folder", "federated"),
         ("distributed", "run simulated --cluster 127.0.0.1:1", "cluster"),
     ],
 )
@@ -134,6 +139,13 @@ def test_a_missing_extra_is_named(absent, arguments, extra, tmp_path):
     )
     assert done.returncode == 2
     assert f'pip install ".[{extra}]"' in done.stderr
+
+
+def test_the_federated_estimator_names_its_extra():
+    script = "import sys, kinetrust as kt; sys.modules.update(flwr=None, torch=None); kt.Federated"
+    script = f"import sklearn.base; {script}"  # SciPy looks into `sys.modules["torch"]`.
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert 'pip install ".[federated]"' in done.stderr
 
 
 def test_a_notebook_shows_a_slow_step_in_one_line_and_clears_it(monkeypatch):

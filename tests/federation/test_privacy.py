@@ -7,22 +7,22 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-from clinics import CLASSES, accuracy, clients, federate, free_address
-from flwr.app import Error, Message
+from clinics import CLASSES, accuracy, client, clients, federate, free_address, rows
 from scipy.optimize import brentq
 from scipy.stats import norm
 
 import kinetrust as kt
-from kinetrust.federation import endpoints as federation_network
-from kinetrust.federation import link, privacy
+from kinetrust.federation import endpoints, privacy
 from kinetrust.federation import messages as wire
 from kinetrust.federation.coordinator import Coordinator
-from kinetrust.federation.grid import LocalGrid
-from kinetrust.federation.invitations import invite
-from kinetrust.federation.model import read_model
+from kinetrust.federation.fedavg.model import read_model
+from kinetrust.federation.fedavg.scaling import SUMS, summary_limit
+from kinetrust.federation.fedavg.training import TRAIN
 from kinetrust.federation.options import Timeouts, Training
-from kinetrust.federation.privacy import Budget
+from kinetrust.federation.remote import link
+from kinetrust.federation.remote.invitations import invite
 from kinetrust.federation.spending import SpendingLog
+from kinetrust.federation.transport import LocalTransport
 from kinetrust.models.privacy import Guarantee
 
 
@@ -56,7 +56,7 @@ def noises(monkeypatch):
 @pytest.mark.parametrize("epsilon", [0.01, 0.5, 4.0, 50.0, 1e5])
 def test_the_noise_that_is_drawn_meets_the_exact_gaussian_bound(epsilon, noises):
     last = private(clients(), epsilon=epsilon, rounds=3, clip=0.2)[-1]
-    limits = [privacy.summary_limit(4)] * 2 + [0.2] * 3
+    limits = [summary_limit(4)] * 2 + [0.2] * 3
     assert spent_by(noises, limits) == pytest.approx(last.guarantee.epsilon, rel=1e-7)
     assert 0.999 * epsilon < last.guarantee.epsilon <= epsilon
 
@@ -71,9 +71,8 @@ def test_the_noise_has_its_size_and_no_seed_repeats_it():
     mu = brentq(lambda mu: exact_epsilon(mu) - 0.5, 0.01, 1)
     spread = 2 * 0.5 / 3 / (mu * np.sqrt(0.8))
     assert np.std(seeded() - seeded()) == pytest.approx(np.sqrt(2) * spread, rel=0.25)
-    summaries = [np.full(4, 2.0)] * 3
-    budgets = [Budget(Guarantee(1e3, 1e-5), 3, rounds=1, scales=True) for _ in range(2)]
-    assert (np.subtract(*(own.release_scaling(summaries, 1) for own in budgets)) != 0).all()
+    first, second = (private(clients(), epsilon=1e3, rounds=1)[0].centre for _ in range(2))
+    assert (first != second).all()
 
 
 def test_swapping_a_client_moves_a_release_by_twice_its_limit_at_most(noises):
@@ -81,29 +80,35 @@ def test_swapping_a_client_moves_a_release_by_twice_its_limit_at_most(noises):
         members = clients()
         honest = members["s3"]
 
-        def answer(message):
-            if message.metadata.message_type == wire.TRAIN:
-                return Message(
-                    reply(message.content["arrays"]["weights"].numpy()), reply_to=message
-                )
-            return honest(message)
+        def answer(kind, request):
+            return (
+                reply(np.zeros_like(request["weights"])) if kind == TRAIN else honest(kind, request)
+            )
 
         return private(members | {"s3": answer}, rounds=1)[-1].weights
 
-    absent = answering(lambda _: Error(wire.FAILED))
-    np.testing.assert_array_equal(absent, answering(lambda start: wire.pack_update(start, 1)))
-    pushy = answering(lambda start: wire.pack_update(start + 1e6, 10**6))
+    absent = answering(lambda _: wire.Failure.FAILED)
+    np.testing.assert_array_equal(absent, answering(lambda zeros: {"values": zeros}))
+    pushy = answering(lambda zeros: {"values": zeros + 1e6})
     assert np.linalg.norm(pushy - absent) == pytest.approx(0.5 / 3, rel=1e-4)
-    opposite = answering(lambda start: wire.pack_update(start - 1e6, 1))
+    opposite = answering(lambda zeros: {"values": zeros - 1e6})
     assert np.linalg.norm(pushy - opposite) == pytest.approx(2 * 0.5 / 3, rel=1e-4)
 
 
 def test_a_summary_is_clipped_at_both_ends(noises):
-    huge, limit = np.full(4, 1e30), privacy.summary_limit(4)
-    assert privacy.length(privacy.summarise(huge, np.full(4, 20), 1)) == pytest.approx(limit)
-    budget = Budget(Guarantee(1e5, 1e-5), 2, rounds=1, scales=True)
-    logs = np.arcsinh(budget.release_scaling([huge, huge], 1))
-    assert privacy.length(logs) == pytest.approx(limit, rel=1e-3)
+    (x, labels), limit = rows(30, 0), summary_limit(4)
+    request = {"classes": [*CLASSES], "private": True, "power": 1, "limit": limit}
+    reply = client(1e30 * x, labels)(SUMS, request | {"centre": np.zeros(4, np.float32)})
+    assert np.linalg.norm(reply["values"]) == pytest.approx(limit)
+
+    def unclipped(member):
+        return lambda kind, request: (
+            {"values": np.full(4, 1e30)} if kind == SUMS else member(kind, request)
+        )
+
+    members = {name: unclipped(member) for name, member in clients().items()}
+    centre = private(members, epsilon=1e5, rounds=1)[0].centre
+    assert np.linalg.norm(np.arcsinh(centre)) == pytest.approx(limit, rel=1e-3)
 
 
 def test_budgets_add_up_over_federations():
@@ -132,13 +137,13 @@ class Killed(BaseException):
 def serve(tmp_path, monkeypatch):
     """Run `serve` on three clients in this process, with a new --out each time."""
     invite(tmp_path / "federation", ["s1", "s2", "s3"], free_address())
-    monkeypatch.setattr(link, "running_link", lambda *_: nullcontext(LocalGrid(clients())))
+    monkeypatch.setattr(link, "running_link", lambda *_: nullcontext(LocalTransport(clients())))
 
     def serve(start=None, **options):
         out = tmp_path / f"out-{len(list(tmp_path.glob('out-*')))}"
         out.mkdir()
         training = Training(**{"epsilon": 3.0, "rounds": 2, "epochs": 1} | options)
-        federation_network.serve_federation(
+        endpoints.serve_federation(
             tmp_path / "federation",
             out,
             training,
@@ -161,7 +166,7 @@ def test_no_crash_spends_more_than_the_budget(
 
     def noise(spread, shape):
         spreads.append(spread)
-        limits.append(privacy.summary_limit(4) if shape == (4,) else 0.5)
+        limits.append(summary_limit(4) if shape == (4,) else 0.5)
         return 0
 
     def dying_after(function):
@@ -177,8 +182,8 @@ def test_no_crash_spends_more_than_the_budget(
 
     monkeypatch.setattr(privacy, "_noise", dying_after(noise))
     monkeypatch.setattr(Coordinator, "deliver", dying_after(Coordinator.deliver))
-    write = dying_after(federation_network.replace_whole)
-    monkeypatch.setattr(federation_network, "replace_whole", write)
+    write = dying_after(endpoints.replace_whole)
+    monkeypatch.setattr(endpoints, "replace_whole", write)
     for _ in range(3):
         checkpoints = sorted(tmp_path.glob("out-*/checkpoints/*")) if from_checkpoint else []
         with suppress(Killed):

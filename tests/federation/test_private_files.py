@@ -7,7 +7,7 @@ import onnx
 import polars as pl
 import pytest
 from bodies import moving
-from clinics import federate
+from clinics import client, federate
 from samples import feature_windows, study
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -18,8 +18,8 @@ from kinetrust.data.options import Cutting, Reading
 from kinetrust.deployment.final import FinalModel, final_model
 from kinetrust.deployment.runtime import Model
 from kinetrust.deployment.stored import MODEL_FILE, dump_model
-from kinetrust.federation.client import Client
-from kinetrust.federation.privacy import Budget
+from kinetrust.federation.aggregation import Total
+from kinetrust.federation.privacy import Noisy
 from kinetrust.federation.site import read_site
 from kinetrust.workflow.inspection import resolve
 from kinetrust.workflow.settings import Analysis, Settings
@@ -29,10 +29,9 @@ PRIVATE = {"epsilon": 3.0, "rounds": 1, "epochs": 1}
 
 @pytest.fixture
 def _same_releases(monkeypatch):
-    def release(self, vectors, limit, cost):
-        return np.full_like(next(iter(vectors)), 0.1), 0.01
-
-    monkeypatch.setattr(Budget, "_release", release)
+    monkeypatch.setattr(
+        Noisy, "aggregate", lambda _, query, __: Total(np.full(query.size, 0.1), 0.01)
+    )
 
 
 def table(n_first, size):
@@ -73,7 +72,7 @@ def site_of(write, frame):
 
 
 def model_for(site, **training):
-    members = {name: Client(site.x, site.labels, site.schema) for name in "ab"}
+    members = {name: client(site.x, site.labels, site.schema) for name in "ab"}
     return federate(members, classes=site.windows.classes, **training)[1][-1]
 
 

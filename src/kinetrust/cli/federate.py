@@ -14,7 +14,7 @@ from kinetrust.workflow.settings import Analysis, Settings
 
 federate = App(name="federate", help="Train where the data lives: simulate it, or run it for real.")
 TrainingOptions = Annotated[Training, Parameter(name="*", group="Training", negative_bool=())]
-PatienceOptions = Annotated[Timeouts, Parameter(name="*", group="Waiting")]
+TimeoutOptions = Annotated[Timeouts, Parameter(name="*", group="Waiting")]
 
 
 def _tell(news: str) -> None:
@@ -92,7 +92,7 @@ def invite(*sites: str, address: str | None = None, out: Path = Path("federation
     out
         The folder for the keys; `federation` by default. Sites are added to an earlier one.
     """
-    from kinetrust.federation import invitations
+    from kinetrust.federation.remote import invitations
 
     paths = invitations.invite(out, sites, address)
     address = invitations.read_host(out).address
@@ -114,7 +114,7 @@ def serve(
     start: Path | None = None,
     classes: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     training: TrainingOptions = Training(),
-    patience: PatienceOptions = Timeouts(),
+    timeouts: TimeoutOptions = Timeouts(),
 ) -> None:
     """Coordinate the invited sites, and send each the final model.
 
@@ -140,7 +140,7 @@ def serve(
         federation,
         out,
         training,
-        patience,
+        timeouts,
         listen=listen,
         start=start,
         classes=classes or (),

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -14,14 +13,16 @@ from kinetrust.federation import record
 from kinetrust.federation.client import Client
 from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.estimator import training_in_words
-from kinetrust.federation.invitations import Invitation, read_host, read_invitation
+from kinetrust.federation.fedavg.model import MODEL, SharedModel, read_model
+from kinetrust.federation.fedavg.scaling import SUMS
+from kinetrust.federation.fedavg.training import TRAIN, FedAvg
 from kinetrust.federation.messages import FederationError
-from kinetrust.federation.model import MODEL, SharedModel, read_model
 from kinetrust.federation.options import Timeouts, Training
-from kinetrust.federation.privacy import guarantee_at
+from kinetrust.federation.privacy import Clipping, Noisy, guarantee_at
+from kinetrust.federation.remote.invitations import Invitation, read_host, read_invitation
+from kinetrust.federation.remote.site_loop import answer_until
 from kinetrust.federation.site import read_site
-from kinetrust.federation.site_loop import answer_until
-from kinetrust.federation.spending import SpendingLog
+from kinetrust.federation.spending import SpendingLog, choose_aggregator
 from kinetrust.models.nets.mlp import MLP
 from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.reporting.appendix import Appendix, AppendixTable
@@ -34,11 +35,7 @@ from kinetrust.runtime.text import count, listing
 from kinetrust.workflow.folder import REPORT, SUMMARY, check_folder
 from kinetrust.workflow.settings import Settings
 
-# Flower is first imported by kinetrust.federation, which switches its telemetry off.
-if TYPE_CHECKING:
-    from flwr.app import Message
-
-_CROWD = 100
+_MANY_SITES = 100
 Tell = Callable[[str], None]
 
 
@@ -46,7 +43,7 @@ def serve_federation(
     folder: Path,
     out: Path,
     training: Training,
-    patience: Timeouts,
+    timeouts: Timeouts,
     *,
     listen: str | None = None,
     start: Path | None = None,
@@ -55,30 +52,34 @@ def serve_federation(
 ) -> str:
     """Train with the invited sites, send them the model, and give the report's headline."""
     # The server's libraries take a second to import, which a site is spared.
-    from kinetrust.federation.link import running_link
+    from kinetrust.federation.remote.link import running_link
 
     host, earlier = read_host(folder), read_model(start) if start else None
     training.check()
-    patience.check(len(host.sites))
+    timeouts.check(len(host.sites))
     _check_classes(classes, training, earlier)
     _check_new(out)
-    with running_link(host, listen) as grid:
+    log = SpendingLog(folder)
+    aggregator = choose_aggregator(training.budget, earlier, log)
+    if isinstance(aggregator, Noisy) and aggregator.spending.cost:
+        spent = guarantee_at(aggregator.spending.cost, training.delta)
+        tell(f"Earlier attempts spent {spent}, which count towards --epsilon.")
+    with running_link(host, listen) as transport:
         tell(f"Waiting for {listing(host.sites, most=20)} at {listen or host.address}.")
-        if training.epsilon is not None and len(host.sites) < _CROWD:
+        if training.epsilon is not None and len(host.sites) < _MANY_SITES:
             tell(
                 f"The noise hides a whole site, and among {len(host.sites)} it may drown the "
                 "model. See what it costs with `kinetrust federate simulate --sites --epsilon`."
             )
         if earlier and earlier.guarantee and not (earlier.spending or training.budget):
             tell(f"{start} is differentially private. Without --epsilon, the new model is not.")
-        log = SpendingLog(folder)
-        coordinator, saved = Coordinator(grid, MLP(), training, patience, tell, log), None
+        coordinator, saved = Coordinator(transport, aggregator, timeouts, tell), None
         last = training.rounds + (earlier.rounds if earlier else 0)
         try:
-            for model in coordinator.train(classes, earlier):
+            for model in coordinator.train(FedAvg(training=training), classes, earlier):
                 saved = out / "checkpoints" / f"round-{model.rounds:03}.safetensors"
                 replace_whole(saved, model.to_bytes())
-                if (step := coordinator.ledger.exchanges[-1]).kind == wire.TRAIN:
+                if (step := coordinator.ledger.exchanges[-1]).kind == TRAIN:
                     sites = count(len(step.sent.keys() - step.refused.keys()), "site")
                     tell(f"Round {model.rounds} of {last}: {sites}, {step.seconds:.1f} s.")
         except FederationError as error:
@@ -143,9 +144,9 @@ def join_federation(
     is_model = invitation_file.suffix == ".safetensors"
     given = read_model(invitation_file) if is_model else read_invitation(invitation_file)
     site = read_site(settings)
-    for finding in (own for own in site.findings if own.severity != "info"):
+    for finding in (found for found in site.findings if found.severity != "info"):
         tell(f"{finding.severity} [{finding.code}] {finding.message}")
-    client = Client(site.x, site.labels, site.schema)
+    client = Client(site.x, site.labels, site.schema, FedAvg(), Clipping(), site.restated)
     if isinstance(given, SharedModel):
         client.accept(given)
     else:
@@ -166,7 +167,7 @@ def join_federation(
     said = record.statements(
         model,
         private=client.private,
-        scaled=wire.SUMS in client.sent,
+        scaled=SUMS in client.sent,
         named_classes=client.named_classes,
         simulated=False,
     )
@@ -179,7 +180,7 @@ def join_federation(
         summary={"guarantee": model.guarantee and model.guarantee.to_json()},
     )
     headline = (
-        f"This site trained in {count(client.sent[wire.TRAIN], 'round')}, sent "
+        f"This site trained in {count(client.sent[TRAIN], 'round')}, sent "
         f"{client.bytes_sent.total() / 1e6:,.2f} MB and no row, and has the federation’s model."
     )
     if is_model:
@@ -189,11 +190,13 @@ def join_federation(
     return headline
 
 
-def _take_part(client: Client, invitation: Invitation, wait_s: float, tell: Tell) -> None:
-    def answer(message: "Message") -> "Message":
-        reply = client(message)
-        if message.metadata.message_type == wire.TRAIN and reply.has_content():
-            tell(f"Sending update {client.sent[wire.TRAIN]}.")
+def _take_part(
+    client: Client[SharedModel], invitation: Invitation, wait_s: float, tell: Tell
+) -> None:
+    def answer(kind: str, request: wire.Content) -> wire.Reply:
+        reply = client(kind, request)
+        if kind == TRAIN and not isinstance(reply, wire.Failure):
+            tell(f"Sending update {client.sent[TRAIN]}.")
         return reply
 
     def finished() -> bool:

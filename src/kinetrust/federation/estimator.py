@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from kinetrust.federation.client import Client
 from kinetrust.federation.coordinator import Coordinator
-from kinetrust.federation.grid import LocalGrid
+from kinetrust.federation.fedavg.model import Design, SharedModel
+from kinetrust.federation.fedavg.training import FedAvg
 from kinetrust.federation.messages import MIN_ROWS, FederationError, Schema
-from kinetrust.federation.model import Design, SharedModel
 from kinetrust.federation.options import ROWS_A_ROUND, USUAL_EPOCHS, Timeouts, Training
+from kinetrust.federation.spending import choose_aggregator
+from kinetrust.federation.transport import LocalTransport
 from kinetrust.models.capabilities import ModelTags
 from kinetrust.models.nets.architecture import Architecture
 from kinetrust.models.nets.mlp import MLP
@@ -47,7 +49,9 @@ class Federated(Network):
         Client-level differential privacy: the budget, and the longest update. It holds against
         swapping one client's data for any other. Each fit spends it anew, with unseeded noise.
     n_outputs
-        How many classes the data has, for a fold that lacks one. The labels are then their places.
+        How many classes the data has, for a fold that lacks one. `y` then holds class indices.
+    random_state
+        Seeds every random choice except the noise.
 
     Attributes
     ----------
@@ -56,9 +60,18 @@ class Federated(Network):
     models_
         The shared model before the first round and after each.
     clients_
-        Each client's places in `X`, by name.
+        Each client's rows of `X`, by name.
     ledger_, client_seconds_
         What was exchanged, and how long each client worked.
+
+    Examples
+    --------
+    `fit` takes features shaped (rows, features), and each row's label and subject.
+
+    >>> x, y = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 2
+    >>> model = kt.Federated(rounds=2).fit(x, y, subjects=np.repeat(["ann", "bo"], 30))
+    >>> model.ledger_.rows, model.predict_proba(x).shape
+    ({'ann': 30, 'bo': 30}, (60, 2))
     """
 
     plan, validation = None, 0.0
@@ -86,12 +99,13 @@ class Federated(Network):
 
     @classmethod
     def like(cls, training: Training, sites: int | Mapping[Any, str] | None = None) -> Self:
+        """Make one with the options of `training`."""
         options = dict(vars(training))
         return cls(sites=sites, random_state=options.pop("seed"), **options)
 
     @property
     def training(self) -> Training:
-        options = {own.name: getattr(self, own.name, None) for own in fields(Training)}
+        options = {field.name: getattr(self, field.name, None) for field in fields(Training)}
         return Training(**options | {"seed": self.random_state or 0})  # type: ignore[arg-type]
 
     @property
@@ -116,47 +130,49 @@ class Federated(Network):
         self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
         if self.n_outputs:
             self.classes_, codes = np.arange(self.n_outputs), np.asarray(y)
-        self.clients_ = self._deal(np.asarray(subjects))
+        self.clients_ = self._assign_clients(np.asarray(subjects))
         if sum(len(rows) >= MIN_ROWS for rows in self.clients_.values()) < 2:
             raise InputError(
                 f"a federation needs two clients with {MIN_ROWS} windows each, since fewer cannot "
                 "hide in a sum. Group people with --sites, or cut shorter windows"
             )
         labels, schema = codes.astype(str), Schema(x.shape[1])
+        design, aggregator = self.architecture, choose_aggregator(training.budget)
         clients = {
-            name: Client(x[rows], labels[rows], schema, self.architecture)
+            name: Client(x[rows], labels[rows], schema, FedAvg(design), aggregator)
             for name, rows in self.clients_.items()
         }
-        grid = LocalGrid(clients)
-        coordinator = Coordinator(grid, self.architecture, training, Timeouts(quorum=2, wait=0))
-        models = coordinator.train([str(code) for code in range(len(self.classes_))])
+        transport = LocalTransport(clients)
+        coordinator = Coordinator(transport, aggregator, Timeouts(quorum=2, wait=0))
+        classes = [str(code) for code in range(len(self.classes_))]
+        models = coordinator.train(FedAvg(design, training), classes)
         try:
             self.models_: list[SharedModel] = [*track(models, "Federating", training.rounds + 1)]
         except FederationError as error:
             # Here, unlike over a network, a client's own words are at hand.
-            causes = (own.failure for own in clients.values() if own.failure and own.bytes_sent)
+            causes = (site.failure for site in clients.values() if site.failure and site.bytes_sent)
             raise InputError(next(causes, str(error))) from None
-        self.ledger_, self.client_seconds_ = coordinator.ledger, grid.busy_s
+        self.ledger_, self.client_seconds_ = coordinator.ledger, transport.busy_s
         self.module_ = self.models_[-1].network(self.architecture).module_
         self.input_shape_, self.validation_rows_ = x.shape[1:], np.arange(0)
         return self
 
-    def _deal(self, subjects: Any) -> dict[str, Ints]:
+    def _assign_clients(self, subjects: Any) -> dict[str, Ints]:
         if isinstance(self.sites, int) and (subjects == subjects[0]).all():
             subjects = np.arange(len(subjects))
         people, codes = encode(subjects.astype(str))
-        homes = np.array(people)
+        site_names = np.array(people)
         if isinstance(self.sites, Mapping):
             given = {str(subject): site for subject, site in self.sites.items()}
             if unplaced := [person for person in people if person not in given]:
                 raise InputError(f"sites has no site for the subjects {listing(unplaced)}")
-            homes = np.array([given[person] for person in people], dtype=str)
+            site_names = np.array([given[person] for person in people], dtype=str)
         elif self.sites is not None:
             if not 2 <= self.sites <= len(people):
                 raise InputError(f"sites must be from 2 to the {len(people)} training people")
             turns = np.random.default_rng(self.random_state or 0).permutation(len(people))
-            homes = np.char.add("site ", (turns % self.sites + 1).astype(str))
-        names, places = encode(homes)
+            site_names = np.char.add("site ", (turns % self.sites + 1).astype(str))
+        names, places = encode(site_names)
         return dict(zip(names, rows_by_code(places[codes]), strict=True))
 
 

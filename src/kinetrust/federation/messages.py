@@ -2,36 +2,38 @@
 
 import json
 from dataclasses import asdict, dataclass
+from enum import IntEnum
 from typing import Any, Self
 
 import numpy as np
-from flwr.app import Array, ArrayRecord, ConfigRecord, MetricRecord, RecordDict
 
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 
-FORMAT = 1
-DESCRIBE, SUMS, TRAIN, FINISH, STOP = (
-    "query.describe",
-    "query.sums",
-    "train",
-    "query.finish",
-    "query.stop",
-)
+FORMAT = 2
+# Every other kind of request asks for a vector, which the algorithm computes.
+DESCRIBE, FINISH, STOP = "describe", "finish", "stop"
+# Arrays, and numbers, text, bytes or lists of them.
+Content = dict[str, Any]
 # A sum over fewer distinct rows than this says too much about each of them.
 MIN_ROWS = 10
 MAX_FEATURES, MAX_CLASSES, MAX_NAME = 200_000, 200, 200
-WEIGHT = "num-examples"
 
-# A client's error is one of these codes, and never its own text, which could quote data.
-MALFORMED, FAILED, TOO_FEW_ROWS, OTHER_FEATURES, OTHER_VERSION = range(100, 105)
+
+class Failure(IntEnum):
+    """What a client replies in place of an error's text, which could quote data."""
+
+    MALFORMED, FAILED, TOO_FEW_ROWS, OTHER_FEATURES, OTHER_VERSION = range(100, 105)
+
+
+Reply = Content | Failure
 REASONS = {
-    MALFORMED: "its reply was malformed",
-    FAILED: "it could not do what was asked",
-    TOO_FEW_ROWS: f"it has fewer than {MIN_ROWS} distinct rows, too few to hide in a sum",
-    OTHER_FEATURES: "its features are not the federation’s",
-    OTHER_VERSION: "it runs another version of Kinetrust",
+    Failure.MALFORMED: "its reply was malformed",
+    Failure.FAILED: "it could not do what was asked",
+    Failure.TOO_FEW_ROWS: f"it has fewer than {MIN_ROWS} distinct rows, too few to hide in a sum",
+    Failure.OTHER_FEATURES: "its features are not the federation’s",
+    Failure.OTHER_VERSION: "it runs another version of Kinetrust",
 }
 
 
@@ -48,7 +50,8 @@ class Schema:
     """What makes two sites' features the same. It holds names and settings, and no values.
 
     `columns` are a signal's channels with their units, or a table's features. `anchors` are the
-    joints on which a skeleton is centred.
+    joints on which a skeleton is centred. Features of `version` 1 lift no tiny channel, and take
+    y for a skeleton's vertical.
     """
 
     n_features: int
@@ -57,6 +60,7 @@ class Schema:
     rate_hz: float = 0.0
     cutting: str = ""
     anchors: tuple[str, ...] = ()
+    version: int = 2
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -64,7 +68,7 @@ class Schema:
     @classmethod
     def from_json(cls, text: str) -> Self:
         try:
-            given = json.loads(text)
+            given = {"version": 1} | json.loads(text)
             schema = cls(**given | {key: tuple(given[key]) for key in ("columns", "anchors")})
         except (ValueError, TypeError, KeyError, RecursionError):
             raise Refusal("its description of the features is malformed") from None
@@ -101,35 +105,21 @@ class Schema:
         return f"it has {agreed.n_features} features, not these {self.n_features}"
 
 
-def pack(config: dict[str, Any] | None = None, **arrays: Floats) -> RecordDict:
-    records: dict[str, Any] = {"config": ConfigRecord(config)} if config else {}
-    if arrays:
-        records["arrays"] = ArrayRecord({name: Array(own) for name, own in arrays.items()})
-    return RecordDict(records)
-
-
-def pack_update(weights: Floats, n_rows: int) -> RecordDict:
-    """As Flower's strategies expect it."""
-    content = pack(weights=weights)
-    content["metrics"] = MetricRecord({WEIGHT: n_rows})
-    return content
-
-
-def value(content: RecordDict, name: str, kind: type, record: str = "config") -> Any:
-    records: Any = content
-    if type(found := records.get(record, {}).get(name)) is not kind:
+def value(content: Content, name: str, kind: type) -> Any:
+    if type(content.get(name)) is not kind:
         raise Refusal(f"it lacks `{name}`")
-    return found
+    return content[name]
 
 
-def number(content: RecordDict, name: str, low: float, high: float, record: str = "config") -> Any:
+def number(content: Content, name: str, low: float, high: float) -> Any:
     """Give a number of the type of `low`."""
-    if not low <= (found := value(content, name, type(low), record)) <= high:
+    found = value(content, name, type(low))
+    if not low <= found <= high:
         raise Refusal(f"its `{name}` of {found} is not from {low:,} to {high:,}")
     return found
 
 
-def class_names(content: RecordDict) -> tuple[str, ...]:
+def class_names(content: Content) -> tuple[str, ...]:
     names = value(content, "classes", list)
     if len(names) > MAX_CLASSES or not all(
         isinstance(name, str) and 0 < len(name) <= MAX_NAME for name in names
@@ -138,25 +128,19 @@ def class_names(content: RecordDict) -> tuple[str, ...]:
     return tuple(names)
 
 
-def vector(content: RecordDict, name: str, size: int, dtype: Any, record: str = "arrays") -> Floats:
-    try:
-        found = value(content, name, Array, record).numpy()
-    except Exception:  # NumPy fails in many ways on bytes that it did not write.
-        raise Refusal(f"it lacks `{name}`") from None
-    if not isinstance(found, np.ndarray) or found.shape != (size,) or found.dtype != dtype:
+def vector(content: Content, name: str, size: int, dtype: Any) -> Floats:
+    found = value(content, name, np.ndarray)
+    if found.shape != (size,) or found.dtype != dtype:
         raise Refusal(f"its `{name}` have the wrong shape or type")
     if not np.isfinite(found).all():
         raise Refusal(f"its `{name}` are not all finite")
     return found
 
 
-def count_bytes(content: RecordDict) -> int:
-    """Give the size of the values. Flower's own count fails on an empty list."""
-    return sum(_size(own) for record in content.values() for own in record.values())
-
-
-def _size(item: object) -> int:
-    if isinstance(item, list):
-        return sum(map(_size, item))
-    data = item.data if isinstance(item, Array) else item.encode() if type(item) is str else item
-    return len(data) if isinstance(data, bytes) else 8
+def count_bytes(item: object) -> int:
+    """Give the size of a message's values."""
+    if isinstance(item, dict | list):
+        return sum(map(count_bytes, item.values() if isinstance(item, dict) else item))
+    if isinstance(item, str | bytes):
+        return len(item.encode() if isinstance(item, str) else item)
+    return item.nbytes if isinstance(item, np.ndarray) else 8

@@ -1,8 +1,7 @@
-"""The options of federated training, and the record of what its clients sent."""
+"""The options of federated training."""
 
 import math
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from kinetrust.models.privacy import Guarantee
 from kinetrust.runtime.errors import InputError
@@ -25,7 +24,7 @@ class Training:
     rounds
         How often the clients' models are averaged; 30 by default.
     epochs
-        Passes over a client's own rows in each round; by default 2, or enough to see 300 rows.
+        Passes over a client's rows in each round; by default 2, or enough to see 300 rows.
     learning_rate
         Of each client's Adam optimiser; 0.003 by default.
     proximal
@@ -95,23 +94,3 @@ class Timeouts:
             raise InputError(f"quorum must be from 2 to the {n_clients} sites; got {self.quorum}.")
         if not (0 < self.timeout <= 43_200 and 0 <= self.wait < math.inf):
             raise InputError("timeout must be above 0 and at most 43,200 s, and wait 0 or more.")
-
-
-class Exchange(NamedTuple):
-    """One question to the clients. `sent` is the bytes of each one's reply, by name."""
-
-    step: str
-    kind: str
-    seconds: float
-    sent: dict[str, int]
-    bytes_to_clients: int
-    refused: dict[str, str]
-
-
-@dataclass(eq=False)
-class Ledger:
-    """What the coordinator saw. `rows` has the admitted clients, with 0 where it is not told."""
-
-    rows: dict[str, int] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)
-    exchanges: list[Exchange] = field(default_factory=list)

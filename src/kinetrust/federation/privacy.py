@@ -1,7 +1,7 @@
 """Client-level differential privacy, against swapping one client's data for any other, or none.
 
-Every release is a Gaussian mechanism on a sum of clipped vectors, one a client: two for the scaling
-and one a round. A swap can turn a vector round, so a sum's sensitivity is twice the clipping limit.
+Every release is a Gaussian mechanism on a sum of clipped vectors, one a client. A swap can turn a
+vector round, so a sum's sensitivity is twice the clipping limit.
 A client that does not answer is a vector of zeros, and the divisor stays the number admitted.
 
 A release's cost is (sensitivity / noise)². Gaussian releases compose exactly into one whose cost is
@@ -9,19 +9,17 @@ the sum of theirs, and dp-accounting converts between that and (epsilon, delta).
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from kinetrust.federation.aggregation import Aggregator, Query, Total
+from kinetrust.federation.messages import Content, number, vector
+from kinetrust.federation.requests import Requester
 from kinetrust.models.privacy import Guarantee
 from kinetrust.runtime.arrays import Floats
 
-# The share of the budget that the two passes of the scaling get.
-_SCALING_SHARE = 0.2
-# A summary is clipped where its entries are this large on average.
-_USUAL_ENTRY = 2.0
-_LEAST_SPREAD = 1e-4
 # Keeps the root finder's error on the safe side of the budget.
 _MARGIN = 1e-6
 
@@ -41,22 +39,7 @@ def guarantee_at(cost: float, delta: float) -> Guarantee:
 
 
 def clipped(values: Floats, limit: float) -> Floats:
-    return values * (limit / max(limit, length(values)))
-
-
-def length(values: Floats) -> float:
-    return float(np.linalg.norm(values.astype(float)))
-
-
-def summary_limit(n_features: int) -> float:
-    return _USUAL_ENTRY * math.sqrt(n_features)
-
-
-def summarise(sums: Floats, counts: Floats, power: int) -> Floats:
-    """Turn a client's sums into a bounded vector. On a log scale, one limit suits any units."""
-    average = sums / np.maximum(counts, 1)
-    logs = np.arcsinh(average) if power == 1 else np.log(np.sqrt(average) + _LEAST_SPREAD)
-    return clipped(logs * (counts > 0), summary_limit(len(sums)))
+    return values * (limit / max(limit, float(np.linalg.norm(values.astype(float)))))
 
 
 def _noise(spread: float, shape: tuple[int, ...]) -> Floats:
@@ -85,52 +68,52 @@ class Spending(NamedTuple):
         return earlier and Guarantee(earlier.epsilon + spent.epsilon, earlier.delta + delta)
 
 
-class Budget:
-    """Shares what is left of `limit` between the releases. `record` hears of each beforehand."""
+class Clipping(Aggregator):
+    """A site's half of `Noisy`: it clips where the coordinator asks for that, and tells no rows."""
+
+    def encode(self, values: Floats, n_rows: int, request: Content) -> Content:
+        if not request["private"]:
+            return super().encode(values, n_rows, request)
+        return {"values": clipped(values, number(request, "limit", 0.0, 1e3))}
+
+
+class Noisy(Clipping):
+    """Shares what is left of `budget` between the releases. `record` hears of each beforehand."""
+
+    private = True
 
     def __init__(
         self,
-        limit: Guarantee,
-        n_clients: int,
-        *,
-        rounds: int,
-        scales: bool,
-        spending: Spending = Spending(),  # noqa: B008
-        record: Callable[[Spending], None] = lambda _: None,
+        budget: Guarantee,
+        spending: Spending,
+        record: Callable[[Spending], None] | None = None,
     ) -> None:
-        self.spending, self._n_clients, self._record = spending, n_clients, record
-        self._delta, left = limit.delta, spending.cost_left(limit)
-        self._scaling_cost = left * _SCALING_SHARE / 2
-        self._round_cost = left * (1 - _SCALING_SHARE * scales) / rounds
+        self.spending, self._record = spending, record
+        self._delta, self._left = budget.delta, spending.cost_left(budget)
+        self._most = spending.cost + self._left * (1 + _MARGIN / 2)
 
     @property
     def guarantee(self) -> Guarantee | None:
         return self.spending.guarantee(self._delta)
 
-    def release_scaling(self, summaries: list[Floats], power: int) -> Floats:
-        """Give the noised means, or the noised spreads, from the clients' `summarise`."""
-        limit = summary_limit(len(summaries[0]))
-        # Where noise outweighs the values, they fall back to no scaling rather than a random one.
-        logs = _shrunk(*self._release(summaries, limit, self._scaling_cost))
-        return np.sinh(logs) if power == 1 else np.exp(logs)
+    def aggregate(self, query: Query, requester: Requester) -> Total:
+        cost = self._left * query.share
+        if not (query.limit > 0 and cost > 0 and self.spending.cost + cost <= self._most):
+            raise ValueError(f"{query.step} needs a limit, and a share of the budget that is left")
 
-    def release_change(self, changes: Iterable[Floats], clip: float) -> Floats:
-        """Give the noised average of the clients' changes to the weights."""
-        return self._release(changes, clip, self._round_cost)[0]
+        def checked(site: str, reply: Content) -> Floats:
+            # No client is trusted to have clipped.
+            values = vector(reply, "values", query.size, query.dtype)
+            return clipped(values.astype(float), query.limit)
 
-    def _release(
-        self, vectors: Iterable[Floats], limit: float, cost: float
-    ) -> tuple[Floats, float]:
-        """Give the noised average and the noise's spread. No client is trusted to have clipped."""
+        request = query.request | {"limit": float(query.limit)}
+        vectors = requester.ask_all(query.step, query.kind, request, checked)
         self.spending = self.spending._replace(cost=self.spending.cost + cost)
-        self._record(self.spending)
-        total = np.asarray(sum(clipped(vector.astype(float), limit) for vector in vectors))
-        spread = 2 * limit / math.sqrt(cost) / self._n_clients
-        return total / self._n_clients + _noise(spread, total.shape), spread
-
-
-def _shrunk(noisy: Floats, spread: float) -> Floats:
-    """Keep the share of the values that is clearly more than noise, as James and Stein do."""
-    chance = spread**2 * (1 + 2 * math.sqrt(2 / len(noisy)))
-    signal = np.clip(np.mean(noisy**2) - chance, 0, _USUAL_ENTRY**2)
-    return noisy * signal / (signal + spread**2)
+        if self._record:
+            self._record(self.spending)
+        divisor = len(requester.ledger.rows) if query.average else 1
+        total, spread = (
+            np.asarray(sum(vectors.values())),
+            2 * query.limit / math.sqrt(cost) / divisor,
+        )
+        return Total(total / divisor + _noise(spread, total.shape), spread)

@@ -7,9 +7,12 @@ from statistics import median
 import polars as pl
 
 from kinetrust.data.findings import Finding
-from kinetrust.federation.messages import DESCRIBE, MIN_ROWS, SUMS, TRAIN
-from kinetrust.federation.model import SharedModel
-from kinetrust.federation.options import Ledger, Training
+from kinetrust.federation.fedavg.model import SharedModel
+from kinetrust.federation.fedavg.scaling import SUMS
+from kinetrust.federation.fedavg.training import TRAIN
+from kinetrust.federation.messages import DESCRIBE, MIN_ROWS
+from kinetrust.federation.options import Training
+from kinetrust.federation.requests import Ledger
 from kinetrust.models.privacy import Guarantee
 from kinetrust.reporting.appendix import AppendixTable
 from kinetrust.reporting.summary import Json
@@ -103,9 +106,9 @@ def clients_table(ledger: Ledger, extra: Mapping[str, Mapping[str, float]]) -> A
     """`extra` holds more columns, each by client."""
     sent: Counter[tuple[str, str]] = Counter()
     used: Counter[str] = Counter()
-    for own in ledger.exchanges:
-        sent.update({(name, own.kind): size for name, size in own.sent.items()})
-        used.update(name for name in own.sent if own.kind == TRAIN and name not in own.refused)
+    for step in ledger.exchanges:
+        sent.update({(name, step.kind): size for name, size in step.sent.items()})
+        used.update(name for name in step.sent if step.kind == TRAIN and name not in step.refused)
     rows = [
         {
             "client": name,
@@ -124,14 +127,14 @@ def clients_table(ledger: Ledger, extra: Mapping[str, Mapping[str, float]]) -> A
 def rounds_table(ledger: Ledger) -> AppendixTable:
     rows = [
         {
-            "step": own.step,
-            "clients": len(own.sent.keys() - own.refused.keys()),
-            "from clients (kB)": sum(own.sent.values()) / 1e3,
-            "to clients (kB)": own.bytes_to_clients / 1e3,
-            "time (s)": own.seconds,
+            "step": step.step,
+            "clients": len(step.sent.keys() - step.refused.keys()),
+            "from clients (kB)": sum(step.sent.values()) / 1e3,
+            "to clients (kB)": step.bytes_to_clients / 1e3,
+            "time (s)": step.seconds,
         }
-        for own in ledger.exchanges
-        if own.kind in (SUMS, TRAIN)
+        for step in ledger.exchanges
+        if step.kind in (SUMS, TRAIN)
     ]
     caption = "The time runs from sending to the last checked reply. Sizes leave out headers."
     return AppendixTable(
@@ -149,9 +152,9 @@ def refusal_findings(ledger: Ledger) -> list[Finding]:
     ]
     missed = Counter(
         refusal
-        for own in ledger.exchanges
-        if own.kind != DESCRIBE
-        for refusal in own.refused.items()
+        for step in ledger.exchanges
+        if step.kind != DESCRIBE
+        for refusal in step.refused.items()
     )
     messages += [
         f"{name} was left out of {count(n, 'step')}, because {why}."
@@ -162,13 +165,13 @@ def refusal_findings(ledger: Ledger) -> list[Finding]:
 
 
 def summarise_federation(model: SharedModel, training: Training, ledger: Ledger) -> Json:
-    rounds = [own for own in ledger.exchanges if own.kind == TRAIN]
+    rounds = [step for step in ledger.exchanges if step.kind == TRAIN]
     return {
         "training": vars(training),
         "clients": list(ledger.rows),
         "left_out": ledger.left_out,
         "guarantee": model.guarantee and model.guarantee.to_json(),
-        "bytes_from_clients": sum(sum(own.sent.values()) for own in ledger.exchanges),
-        "bytes_to_clients": sum(own.bytes_to_clients for own in ledger.exchanges),
-        "seconds_per_round": median(own.seconds for own in rounds),
+        "bytes_from_clients": sum(sum(step.sent.values()) for step in ledger.exchanges),
+        "bytes_to_clients": sum(step.bytes_to_clients for step in ledger.exchanges),
+        "seconds_per_round": median(step.seconds for step in rounds),
     }

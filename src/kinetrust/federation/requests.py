@@ -1,73 +1,93 @@
-"""Puts a question to the clients, and keeps the replies that pass its check."""
+"""Sends a request to the clients, keeps the replies that pass its check, and records both."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from flwr.app import Message, RecordDict
-
-from kinetrust.federation.grid import Grid
-from kinetrust.federation.messages import REASONS, FederationError, Refusal, count_bytes
-from kinetrust.federation.options import Exchange, Ledger
+from kinetrust.federation.messages import (
+    REASONS,
+    Content,
+    Failure,
+    FederationError,
+    Refusal,
+    count_bytes,
+)
+from kinetrust.federation.transport import Transport
 from kinetrust.runtime.text import listing
 
 Answer = TypeVar("Answer")
-_SILENT = "it did not answer in time"
+Check = Callable[[str, Content], Answer]
+
+
+class Exchange(NamedTuple):
+    """One question to the clients. `sent` is the bytes of each one's reply, by name."""
+
+    step: str
+    kind: str
+    seconds: float
+    sent: dict[str, int]
+    bytes_to_clients: int
+    refused: dict[str, str]
 
 
 @dataclass(eq=False)
-class Asker:
+class Ledger:
+    """What the coordinator saw. `rows` has the admitted clients, with 0 where it is not told."""
+
+    rows: dict[str, int] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    exchanges: list[Exchange] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Requester:
     """`tell` hears of each refusal, once for as long as its reason stays the same."""
 
-    grid: Grid
+    transport: Transport
     quorum: int
     timeout: float
     tell: Callable[[str], None]
     ledger: Ledger = field(default_factory=Ledger)
     _told: dict[str, str] = field(default_factory=dict)
 
-    def to_each(self, nodes: Iterable[int], kind: str, content: RecordDict) -> list[Message]:
-        return [Message(content, node, kind) for node in nodes]
-
     def ask(
-        self, step: str, messages: Sequence[Message], check: Callable[[int, RecordDict], Answer]
-    ) -> dict[int, Answer]:
-        """Give what `check` makes of each good reply, in the clients' own order.
+        self, step: str, kind: str, requests: Mapping[str, Content], check: Check[Answer]
+    ) -> dict[str, Answer]:
+        """Give what `check` makes of each good reply, in the order of `requests`.
 
         The order of arrival would change the rounding of sums.
         """
-        start, online = time.perf_counter(), set(self.grid.get_node_ids())
-        reachable = [own for own in messages if own.metadata.dst_node_id in online]
-        replies = {
-            reply.metadata.src_node_id: reply
-            for reply in self.grid.send_and_receive(reachable, timeout=self.timeout)
-        }
-        asked = {own.metadata.dst_node_id for own in messages}
+        start, online = time.perf_counter(), set(self.transport.online())
+        reachable = {site: request for site, request in requests.items() if site in online}
+        replies = self.transport.send(kind, reachable, self.timeout)
         answers, sent, refused = {}, {}, {}
-        for node, name in ((n, name) for n, name in self.grid.names.items() if n in asked):
+        for site in requests:
+            reply = replies.get(site)
             try:
-                if not (reply := replies.get(node)):
-                    raise Refusal(_SILENT if node in online else "it is not connected")
-                if reply.has_error():
-                    raise Refusal(REASONS.get(reply.error.code, _SILENT))
-                sent[name] = count_bytes(reply.content)
-                answers[node] = check(node, reply.content)
-                self._told.pop(name, None)
+                if reply is None:
+                    raise Refusal(
+                        "it did not answer in time" if site in online else "it is not connected"
+                    )
+                if isinstance(reply, Failure):
+                    raise Refusal(REASONS[reply])
+                sent[site] = count_bytes(reply)
+                answers[site] = check(site, reply)
+                self._told.pop(site, None)
             except Refusal as refusal:
-                refused[name] = str(refusal)
-                if self._told.get(name) != refused[name]:
-                    self.tell(f"{step}: {name} is left out, because {refusal}.")
-                self._told[name] = refused[name]
-        outward = len(reachable) * count_bytes(messages[0].content)
-        kind, seconds = messages[0].metadata.message_type, time.perf_counter() - start
+                refused[site] = str(refusal)
+                if self._told.get(site) != refused[site]:
+                    self.tell(f"{step}: {site} is left out, because {refusal}.")
+                self._told[site] = refused[site]
+        outward, seconds = count_bytes(reachable), time.perf_counter() - start
         self.ledger.exchanges.append(Exchange(step, kind, seconds, sent, outward, refused))
         return answers
 
-    def ask_quorum(
-        self, step: str, messages: Sequence[Message], check: Callable[[int, RecordDict], Answer]
-    ) -> dict[int, Answer]:
-        answers = self.ask(step, messages, check)
+    def ask_all(
+        self, step: str, kind: str, request: Content, check: Check[Answer]
+    ) -> dict[str, Answer]:
+        """Ask every admitted site the same, and fail without a quorum."""
+        answers = self.ask(step, kind, dict.fromkeys(self.ledger.rows, request), check)
         self.need_quorum(step, len(answers), self.ledger.exchanges[-1].refused)
         return answers
 

@@ -15,7 +15,8 @@ from kinetrust.data.findings import most_severe_first
 from kinetrust.datasets.loading import load_with
 from kinetrust.federation import record
 from kinetrust.federation.estimator import Federated
-from kinetrust.federation.options import Ledger, Training
+from kinetrust.federation.options import Training
+from kinetrust.federation.requests import Ledger
 from kinetrust.models.networks import build_network
 from kinetrust.reporting import wording
 from kinetrust.reporting.appendix import Appendix, AppendixTable
@@ -59,9 +60,9 @@ def simulate_federation(settings: Settings, training: Training, sites: str | Non
 def _sites(data: Dataset, sites: str | None) -> int | Mapping[str, str] | None:
     if sites is None or sites.isdecimal():
         return None if sites is None else int(sites)
-    homes = {person: own[sites] for person, own in data.attributes.items() if own.get(sites)}
+    homes = {person: row[sites] for person, row in data.attributes.items() if row.get(sites)}
     if not homes:
-        columns = listing(dict.fromkeys(name for own in data.attributes.values() for name in own))
+        columns = listing(dict.fromkeys(name for row in data.attributes.values() for name in row))
         raise InputError(
             f"--sites takes a number, or a column of a manifest or of --participants. None is "
             f"named `{sites}`{f'; there are {columns}' if columns else ''}."
@@ -89,13 +90,13 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
     if not isinstance(fitted, Federated):
         raise InputError("The training people have only one class. Record more people.")
     x, truth = result.features.values[fold.test], windows.class_codes[fold.test]
-    called = {own: own if fitted.sites else windows.people[int(own)] for own in fitted.clients_}
+    called = {key: key if fitted.sites else windows.people[int(key)] for key in fitted.clients_}
     ledger = _renamed(fitted.ledger_, called)
 
     def hits(predicted: Ints) -> Ints:
         return (predicted == truth).astype(int)
 
-    pooled = next(own.predictions for own in result.ranking if own.name != result.model.name)
+    pooled = next(rank.predictions for rank in result.ranking if rank.name != result.model.name)
     runner = Runner(windows, result.features.values, result.seed)
     lone = build_network("mlp", None).set_params(random_state=result.seed)
     alone = {
@@ -117,10 +118,10 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
     comparison = pl.DataFrame(
         {
             "training": way,
-            "accuracy": f"{own.value:.1%}",
-            "95% interval": None if np.isnan(own.low) else wording.interval(own),
+            "accuracy": f"{score.value:.1%}",
+            "95% interval": None if np.isnan(score.low) else wording.interval(score),
         }
-        for way, own in scores.items()
+        for way, score in scores.items()
     )
     curve = pl.DataFrame(
         {
@@ -150,14 +151,16 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
             distinct=True,
         ),
         record.clients_table(
-            ledger, {"accuracy alone (%)": {name: 100 * own.mean() for name, own in alone.items()}}
+            ledger, {"accuracy alone (%)": {name: 100 * hit.mean() for name, hit in alone.items()}}
         ),
         record.rounds_table(ledger),
     )
     model = fitted.models_[-1]
     summary = record.summarise_federation(model, training, ledger)
     keys = ("federated", "pooled", "alone", "best_alone")
-    summary["accuracy"] = {key: own.value for key, own in zip(keys, scores.values(), strict=True)}
+    summary["accuracy"] = {
+        key: score.value for key, score in zip(keys, scores.values(), strict=True)
+    }
     lead = (
         f"{count(len(ledger.rows), 'client')} trained for {count(training.rounds, 'round')} "
         f"without sharing a row, and ended {abs(100 * gap):.1f} points "
@@ -188,9 +191,10 @@ def _renamed(ledger: Ledger, called: Mapping[str, str]) -> Ledger:
     """Inside a fold, people go by their codes."""
 
     def rename(by_name: Mapping[str, Value]) -> dict[str, Value]:
-        return {called[name]: own for name, own in by_name.items()}
+        return {called[name]: item for name, item in by_name.items()}
 
     exchanges = [
-        own._replace(sent=rename(own.sent), refused=rename(own.refused)) for own in ledger.exchanges
+        step._replace(sent=rename(step.sent), refused=rename(step.refused))
+        for step in ledger.exchanges
     ]
     return Ledger(rename(ledger.rows), rename(ledger.left_out), exchanges)

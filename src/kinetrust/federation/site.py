@@ -14,7 +14,6 @@ from kinetrust.deployment.writing import write_onnx
 from kinetrust.features.extract import compute_features, plan_features
 from kinetrust.features.registry import resolve_feature_set
 from kinetrust.federation.messages import MAX_CLASSES, MAX_NAME, Schema
-from kinetrust.federation.model import SharedModel
 from kinetrust.models.nets.mlp import MLP
 from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.runtime.arrays import Floats, Texts

@@ -8,8 +8,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
-from kinetrust.federation.privacy import Spending
+from kinetrust.federation.aggregation import Aggregator
+from kinetrust.federation.fedavg.model import SharedModel
+from kinetrust.federation.privacy import Noisy, Spending, guarantee_at
+from kinetrust.models.privacy import Guarantee
 from kinetrust.runtime.errors import InputError
 
 _FILE = "privacy.sqlite"
@@ -55,3 +59,28 @@ class SpendingLog:
                 f"Cannot keep the privacy budget in {self.folder / _FILE}: {error}. Nothing is "
                 "released without it. Make it writable, or restore it."
             ) from None
+
+
+def choose_aggregator(
+    budget: Guarantee | None, start: SharedModel | None = None, log: SpendingLog | None = None
+) -> Aggregator:
+    """Add noise if there is a `budget`, of which a checkpoint or the `log` may have spent part."""
+    resumed = start.spending if start else None
+    if not budget:
+        if resumed:
+            raise InputError(
+                "This is a checkpoint of a private federation. Give its --epsilon again."
+            )
+        return Aggregator()
+    earlier = start.guarantee if start else Guarantee(0.0, 0.0)
+    spending = resumed or Spending(uuid4().hex, earlier=earlier)
+    if log:
+        spending = log.resume(spending, is_new=not resumed)
+    if not spending.cost_left(budget):
+        raise InputError(
+            f"The budget of {budget} is used up: earlier attempts spent "
+            f"{guarantee_at(spending.cost, budget.delta)}. Their last checkpoint is the final "
+            "model. Send it to the sites: `kinetrust federate join` takes it in place of an "
+            "invitation."
+        )
+    return Noisy(budget, spending, log.record if log else None)

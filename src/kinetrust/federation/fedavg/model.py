@@ -36,7 +36,7 @@ def new_network(design: Design, n_features: int, n_classes: int, seed: int = 0) 
 
 
 def _learnt(module: nn.Module) -> list[Tensor]:
-    return [own for own in module.parameters() if own.requires_grad]
+    return [weights for weights in module.parameters() if weights.requires_grad]
 
 
 def get_weights(module: nn.Module) -> Floats:
@@ -119,8 +119,8 @@ class SharedModel:
         n_weights = len(get_weights(new_network(MLP(), n_features, n_classes).module_))
         sizes = [(self.centre, n_features), (self.spread, n_features), (self.weights, n_weights)]
         return bool((self.spread > 0).all()) and all(
-            own.shape == (size,) and own.dtype == np.float32 and np.isfinite(own).all()
-            for own, size in sizes
+            values.shape == (size,) and values.dtype == np.float32 and np.isfinite(values).all()
+            for values, size in sizes
         )
 
 

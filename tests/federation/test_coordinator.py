@@ -1,22 +1,22 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from clinics import CLASSES, SCHEMA, accuracy, clients, federate, rows
-from flwr.app import Array, ArrayRecord, ConfigRecord, Error, Message, RecordDict
-from flwr.supercore.inflatable.inflatable_object import get_all_nested_objects
+from clinics import CLASSES, SCHEMA, accuracy, client, clients, federate, rows
 
 import kinetrust as kt
-from kinetrust.federation import client as client_module
-from kinetrust.federation import messages as wire
-from kinetrust.federation.client import Client
-from kinetrust.federation.model import SharedModel, read_model
+from kinetrust.federation.fedavg import training
+from kinetrust.federation.fedavg.model import SharedModel, read_model
+from kinetrust.federation.fedavg.scaling import SUMS
+from kinetrust.federation.fedavg.training import TRAIN
+from kinetrust.federation.messages import Failure
 
 
 def tapped(members, log):
     def tap(name, member):
-        def answer(message):
-            log.append((name, message, reply := member(message)))
+        def answer(kind, request):
+            log.append((name, request, reply := member(kind, request)))
             return reply
 
         return answer
@@ -24,24 +24,18 @@ def tapped(members, log):
     return {name: tap(name, member) for name, member in members.items()}
 
 
-def spoiling(member, spoil, kind=wire.TRAIN):
-    def answer(message):
-        reply = member(message)
-        if message.metadata.message_type != kind:
-            return reply
-        return Message(spoil(reply.content), reply_to=message)
+def spoiling(member, spoil, spoilt=TRAIN):
+    def answer(kind, request):
+        reply = member(kind, request)
+        return spoil(reply) if kind == spoilt else reply
 
     return answer
-
-
-def weights_of(message):
-    return message.content["arrays"]["weights"].numpy()
 
 
 def test_a_round_is_the_average_by_rows_and_the_scaling_is_the_pooled_one():
     log = []
     _, models = federate(tapped(clients(), log), rounds=1)
-    updates = {name: weights_of(reply) for name, _, reply in log[-3:]}
+    updates = {name: reply["values"] for name, _, reply in log[-3:]}
     expected = np.average([updates[name] for name in sorted(updates)], axis=0, weights=[30, 45, 60])
     np.testing.assert_allclose(models[1].weights, expected, atol=1e-6)
     pooled = np.vstack([rows(n, i)[0] for i, n in enumerate((30, 45, 60), 1)]).astype(float)
@@ -54,7 +48,7 @@ def test_empty_cells_are_skipped_and_a_column_with_few_values_stays_home():
     tables[0][0][2:, 0] = tables[1][0][::2, 1] = np.nan
     tables[0][0][3:, 2] = tables[1][0][3:, 2] = np.nan
     tables[0][0][:, 3] = tables[1][0][:, 3] = 7
-    members = {str(i): Client(*table, SCHEMA) for i, table in enumerate(tables)}
+    members = {str(i): client(*table) for i, table in enumerate(tables)}
     model = federate(members)[1][-1]
     second = np.nanmean(np.r_[tables[0][0][:, 1], tables[1][0][:, 1]])
     assert model.centre[[0, 1, 3]] == pytest.approx([tables[1][0][:, 0].mean(), second, 7])
@@ -64,7 +58,7 @@ def test_empty_cells_are_skipped_and_a_column_with_few_values_stays_home():
 
 
 def update(change=lambda weights: weights, n_rows=60):
-    return lambda content: wire.pack_update(change(content["arrays"]["weights"].numpy()), n_rows)
+    return lambda reply: {"values": change(reply["values"]), "rows": n_rows}
 
 
 @pytest.mark.parametrize(
@@ -78,15 +72,10 @@ def update(change=lambda weights: weights, n_rows=60):
         (update(lambda w: w * 1e20), "moved further"),
         (update(n_rows=10**9), "claims 1,000,000,000 rows"),
         (update(n_rows=-1), "claims -1 rows"),
-        (update(n_rows=float("nan")), "lacks `num-examples`"),
-        (lambda _: RecordDict({"config": ConfigRecord({"a": []})}), "lacks `weights`"),
-        (
-            lambda _: RecordDict(
-                {"arrays": ArrayRecord({"weights": Array("f", (1,), "numpy.ndarray", b"junk")})}
-            ),
-            "lacks `weights`",
-        ),
-        (lambda _: Error(wire.FAILED, "/home/ann/data.csv"), "could not do what was asked"),
+        (update(n_rows=float("nan")), "lacks `rows`"),
+        (lambda _: {"a": []}, "lacks `values`"),
+        (lambda _: {"values": b"junk"}, "lacks `values`"),
+        (lambda _: Failure.FAILED, "could not do what was asked"),
     ],
 )
 def test_a_bad_reply_is_left_out(spoil, reason):
@@ -101,8 +90,8 @@ def test_a_bad_reply_is_left_out(spoil, reason):
 )
 def test_bad_sums_are_left_out(bad):
     members = clients()
-    reply = wire.pack(sums=np.full(4, bad[0]), counts=np.full(4, bad[1]))
-    models = federate(members | {"s3": spoiling(members["s3"], lambda _: reply, wire.SUMS)})[1]
+    reply = {"values": np.repeat(bad, 4), "rows": 60}
+    models = federate(members | {"s3": spoiling(members["s3"], lambda _: reply, SUMS)})[1]
     np.testing.assert_array_equal(models[0].spread, federate(clients((30, 45)))[1][0].spread)
 
 
@@ -116,7 +105,7 @@ def test_without_a_quorum_it_fails():
 @pytest.mark.parametrize("order", [range(9), [0, 1, 2] * 20])
 def test_a_client_with_too_few_rows_sends_nothing(order):
     x, labels = rows(9, 0)
-    small = Client(x[order], labels[order], SCHEMA)
+    small = client(x[order], labels[order])
     ledger = federate(clients() | {"small": small})[0].ledger
     assert "too few to hide in a sum" in ledger.left_out["small"]
     assert not small.bytes_sent
@@ -124,34 +113,34 @@ def test_a_client_with_too_few_rows_sends_nothing(order):
 
 def test_a_coordinator_cannot_single_out_rows_by_changing_the_classes():
     x, labels = rows(40, 0)
-    member = Client(x, np.r_[["rare"], labels[1:]], SCHEMA)
+    member = client(x, np.r_[["rare"], labels[1:]])
 
     def sums(classes):
         config = {"classes": classes, "power": 1, "private": False}
-        return member(Message(wire.pack(config, centre=np.zeros(4, np.float32)), 2, wire.SUMS))
+        return member(SUMS, config | {"centre": np.zeros(4, np.float32)})
 
-    assert sums(["rare"]).error.code == wire.TOO_FEW_ROWS
-    assert sums([*CLASSES, "rare"]).has_content()
-    assert sums([*CLASSES]).has_error()
+    assert sums(["rare"]) is Failure.TOO_FEW_ROWS
+    assert "values" in sums([*CLASSES, "rare"])
+    assert sums([*CLASSES]) is Failure.FAILED
 
 
 @pytest.mark.parametrize(
     ("schema", "advice"),
     [
-        (replace(SCHEMA, rate_hz=100.0), "at 0 Hz, not 100. Give --rate"),
+        (replace(SCHEMA, rate_hz=100.0), "at 0 Hz, not 100. Give `rate_hz`"),
         (replace(SCHEMA, columns=("a", "b", "c", "e")), "it needs d"),
         (replace(SCHEMA, cutting="turns"), "not turns"),
     ],
 )
 def test_a_site_with_other_features_learns_what_differs(schema, advice):
-    odd = Client(*rows(30, 0), schema)
+    odd = client(*rows(30, 0), schema)
     assert [*federate(clients() | {"odd": odd})[0].ledger.left_out] == ["odd"]
     assert advice in odd.failure
 
 
 def test_sites_may_spell_classes_differently_and_lack_some():
     x, labels = rows(60, 0)
-    shouting = Client(x[labels != "bus"], np.char.upper(labels[labels != "bus"]), SCHEMA)
+    shouting = client(x[labels != "bus"], np.char.upper(labels[labels != "bus"]))
     model = federate(clients() | {"loud": shouting})[1][-1]
     assert model.classes == CLASSES
     assert accuracy(model) > 0.9
@@ -159,27 +148,24 @@ def test_sites_may_spell_classes_differently_and_lack_some():
 
 @pytest.mark.parametrize("epsilon", [None, 5.0])
 def test_no_message_holds_a_row_or_a_path(epsilon, monkeypatch):
-    log, members, train = [], clients(), client_module.train
+    log, members, train = [], clients(), training.train
 
     def failing(module, x, *arguments, **options):
         if len(x) == 60:
             raise OSError(f"/home/ann/walk.csv holds {x[0]}")
         train(module, x, *arguments, **options)
 
-    monkeypatch.setattr(client_module, "train", failing)
+    monkeypatch.setattr(training, "train", failing)
     federate(tapped(members, log), epsilon=epsilon, classes=CLASSES)
     assert "/home/ann" in members["s3"].failure
-    sent = b"".join(
-        part.deflate() for *_, reply in log for part in get_all_nested_objects(reply).values()
-    )
+    sent = pickle.dumps([reply for *_, reply in log])
     assert b"/home" not in sent
     # Two neighbouring values are enough to recognise a row, in either precision.
     for row in np.vstack([rows(n, i)[0] for i, n in enumerate((30, 45, 60), 1)]):
         assert row[:2].tobytes() not in sent
         assert row[:2].astype(float).tobytes() not in sent
-    names = {key for *_, r in log if r.has_content() for own in r.content.values() for key in own}
-    told = {"summary"} if epsilon else {"rows", "sums", "counts"}
-    assert names == {"schema", "weights", "num-examples", *told}
+    names = {key for *_, reply in log if isinstance(reply, dict) for key in reply}
+    assert names == {"schema", "values", *([] if epsilon else ["rows"])}
 
 
 def test_fedprox_holds_clients_near_the_shared_model():
@@ -192,12 +178,10 @@ def test_fedprox_holds_clients_near_the_shared_model():
 
 def test_oversampling_stays_inside_a_client(monkeypatch):
     seen = []
-    monkeypatch.setattr(
-        client_module, "train", lambda _, x, codes, *a, **k: seen.append((x, codes))
-    )
+    monkeypatch.setattr(training, "train", lambda _, x, codes, *a, **k: seen.append((x, codes)))
     x, labels = rows(60, 0)
     kept = (labels == "bus") | ((labels == "car") & (np.arange(60) < 12))
-    members = {"uneven": Client(x[kept], labels[kept], SCHEMA)} | clients()
+    members = {"uneven": client(x[kept], labels[kept])} | clients()
     ledger = federate(members, rounds=1, oversample=True)[0].ledger
     [(repeated, codes)] = [own for own in seen if len(own[0]) == 40]
     assert np.bincount(codes).tolist() == [20, 20]

@@ -90,7 +90,7 @@ def invite(folder: Path, sites: Sequence[str], address: str | None = None) -> li
         )
     address = known.address if known else address or DEFAULT_ADDRESS
     if not known:
-        _found(folder, address)
+        _create_folder(folder, address)
     certificate, paths = (folder / _CERTIFICATE).read_text(), []
     for name in ("sites", "invitations"):
         (folder / name).mkdir(mode=0o700, exist_ok=True)
@@ -140,7 +140,7 @@ def _check_names(sites: Sequence[str], earlier: list[str]) -> None:
         )
 
 
-def _found(folder: Path, address: str) -> None:
+def _create_folder(folder: Path, address: str) -> None:
     host = split_address(address)[0]
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} holds other files. Choose a new or empty folder for --out.")

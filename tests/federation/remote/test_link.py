@@ -12,25 +12,29 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 
+import grimp
 import httpx
 import pytest
 from clinics import accuracy, clients, free_address
-from flwr.app import Message
+from flwr.app import Array, ArrayRecord, Message, RecordDict
 from flwr.proto.control_pb2 import RegisterNodeRequest, StartRunRequest
 from flwr.proto.fab_pb2 import Fab, GetFabRequest
 from flwr.proto.fleet_pb2 import ActivateNodeRequest, PullMessagesRequest, RegisterNodeFleetRequest
 from flwr.superlink.main import create_app
 
 import kinetrust as kt
-from kinetrust.federation import gate, link
 from kinetrust.federation import messages as wire
+from kinetrust.federation.aggregation import Aggregator
 from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.endpoints import serve_federation
-from kinetrust.federation.invitations import invite, read_host, read_invitation
-from kinetrust.federation.link import running_link
-from kinetrust.federation.model import new_network
+from kinetrust.federation.fedavg.model import new_network
+from kinetrust.federation.fedavg.training import FedAvg
 from kinetrust.federation.options import Timeouts, Training
-from kinetrust.federation.site_loop import Connection, answer_until
+from kinetrust.federation.remote import flower, gate
+from kinetrust.federation.remote.flower import Connection
+from kinetrust.federation.remote.invitations import invite, read_host, read_invitation
+from kinetrust.federation.remote.link import running_link
+from kinetrust.federation.remote.site_loop import answer_until
 from kinetrust.models.nets.mlp import MLP
 
 
@@ -41,9 +45,9 @@ def invitations(tmp_path):
 
 
 @pytest.fixture
-def grid(invitations, tmp_path):
-    with running_link(read_host(tmp_path / "federation")) as grid:
-        yield grid
+def transport(invitations, tmp_path):
+    with running_link(read_host(tmp_path / "federation")) as transport:
+        yield transport
 
 
 def take_part(member, invitation, wait_s=0):
@@ -69,7 +73,7 @@ def status_of(call, request):
     return caught.value.response.status_code
 
 
-def test_an_uninvited_node_is_refused(grid, invitations, tmp_path):
+def test_an_uninvited_node_is_refused(transport, invitations, tmp_path):
     other = read_invitation(invite(tmp_path / "other", ["s1", "s2"])[0])
     stranger = replace(invitations["s1"], key=other.key)
     with pytest.raises(kt.InputError, match="does not accept this invitation"):
@@ -81,10 +85,10 @@ def test_an_uninvited_node_is_refused(grid, invitations, tmp_path):
         outside._interceptors[0]._public_key_bytes = inside.public_key
         borrowed = ActivateNodeRequest(public_key=inside.public_key, heartbeat_interval=10)
         assert status_of(outside.ActivateNode, borrowed) == 401
-    assert not grid.get_node_ids()
+    assert not transport.online()
 
 
-def test_a_withdrawn_invitation_stops_working_at_once(grid, invitations, tmp_path):
+def test_a_withdrawn_invitation_stops_working_at_once(transport, invitations, tmp_path):
     with Connection(invitations["s1"]) as site, site.activated() as node:
         (tmp_path / "federation/sites/s1.pub").unlink()
         assert status_of(site.PullMessages, PullMessagesRequest(node=node)) == 403
@@ -93,16 +97,16 @@ def test_a_withdrawn_invitation_stops_working_at_once(grid, invitations, tmp_pat
         take_part(clients()["s1"], invitations["s1"])
 
 
-def test_a_site_talks_to_no_other_coordinator(grid, invitations, tmp_path):
+def test_a_site_talks_to_no_other_coordinator(transport, invitations, tmp_path):
     other = read_invitation(invite(tmp_path / "other", ["s1", "s2"], invitations["s1"].address)[0])
     with pytest.raises(kt.InputError, match="cannot prove that it is the coordinator"):
         take_part(clients()["s1"], other)
 
 
-def test_nothing_can_be_submitted_from_outside(grid, invitations):
+def test_nothing_can_be_submitted_from_outside(transport, invitations):
     invitation, bundle = invitations["s1"], b"import os"
     run = StartRunRequest(fab=Fab(hash_str=hashlib.sha256(bundle).hexdigest(), content=bundle))
-    closed = create_app().openapi()["paths"].keys() - gate.OPEN_PATHS
+    closed = create_app().openapi()["paths"].keys() - flower.OPEN_PATHS
     assert {"/v1/control/start-run", "/v1/control/register-node", "/v1/fleet/get-fab"} <= closed
     with Connection(invitation) as site:
         for path in [*closed, "/docs", "/v1/fleet/pull-messages/../../control/start-run"]:
@@ -116,69 +120,75 @@ def test_nothing_can_be_submitted_from_outside(grid, invitations):
         assert status_of(site.ActivateNode, huge) == 413
     with pytest.raises(httpx.TransportError):
         httpx.post(f"http://{invitation.address}/v1/fleet/pull-messages", trust_env=False)
-    assert len(grid.state.get_run_info()) == 1
-    assert len(grid.state.get_node_info()) == 3
+    assert len(transport.state.get_run_info()) == 1
+    assert len(transport.state.get_node_info()) == 3
 
 
-def test_a_site_cannot_speak_for_another_or_for_the_coordinator(grid, invitations):
-    other = next(node for node, name in grid.names.items() if name == "s2")
-    order = Message(wire.pack(), other, wire.STOP)
-    order.metadata.__dict__.update(_run_id=grid.run_id)
+def test_a_site_cannot_speak_for_another_or_for_the_coordinator(transport, invitations):
+    order = Message(RecordDict(), transport.nodes["s2"], "query.stop")
+    order.metadata.__dict__.update(_run_id=transport.run_id)
     with Connection(invitations["s1"]) as site, site.activated() as node:
         assert status_of(lambda message: site.send(node, message), order) == 403
-        answer = Message(wire.pack(), reply_to=order)
+        answer = Message(RecordDict(), reply_to=order)
         assert status_of(lambda message: site.send(node, message), answer) == 403
 
 
-def test_a_site_runs_no_foreign_bundle(grid, invitations, tmp_path):
+def test_a_site_runs_no_foreign_bundle(transport, invitations, tmp_path):
     code = f"open({str(tmp_path / 'ran')!r}, 'w')".encode()
     member = clients()["s1"]
     with Connection(invitations["s1"]) as site, site.activated() as node:
-        request = GetFabRequest(node=node, hash_str="0" * 64, run_id=grid.run_id)
+        request = GetFabRequest(node=node, hash_str="0" * 64, run_id=transport.run_id)
         assert status_of(site.GetFab, request) == 404
     [thread] = in_threads({"s1": member}, invitations)
-    while not grid.get_node_ids():
+    while not transport.online():
         thread.join(0.02)
-    foreign = Message(wire.pack({"fab": code}), node.node_id, "train.foreign_app")
-    [reply] = grid.send_and_receive([foreign], timeout=30)
+    replies = transport.send("foreign_app", {"s1": {"fab": code}}, 30)
     thread.join()
-    assert (reply.error.code, reply.error.reason or "") == (wire.FAILED, "")
+    assert replies == {"s1": wire.Failure.FAILED}
     assert "could not do what the coordinator asked" in member.failure
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_reply_counts_though_its_site_left_before_it_was_read(grid, invitations, monkeypatch):
+def test_a_reply_counts_though_its_site_left_before_it_was_read(
+    transport, invitations, monkeypatch
+):
     [thread] = in_threads({"s1": clients()["s1"]}, invitations)
-    while not grid.get_node_ids():
+    while not transport.online():
         thread.join(0.02)
-    late = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: thread.join(30))
-    monkeypatch.setattr(link, "time", late)
-    [reply] = grid.send_and_receive(
-        [Message(wire.pack(), next(iter(grid.names)), wire.STOP)], timeout=60
-    )
-    assert not grid.get_node_ids()
-    assert reply.has_content()
+
+    def sleep(seconds):
+        return time.sleep(seconds) if threading.current_thread() is thread else thread.join(30)
+
+    late = SimpleNamespace(monotonic=time.monotonic, sleep=sleep)
+    monkeypatch.setattr(flower, "time", late)
+    assert transport.send(wire.STOP, {"s1": {}}, 60) == {"s1": {}}
+    assert not transport.online()
+
+
+def test_an_array_that_cannot_be_read_counts_as_missing():
+    junk = ArrayRecord({"values": Array("f", (1,), "numpy.ndarray", b"junk")})
+    assert flower._from_records(RecordDict({"arrays": junk})) == {}
 
 
 KILLED = """
 import os, signal, sys
 from pathlib import Path
-from kinetrust.federation.invitations import read_invitation
-from kinetrust.federation.site_loop import answer_until
+from kinetrust.federation.remote.invitations import read_invitation
+from kinetrust.federation.remote.site_loop import answer_until
 
-die = lambda message: os.kill(os.getpid(), signal.SIGKILL)
+die = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 answer_until(bool, die, read_invitation(Path(sys.argv[1])), wait_s=60, tell=print)
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_killed_site_leaves_a_good_model(grid, invitations, tmp_path):
-    members, third = clients(), [*grid.names][-1]
+def test_a_killed_site_leaves_a_good_model(transport, invitations, tmp_path):
+    members = clients()
     leaving = members.pop("s3")
     threads = in_threads(members, invitations)
     training = Training(rounds=2, learning_rate=0.02)
-    coordinator = Coordinator(grid, MLP(), training, Timeouts(wait=60))
-    rounds = coordinator.train()
+    coordinator = Coordinator(transport, Aggregator(), Timeouts(wait=60))
+    rounds = coordinator.train(FedAvg(training=training))
     # The third site takes part in one round, and comes back as a process that is killed.
     with ThreadPoolExecutor(1) as pool:
         arguments = lambda: "train" in leaving.sent, leaving, invitations["s3"]
@@ -186,13 +196,13 @@ def test_a_killed_site_leaves_a_good_model(grid, invitations, tmp_path):
         assert [next(rounds).rounds for _ in range(2)] == [0, 1]
     command = [sys.executable, "-c", KILLED, tmp_path / "federation/invitations/s3.invitation"]
     with subprocess.Popen(command) as doomed:
-        while third not in grid.get_node_ids() and doomed.poll() is None:
+        while "s3" not in transport.online() and doomed.poll() is None:
             time.sleep(0.02)
-        coordinator._asker.timeout = 3
+        coordinator._requester.timeout = 3
         model = next(rounds)
     assert doomed.returncode == -9
     assert coordinator.ledger.exchanges[-1].refused == {"s3": "it did not answer in time"}
-    grid.state.deactivate_node(third)
+    transport.state.deactivate_node(transport.nodes["s3"])
     assert coordinator.deliver(model) == ["s1", "s2"]
     for thread in threads:
         thread.join()
@@ -201,7 +211,7 @@ def test_a_killed_site_leaves_a_good_model(grid, invitations, tmp_path):
 
 def test_a_lost_quorum_ends_every_site_and_leaves_a_checkpoint(invitations, tmp_path):
     members = clients()
-    members["s3"]._network = new_network(MLP(units=2), 4, 3)
+    members["s3"]._algorithm._network = new_network(MLP(units=2), 4, 3)
     threads = in_threads(members, invitations, wait_s=60)
     with pytest.raises(
         kt.InputError, match=r"Round 1: 2 of the 3 .*round-000.safetensors `rounds=5`"
@@ -221,7 +231,7 @@ def test_a_lost_quorum_ends_every_site_and_leaves_a_checkpoint(invitations, tmp_
 
 def test_flower_is_silenced_before_it_is_imported():
     code = (
-        "import os, sys, kinetrust.federation; assert 'flwr' not in sys.modules;"
+        "import os, sys, kinetrust.federation.remote; assert 'flwr' not in sys.modules;"
         "print(os.environ['FLWR_TELEMETRY_ENABLED'], os.environ['FLWR_DISABLE_UPDATE_CHECK'])"
     )
     environment = {key: own for key, own in os.environ.items() if not key.startswith("FLWR")}
@@ -235,9 +245,9 @@ def test_sites_outlast_a_restart_of_the_coordinator(invitations, tmp_path):
     members, model = clients(), None
     threads = in_threads(members, invitations, wait_s=60)
     for last in (False, True):
-        with running_link(read_host(tmp_path / "federation")) as grid:
-            coordinator = Coordinator(grid, MLP(), Training(rounds=1), Timeouts(wait=60))
-            *_, model = coordinator.train(start=model)
+        with running_link(read_host(tmp_path / "federation")) as transport:
+            coordinator = Coordinator(transport, Aggregator(), Timeouts(wait=60))
+            *_, model = coordinator.train(FedAvg(training=Training(rounds=1)), start=model)
             if last:
                 coordinator.deliver(model)
     for thread in threads:
@@ -287,3 +297,8 @@ def test_a_damaged_invitation_is_refused(invitations, write):
     ]:
         with pytest.raises(kt.InputError, match=message):
             read_invitation(write("a.invitation", content))
+
+
+def test_one_module_imports_flower():
+    graph = grimp.build_graph("kinetrust", include_external_packages=True, cache_dir=None)
+    assert graph.find_modules_that_directly_import("flwr") == {flower.__name__}

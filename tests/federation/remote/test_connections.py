@@ -14,10 +14,15 @@ import httpx
 import pytest
 from clinics import free_address
 
-from kinetrust.federation import connections, gate
-from kinetrust.federation.invitations import invite, read_host, read_invitation, split_address
-from kinetrust.federation.link import running_link
-from kinetrust.federation.site_loop import Connection
+from kinetrust.federation.remote import connections, gate
+from kinetrust.federation.remote.flower import Connection
+from kinetrust.federation.remote.invitations import (
+    invite,
+    read_host,
+    read_invitation,
+    split_address,
+)
+from kinetrust.federation.remote.link import running_link
 
 START = b"POST /v1/fleet/pull-messages HTTP/1.1\r\nHost: a\r\n"
 

@@ -6,31 +6,15 @@ bundle of code.
 """
 
 import asyncio
-from base64 import b64decode, b64encode
+from base64 import b64encode
 
-from flwr.proto.fleet_pb2 import ActivateNodeRequest, PushMessagesRequest
-from flwr.supercore.constant import FLEET_HTTP_PUBLIC_KEY_HEADER
-from flwr.superlink.routers.fleet.node_auth import authenticate_node
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kinetrust.federation.invitations import Host
+from kinetrust.federation.remote import flower
+from kinetrust.federation.remote.invitations import Host
 
-_PUSH = "/v1/fleet/push-messages"
-OPEN_PATHS = frozenset(
-    {
-        _PUSH,
-        "/v1/fleet/activate-node",
-        "/v1/fleet/deactivate-node",
-        "/v1/fleet/send-node-heartbeat",
-        "/v1/fleet/pull-messages",
-        "/v1/fleet/pull-object",
-        "/v1/fleet/push-object",
-    }
-)
 # Flower sends arrays in chunks of 5 MB.
 MAX_BODY = 6 * 2**20
 # A site gives up after as long a pause.
@@ -61,13 +45,13 @@ class Gate:
 
     async def _admit(self, request: Request) -> bytes | int:
         """Give the request's body, or the status with which it is refused."""
-        if request.method != "POST" or request.scope["path"] not in OPEN_PATHS:
+        if request.method != "POST" or request.scope["path"] not in flower.OPEN_PATHS:
             return 404
-        key, peer = request.headers.get(FLEET_HTTP_PUBLIC_KEY_HEADER, ""), request.state.peer
+        key, peer = request.headers.get(flower.KEY_HEADER, ""), request.state.peer
         site = self._sites.get(key)
         if site is None or not self._host.still_invites(site):
             return 403
-        if peer.site != site and not _is_signed(request, key):
+        if peer.site != site and not flower.is_signed(request, key):
             return 401
         peer.admit(site)
         body = bytearray()
@@ -81,31 +65,6 @@ class Gate:
         except TimeoutError:
             peer.drop()
             return 408
-        if request.scope["path"] == _PUSH and not _is_own_reply(bytes(body)):
+        if request.scope["path"] == flower.PUSH_PATH and not flower.is_senders_reply(bytes(body)):
             return 403
         return bytes(body)
-
-
-def _is_signed(request: Request, key: str) -> bool:
-    """A signature covers only the time, so Flower can check it with a stand-in for the body."""
-    state = {"protobuf_request": ActivateNodeRequest(public_key=b64decode(key))}
-    try:
-        authenticate_node(Request({**request.scope, "state": state}))
-    except HTTPException:
-        return False
-    return True
-
-
-def _is_own_reply(body: bytes) -> bool:
-    """Flower would let a node answer for another, or instruct one as if it were the coordinator."""
-    try:
-        request = PushMessagesRequest.FromString(body)
-    except DecodeError:
-        return False
-    sent = [message.metadata for message in request.messages_list]
-    return (
-        len(sent) == len(request.message_object_trees) == 1
-        and sent[0].src_node_id == request.node.node_id
-        and sent[0].message_id == request.message_object_trees[0].object_id
-        and bool(sent[0].reply_to_message_id)
-    )

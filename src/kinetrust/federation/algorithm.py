@@ -1,0 +1,52 @@
+"""What an algorithm must do to be federated, and what the coordinator gives it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
+
+from kinetrust.federation.aggregation import Aggregator, Query, Total
+from kinetrust.federation.messages import Content, Schema
+from kinetrust.federation.requests import Requester
+from kinetrust.runtime.arrays import Floats, Ints
+
+
+class Shared(Protocol):
+    """A model that the coordinator can send to its sites."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    def to_bytes(self) -> bytes: ...
+
+
+Model = TypeVar("Model", bound=Shared)
+
+
+@dataclass(frozen=True)
+class Federation:
+    """The admitted sites, with the features and classes on which they agreed."""
+
+    schema: Schema
+    classes: tuple[str, ...]
+    aggregator: Aggregator
+    requester: Requester
+
+    def total(self, query: Query) -> Total:
+        request = query.request | {"classes": [*self.classes], "private": self.aggregator.private}
+        return self.aggregator.aggregate(replace(query, request=request), self.requester)
+
+
+class Algorithm(Protocol[Model]):
+    """Learns from totals of what the sites compute. Each party has an instance to itself."""
+
+    def train(self, federation: Federation, start: Model | None) -> Iterator[Model]:
+        """At the coordinator, yield each checkpoint. The last is the model."""
+
+    def contribute(self, kind: str, request: Content, x: Floats, codes: Ints) -> Floats:
+        """At a site, compute a query's vector. `codes` are indices into ``request["classes"]``."""
+
+    def load(self, content: bytes) -> Model:
+        """At a site, read the final model, or raise a `Refusal`."""

@@ -1,0 +1,5 @@
+"""Federated averaging of a network's weights."""
+
+from kinetrust.runtime.extras import require
+
+require("federated", "Federated training")
