@@ -50,7 +50,7 @@ def statements(
         f"Once, on joining: {listing(told)}.",
         *[sums] * scaled,
         f"In each round, the network’s {n_weights:,} weights after its own training, "
-        + ("with their change clipped." if private else "and its number of rows."),
+        + ("as their clipped change." if private else "and its number of rows."),
         "If it failed, a number for the kind of failure.",
     )
     assured = (

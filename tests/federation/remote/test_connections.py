@@ -14,7 +14,7 @@ import httpx
 import pytest
 from clinics import free_address
 
-from kinetrust.federation.remote import connections, gate
+from kinetrust.federation.remote import connections, flower, gate
 from kinetrust.federation.remote.flower import Connection
 from kinetrust.federation.remote.invitations import (
     invite,
@@ -102,7 +102,7 @@ def test_a_sites_stalled_or_endless_request_is_closed(connect, invitation, monke
 
 def test_a_known_key_without_its_signature_is_refused_before_the_body(connect, invitation):
     with Connection(invitation) as site:
-        key = gate.FLEET_HTTP_PUBLIC_KEY_HEADER.encode() + b": " + b64encode(site.public_key)
+        key = flower.KEY_HEADER.encode() + b": " + b64encode(site.public_key)
     stranger = connect()
     stranger.sendall(START + key + b"\r\nContent-Length: 1000000\r\n\r\n")
     assert stranger.recv(12) == b"HTTP/1.1 401"
