@@ -73,24 +73,8 @@ def serve_federation(
             )
         if earlier and earlier.guarantee and not (earlier.spending or training.budget):
             tell(f"{start} is differentially private. Without --epsilon, the new model is not.")
-        coordinator, saved = Coordinator(transport, aggregator, timeouts, tell), None
-        last = training.rounds + (earlier.rounds if earlier else 0)
-        try:
-            for model in coordinator.train(FedAvg(training=training), classes, earlier):
-                saved = out / "checkpoints" / f"round-{model.rounds:03}.safetensors"
-                replace_whole(saved, model.to_bytes())
-                if (step := coordinator.ledger.exchanges[-1]).kind == TRAIN:
-                    sites = count(len(step.sent.keys() - step.refused.keys()), "site")
-                    tell(f"Round {model.rounds} of {last}: {sites}, {step.seconds:.1f} s.")
-        except FederationError as error:
-            coordinator.stop()
-            if not saved:
-                raise
-            again = f"--start {saved} --rounds {last - model.rounds}"
-            raise FederationError(
-                f"{error} To go on, repeat the command with {again} and a new --out."
-                + " Keep --epsilon: what was spent counts towards it." * bool(training.budget)
-            ) from None
+        coordinator = Coordinator(transport, aggregator, timeouts, tell)
+        model = _train(coordinator, training, classes, earlier, out, tell)
         spending, model = model.spending, replace(model, spending=None)
         replace_whole(out / MODEL, model.to_bytes())
         reached = coordinator.deliver(model)
@@ -132,6 +116,35 @@ def serve_federation(
         # Until now, a repeated command would have counted this run.
         log.record(spending, finished=True)
     return headline
+
+
+def _train(
+    coordinator: Coordinator,
+    training: Training,
+    classes: Sequence[str],
+    earlier: SharedModel | None,
+    out: Path,
+    tell: Tell,
+) -> SharedModel:
+    """Save each checkpoint. On a failure, end the sites and say how to go on."""
+    saved, last = None, training.rounds + (earlier.rounds if earlier else 0)
+    try:
+        for model in coordinator.train(FedAvg(training=training), classes, earlier):
+            saved = out / "checkpoints" / f"round-{model.rounds:03}.safetensors"
+            replace_whole(saved, model.to_bytes())
+            if (step := coordinator.ledger.exchanges[-1]).kind == TRAIN:
+                sites = count(len(step.sent.keys() - step.refused.keys()), "site")
+                tell(f"Round {model.rounds} of {last}: {sites}, {step.seconds:.1f} s.")
+    except FederationError as error:
+        coordinator.stop()
+        if not saved:
+            raise
+        again = f"--start {saved} --rounds {last - model.rounds}"
+        raise FederationError(
+            f"{error} To go on, repeat the command with {again} and a new --out."
+            + " Keep --epsilon: what was spent counts towards it." * bool(training.budget)
+        ) from None
+    return model
 
 
 def join_federation(

@@ -215,7 +215,7 @@ class Connection(FleetHttpClient):
         kind = message.metadata.message_type.removeprefix(_QUERY)
         reply = client(kind, _from_records(message.content))
         body = Error(reply.value) if isinstance(reply, Failure) else _to_records(reply)
-        self.send(node, Message(body, reply_to=message))  # type: ignore[call-overload]
+        self.send(node, Message(body, reply_to=message))
 
     def receive(self, node: Node) -> Message:
         pause, request = _QUICKEST_POLL_S, fleet.PullMessagesRequest(node=node)
