@@ -26,8 +26,8 @@ def rows(n_rows, seed):
     return x.astype(np.float32), np.array(CLASSES)[codes]
 
 
-def client(x, labels, schema=SCHEMA):
-    return Client(x, labels, schema, FedAvg(), Clipping())
+def client(x, labels, schema=SCHEMA, restate=None):
+    return Client(x, labels, schema, FedAvg(), Clipping(), restate)
 
 
 def clients(sizes=(30, 45, 60)):

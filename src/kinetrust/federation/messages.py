@@ -77,6 +77,7 @@ class Schema:
             type(schema.n_features) is int
             and 0 < schema.n_features <= MAX_FEATURES
             and type(schema.rate_hz) is float
+            and schema.version in (1, cls.version)
             and all(isinstance(name, str) for name in names)
         ):
             raise Refusal("its description of the features is malformed")

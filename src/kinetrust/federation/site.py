@@ -1,9 +1,9 @@
-"""A site's own data as features, and the federation's model as a file that predicts on it."""
+"""A site's data as features, and the federation's model as a file that predicts on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kinetrust.data.features import FeaturePlan
+from kinetrust.data.features import FeaturePlan, FeatureSet, FeatureTable
 from kinetrust.data.findings import Finding
 from kinetrust.data.modality import Cut
 from kinetrust.data.splits import original_rows
@@ -13,6 +13,7 @@ from kinetrust.deployment.final import wrap_fitted
 from kinetrust.deployment.writing import write_onnx
 from kinetrust.features.extract import compute_features, plan_features
 from kinetrust.features.registry import resolve_feature_set
+from kinetrust.federation.fedavg.model import SharedModel
 from kinetrust.federation.messages import MAX_CLASSES, MAX_NAME, Schema
 from kinetrust.models.nets.mlp import MLP
 from kinetrust.preprocessing.spelling import spelling_key
@@ -33,11 +34,20 @@ class Site:
     schema: Schema
     findings: tuple[Finding, ...]
 
+    def restated(self, version: int) -> tuple[Floats, Schema]:
+        """Give the rows as a model of another version takes them."""
+        table, schema = _features(self.windows, self._feature_set(version), None)
+        return table.values[original_rows(self.windows)], replace(schema, version=version)
+
+    def _feature_set(self, version: int) -> FeatureSet:
+        feature_set = resolve_feature_set(self.windows, self.schema.feature_set)
+        return replace(feature_set, adapt=None) if version == 1 else feature_set
+
     def export(self, model: SharedModel, path: Path) -> None:
         about = {"model": f"{MLP().in_words}, federated for {count(model.rounds, 'round')}"}
         fitted = wrap_fitted(
             self.windows,
-            self.schema.feature_set,
+            self._feature_set(model.schema.version),
             model.network(),
             classes=model.classes,
             about=about,
@@ -57,24 +67,30 @@ def read_site(settings: Settings) -> Site:
             "characters. The classes' names leave this site, so check the label column (--label)."
         )
     feature_set = resolve_feature_set(windows, settings.analysis.features or "auto")
-    name, rows = feature_set.name, original_rows(windows)
     if feature_set.is_sequence:
-        raise InputError(f"A federation trains on a table of features, which {name} is not.")
-    table = compute_features(windows, feature_set, settings.analysis.jobs)
-    if plan := plan_features(windows, feature_set):
-        whole = {Cut.TURNS: "turns", Cut.CLIPS: "whole clips"}.get(windows.cut)
-        schema = Schema(
-            len(table.features),
-            name,
-            _described_channels(plan),
-            float(plan.rate_hz),
-            whole or f"windows of {windows.length_s:g} s",
-            plan.anchors.joints if plan.anchors else (),
+        raise InputError(
+            f"A federation trains on a table of features, which {feature_set.name} is not."
         )
-    else:
-        schema = Schema(len(table.features), name, tuple(f.name for f in table.features))
-    findings = (*windows.findings, *check_location(table.features))
+    table, schema = _features(windows, feature_set, settings.analysis.jobs)
+    rows, findings = original_rows(windows), (*windows.findings, *check_location(table.features))
     return Site(windows, table.values[rows], windows.labels[rows], schema, findings)
+
+
+def _features(
+    windows: Windows, feature_set: FeatureSet, jobs: int | None
+) -> tuple[FeatureTable, Schema]:
+    table, plan = compute_features(windows, feature_set, jobs), plan_features(windows, feature_set)
+    schema = Schema(len(table.features), feature_set.name)
+    if not plan:
+        return table, replace(schema, columns=tuple(feature.name for feature in table.features))
+    whole = {Cut.TURNS: "turns", Cut.CLIPS: "whole clips"}.get(windows.cut)
+    return table, replace(
+        schema,
+        columns=_described_channels(plan),
+        rate_hz=float(plan.rate_hz),
+        cutting=whole or f"windows of {windows.length_s:g} s",
+        anchors=plan.anchors.joints if plan.anchors else (),
+    )
 
 
 def _described_channels(plan: FeaturePlan) -> tuple[str, ...]:
