@@ -42,8 +42,11 @@ from .reporting.page import Report as Report
 from .reporting.page import report as report
 from .runtime.cluster import on_cluster as on_cluster
 from .runtime.errors import InputError as InputError
+from .tasks.task import Metric as Metric
+from .tasks.task import Task as Task
 from .validation.evaluate import evaluate as evaluate
 from .validation.evaluation import Evaluation as Evaluation
+from .validation.protocols import Protocol as Protocol
 from .workflow.loading import load as load
 from .workflow.predicting import predict as predict
 from .workflow.registering import register_model as register_model

@@ -10,7 +10,6 @@ from kinetrust.data.recording import Span
 from kinetrust.data.setup import Setup
 from kinetrust.preprocessing.association import Fact, find_associations
 from kinetrust.preprocessing.confounding import check_confounding
-from kinetrust.reporting.wording import headline
 
 CODE = "label-confounded"
 PEOPLE = [(f"s{i}", "PD" if i % 2 else "control") for i in range(8)]
@@ -98,7 +97,7 @@ def test_it_leads_the_headline():
     )
     result = kt.evaluate(kt.window(kt.load(table)), protocols=[], folds=2, calibrate=False)
     assert severity(result) == "critical"
-    assert headline(result).startswith("The recording set-up predicts the label")
+    assert result.in_words.startswith("The recording set-up predicts the label")
 
 
 def test_a_measurement_under_such_a_name_stays_a_channel():

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kinetrust.data.display import Shown
+from kinetrust.data.channels import QUANTITIES
 from kinetrust.data.features import Feature
+from kinetrust.data.windows import Windows
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.notebook import Bars, as_html
 from kinetrust.runtime.text import listing
 from kinetrust.validation.evaluation import Evaluation
 
@@ -37,6 +39,11 @@ class Importance(NamedTuple):
         """`values` scaled so that every class counts alike, however wide its margins are."""
         totals = self.values.sum(axis=0, dtype=float)
         return self.values / np.where(totals > 0, totals * np.count_nonzero(totals), 1)
+
+
+def source_names(windows: Windows) -> dict[str, str]:
+    channels = windows.signal.channels if windows.signal else ()
+    return QUANTITIES | {channel.source: channel.source_in_words for channel in channels}
 
 
 def choose_examples(truth: Ints, predicted: Ints) -> Ints:
@@ -75,7 +82,7 @@ class TemporalAttribution:
 
 
 @dataclass(frozen=True, eq=False)
-class Explanation(Shown):
+class Explanation:
     """What `kinetrust.explain` returns: SHAP values of held-out windows.
 
     For each window and class, ``base + values.sum(axis=1)`` is ``outputs``.
@@ -226,6 +233,44 @@ class Explanation(Shown):
         return pl.DataFrame(
             {by: importance.names, "share": [*importance.shares.values()], **columns}
         )
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        """The levels at which importance is worth reading for this kind of data."""
+        return self.evaluation.windows.modality.levels
+
+    @cached_property
+    def leaders(self) -> dict[str, float]:
+        """The three leading body parts or sources, or where there is only one, its signals."""
+        for level in (self.evaluation.windows.modality.leading_level, "source", "signal"):
+            shares = self.importance(level).shares
+            if len(shares) > 1:
+                break
+        names = source_names(self.evaluation.windows)
+        leading = {names.get(name, name): x for name, x in list(shares.items())[:3] if x}
+        return leading or {"no feature": 0}
+
+    @property
+    def reliance(self) -> str:
+        return listing(f"{name} ({share:.0%})" for name, share in self.leaders.items())
+
+    @property
+    def in_words(self) -> str:
+        if self.evaluation.beats_guessing:
+            return f"It relies most on {self.reliance}."
+        outcome = self.evaluation.windows.origin.outcome
+        return (
+            f"It is not reliably better than guessing, so what it uses says nothing of {outcome}."
+        )
+
+    def _repr_html_(self) -> str:
+        names = source_names(self.evaluation.windows)
+        bars = [
+            Bars(f"Evidence by {by}", [(names.get(k, k), x, f"{x:.0%}") for k, x in shares.items()])
+            for by in self.levels
+            for shares in [self.importance(by).shares]
+        ]
+        return as_html(f"{self.in_words} {self.note}", bars)
 
     def __repr__(self) -> str:
         top = listing(f"{name} {share:.0%}" for name, share in self.importance().shares.items())

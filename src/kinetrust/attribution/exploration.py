@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kinetrust.runtime.arrays import Floats, Ints
-from kinetrust.tasks.metrics import Scores
+from kinetrust.tasks.predictions import Scores
 from kinetrust.validation.evaluation import Evaluation
 
 

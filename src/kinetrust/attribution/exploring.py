@@ -14,7 +14,8 @@ from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
 from kinetrust.runtime.progress import announce, track
-from kinetrust.tasks.metrics import Scores, score_predictions
+from kinetrust.tasks.metrics import score_predictions
+from kinetrust.tasks.predictions import Scores
 from kinetrust.validation.evaluation import Evaluation
 
 DETAILED, SAVED_STEPS, NEIGHBOURS = 48, 27, 15

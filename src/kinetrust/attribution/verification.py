@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from kinetrust.data.display import Shown
 from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.notebook import as_html
 from kinetrust.tasks.intervals import Estimate
 
 Verdict = Literal["supported", "not-supported", "inconclusive"]
@@ -12,7 +12,7 @@ Measure = Literal["probability", "log-odds"]
 
 
 @dataclass(frozen=True, eq=False)
-class Verification(Shown):
+class Verification:
     """What `kinetrust.verify` returns.
 
     Each curve is the mean fall in the probability of the predicted class when 1, 2, ... groups
@@ -55,6 +55,23 @@ class Verification(Shown):
     n_draws: int
     edges: "EdgeCheck | None" = None
     measure: Measure = "probability"
+
+    @property
+    def title(self) -> str:
+        return self.verdict.replace("-", " ").capitalize()
+
+    @property
+    def grounds(self) -> str:
+        """The `reason`, and the verdict of the `edges`."""
+        if self.edges is None:
+            return self.reason
+        verdict = self.edges.check.title.lower()
+        return f"{self.reason} By perturbing the network’s edges, it is {verdict}."
+
+    def _repr_html_(self) -> str:
+        checks = {"Groups of features replaced": self}
+        checks |= {"Key points perturbed": self.edges.check} if self.edges else {}
+        return as_html(f"{self.title}. {self.grounds}", checks=checks)
 
     def __repr__(self) -> str:
         edges = f" By edges: {self.edges.check.verdict}." if self.edges else ""

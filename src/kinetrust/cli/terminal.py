@@ -58,24 +58,25 @@ def show_run(run: "Run", out: Path) -> None:
     screen, result = console(), run.result
     screen.print()
     screen.print(printable(result.windows.in_words))
-    screen.print(wording.headline(result), style="bold")
+    screen.print(printable(result.in_words), style="bold")
+    metric = result.task.metric
     rows = [
         (
-            wording.protocol_name(result, name),
-            f"{own.accuracy.value:.1%}",
-            f"95% interval {wording.interval(own.accuracy)}" if len(own.people) > 1 else "",
+            result.titles[name],
+            metric.show(scores.headline.value),
+            f"95% interval {metric.interval(scores.headline)}" if len(scores.people) > 1 else "",
         )
-        for name, own in result.scores.items()
+        for name, scores in result.scores.items()
     ]
-    rows.append(("Always the commonest class", f"{result.baseline.accuracy.value:.1%}", ""))
+    rows.append((result.task.baseline_title, metric.show(result.baseline.headline.value), ""))
     print_grid(screen, rows)
     if result.ranking:
         screen.print("On new people:")
         print_grid(
             screen,
             [
-                (own.name, f"{own.accuracy.value:.1%}", wording.behind(own, result))
-                for own in result.ranking
+                (model.name, metric.show(model.score.value), wording.behind(model, result))
+                for model in result.ranking
             ],
         )
     if run.appendix:
@@ -89,14 +90,11 @@ def show_run(run: "Run", out: Path) -> None:
         )
         print_grid(screen, [table.columns, *cells])
     if run.why:
-        screen.print(printable(wording.relies_on(run.why)))
+        screen.print(printable(run.why.in_words))
     if run.why and run.why.note:
         screen.print(run.why.note)
     if run.check:
-        screen.print(
-            f"The explanation is {wording.VERDICT_NAMES[run.check.verdict].lower()}. "
-            f"{run.check.reason}{wording.by_edges(run.check)}"
-        )
+        screen.print(f"The explanation is {run.check.title.lower()}. {run.check.grounds}")
     findings = all_findings(result, run.why, run.check)
     print_findings(screen, (asdict(f) for f in findings if f.severity != "info"))
     screen.print(printable(f"Report: {out / REPORT}"), style="bold", soft_wrap=True)
@@ -133,11 +131,11 @@ def _print_amounts(screen: Console, data: dict[str, Any]) -> None:
     unit, layout = ("minutes", ",.1f") if "minutes_by_subject" in data else ("windows", ",.0f")
     amounts = data[f"{unit}_by_subject"]
     labels = [
-        label for label in [*data["classes"], ""] if any(label in own for own in amounts.values())
+        label for label in [*data["classes"], ""] if any(label in row for row in amounts.values())
     ]
-    totals = {label: sum(own.get(label, 0) for own in amounts.values()) for label in labels}
+    totals = {label: sum(row.get(label, 0) for row in amounts.values()) for label in labels}
     people = [
-        *((name or "unnamed", own) for name, own in amounts.items()),
+        *((name or "unnamed", row) for name, row in amounts.items()),
         *([("all", totals)] if len(amounts) > 1 else []),
     ]
     screen.print(f"\n{unit.capitalize()} per class and person", style="bold")
@@ -147,8 +145,8 @@ def _print_amounts(screen: Console, data: dict[str, Any]) -> None:
     for first in range(0, len(labels), at_once):
         some = labels[first : first + at_once]
         rows = [
-            [name, *(format(own[label], layout) if label in own else "-" for label in some)]
-            for name, own in people
+            [name, *(format(row[label], layout) if label in row else "-" for label in some)]
+            for name, row in people
         ]
         print_grid(screen, [["", *(label or "no label" for label in some)], *rows], justify="right")
 

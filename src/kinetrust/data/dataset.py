@@ -7,16 +7,16 @@ from typing import Self
 
 from kinetrust.data.audit import Audit, audit_recordings, audit_rows
 from kinetrust.data.column_use import LEFT_OUT, ColumnUse
-from kinetrust.data.display import Shown
 from kinetrust.data.findings import Finding
 from kinetrust.data.recording import Recording
 from kinetrust.data.setup import Setup
 from kinetrust.data.windows import Origin, Windows
+from kinetrust.runtime.notebook import amount_bars, as_html
 from kinetrust.runtime.text import count
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset(Shown):
+class Dataset:
     """Recordings that share their channels and rate. Iterate over it, or index it.
 
     Attributes
@@ -82,3 +82,10 @@ class Dataset(Shown):
     def __repr__(self) -> str:
         content = count(len(self), "recording") if self.recordings else repr(self.ready)
         return f"Dataset({self.origin.title!r}, {content}, {count(len(self.findings), 'finding')})"
+
+    def _repr_html_(self) -> str:
+        audit, n_people = self.audit, sum(map(bool, self.audit.people))
+        whose = count(n_people, "person", "people") if n_people else "no subjects"
+        title = f"{self.origin.title}: {whose}, {count(audit.n_recordings, 'recording')}"
+        bars = amount_bars(audit.unit.capitalize(), [*audit.classes, ""], audit.amounts.sum(axis=0))
+        return as_html(title, [bars], columns=self.columns, findings=self.findings)

@@ -12,7 +12,6 @@ from kinetrust.data.array_checks import checked_channels, checked_samples, check
 from kinetrust.data.audit import Audit, audit_rows
 from kinetrust.data.channels import Channel
 from kinetrust.data.clips import checked_clips, holds_clips
-from kinetrust.data.display import Shown
 from kinetrust.data.features import FeatureTable
 from kinetrust.data.findings import Finding
 from kinetrust.data.layout import Layout
@@ -22,6 +21,7 @@ from kinetrust.data.ready_windows import relate_windows
 from kinetrust.data.spelling import encode_people, person_key
 from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts
 from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.notebook import amount_bars, as_html
 from kinetrust.runtime.text import count, encode, listing
 
 TRAIN_ONLY, UNUSED = -1, -2
@@ -59,7 +59,7 @@ class Signal:
 
 
 @dataclass(frozen=True, eq=False)
-class Windows(Shown):
+class Windows:
     """Labelled stretches of signal, or rows of ready features, one a row.
 
     Make them with `kinetrust.window` or `Windows.from_arrays`.
@@ -200,6 +200,10 @@ class Windows(Shown):
             f"{count(len(self.classes), 'class', 'classes')}"
             f"{', simulated' if self.origin.simulated else ''})"
         )
+
+    def _repr_html_(self) -> str:
+        bars = amount_bars("Windows", self.classes, np.bincount(self.class_codes).tolist())
+        return as_html(repr(self), [bars], findings=self.findings)
 
     @property
     def in_words(self) -> str:

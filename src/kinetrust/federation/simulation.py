@@ -18,7 +18,6 @@ from kinetrust.federation.estimator import Federated
 from kinetrust.federation.options import Training
 from kinetrust.federation.requests import Ledger
 from kinetrust.models.networks import build_network
-from kinetrust.reporting import wording
 from kinetrust.reporting.appendix import Appendix, AppendixTable
 from kinetrust.runtime.arrays import Ints
 from kinetrust.runtime.errors import InputError
@@ -119,7 +118,7 @@ def _compare(result: Evaluation, training: Training) -> tuple[Appendix, Ledger]:
         {
             "training": way,
             "accuracy": f"{score.value:.1%}",
-            "95% interval": None if np.isnan(score.low) else wording.interval(score),
+            "95% interval": None if np.isnan(score.low) else result.task.metric.interval(score),
         }
         for way, score in scores.items()
     )

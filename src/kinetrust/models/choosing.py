@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 
 from kinetrust.data.features import FeatureSet
 from kinetrust.data.windows import Windows
@@ -32,15 +33,20 @@ class ModelChoice:
     estimator: Estimator
 
 
-def check_model(model: str | Estimator) -> None:
-    if isinstance(model, str):
+def check_model(model: str | Estimator, estimator_type: str = "classifier") -> None:
+    classifies = estimator_type == "classifier"
+    if classifies and isinstance(model, str):
         model_name(model)
-    elif isinstance(model, NamedModel) or is_module(model):
+    elif classifies and (isinstance(model, NamedModel) or is_module(model)):
         return
-    elif isinstance(model, type) or not hasattr(model, "get_params") or not is_classifier(model):
+    elif (
+        isinstance(model, type)
+        or not hasattr(model, "get_params")
+        or get_tags(model).estimator_type != estimator_type
+    ):
         raise InputError(
-            "model must be a name, a PyTorch module or a scikit-learn classifier, such as "
-            f"RandomForestClassifier(); got {model!r}."
+            f"model must be {'a name, a PyTorch module or ' * classifies}a scikit-learn "
+            f"{estimator_type}, such as RandomForest{estimator_type.title()}(); got {model!r}."
         )
     else:
         _check_no_leak(model)

@@ -6,7 +6,7 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -34,7 +34,7 @@ def fit_fold(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed:
 
 
 def _fit(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int) -> Estimator:
-    if (codes == codes[0]).all():
+    if is_classifier(estimator) and (codes == codes[0]).all():
         # Many classifiers refuse one class, but the fold still counts.
         from sklearn.dummy import DummyClassifier
 
@@ -78,7 +78,9 @@ def _(last: Estimator, model: Estimator, x: Floats, y: Ints, extras: Any) -> Est
 
 def _inner_splits(cv: object, codes: Ints, subjects: Ints, seed: int) -> list[tuple[Ints, Ints]]:
     n_folds = cv if isinstance(cv, int) else getattr(cv, "n_splits", _DEFAULT_INNER_FOLDS)
-    splits = split_inside(codes, subjects, n_folds, seed)
+    # Amounts are dealt into folds by their halves, high and low.
+    strata = codes if codes.dtype.kind in "iu" else (codes > np.median(codes)).astype(int)
+    splits = split_inside(strata, subjects, n_folds, seed)
     if not (usable := [(train, test) for train, test in splits if len(set(codes[train])) > 1]):
         raise InputError("its training people are too few for inner folds with two classes")
     return usable

@@ -30,13 +30,13 @@ def _swarms(why: Explanation, course: TemporalAttribution, code: int, n_dots: in
         return []
     dots = np.unique(np.linspace(0, len(places) - 1, n_dots).astype(int))
     pushes, levels = (
-        own.reshape(len(own), len(course.components), -1).transpose(1, 2, 0)
-        for own in (evidence, course.levels[places[dots]])
+        array.reshape(len(array), len(course.components), -1).transpose(1, 2, 0)
+        for array in (evidence, course.levels[places[dots]])
     )
     swarms = []
-    for own, level in zip(pushes, levels, strict=True):
-        top, rest = np.split(np.argsort(-np.abs(own).mean(axis=1), kind="stable"), [_JOINTS])
-        values = np.vstack([own[top], own[rest].sum(axis=0)])[:, dots]
+    for component, level in zip(pushes, levels, strict=True):
+        top, rest = np.split(np.argsort(-np.abs(component).mean(axis=1), kind="stable"), [_JOINTS])
+        values = np.vstack([component[top], component[rest].sum(axis=0)])[:, dots]
         ranks = np.array([percentiles(level[joint]) for joint in top])
         swarms.append(
             {"joints": top.tolist(), "values": packed(values, "int16"), "ranks": packed(ranks)}

@@ -5,7 +5,7 @@ from functools import singledispatch
 
 import numpy as np
 
-from kinetrust.attribution.explanation import Explanation
+from kinetrust.attribution.explanation import Explanation, source_names
 from kinetrust.attribution.shift import Shift
 from kinetrust.data.channels import rows_by_source
 from kinetrust.data.locations import find_locations
@@ -14,8 +14,8 @@ from kinetrust.data.windows import Signal, Windows
 from kinetrust.reporting.course_views import course_view
 from kinetrust.reporting.packing import packed_in_time, percentiles, rounded
 from kinetrust.reporting.skeleton_views import clip_view, skeleton_view
-from kinetrust.reporting.summary import Json, levels
-from kinetrust.reporting.wording import protocol_name, push_unit, source_names
+from kinetrust.reporting.summary import Json
+from kinetrust.reporting.wording import push_unit
 from kinetrust.runtime.arrays import Floats
 
 _BARS = 40
@@ -27,7 +27,7 @@ _TRACE_POINTS, _TRACE_SOURCES = 512, 3
 def explanation_views(why: Explanation) -> Json:
     names = source_names(why.evaluation.windows)
     bars, layout = {}, why.evaluation.windows.layout
-    for by in (*levels(why), "group"):
+    for by in (*why.levels, "group"):
         importance = why.importance(by)
         # The leaders overall, and those of each class.
         leaders = np.argsort(-importance.values, axis=0)[:12].ravel()
@@ -59,12 +59,12 @@ def _swarm(why: Explanation, code: int) -> list[Json]:
     for column in top:
         ranks = None
         if why.course or why.features == table.features:
-            own = (
+            column_values = (
                 why.course.levels[places[dots], column]
                 if why.course
                 else table.values[why.rows[places[dots]], column]
             )
-            ranks = percentiles(own)
+            ranks = percentiles(column_values)
         name = why.features[column].description
         rows.append({"name": name, "values": rounded(evidence[dots, column]), "ranks": ranks})
     return rows
@@ -121,15 +121,15 @@ def shift_views(shift: Shift) -> Json:
         pairs.append(
             {
                 "label": int(result.windows.class_codes[row]),
-                "given": [int(own.predicted[np.searchsorted(own.rows, row)]) for own in tested],
+                "given": [int(side.predicted[np.searchsorted(side.rows, row)]) for side in tested],
                 "predicted": int(shift.predicted[place]),
                 "rival": None if shift.rivals is None else int(shift.rivals[place]),
                 "names": strongest,
-                "sides": [{"base": base, "pushes": own} for base, own in sides],
+                "sides": [{"base": base, "pushes": values} for base, values in sides],
             }
         )
     return {
-        "protocols": [protocol_name(result, protocol) for protocol in shift.protocols],
+        "protocols": [result.titles[protocol] for protocol in shift.protocols],
         "unit": push_unit(shift),
         "classes": result.windows.classes,
         "names": [names[i] for i in shown],

@@ -15,7 +15,7 @@ def explorer_view(explorer: Exploration) -> Json:
     assert windows.signal
     channels, rate_hz = windows.signal.channels, windows.signal.rate_hz
     sources = shown_sources(windows.signal)
-    tracks = [track for own in sources.values() for track in own]
+    tracks = [track for rows in sources.values() for track in rows]
     x = explorer.evaluation.features.values[rows[:, None], tracks]
     stride = -(-x.size // _MOST_SAMPLES) or 1
     x = x[..., ::stride]
@@ -43,12 +43,12 @@ def explorer_view(explorer: Exploration) -> Json:
         "channels": [feature.signal for feature in explorer.evaluation.features.features],
         "sources": [
             {
-                "name": channels[own[0]].source_in_words,
-                "unit": channels[own[0]].unit,
-                "tracks": own,
-                "places": {channels[track].axis: tracks.index(track) for track in own},
+                "name": channels[rows[0]].source_in_words,
+                "unit": channels[rows[0]].unit,
+                "tracks": rows,
+                "places": {channels[track].axis: tracks.index(track) for track in rows},
             }
-            for own in sources.values()
+            for rows in sources.values()
         ],
         "arrays": {
             "points": packed(np.nan_to_num(explorer.points), "int16"),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from kinetrust.attribution.explanation import Explanation
@@ -28,6 +28,7 @@ _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = (
     "figure.js",
     "validation.js",
+    "classification.js",
     "calibration.js",
     "explanation.js",
     "verification.js",
@@ -51,7 +52,21 @@ _PALETTE = (
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """What `kinetrust.report` returns: the page, and its figures as plain data."""
+    """What `kinetrust.report` returns: the page, and its figures as plain data.
+
+    Attributes
+    ----------
+    html
+        The whole page, which needs no network.
+    summary
+        What a run folder holds as ``summary.json``.
+
+    Examples
+    --------
+    >>> result = kt.evaluate(kt.window(kt.simulate(people=4, seconds_per_class=8)))
+    >>> kt.report(result).summary["data"]["subjects"]
+    4
+    """
 
     html: str
     summary: Json
@@ -80,7 +95,28 @@ def report(
     explorer: Exploration | None = None,
     appendix: Appendix | None = None,
 ) -> Report:
-    """Draw an evaluation, and any explanation, check, shift and explorer, as one offline page."""
+    """Draw an evaluation, and any explanation, check, shift and explorer, as one offline page.
+
+    Parameters
+    ----------
+    result, why, check
+        From `evaluate`, `explain` and `verify`, each of the one before.
+    shift, explorer
+        From `explanation_shift` and `explore`.
+    appendix
+        A study's own tables.
+
+    Returns
+    -------
+    Report
+        To `save`, or to show in a notebook.
+
+    Examples
+    --------
+    >>> result = kt.evaluate(kt.window(kt.simulate(people=4, seconds_per_class=8)))
+    >>> kt.report(result, kt.explain(result)).save("report.html").name
+    'report.html'
+    """
     if not isinstance(result, Evaluation):
         raise InputError(f"report takes the result of kt.evaluate, not {type(result).__name__}.")
     if (why and why.evaluation is not result) or (check and not why):
@@ -89,11 +125,12 @@ def report(
         )
     summary = summarise(result, why, check, shift) | dict(appendix.summary if appendix else {})
     colours = class_colours(result.windows.audited.classes)
-    protocols = {name: wording.protocol_name(result, name) for name in result.predictions}
+    task, protocols = result.task, result.titles
     page = render(
         "report.html",
         [*_SCRIPTS, *(_EXPLORER_SCRIPTS if explorer else ())],
         result=result,
+        task=task,
         why=why,
         check=check,
         shift=shift,
@@ -107,7 +144,9 @@ def report(
         payload={
             "summary": summary,
             "protocols": protocols,
-            "metrics": wording.METRIC_NAMES,
+            "metrics": {name: metric._asdict() for name, metric in task.metrics.items()},
+            "metric": next(iter(task.metrics)),
+            "baseline": task.baseline_title,
             "people": result.windows.people,
             "colours": [colours[name] for name in result.windows.classes],
             "explanation": why and explanation_views(why),
@@ -122,13 +161,14 @@ def report(
 
 def templates() -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(_ASSETS),
+        # A task from outside the package names its section by a whole path.
+        loader=FunctionLoader(lambda name: (_ASSETS / name).read_text(encoding="utf-8")),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": _percent, "counted": count}
+    environment.filters |= {"percent": _percent, "counted": count, "zip": zip}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 

@@ -1,6 +1,5 @@
 """The summary of a run as plain data, for `summary.json` and `inspect --json`."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
@@ -17,11 +16,9 @@ from kinetrust.preprocessing.windowing import usual_overlap
 from kinetrust.reporting.calibration_views import summarise_reliability
 from kinetrust.reporting.explanation_findings import all_findings
 from kinetrust.runtime.arrays import Floats
-from kinetrust.runtime.text import encode
+from kinetrust.runtime.text import encode, json_numbers
 from kinetrust.tasks.intervals import Estimate
-from kinetrust.tasks.metrics import Scores
-from kinetrust.tasks.outcomes import Outcome
-from kinetrust.tasks.predictions import Estimator, Predictions
+from kinetrust.tasks.predictions import Estimator, Outcome, Scores
 from kinetrust.validation.evaluation import Evaluation
 
 FORMAT = 1
@@ -35,17 +32,18 @@ def summarise(
     summary: Json = {
         "format": FORMAT,
         "kinetrust": __version__,
+        "task": result.task.name,
         "data": summarise_data(windows.audited, windows.origin, windows)
         | {"subjects": windows.n_people * any(windows.people)},
         "model": {
             "name": result.model.name,
             "description": result.model.description,
-            "classes": list(windows.classes),
+            "classes": list(windows.classes) if result.tested.scores.per_class else [],
             "feature_set": result.feature_set,
             "features": len(result.features.features),
             "seed": result.seed,
         },
-        "scores": {name: _protocol(name, own) for name, own in result.predictions.items()},
+        "scores": {name: _protocol(result, name) for name in result.predictions},
         "skipped": result.skipped,
         "baseline": _scores(result.baseline),
         "inflation": result.inflation and _estimate(result.inflation),
@@ -68,21 +66,21 @@ def summarise(
     if result.ranking:
         summary["ranking"] = [
             {
-                "model": own.name,
-                **_scores(own.predictions.scores),
-                "behind_best": _estimate(own.behind),
+                "model": model.name,
+                **_scores(model.predictions.scores),
+                "behind_best": _estimate(model.behind),
             }
-            for own in result.ranking
+            for model in result.ranking
         ]
     if result.learning_curve:
         curve = result.learning_curve.items()
-        summary["learning_curve"] = [{"people": n, **_scores(own.scores)} for n, own in curve]
+        summary["learning_curve"] = [{"people": n, **_scores(p.scores)} for n, p in curve]
     if shift:
         summary["shift"] = {
             "protocols": list(shift.protocols),
             "top": shift.top,
             "between_protocols": shift.between_protocols._asdict(),
-            "between_seeds": {name: own._asdict() for name, own in shift.between_seeds.items()},
+            "between_seeds": {name: pair._asdict() for name, pair in shift.between_seeds.items()},
             "beyond_noise": shift.beyond_noise,
         }
     if why:
@@ -93,7 +91,7 @@ def summarise(
             "unit": why.unit,
             "windows": len(why.rows),
             "max_residual": why.max_residual,
-            **{f"by_{by}": why.importance(by).shares for by in levels(why)},
+            **{f"by_{by}": why.importance(by).shares for by in why.levels},
             **(_verification(check) if check else {}),
         }
     return summary
@@ -131,16 +129,16 @@ def summarise_findings(findings: Iterable[Finding]) -> list[Json]:
     return [asdict(finding) for finding in most_severe_first(findings)]
 
 
-def _protocol(name: str, predictions: Predictions) -> Json:
+def _protocol(result: Evaluation, name: str) -> Json:
+    predictions = result.predictions[name]
     scores = predictions.scores
     return {
         **_scores(scores),
         "folds": predictions.n_folds,
         "windows": len(predictions.rows),
         "shares_people": predictions.shares_people,
-        "inflated": name.endswith("mixed"),
-        "confusion": scores.confusion.tolist(),
-        "per_class": {metric: numbers(values) for metric, values in scores.per_class.items()},
+        "inflated": result.protocols[name].inflated,
+        **result.task.details(scores),
         "per_subject": {
             person: {metric: float(values[i]) for metric, values in scores.per_person.items()}
             for i, person in enumerate(scores.people)
@@ -148,16 +146,14 @@ def _protocol(name: str, predictions: Predictions) -> Json:
     }
 
 
-def levels(why: Explanation) -> tuple[str, ...]:
-    return why.evaluation.windows.modality.levels
-
-
 def _outcomes(outcomes: dict[str, Outcome]) -> Json:
     """Each level gets a key. The windows' metrics also stand beside the protocol's others."""
     found: Json = {}
     for level, (size, metrics, rates) in outcomes.items():
-        values = dict(zip(metrics, numbers(own.value for own in metrics.values()), strict=True))
-        intervals = {name: numbers(own[1:]) for name, own in metrics.items()}
+        values = dict(
+            zip(metrics, json_numbers(metric.value for metric in metrics.values()), strict=True)
+        )
+        intervals = {name: json_numbers(metric[1:]) for name, metric in metrics.items()}
         found |= values if level == "window" else {}
         found[f"by_{level}"] = {"size": size, **values, "intervals": intervals}
         if rates:
@@ -169,8 +165,10 @@ def _outcomes(outcomes: dict[str, Outcome]) -> Json:
 def _scores(scores: Scores) -> Json:
     return {
         **{metric: estimate.value for metric, estimate in scores.overall.items()},
-        "interval": numbers(scores.accuracy[1:]),
-        "intervals": {metric: numbers(estimate[1:]) for metric, estimate in scores.overall.items()},
+        "interval": json_numbers(scores.headline[1:]),
+        "intervals": {
+            metric: json_numbers(estimate[1:]) for metric, estimate in scores.overall.items()
+        },
     }
 
 
@@ -190,7 +188,7 @@ def _verification(check: Verification) -> Json:
 
 def _edges(edges: EdgeCheck) -> Json:
     def by_ranking(curves: Floats) -> Json:
-        return dict(zip(("highest", "lowest", "random"), map(numbers, curves), strict=True))
+        return dict(zip(("highest", "lowest", "random"), map(json_numbers, curves), strict=True))
 
     return {
         **_verification(edges.check),
@@ -213,19 +211,14 @@ def _training(result: Evaluation, network: Estimator) -> Json:
     held = result.folds[0].train[network.validation_rows_]
     curves = zip(network.history_[0]._fields, zip(*network.history_, strict=True), strict=True)
     return {
-        "weights": sum(own.numel() for own in network.module_.parameters()),
+        "weights": sum(weights.numel() for weights in network.module_.parameters()),
         "windows": len(result.folds[0].train) - len(held),
         "validation_windows": len(held),
         "validation_subjects": list(encode(result.windows.subjects[held])[0]),
         "chosen_epoch": network.epoch_,
-        **{name: numbers(values) for name, values in curves},
+        **{name: json_numbers(values) for name, values in curves},
     }
 
 
 def _estimate(estimate: Estimate) -> Json:
-    return {"value": estimate.value, "interval": numbers(estimate[1:])}
-
-
-def numbers(values: Iterable[float]) -> list[float | None]:
-    """JSON has no NaN, so what is undefined becomes null."""
-    return [None if math.isnan(value) else float(value) for value in values]
+    return {"value": estimate.value, "interval": json_numbers(estimate[1:])}

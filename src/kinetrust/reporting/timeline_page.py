@@ -32,12 +32,12 @@ def timeline_page(
     recordings = [
         {
             "name": f"{subject}: {name}" if subject and subject not in name else name,
-            "clock": _clock_ms(own),
-            "lanes": own["label"].replace_strict(lanes, range(len(lanes))).to_list(),
-            **{key: own[key].round(3).to_list() for key in ("start", "end", "confidence")},
-            "reasons": own["reason"].to_list(),
+            "clock": _clock_ms(frame),
+            "lanes": frame["label"].replace_strict(lanes, range(len(lanes))).to_list(),
+            **{key: frame[key].round(3).to_list() for key in ("start", "end", "confidence")},
+            "reasons": frame["reason"].to_list(),
         }
-        for (subject, name), own in bouts.group_by("subject", "recording", maintain_order=True)
+        for (subject, name), frame in bouts.group_by("subject", "recording", maintain_order=True)
     ]
     in_time, is_known = "minutes" in totals, pl.col("label") != abstention
     seconds = pl.col("end") - pl.col("start")
@@ -53,8 +53,8 @@ def timeline_page(
         amount=duration(whole) if in_time else f"{whole:,.0f} rows",
         totals=totals.to_dicts(),
         leaders=totals.filter(is_known).head(2).to_dicts(),
-        reasons={reason: own / whole for reason, own in reasons.rows()},
-        names=[own["name"] for own in recordings],
+        reasons={reason: seconds / whole for reason, seconds in reasons.rows()},
+        names=[recording["name"] for recording in recordings],
         n_bouts=len(bouts),
         findings=findings,
         colours=colours,

@@ -44,3 +44,8 @@ def listing(items: Iterable[object], *, most: int = 5, last: str = "and") -> str
     if len(names) > most:
         names = [*names[:most], f"{len(names) - most:,} more"]
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def json_numbers(values: Iterable[float]) -> list[float | None]:
+    """JSON has no NaN, so what is undefined becomes null."""
+    return [None if np.isnan(value) else float(value) for value in values]

@@ -1,53 +1,15 @@
 """Metrics, all from confusion matrices shaped (..., true class, predicted class)."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from kinetrust.data.windows import Windows
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.tasks.intervals import (
-    Estimate,
     estimate_over_people,
     share_over_people,
     unseen_people,
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """The metrics of one protocol.
-
-    Attributes
-    ----------
-    overall
-        Each metric over all tested windows.
-    per_person
-        Each metric for each of `people`.
-    per_class
-        Precision, recall, false-positive rate and F1 for each class; NaN where undefined.
-    confusions
-        Counts shaped (people, true class, predicted class).
-    """
-
-    overall: dict[str, Estimate]
-    people: tuple[str, ...]
-    per_person: dict[str, Floats]
-    per_class: dict[str, Floats]
-    confusions: Ints
-
-    @property
-    def accuracy(self) -> Estimate:
-        return self.overall["accuracy"]
-
-    @property
-    def confusion(self) -> Ints:
-        return self.confusions.sum(axis=0)
-
-    def __repr__(self) -> str:
-        return (
-            f"Scores({', '.join(f'{name} {own.value:.3f}' for name, own in self.overall.items())})"
-        )
+from kinetrust.tasks.predictions import Scores
 
 
 def score_predictions(

@@ -1,7 +1,5 @@
 """Scores for each window, recording and person, where the label belongs to one of those."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from kinetrust.data.windows import Windows
@@ -13,15 +11,7 @@ from kinetrust.tasks.intervals import (
     unseen_people,
 )
 from kinetrust.tasks.metrics import score_predictions, worth_of_a_person
-from kinetrust.tasks.predictions import Predictions
-
-
-class Outcome(NamedTuple):
-    """Metrics over `size` windows, recordings or people, and each of two classes' recall."""
-
-    size: int
-    metrics: dict[str, Estimate]
-    detection_rates: dict[str, Estimate]
+from kinetrust.tasks.predictions import Outcome, Predictions
 
 
 def score_outcomes(

@@ -1,14 +1,63 @@
-"""What a protocol predicted, and the models that predicted it."""
+"""What a protocol predicted, the models that predicted it, and its scores."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.text import count
-from kinetrust.tasks.metrics import Scores
+from kinetrust.tasks.intervals import Estimate
 
-# Any scikit-learn classifier. It is fitted on class codes: places in `Windows.classes`.
+# Any scikit-learn estimator. It is fitted on its task's targets, such as class indices.
 Estimator = Any
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The metrics of one protocol.
+
+    Attributes
+    ----------
+    overall
+        Each metric over all tested windows, the headline first.
+    per_person
+        Each metric for each of `people`.
+    per_class
+        Precision, recall, false-positive rate and F1 for each class; NaN where undefined.
+    confusions
+        Counts shaped (people, true class, predicted class).
+    """
+
+    overall: dict[str, Estimate]
+    people: tuple[str, ...]
+    per_person: dict[str, Floats]
+    per_class: dict[str, Floats] = field(default_factory=dict)
+    confusions: Ints = field(default_factory=lambda: np.zeros((0, 0, 0), dtype=int))
+
+    @property
+    def headline(self) -> Estimate:
+        return next(iter(self.overall.values()))
+
+    @property
+    def accuracy(self) -> Estimate:
+        return self.overall["accuracy"]
+
+    @property
+    def confusion(self) -> Ints:
+        return self.confusions.sum(axis=0)
+
+    def __repr__(self) -> str:
+        return f"Scores({', '.join(f'{k} {v.value:.3f}' for k, v in self.overall.items())})"
+
+
+class Outcome(NamedTuple):
+    """Metrics over `size` windows, recordings or people, and each of two classes' recall."""
+
+    size: int
+    metrics: dict[str, Estimate]
+    detection_rates: dict[str, Estimate]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +80,9 @@ class Predictions:
     fold_codes
         The fold that tested each.
     predicted
-        Class codes.
+        Like the task's targets.
     probabilities
-        Shaped (rows, classes). They are the model's own, and not calibrated.
+        A classifier's, shaped (rows, classes), and not calibrated. Otherwise (rows, 0).
     shares_people
         Whether someone was on both sides of a split.
     folds
@@ -42,7 +91,7 @@ class Predictions:
 
     rows: Ints
     fold_codes: Ints
-    predicted: Ints
+    predicted: NDArray[Any]
     probabilities: Floats
     shares_people: bool
     scores: Scores

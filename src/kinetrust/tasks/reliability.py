@@ -58,7 +58,7 @@ def fit_calibration(scores: Floats, truth: Ints) -> Calibration | None:
 def reliability_curve(confidence: Floats, right: Bools) -> Curve:
     bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
     counts = np.bincount(bins)
-    sure, hits = (np.bincount(bins, own)[counts > 0] for own in (confidence, right))
+    sure, hits = (np.bincount(bins, values)[counts > 0] for values in (confidence, right))
     counts = counts[counts > 0]
     return Curve(counts, sure / counts, hits / counts)
 

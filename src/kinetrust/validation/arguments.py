@@ -1,6 +1,8 @@
 """Refuses what cannot be evaluated, before any work is done."""
 
 from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -8,34 +10,33 @@ from kinetrust.data.splits import original_rows
 from kinetrust.data.windows import Windows
 from kinetrust.models.choosing import BALANCING, check_model, wants_network
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.text import count, listing
+from kinetrust.runtime.text import listing
 from kinetrust.tasks.predictions import Estimator
-from kinetrust.validation.evaluation import OPTIONAL_PROTOCOLS, PROTOCOLS
-
-MAX_CLASSES = 200
+from kinetrust.tasks.task import Task
 
 
 def check_options(
     models: Sequence[str | Estimator],
-    protocols: set[str],
-    folds: int | None,
+    task: Task,
+    folds: Any,
     balance: str | None,
     epochs: int | None,
     seed: int,
 ) -> None:
     for model in models or [models]:
-        check_model(model)
+        check_model(model, task.estimator_type)
     if epochs is not None and (epochs < 1 or not any(map(wants_network, models))):
         raise InputError("epochs is for networks, such as gru or gcn, and must be 1 or more.")
-    known = PROTOCOLS + OPTIONAL_PROTOCOLS
-    if unknown := sorted(protocols - set(known)):
-        raise InputError(f"There is no protocol {listing(unknown)}. Choose from {listing(known)}.")
-    if folds is not None and folds < 2:
-        raise InputError(f"folds must be 2 or more; got {folds}.")
+    if not (folds is None or _is_splitter(folds) or (isinstance(folds, Integral) and folds >= 2)):
+        raise InputError(f"folds must be 2 or more, or a scikit-learn splitter; got {folds!r}.")
     if balance not in (None, *BALANCING):
         raise InputError(f"balance must be {listing(BALANCING, last='or')}; got {balance!r}.")
     if not 0 <= seed < 2**32:
         raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1:,}; got {seed}.")
+
+
+def _is_splitter(folds: Any) -> bool:
+    return not isinstance(folds, str) and callable(getattr(folds, "split", None))
 
 
 def _spare(windows: Windows) -> str:
@@ -69,9 +70,3 @@ def check_windows(windows: Windows) -> None:
             "yours with --subject, or put {subject} in --pattern." + _spare(windows)
         )
     check_labelled(windows)
-    if not 2 <= len(windows.classes) <= MAX_CLASSES:
-        raise InputError(
-            f"{title} has windows of {count(len(windows.classes), 'class', 'classes')} "
-            f"({listing(windows.classes)}), and a classifier needs 2 to {MAX_CLASSES}. "
-            "Check that the label column is the right one, and that the windows are short enough."
-        )

@@ -1,7 +1,9 @@
 """Calibrates each fold on inner folds of its training people, and scores that on its test rows."""
 
 from collections.abc import Sequence
+from functools import singledispatch
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -12,22 +14,32 @@ from kinetrust.models.predicting import calibration_from_validation, in_chunks, 
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.tasks.calibration import Calibration, Reliability
+from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.predictions import Estimator, Fold, Predictions
 from kinetrust.tasks.reliability import (
     accuracy_by_coverage,
     choose_calibration,
     reliability_curve,
 )
+from kinetrust.tasks.task import Task
 from kinetrust.validation.runner import Runner
 
-_TEAMS, _INNER_FOLDS = 5, 3
+_GROUPS, _INNER_FOLDS = 5, 3
 _STEP = "Calibrating"
 # Some rows, and the scores that a model gave them without having seen their people.
 _HeldOut = tuple[Ints, Floats]
 
 
-def calibrate(runner: Runner, estimator: Estimator, tested: Predictions) -> Reliability:
-    """The folds' models and their labels stay as they are."""
+@singledispatch
+def calibrate(task: Task, runner: Runner, estimator: Estimator, tested: Predictions) -> Any:
+    """Say how far each prediction can be trusted. The folds' models stay as they are."""
+    return None
+
+
+@calibrate.register
+def _(
+    task: Classification, runner: Runner, estimator: Estimator, tested: Predictions
+) -> Reliability:
     folds, codes = tested.folds, runner.windows.class_codes
     if model_tags(estimator).network:
         by_fold = [
@@ -37,7 +49,7 @@ def calibrate(runner: Runner, estimator: Estimator, tested: Predictions) -> Reli
             for f in folds
         ]
     elif len(folds) > 2:
-        by_fold = _from_teams(runner, estimator, folds)
+        by_fold = _from_pairs(runner, estimator, folds)
     else:
         by_fold = [_from_inner_folds(runner, estimator, fold) for fold in folds]
 
@@ -63,38 +75,38 @@ def calibrate(runner: Runner, estimator: Estimator, tested: Predictions) -> Reli
     )
 
 
-def _from_teams(
+def _from_pairs(
     runner: Runner, estimator: Estimator, folds: Sequence[Fold]
 ) -> list[Calibration | None]:
-    """Deal the folds into teams, and fit one model without each pair of teams.
+    """Deal the folds into groups, and fit one model without each pair of groups.
 
-    What that model says of one team calibrates the other's folds, so ten fits serve them all.
+    What that model says of one group calibrates the other's folds, so ten fits serve them all.
     """
-    n_teams = min(_TEAMS, len(folds))
-    teams = [
-        np.sort(np.concatenate([fold.test for fold in folds[team::n_teams]]))
-        for team in range(n_teams)
+    n_groups = min(_GROUPS, len(folds))
+    groups = [
+        np.sort(np.concatenate([fold.test for fold in folds[group::n_groups]]))
+        for group in range(n_groups)
     ]
-    pairs = list(combinations(range(n_teams), 2))
+    pairs = list(combinations(range(n_groups), 2))
     trains = [
-        np.sort(np.concatenate([own for team, own in enumerate(teams) if team not in pair]))
+        np.sort(np.concatenate([rows for group, rows in enumerate(groups) if group not in pair]))
         for pair in pairs
     ]
     solved = runner.solve(estimator, trains, _STEP)
 
     def run(index: int) -> list[_HeldOut]:
         fitted = solved[index] if solved else _fit_if_possible(runner, estimator, trains[index])
-        return [] if fitted is None else [_score(runner, fitted, teams[t]) for t in pairs[index]]
+        return [] if fitted is None else [_score(runner, fitted, groups[t]) for t in pairs[index]]
 
-    inner: list[list[_HeldOut]] = [[] for _ in teams]
+    inner: list[list[_HeldOut]] = [[] for _ in groups]
     outcomes = in_threads(run, range(len(pairs)), step=_STEP, jobs=runner.jobs)
     for pair, scored in zip(pairs, outcomes, strict=True):
-        for team, of_the_other in zip(pair, reversed(scored), strict=False):
-            inner[team].append(of_the_other)
+        for group, of_the_other in zip(pair, reversed(scored), strict=False):
+            inner[group].append(of_the_other)
     calibrations = list(
-        in_threads(lambda own: _fit(runner, own), inner, step=_STEP, jobs=runner.jobs)
+        in_threads(lambda parts: _fit(runner, parts), inner, step=_STEP, jobs=runner.jobs)
     )
-    return [calibrations[place % n_teams] for place in range(len(folds))]
+    return [calibrations[place % n_groups] for place in range(len(folds))]
 
 
 def _from_inner_folds(runner: Runner, estimator: Estimator, fold: Fold) -> Calibration | None:

@@ -1,119 +1,64 @@
 """Findings about an evaluation: the reasons to distrust its numbers."""
 
-import re
 from collections.abc import Iterator
 
-import numpy as np
-
 from kinetrust.data.findings import Finding
-from kinetrust.data.windows import Windows
-from kinetrust.runtime.arrays import Ints
-from kinetrust.runtime.text import count, listing
-from kinetrust.tasks.intervals import Estimate, mean_over_people
-from kinetrust.tasks.metrics import commonest_class
-from kinetrust.tasks.predictions import Predictions
+from kinetrust.runtime.text import count
+from kinetrust.validation.evaluation import GUESSING, Evaluation
+from kinetrust.validation.protocols import MIXED
 
 _NOTABLE_INFLATION = 0.03
 _IDENTITY_INFLATION = 0.10
 _FEW_PEOPLE = 5
-_POOR_RECALL = 0.5
-_MOST_GRADES = 6
 
 
-def check_evaluation(
-    windows: Windows, predictions: dict[str, Predictions], inflation: Estimate | None, seed: int
-) -> Iterator[Finding]:
-    new = predictions["new_subject"]
-    accuracy = new.scores.accuracy.value
-    # Which people have which classes.
-    performed = np.zeros((len(windows.people), len(windows.classes)), dtype=bool)
-    performed[windows.person_codes[~windows.copies], windows.class_codes[~windows.copies]] = True
-    performed = performed[performed.any(axis=1)]
-    guessing = list(_check_baseline(windows, new, seed))
-    if inflation and predictions["mixed"].shares_people:
-        contrast = (
-            f"{accuracy + inflation.value:.1%} in shuffled folds and {accuracy:.1%} on new people"
+def check_evaluation(result: Evaluation) -> Iterator[Finding]:
+    task, windows, tested = result.task, result.windows, result.tested
+    guessing = not task.beats_baseline(windows, tested, result.seed)
+    if result.inflation and result.predictions[MIXED.name].shares_people:
+        yield from _check_inflation(result, result.inflation.value, guessing)
+    if guessing:
+        score, guess = map(task.metric.show, (result.score.value, result.baseline.headline.value))
+        yield Finding(
+            GUESSING,
+            "critical",
+            f"On new people the model ({score}) is not reliably better than guessing "
+            f"({task.baseline_title.lower()}: {guess}). Check the labels, and record more people.",
         )
-        if windows.one_label_each and inflation.value >= _IDENTITY_INFLATION:
-            yield Finding(
-                "identity-shortcut",
-                "critical" if guessing else "warning",
-                f"The model recognises people {'rather than' if guessing else 'as well as'} "
-                f"{windows.origin.outcome}. Each person has one label, and accuracy is {contrast}. "
-                "Report only the new-person score; more people help, more windows do not.",
-            )
-        if inflation.value >= _NOTABLE_INFLATION:
-            yield Finding(
-                "inflated-by-mixing",
-                "warning",
-                f"Shuffled cross-validation overstates accuracy by {100 * inflation.value:.1f} "
-                f"points: {contrast}. Report the new-person score.",
-            )
-    yield from guessing
-    yield from _check_amounts(windows)
-    yield from _check_classes(windows, new, performed.sum(axis=0))
-    if (n_tested := len(new.scores.people)) < _FEW_PEOPLE:
-        enough = len(performed) >= _FEW_PEOPLE
+    yield from task.findings(windows, tested)
+    if len(tested.scores.people) < _FEW_PEOPLE:
+        people = count(len(tested.scores.people), "person", "people")
+        enough = windows.n_people >= _FEW_PEOPLE
         advice = "Test everyone with --folds 2." if enough else f"Record at least {_FEW_PEOPLE}."
         yield Finding(
             "few-people",
             "warning",
-            f"With {count(n_tested, 'person', 'people')} tested, the score says little about "
-            f"the next person. {advice}",
+            f"With {people} tested, the score says little about the next person. {advice}",
         )
 
 
-def _check_baseline(windows: Windows, new: Predictions, seed: int) -> Iterator[Finding]:
-    truth = windows.class_codes[new.rows]
-    commonest = commonest_class(windows, new.rows)
-    if windows.one_label_each:
-        least_gain = new.scores.accuracy.low - np.mean(truth == commonest)
-    else:
-        gains = (new.predicted == truth).astype(float) - (truth == commonest)
-        gain = mean_over_people(gains, windows.person_codes[new.rows], seed)
-        # One tested person gives no interval.
-        least_gain = np.fmin(gain.low, gain.value)
-    if not least_gain > 0:
+def _check_inflation(result: Evaluation, gap: float, guessing: bool) -> Iterator[Finding]:
+    metric, windows = result.task.metric, result.windows
+    mixed, new = (
+        metric.show(result.scores[name].headline.value) for name in (MIXED.name, result.headline)
+    )
+    contrast, title = f"{mixed} in shuffled folds and {new} on new people", metric.title.lower()
+    # An error has no fixed scale, so it is judged against the baseline's.
+    scale = 1 if metric.is_share else result.baseline.headline.value
+    if windows.one_label_each and gap >= _IDENTITY_INFLATION * scale:
         yield Finding(
-            "no-better-than-baseline",
-            "critical",
-            f"On new people the model ({new.scores.accuracy.value:.1%}) is not reliably more "
-            f"accurate than always guessing “{windows.classes[commonest]}” "
-            f"({np.mean(truth == commonest):.1%}). Check the labels, and record more people.",
+            "identity-shortcut",
+            "critical" if guessing else "warning",
+            f"The model recognises people {'rather than' if guessing else 'as well as'} "
+            f"{windows.origin.outcome}. Each person has one label, and {title} is {contrast}. "
+            "Report only the new-person score; more people help, more windows do not.",
         )
-
-
-def _check_amounts(windows: Windows) -> Iterator[Finding]:
-    classes = windows.classes
-    if (
-        len(classes) > _MOST_GRADES
-        and all(re.fullmatch(r"-?\d+([.,]\d+)?", c) for c in classes)
-        and (windows.one_label_each or not all(map(str.isdecimal, classes)))
-    ):
+    if gap >= _NOTABLE_INFLATION * scale:
+        size = f"{100 * gap:.1f} points" if metric.is_share else metric.show(gap)
+        errs = "understates" if metric.lower_is_better else "overstates"
         yield Finding(
-            "label-is-an-amount",
+            "inflated-by-mixing",
             "warning",
-            f"The label looks like an amount ({listing(classes, most=3)}), and each value was "
-            "taken for a class of its own. Kinetrust does no regression; group the values.",
-        )
-
-
-def _check_classes(windows: Windows, new: Predictions, n_people: Ints) -> Iterator[Finding]:
-    if lone := [f"“{windows.classes[code]}”" for code in np.flatnonzero(n_people == 1)]:
-        yield Finding(
-            "class-in-one-subject",
-            "warning",
-            f"Only one person has {listing(lone)}. When that person is held out, the model has "
-            "never seen the class and must miss it. Record it from more people, or merge it.",
-        )
-    recall = new.scores.per_class["recall"]
-    missed = np.flatnonzero((recall < _POOR_RECALL) & (n_people > 1))
-    if missed.size:
-        rates = [f"“{windows.classes[code]}” ({recall[code]:.0%} found)" for code in missed]
-        yield Finding(
-            "class-mostly-missed",
-            "warning",
-            f"On new people the model misses most windows of "
-            f"{count(len(missed), 'class', 'classes')}: {listing(rates)}. Accuracy hides this; "
-            "read the balanced accuracy and the confusion matrix.",
+            f"Shuffled cross-validation {errs} {title} by {size}: {contrast}. Report the "
+            "new-person score.",
         )

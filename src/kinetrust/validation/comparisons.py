@@ -15,7 +15,8 @@ from kinetrust.validation.within_person import shares_samples
 def rank_models(
     runner: Runner, choices: Sequence[ModelChoice], tested: Sequence[Predictions]
 ) -> tuple[Ranked, ...]:
-    order = sorted(range(len(tested)), key=lambda i: -tested[i].scores.accuracy.value)
+    sign = 1 if runner.task.metric.lower_is_better else -1
+    order = sorted(range(len(tested)), key=lambda i: sign * tested[i].scores.headline.value)
     best = tested[order[0]]
     return tuple(
         Ranked(choices[i].name, tested[i], runner.difference(best, tested[i])) for i in order

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from kinetrust.data import splits
+from kinetrust.data.features import FeatureSet
 from kinetrust.data.findings import most_severe_first
-from kinetrust.data.splits import Split
 from kinetrust.data.windows import Windows
 from kinetrust.features.extract import compute_features
 from kinetrust.features.registry import Features, resolve_feature_set
@@ -20,35 +21,36 @@ from kinetrust.models.choosing import (
     reseeded,
     wants_network,
 )
-from kinetrust.tasks.metrics import commonest_class, score_predictions
-from kinetrust.tasks.outcomes import score_outcomes
-from kinetrust.tasks.positive_class import positive_class
 from kinetrust.tasks.predictions import Estimator, Predictions
-from kinetrust.validation import calibrating, within_person
+from kinetrust.tasks.registry import choose_task
+from kinetrust.tasks.task import Task
+from kinetrust.validation import calibrating
 from kinetrust.validation.arguments import check_options, check_windows
 from kinetrust.validation.checks import check_evaluation
 from kinetrust.validation.comparisons import rank_models, split_inflation, trace_learning
-from kinetrust.validation.evaluation import PROTOCOLS, Evaluation
+from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.location import check_location
+from kinetrust.validation.protocols import (
+    MIXED,
+    OFFICIAL,
+    USUAL,
+    Protocol,
+    changed_windows,
+    checked_splits,
+    choose_protocols,
+    new_subject,
+)
 from kinetrust.validation.runner import FitError, Runner
-
-_STEPS = {
-    "new_subject": "Testing on new people",
-    "same_subject": "Testing each person's own model",
-    "mixed": "Testing in shuffled folds",
-    "official": "Testing on the official split",
-    "same_subject_mixed": "Testing own models, shuffled",
-}
-_NO_OFFICIAL = "This data has no published split."
 
 
 def evaluate(
     windows: Windows,
     model: str | Estimator | Sequence[str | Estimator] = "auto",
     *,
+    task: str | Task = "auto",
     features: Features = "auto",
-    protocols: Iterable[str] | None = None,
-    folds: int | None = None,
+    protocols: Iterable[str | Protocol] | None = None,
+    folds: Any = None,
     balance: str | None = None,
     tune: bool = False,
     epochs: int | None = None,
@@ -63,18 +65,24 @@ def evaluate(
 
     Parameters
     ----------
+    windows
+        From `window` or `Windows.from_arrays`.
     model
         A name, any scikit-learn classifier or pipeline, or a PyTorch module; it is copied and
         fitted inside each fold. With a list, all are ranked on new people and the first is
         evaluated in full, since reporting the winner would flatter its score.
+    task
+        What is predicted: ``classification``, or your own `Task`.
     features
         The name of a feature set, or your own function; see `extract_features`.
     protocols
         Which of ``same_subject``, ``mixed``, ``official`` and ``same_subject_mixed`` to run beside
-        ``new_subject``, which always runs. By default the first three, or for a network none.
+        ``new_subject``, which always runs, or your own `Protocol`. By default the first three,
+        or for a network none.
     folds
         The most folds for ``new_subject``. By default one person is left out at a time, or
         10 groups of people where that would take too long. A network gets one split by person.
+        Or any scikit-learn splitter, which is given one row a person.
     balance
         ``smote``, ``over`` or ``under``: even out the classes of each fold's training windows.
     tune
@@ -89,26 +97,40 @@ def evaluate(
         Calibrate the confidence on inner folds of the training people, with up to 10 more fits.
     learning_curve
         Also score models that learnt from 1, 2, 4, ... people.
+    seed
+        For splits, models and intervals.
     jobs
         Threads to use; all cores by default. The result does not depend on it.
+
+    Returns
+    -------
+    Evaluation
+        Each protocol's predictions and scores, and the reasons to distrust them.
+
+    Examples
+    --------
+    >>> from sklearn.model_selection import KFold
+    >>> windows = kt.window(kt.simulate(people=6, seconds_per_class=8))
+    >>> result = kt.evaluate(windows, folds=KFold(3), protocols=["mixed"])
+    >>> result.tested.n_folds, result.tested.shares_people
+    (3, False)
     """
-    wanted = {"new_subject", *([protocols] if isinstance(protocols, str) else protocols or ())}
     models = list(model) if isinstance(model, list | tuple) else [model]
-    check_options(models, wanted, folds, balance, epochs, seed)
-    if protocols is None and not wants_network(models[0]):
-        wanted |= {*PROTOCOLS}
     check_windows(windows)
-    detected = positive_class(windows.classes, positive)
+    task = choose_task(task, windows, positive)
+    check_options(models, task, folds, balance, epochs, seed)
+    usual = () if wants_network(models[0]) else USUAL
+    others = choose_protocols(usual if protocols is None else protocols)
     sets = [
         resolve_feature_set(
-            windows, preferred_features(own, windows) if features == "auto" else features
+            windows, preferred_features(model, windows) if features == "auto" else features
         )
-        for own in models
+        for model in models
     ]
     tables = {name: compute_features(windows, name, jobs) for name in dict.fromkeys(sets)}
     choices = _named_apart(
         choose_model(
-            own,
+            model,
             windows=windows,
             feature_set=name,
             empty_cells=bool(np.isnan(tables[name].values.min())),
@@ -117,72 +139,82 @@ def evaluate(
             epochs=epochs,
             seed=seed,
         )
-        for own, name in zip(models, sets, strict=True)
+        for model, name in zip(models, sets, strict=True)
     )
-    runners = [Runner(windows, tables[name].values, seed, jobs) for name in sets]
-    estimator, runner = choices[0].estimator, runners[0]
-    n_folds = folds or min(
-        _affordable_folds(windows, own.estimator, min(runner.x.shape)) for own in choices
+    runners = [Runner(windows, tables[name].values, seed, jobs, task) for name in sets]
+    estimator, runner, table = choices[0].estimator, runners[0], tables[sets[0]]
+    main = new_subject(
+        folds or min(_affordable_folds(windows, c.estimator, min(runner.x.shape)) for c in choices)
     )
-
-    predictions: dict[str, Predictions] = {}
-    skipped = {}
-    for protocol in _STEPS:
-        if protocol == "official" and _is_official(predictions["new_subject"], windows):
-            predictions[protocol] = predictions["new_subject"]
-            continue
-        if protocol not in wanted:
-            continue
-        if not (own_splits := _split(protocol, windows, n_folds, seed)):
-            skipped[protocol] = (
-                _NO_OFFICIAL
-                if protocol == "official"
-                else within_person.reason_for_skipping(windows, protocol)
-            )
-            continue
-        is_personal = protocol.startswith("same_subject")
-        try:
-            predictions[protocol] = runner.predict(
-                estimator, own_splits, _STEPS[protocol], keep_models=not is_personal
-            )
-        except FitError as error:
-            # One person's few windows may be too little for a model that is fine on the cohort.
-            if not is_personal:
-                raise
-            skipped[protocol] = str(error)
-    new, mixed = predictions["new_subject"], predictions.get("mixed")
-    by_person = [Split(fold.train, fold.test) for fold in new.folds]
-    others = [
-        own.predict(choice.estimator, by_person, f"Testing {choice.name}")
-        for own, choice in zip(runners[1:], choices[1:], strict=True)
+    by_person = checked_splits(main, runner.strata, seed)
+    new = runner.predict(estimator, by_person, "Testing on new people", keep_models=True)
+    predictions, skipped = {main.name: new}, {}
+    if OFFICIAL not in others and _is_official(new, windows):
+        others.append(OFFICIAL)
+    for protocol in others:
+        tested = _run_protocol(protocol, runner, estimator, new, sets[0])
+        if isinstance(tested, str):
+            skipped[protocol.name] = tested
+        else:
+            predictions[protocol.name] = tested
+    mixed = predictions.get(MIXED.name)
+    rivals = [
+        other.predict(choice.estimator, by_person, f"Testing {choice.name}")
+        for other, choice in zip(runners[1:], choices[1:], strict=True)
     ]
-    commonest = np.full(len(new.rows), commonest_class(windows, new.rows))
-    inflation = runner.difference(mixed, new) if mixed else None
-    findings = check_evaluation(windows, predictions, inflation, seed)
-    return Evaluation(
+    result = Evaluation(
         windows=windows,
         feature_set=sets[0].name,
-        features=tables[sets[0]],
+        features=table,
         model=choices[0],
+        task=task,
+        protocols={protocol.name: protocol for protocol in (main, *others)},
         predictions=predictions,
         skipped=skipped,
-        baseline=score_predictions(windows, new.rows, commonest, seed),
-        inflation=inflation,
-        findings=most_severe_first(
-            [*findings, *check_location(tables[sets[0]].features), *windows.findings]
-        ),
+        baseline=task.score(windows, new.rows, task.baseline(windows, new), seed),
+        inflation=runner.difference(mixed, new) if mixed else None,
+        findings=(*check_location(table.features), *windows.findings),
         seed=seed,
-        reliability=calibrating.calibrate(runner, estimator, new) if calibrate else None,
+        reliability=calibrating.calibrate(task, runner, estimator, new) if calibrate else None,
         inflation_parts=split_inflation(runner, estimator, new, mixed)
         if mixed and inflation_parts
         else None,
-        positive=None if detected is None else windows.classes[detected],
-        outcomes={
-            name: score_outcomes(windows, own, detected, seed) for name, own in predictions.items()
-        },
-        ranking=rank_models(runner, choices, [new, *others]) if others else (),
+        outcomes={name: task.outcomes(windows, p, seed) for name, p in predictions.items()},
+        ranking=rank_models(runner, choices, [new, *rivals]) if rivals else (),
         learning_curve=trace_learning(runner, estimator, new) if learning_curve else {},
     )
+    findings = most_severe_first([*check_evaluation(result), *result.findings])
+    return replace(result, findings=findings)
+
+
+def _run_protocol(
+    protocol: Protocol,
+    runner: Runner,
+    estimator: Estimator,
+    new: Predictions,
+    feature_set: FeatureSet,
+) -> Predictions | str:
+    """Give its predictions, or the reason why it was skipped."""
+    windows, step, tested = runner.windows, f"Testing: {protocol.title.lower()}", new
+    if protocol is OFFICIAL and _is_official(new, windows):
+        return new
+    if protocol.split:
+        if not (found := checked_splits(protocol, runner.strata, runner.seed)):
+            return protocol.why_not(windows)
+        keep = bool(not protocol.personal or protocol.change or protocol.adapt)
+        try:
+            tested = runner.predict(estimator, found, step, keep_models=keep)
+        except FitError as error:
+            # One person's few windows may be too little for a model that is fine on the cohort.
+            if not protocol.personal:
+                raise
+            return str(error)
+    if protocol.change:
+        changed = changed_windows(windows, protocol.change)
+        runner = replace(runner, x=compute_features(changed, feature_set, runner.jobs).values)
+    if protocol.change or protocol.adapt:
+        return runner.predict_again(tested.folds, step, protocol.adapt)
+    return tested
 
 
 def repeat_protocol(
@@ -190,31 +222,15 @@ def repeat_protocol(
 ) -> Evaluation:
     """Give the evaluation with one protocol run again, with another seed for splits and model."""
     before = result.predictions[protocol]
-    again = _split(protocol, result.windows, before.n_folds, seed)
+    runner = Runner(result.windows, result.features.values, seed, jobs, result.task)
+    again = checked_splits(result.protocols[protocol], runner.strata, seed)
     estimator = reseeded(result.model.estimator, seed)
     if estimator is None:
         estimator = result.model.estimator
         if all(np.array_equal(a.test, b.test) for a, b in zip(again, before.folds, strict=True)):
             return replace(result, seed=seed)
-    runner = Runner(result.windows, result.features.values, seed, jobs)
     repeated = runner.predict(estimator, again, "Repeating with another seed", keep_models=True)
     return replace(result, predictions={**result.predictions, protocol: repeated}, seed=seed)
-
-
-def _split(protocol: str, windows: Windows, n_folds: int, seed: int) -> list[Split]:
-    match protocol:
-        case "new_subject":
-            if n_folds == 1:
-                return splits.split_once(windows, seed)
-            return splits.split_by_person(windows, n_folds, seed)
-        case "same_subject":
-            return within_person.split_within_people(windows)
-        case "same_subject_mixed":
-            return within_person.split_shuffled_within_people(windows, seed)
-        case "mixed":
-            return splits.split_shuffled(windows, seed)
-        case _:
-            return splits.split_official(windows)
 
 
 def _is_official(tested: Predictions, windows: Windows) -> bool:

@@ -1,35 +1,41 @@
 """The result of validating a model: its predictions, and the scores that follow from them."""
 
 from dataclasses import dataclass, field
-from importlib import import_module
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from kinetrust.data.display import Shown
+import numpy as np
+
 from kinetrust.data.features import FeatureTable
 from kinetrust.data.findings import Finding
 from kinetrust.data.windows import Windows
+from kinetrust.models.capabilities import model_tags
 from kinetrust.models.choosing import ModelChoice
-from kinetrust.runtime.text import count
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.notebook import Bars, as_html
+from kinetrust.runtime.text import count, listing
 from kinetrust.tasks.calibration import Reliability
+from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.intervals import Estimate
-from kinetrust.tasks.metrics import Scores
-from kinetrust.tasks.outcomes import Outcome
-from kinetrust.tasks.predictions import Fold, Predictions
+from kinetrust.tasks.predictions import Fold, Outcome, Predictions, Scores
+from kinetrust.tasks.task import Task
+from kinetrust.validation.protocols import MIXED, NEW_SUBJECT, PROTOCOLS, Protocol
 
 if TYPE_CHECKING:
     import polars as pl
 
-PROTOCOLS = ("new_subject", "same_subject", "mixed", "official")
-# On request: each person's own windows in shuffled folds, which is inflated like `mixed`.
-OPTIONAL_PROTOCOLS = ("same_subject_mixed",)
+GUESSING = "no-better-than-baseline"
 
 
 class Ranked(NamedTuple):
-    """One of several models on new people, and how far its accuracy is behind the best one's."""
+    """One of several models on new people, and how far its score is behind the best one's."""
 
     name: str
     predictions: Predictions
     behind: Estimate
+
+    @property
+    def score(self) -> Estimate:
+        return self.predictions.scores.headline
 
     @property
     def accuracy(self) -> Estimate:
@@ -45,19 +51,21 @@ class InflationParts(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation(Shown):
+class Evaluation:
     """What `kinetrust.evaluate` returns.
 
     Attributes
     ----------
+    task, protocols
+        What was predicted, and each `Protocol` that was asked for, by name.
     predictions
         By protocol: ``new_subject`` and those of the others that could run.
     skipped
         Why each of the rest could not.
     baseline
-        The scores of always guessing the commonest class.
+        The scores of a guess that ignores the movement, such as the commonest class.
     inflation
-        The accuracy of ``mixed`` minus that of ``new_subject``, paired by person.
+        How much better the score is in ``mixed`` than in ``new_subject``, paired by person.
     findings
         Those of the data and those of this evaluation, most severe first.
     outcomes
@@ -70,6 +78,14 @@ class Evaluation(Shown):
         On request, the predictions for new people by the number of training people.
     reliability
         The headline's calibrated confidence, and how well it matches the accuracy.
+
+    Examples
+    --------
+    >>> result = kt.evaluate(kt.window(kt.simulate(people=4, seconds_per_class=8)))
+    >>> list(result.scores)
+    ['new_subject', 'same_subject', 'mixed']
+    >>> result.score.low < result.score.value <= result.score.high
+    True
     """
 
     windows: Windows
@@ -83,11 +99,12 @@ class Evaluation(Shown):
     findings: tuple[Finding, ...]
     seed: int
     inflation_parts: InflationParts | None = None
-    positive: str | None = None
     outcomes: dict[str, dict[str, Outcome]] = field(default_factory=dict)
     ranking: tuple[Ranked, ...] = ()
     learning_curve: dict[int, Predictions] = field(default_factory=dict)
     reliability: Reliability | None = None
+    task: Task = field(default_factory=Classification)
+    protocols: dict[str, Protocol] = field(default_factory=PROTOCOLS.copy)
 
     @property
     def scores(self) -> dict[str, Scores]:
@@ -96,33 +113,153 @@ class Evaluation(Shown):
     @property
     def headline(self) -> str:
         """``new_subject``; only a recipe whose data names no people has ``mixed`` alone."""
-        return "new_subject" if "new_subject" in self.predictions else "mixed"
+        return (NEW_SUBJECT if NEW_SUBJECT.name in self.predictions else MIXED).name
+
+    @property
+    def tested(self) -> Predictions:
+        """The predictions of the `headline`."""
+        return self.predictions[self.headline]
+
+    @property
+    def score(self) -> Estimate:
+        """The task's first metric in the `headline`."""
+        return self.tested.scores.headline
 
     @property
     def accuracy(self) -> Estimate:
         """The accuracy of the `headline`."""
-        return self.scores[self.headline].accuracy
-
-    @property
-    def beats_guessing(self) -> bool:
-        return all(finding.code != "no-better-than-baseline" for finding in self.findings)
+        return self.tested.scores.accuracy
 
     @property
     def folds(self) -> tuple[Fold, ...]:
         """The folds of the `headline`."""
-        return self.predictions[self.headline].folds
+        return self.tested.folds
+
+    @property
+    def positive(self) -> str | None:
+        """Of two classes, the one to detect."""
+        return self.task.positive
+
+    @property
+    def beats_guessing(self) -> bool:
+        return all(finding.code != GUESSING for finding in self.findings)
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """What each protocol that ran is called."""
+        return {
+            name: self.protocols[name].title_of(tested) for name, tested in self.predictions.items()
+        }
+
+    @property
+    def in_words(self) -> str:
+        """The answer in one sentence, led by what most limits it."""
+        codes = {finding.code for finding in self.findings if finding.severity == "critical"}
+        outcome, claim = self.windows.origin.outcome, self.task.claim(self.score.value)
+        lead = (
+            f"The recording set-up predicts {outcome}, so the model may have learnt that rather "
+            "than movement. "
+        ) * ("label-confounded" in codes)
+        if self.protocols[self.headline].inflated:
+            unknown = "how it fares on a new person is unknown"
+            return f"{lead}In shuffled folds the model {claim}; {unknown}."
+        people = "simulated people" if self.windows.origin.simulated else "people"
+        model = "federated model" if model_tags(self.model.estimator).federated else "model"
+        score = f"On {people} it has never seen, the {model} {claim}"
+        guess = self.task.metric.show(self.baseline.headline.value)
+        if "identity-shortcut" in codes:
+            shortcut = f"The model recognises people rather than {outcome}."
+            return f"{lead}{shortcut} {score}; guessing gets {guess}."
+        if GUESSING in codes:
+            return f"{lead}{score}, which is not reliably better than guessing ({guess})."
+        return f"{lead}{score}."
 
     def table(
         self, of: Literal["scores", "people", "classes", "predictions"] = "scores"
     ) -> "pl.DataFrame":
         """Give every protocol's results as a Polars frame.
 
-        It has a row for each metric with its interval, each person, each class, or each window.
+        Parameters
+        ----------
+        of
+            A row for each metric with its interval, each person, each class, or each window.
+
+        Returns
+        -------
+        polars.DataFrame
+            Its first column names the protocol.
         """
-        return import_module("kinetrust.validation.tables").evaluation_table(self, of)
+        import polars as pl
+
+        makers = {
+            "scores": self._score_columns,
+            "people": self._person_columns,
+            "classes": self._class_columns,
+            "predictions": self._window_columns,
+        }
+        if of not in makers:
+            raise InputError(f"A table is of {listing(makers, last='or')}; got {of!r}.")
+        frames = (pl.DataFrame({"protocol": name, **rest}) for name, rest in makers[of]().items())
+        return pl.concat(frames, how="diagonal").fill_nan(None)
+
+    def _tests(self) -> dict[str, Predictions]:
+        tests = dict(self.predictions)
+        if self.inflation_parts and self.inflation_parts.without_overlap is not tests[MIXED.name]:
+            tests["mixed without overlap"] = self.inflation_parts.without_overlap
+        extras = {model.name: model.predictions for model in self.ranking}
+        extras |= {f"{n} training people": tested for n, tested in self.learning_curve.items()}
+        return tests | {f"new_subject: {k}": v for k, v in extras.items() if v is not self.tested}
+
+    def _score_columns(self) -> dict[str, dict[str, Any]]:
+        tests = {name: tested.scores for name, tested in self._tests().items()}
+        return {
+            name: {"metric": list(scores.overall)}
+            | dict(zip(Estimate._fields, np.array([*scores.overall.values()]).T, strict=True))
+            for name, scores in (tests | {"baseline": self.baseline}).items()
+        }
+
+    def _person_columns(self) -> dict[str, dict[str, Any]]:
+        return {name: {"subject": s.people, **s.per_person} for name, s in self.scores.items()}
+
+    def _class_columns(self) -> dict[str, dict[str, Any]]:
+        if not self.tested.scores.per_class:
+            raise InputError(f"A task of {self.task.name} has no classes.")
+        classes = self.windows.classes
+        return {name: {"label": classes, **s.per_class} for name, s in self.scores.items()}
+
+    def _window_columns(self) -> dict[str, dict[str, Any]]:
+        windows = self.windows
+        known: dict[str, Any] = {"subject": windows.subjects, "recording": windows.recordings}
+        if windows.signal:
+            known["start_s"] = windows.starts / windows.signal.rate_hz
+        tables = {
+            name: {"fold": tested.fold_codes + 1, "window": tested.rows.astype(np.uint32)}
+            | {key: column[tested.rows] for key, column in known.items()}
+            | self.task.columns(windows, tested)
+            for name, tested in self._tests().items()
+        }
+        if self.reliability:
+            tables[self.headline]["calibrated"] = self.reliability.confidence
+        return tables
 
     def __repr__(self) -> str:
-        accuracies = ", ".join(f"{p} {s.accuracy.value:.1%}" for p, s in self.scores.items())
+        show = self.task.metric.show
+        scores = ", ".join(f"{name} {show(s.headline.value)}" for name, s in self.scores.items())
         simulated = " on simulated data" if self.windows.origin.simulated else ""
         findings = count(len(self.findings), "finding")
-        return f"Evaluation({self.model.name}{simulated}: {accuracies}; {findings})"
+        return f"Evaluation({self.model.name}{simulated}: {scores}; {findings})"
+
+    def _repr_html_(self) -> str:
+        metric = self.task.metric
+        tests = {self.titles[name]: scores for name, scores in self.scores.items()}
+        tests |= {f"{model.name}, new person": model.predictions.scores for model in self.ranking}
+        tests[self.task.baseline_title] = self.baseline
+        rows = [(k, v.headline.value, metric.with_interval(v.headline)) for k, v in tests.items()]
+        bars = [Bars(f"{metric.title} (95% interval)", rows)]
+        recalls = self.tested.scores.per_class.get("recall", ())
+        if found := sorted(
+            (r, c) for r, c in zip(recalls, self.windows.classes, strict=False) if r >= 0
+        ):
+            rows = [(name, recall, f"{recall:.1%}") for recall, name in found]
+            bars.append(Bars("Share of each class that is found", rows))
+        return as_html(self.in_words, bars, findings=self.findings)

@@ -1,9 +1,13 @@
 """Fits a model on each split and gathers its predictions."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 
 from kinetrust.data.splits import Split
@@ -13,18 +17,25 @@ from kinetrust.models.fitting import fit_fold
 from kinetrust.models.networks import taking_turns
 from kinetrust.models.predicting import in_chunks, predict_with_probabilities
 from kinetrust.models.resuming import cached_fit, fingerprint
-from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
-from kinetrust.tasks.intervals import Estimate, gain_over_people
-from kinetrust.tasks.metrics import score_predictions
+from kinetrust.tasks.classification import Classification
+from kinetrust.tasks.intervals import Estimate
 from kinetrust.tasks.predictions import Estimator, Fold, Predictions
+from kinetrust.tasks.task import Task
 
 _FEW_MODELS = 10
 
 
 class FitError(InputError):
     """A model cannot be fitted on a fold, which is usually too small for it."""
+
+
+class _Outputs(NamedTuple):
+    rows: Ints
+    predicted: NDArray[Any]
+    probabilities: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +46,22 @@ class Runner:
     x: Floats
     seed: int
     jobs: int | None = None
+    task: Task = field(default_factory=Classification)
+
+    @cached_property
+    def y(self) -> NDArray[Any]:
+        return self.task.targets(self.windows)
+
+    @cached_property
+    def strata(self) -> Windows:
+        return self.task.strata(self.windows)
 
     def fit(self, estimator: Estimator, rows: Ints) -> Estimator:
         """Fit a copy on some rows."""
-        x, codes, people = self.x, self.windows.class_codes, self.windows.person_codes
+        x, y, people = self.x, self.y, self.windows.person_codes
         if model_tags(estimator).from_sums and len(rows) >= x.shape[1]:
-            return clone(estimator).fit_rows(x, codes, rows)
-        return fit_fold(estimator, x[rows], codes[rows], people[rows], self.seed)
+            return clone(estimator).fit_rows(x, y, rows)
+        return fit_fold(estimator, x[rows], y[rows], people[rows], self.seed)
 
     def solve(self, estimator: Estimator, trains: list[Ints], step: str) -> list[Estimator]:
         """Fit a few linear models from one pass over the rows. Give none where that is no gain."""
@@ -59,7 +79,7 @@ class Runner:
         fit = partial(
             getattr(estimator, way),
             self.x,
-            self.windows.class_codes,
+            self.y,
             rows,
             step=step,
             jobs=self.jobs,
@@ -69,61 +89,89 @@ class Runner:
 
     @cached_property
     def _fingerprint(self) -> str:
-        return fingerprint(self.x, self.windows.class_codes)
+        return fingerprint(self.x, self.y)
 
     def predict(
         self, estimator: Estimator, splits: list[Split], step: str, *, keep_models: bool = False
     ) -> Predictions:
-        windows, x, tests = self.windows, self.x, [split.test for split in splits]
-        people = windows.person_codes
         solved = self.solve(estimator, [split.train for split in splits], step)
-        if not solved and model_tags(estimator).from_sums and _suits_sums(splits, x.shape[1]):
+        if not solved and model_tags(estimator).from_sums and _suits_sums(splits, self.x.shape[1]):
             solved = self._from_sums(estimator, "fit_folds", splits, step)
 
-        def run(index: int) -> tuple[Estimator, Ints, Floats]:
+        def run(index: int) -> tuple[Estimator, _Outputs]:
             train, test = splits[index]
             try:
                 fitted = solved[index] if solved else self.fit(estimator, train)
-                parts = [
-                    predict_with_probabilities(fitted, chunk, len(windows.classes))
-                    for chunk in in_chunks(x, test)
-                ]
+                return fitted if keep_models else None, self._outputs(fitted, test)
             except ValueError as error:
                 cause = str(error).strip().splitlines()[-1].rstrip(".")
+                person = self.windows.people[self.windows.person_codes[test[0]]]
                 raise FitError(
-                    f"The model failed in the fold that tests {windows.people[people[test[0]]]} "
-                    f"and trains on {len(train):,} windows: {cause}."
+                    f"The model failed in the fold that tests {person} and trains on "
+                    f"{len(train):,} windows: {cause}."
                 ) from error
-            predicted, chances = map(np.concatenate, zip(*parts, strict=True))
-            return fitted if keep_models else None, predicted, chances.astype(np.float32)
 
         with taking_turns(estimator):
             outcomes = in_threads(run, range(len(splits)), step=step, jobs=self.jobs)
-            models, labels, chances = zip(*outcomes, strict=True)
-        rows = np.concatenate(tests)
-        order = np.argsort(rows)
-        rows, predicted = rows[order], np.concatenate(labels)[order]
+            models, outputs = zip(*outcomes, strict=True)
+        folds = tuple(Fold(*split, model) for split, model in zip(splits, models, strict=True))
+        return replace(self._gather(folds, outputs), folds=folds if keep_models else ())
+
+    def predict_again(
+        self,
+        folds: Sequence[Fold],
+        step: str,
+        adapt: Callable[[Estimator, Floats], Estimator] | None = None,
+    ) -> Predictions:
+        """Test fitted models on this runner's features, if asked after adapting to each person."""
+
+        def run(fold: Fold) -> _Outputs:
+            if adapt is None:
+                return self._outputs(fold.estimator, fold.test)
+            people = [fold.test[i] for i in rows_by_code(self.windows.person_codes[fold.test])]
+            # A copy, so that adapting in place carries nothing over to the next person.
+            parts = [self._outputs(adapt(deepcopy(fold.estimator), self.x[r]), r) for r in people]
+            return _joined(parts)
+
+        with taking_turns(folds[0].estimator):
+            return self._gather(folds, list(in_threads(run, folds, step=step, jobs=self.jobs)))
+
+    def _outputs(self, fitted: Estimator, rows: Ints) -> _Outputs:
+        chunks = in_chunks(self.x, rows)
+        if self.task.estimator_type == "classifier":
+            parts = [
+                predict_with_probabilities(fitted, x, len(self.windows.classes)) for x in chunks
+            ]
+        else:
+            parts = [(fitted.predict(x), x[:, :0].reshape(len(x), 0)) for x in chunks]
+        predicted, chances = map(np.concatenate, zip(*parts, strict=True))
+        return _Outputs(rows, predicted, chances.astype(np.float32))
+
+    def _gather(self, folds: Sequence[Fold], outputs: Sequence[_Outputs]) -> Predictions:
+        rows, predicted, chances = _joined(outputs)
+        order, people = np.argsort(rows), self.windows.person_codes
         return Predictions(
-            rows=rows,
-            fold_codes=np.repeat(np.arange(len(tests)), [len(test) for test in tests])[order],
-            predicted=predicted,
-            probabilities=np.concatenate(chances)[order],
-            shares_people=any(np.isin(people[test], people[train]).any() for train, test in splits),
-            scores=score_predictions(windows, rows, predicted, self.seed, len(splits)),
-            folds=tuple(
-                Fold(*s, model) for s, model in zip(splits, models, strict=True) if keep_models
+            rows=rows[order],
+            fold_codes=np.repeat(np.arange(len(folds)), [len(f.test) for f in folds])[order],
+            predicted=predicted[order],
+            probabilities=chances[order],
+            shares_people=any(np.isin(people[f.test], people[f.train]).any() for f in folds),
+            scores=self.task.score(
+                self.windows, rows[order], predicted[order], self.seed, len(folds)
             ),
         )
 
     def difference(self, first: Predictions, second: Predictions) -> Estimate:
-        """Give the accuracy of `first` less that of `second`, on the rows that both tested."""
+        """Give how much better `first` is than `second`, on the rows that both tested."""
         if first is second:
             return Estimate(0, 0, 0)
-        rows, own, other = np.intersect1d(first.rows, second.rows, True, return_indices=True)
-        truth = self.windows.class_codes[rows]
-        gains = (first.predicted[own] == truth).astype(float) - (second.predicted[other] == truth)
-        people, one_label_each = self.windows.person_codes[rows], self.windows.one_label_each
-        return gain_over_people(gains, people, self.seed, one_label_each=one_label_each)
+        rows, i, j = np.intersect1d(first.rows, second.rows, True, return_indices=True)
+        gains = self.task.gains(self.windows, rows, first.predicted[i], second.predicted[j])
+        return self.task.mean_gain(self.windows, rows, gains, self.seed)
+
+
+def _joined(outputs: Sequence[_Outputs]) -> _Outputs:
+    return _Outputs(*map(np.concatenate, zip(*outputs, strict=True)))
 
 
 def _suits_sums(splits: list[Split], n_features: int) -> bool:

@@ -9,21 +9,21 @@ from kinetrust.data.windows import Windows
 from kinetrust.runtime.arrays import Bools, Ints, rows_by_code
 
 BLOCKS = 5
+TOO_FEW = "No person has enough windows of two classes to train their own model."
 
 
-def reason_for_skipping(windows: Windows, protocol: str) -> str:
-    """Say why a protocol of personal models has no split."""
-    if protocol == "same_subject" and not windows.adjacency_known:
-        cause = (
-            "The windows overlap, but were changed one by one, so their order cannot be recovered"
-            if windows.signal
-            else "The rows show no order in time, so it is unknown which windows overlap"
-        )
-        return (
-            f"{cause}, and a person's own model could be tested on samples that it learnt from. "
-            "Give the data in its original form, or several named recordings of each person."
-        )
-    return "No person has enough windows of two classes to train their own model."
+def why_no_blocks(windows: Windows) -> str:
+    if windows.adjacency_known:
+        return TOO_FEW
+    cause = (
+        "The windows overlap, but were changed one by one, so their order cannot be recovered"
+        if windows.signal
+        else "The rows show no order in time, so it is unknown which windows overlap"
+    )
+    return (
+        f"{cause}, and a person's own model could be tested on samples that it learnt from. "
+        "Give the data in its original form, or several named recordings of each person."
+    )
 
 
 def split_within_people(windows: Windows) -> list[Split]:
@@ -32,8 +32,8 @@ def split_within_people(windows: Windows) -> list[Split]:
         return _with_two_classes(windows, _split_by_recording(windows))
     splits = (
         Split(train[~shares_samples(windows, train, test)], test)
-        for own in _rows_by_person(windows)
-        for train, test in partition(own, time_blocks(windows.class_codes[own], BLOCKS))
+        for rows in _rows_by_person(windows)
+        for train, test in partition(rows, time_blocks(windows.class_codes[rows], BLOCKS))
     )
     return _with_two_classes(windows, splits)
 
@@ -58,8 +58,8 @@ def split_shuffled_within_people(windows: Windows, seed: int) -> list[Split]:
     """Shuffle each person's own windows into stratified folds."""
     splits = (
         split
-        for own in _rows_by_person(windows)
-        for split in partition(own, deal(windows.class_codes[own], SHUFFLED_FOLDS, seed))
+        for rows in _rows_by_person(windows)
+        for split in partition(rows, deal(windows.class_codes[rows], SHUFFLED_FOLDS, seed))
     )
     return _with_two_classes(windows, splits)
 
@@ -67,7 +67,7 @@ def split_shuffled_within_people(windows: Windows, seed: int) -> list[Split]:
 def _rows_by_person(windows: Windows) -> list[Ints]:
     rows = original_rows(windows)
     rows = rows[np.lexsort((windows.starts[rows], windows.recording_codes[rows]))]
-    return [rows[own] for own in rows_by_code(windows.person_codes[rows])]
+    return [rows[some] for some in rows_by_code(windows.person_codes[rows])]
 
 
 def _with_two_classes(windows: Windows, splits: Iterable[Split]) -> list[Split]:

@@ -14,7 +14,7 @@ from kinetrust.preprocessing.windowing import uses_whole_clips
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
 from kinetrust.validation.evaluate import evaluate
-from kinetrust.validation.evaluation import PROTOCOLS
+from kinetrust.validation.protocols import MIXED, PROTOCOLS
 from kinetrust.workflow.inspection import cut
 from kinetrust.workflow.repeating import settings_toml
 from kinetrust.workflow.run import Run
@@ -34,7 +34,7 @@ def run_study(settings: Settings) -> Run:
         analysis, model=_parted(analysis.model), protocols=_parted(analysis.protocols)
     )
     models = [model_name(name) for name in analysis.model or []]
-    if analysis.shift and "mixed" not in (analysis.protocols or PROTOCOLS):
+    if analysis.shift and MIXED.name not in (analysis.protocols or PROTOCOLS):
         raise InputError(
             "--shift compares new_subject with mixed, so --protocols must include mixed."
         )
@@ -60,7 +60,7 @@ def run_study(settings: Settings) -> Run:
     check = verify(why) if why else None
     explorer = explore(result) if why and can_explore(result) else None
     # The shift fits every fold again, which only the linear model does in no time.
-    cheap = why and "mixed" in result.scores and model_tags(result.model.estimator).from_sums
+    cheap = why and MIXED.name in result.scores and model_tags(result.model.estimator).from_sums
     shift = (
         explanation_shift(result) if (cheap if analysis.shift is None else analysis.shift) else None
     )

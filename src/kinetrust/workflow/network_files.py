@@ -17,7 +17,7 @@ def network_files(result: Evaluation, explorer: Exploration | None) -> dict[str,
     files = {"network.safetensors": network.checkpoint()} if model_tags(network).network else {}
     if explorer:
         arrays = {
-            k: own for k, own in vars(explorer).items() if isinstance(own, np.ndarray | tuple | int)
+            k: v for k, v in vars(explorer).items() if isinstance(v, np.ndarray | tuple | int)
         }
         np.savez(content := BytesIO(), format=_EXPLORER_FORMAT, **arrays)  # type: ignore[arg-type]
         files[EXPLORER_FILE] = content.getvalue()

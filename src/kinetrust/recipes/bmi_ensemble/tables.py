@@ -8,8 +8,8 @@ import polars as pl
 from kinetrust.features.skeleton.limbs import LimbFeatures
 from kinetrust.recipes.bmi_ensemble.joint_occlusion import accuracy_with_hidden_joints
 from kinetrust.reporting.appendix import Appendix, AppendixTable
-from kinetrust.tasks.metrics import Scores, score_predictions
-from kinetrust.tasks.predictions import Predictions
+from kinetrust.tasks.metrics import score_predictions
+from kinetrust.tasks.predictions import Predictions, Scores
 from kinetrust.validation.evaluation import Evaluation
 
 Row = dict[str, object]

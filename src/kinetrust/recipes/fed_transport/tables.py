@@ -12,8 +12,8 @@ from kinetrust.data.windows import Windows
 from kinetrust.reporting.appendix import Appendix, AppendixTable
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.tasks.intervals import Estimate
-from kinetrust.tasks.metrics import Scores, class_metrics, overall_metrics, score_predictions
-from kinetrust.tasks.predictions import Predictions
+from kinetrust.tasks.metrics import class_metrics, overall_metrics, score_predictions
+from kinetrust.tasks.predictions import Predictions, Scores
 
 Tested = dict[str, Predictions]
 NETWORKS = ("FedTM", "network")

@@ -19,7 +19,8 @@ from kinetrust.recipes.validation_bias.data import study_windows
 from kinetrust.recipes.validation_bias.tables import FOREST, STUDY_PROTOCOLS, appendix
 from kinetrust.runtime.errors import InputError
 from kinetrust.validation.evaluate import evaluate
-from kinetrust.validation.evaluation import PROTOCOLS, Evaluation
+from kinetrust.validation.evaluation import Evaluation
+from kinetrust.validation.protocols import USUAL
 from kinetrust.workflow.run import Run
 
 CLASSIFIERS = {
@@ -50,7 +51,7 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
                 model,
                 features="classic",
                 calibrate=is_main,
-                protocols=[*STUDY_PROTOCOLS, *(PROTOCOLS if is_main else ["official"])],
+                protocols=[*STUDY_PROTOCOLS, *(USUAL if is_main else ["official"])],
                 folds=len(windows.people),
                 inflation_parts=is_main,
                 seed=seed,

@@ -1,9 +1,12 @@
-// The figures of the first question: protocols, people and confusions.
+// The figures of the first question that every task has: protocols, people, models, learning.
 "use strict";
 
-const scaled = (metric, value) => (value === null || metric === "kappa" ? value : 100 * value);
-const shown = (metric, value) => (metric === "kappa" ? value.toFixed(3) : `${(100 * value).toFixed(1)}%`);
-const metricTitle = (metric) => payload.metrics[metric] + (metric === "kappa" ? "" : " (%)");
+const scaled = (metric, value) => (value !== null && payload.metrics[metric].is_share ? 100 * value : value);
+const shown = (metric, value) => {
+  if (payload.metrics[metric].is_share) return `${(100 * value).toFixed(1)}%`;
+  return Math.abs(value) < 1 ? value.toFixed(3) : brief(value);
+};
+const metricTitle = (metric) => plain(payload.metrics[metric].title) + (payload.metrics[metric].is_share ? " (%)" : "");
 
 // `rows` have a name, a colour, and scores with their intervals.
 function intervalPlot(rows, metric, width) {
@@ -18,7 +21,7 @@ function intervalPlot(rows, metric, width) {
     { mode: "markers", x: [scaled(metric, scores[metric])], y: [row], marker: { color: colour, size: 10 } },
   ]);
   const lowest = Math.min(0, ...bounds.flat()), full = scaled(metric, 1);
-  const top = metric === "macro_false_positive_rate" ? Math.max(0.01, ...bounds.flat()) * 1.1 : 1.015;
+  const top = payload.metrics[metric].lower_is_better ? (Math.max(...bounds.flat()) || 0.01) * 1.1 : Math.max(1, ...bounds.flat()) * 1.015;
   return {
     traces: traces.map((trace) => ({ ...trace, hoverinfo: "skip", cliponaxis: false })),
     layout: { ...namedRows(names, width, 46), barmode: "overlay", xaxis: axis(metricTitle(metric), { range: [lowest * full, top * full] }) },
@@ -27,17 +30,16 @@ function intervalPlot(rows, metric, width) {
 }
 
 figure("protocols", ({ metric }, width) => {
-  const tints = { new_subject: ACCENT, mixed: INFLATED, same_subject_mixed: INFLATED };
   const rows = Object.entries(summary.scores).map(([protocol, scores]) => ({
-    name: payload.protocols[protocol], colour: tints[protocol] ?? SOFT, scores,
+    name: payload.protocols[protocol], colour: scores.inflated ? INFLATED : protocol === payload.headline ? ACCENT : SOFT, scores,
   }));
-  rows.push({ name: "Always the commonest class", colour: GREY, scores: summary.baseline });
+  rows.push({ name: payload.baseline, colour: GREY, scores: summary.baseline });
   return intervalPlot(rows, metric, width);
 });
 
 figure("people", ({ metric }, width) => {
   const score = (protocol, person) => summary.scores[protocol].per_subject[person]?.[metric];
-  const worstFirst = metric === "macro_false_positive_rate" ? -1 : 1;
+  const worstFirst = payload.metrics[metric].lower_is_better ? -1 : 1;
   const people = payload.people
     .filter((person) => score(payload.headline, person) !== undefined)
     .sort((a, b) => worstFirst * (score(payload.headline, a) - score(payload.headline, b)));
@@ -67,37 +69,6 @@ figure("people", ({ metric }, width) => {
   };
 });
 
-function confusionPlot(counts, show, width) {
-  const shares = counts.map((row) => row.map((count) => (100 * count) / (sum(row) || 1)));
-  const names = classes.map((name) => shorten(name, width < 420 ? 12 : 20));
-  const margin = 52 + 7.5 * Math.max(...names.map((name) => name.length));
-  const side = Math.min(width - margin - 12, Math.max(300, 62 * classes.length), 780);
-  const cell = side / classes.length;
-  const ticks = {
-    tickvals: places(classes), showgrid: false, automargin: false, ticks: "", tickfont: { size: Math.min(12.5, Math.max(6, cell)) },
-    ticktext: names.map((name, code) => `${plain(name)} <span style="color:${colours[code]}">●</span>`),
-  };
-  const percent = (share) => (share < 1 ? "&lt;1" : share > 99 && share < 100 ? "&gt;99" : share.toFixed(0));
-  const text = counts.map((row, i) => row.map((count, j) => (!count ? "" : show === "count" ? `${count}` : percent(shares[i][j]))));
-  const spare = Math.max(0, width - margin - side - 12) / 2;
-  return {
-    traces: [{
-      type: "heatmap", z: shares, zmin: 0, zmax: 100, xgap: 2, ygap: 2, showscale: false,
-      colorscale: [[0, "#f4f7f9"], [0.001, "#e7f0f6"], [0.2, "#b1d0e4"], [1, ACCENT]],
-      text, texttemplate: cell >= 17 ? "%{text}" : "", textfont: { size: Math.min(13, cell / 2.3) }, hoverinfo: "text",
-      hovertext: counts.map((row, i) => row.map((count, j) => `${plain(classes[i])} taken for ${plain(classes[j])}<br>${count} windows (${shares[i][j].toFixed(1)}%)`)),
-    }],
-    layout: {
-      height: side + margin + 10, margin: { l: margin + spare, r: 12 + spare, t: 10, b: margin },
-      xaxis: axis("Predicted class", { ...ticks, tickangle: -90 }),
-      yaxis: axis("True class", { ...ticks, autorange: "reversed" }),
-    },
-    table: [["true class", ...classes], ...counts.map((row, code) => [classes[code], ...row])],
-  };
-}
-
-figure("confusion", ({ protocol, show }, width) => confusionPlot(summary.scores[protocol].confusion, show, width));
-
 figure("ranking", ({ metric }, width) => {
   const rows = summary.ranking.map((scores) => ({ name: scores.model, scores, colour: scores.model === summary.model.name ? ACCENT : SOFT }));
   return intervalPlot(rows, metric, width);
@@ -105,14 +76,15 @@ figure("ranking", ({ metric }, width) => {
 
 figure("learning", () => {
   const x = summary.learning_curve.map(({ people }) => people);
-  const [value, low, high] = [(point) => point.accuracy, (point) => point.interval[0], (point) => point.interval[1]]
-    .map((pick) => summary.learning_curve.map((point) => 100 * pick(point)));
+  const metric = payload.metric;
+  const [value, low, high] = [(point) => point[metric], (point) => point.interval[0], (point) => point.interval[1]]
+    .map((pick) => summary.learning_curve.map((point) => scaled(metric, pick(point))));
   return {
     traces: [
       ...band(x, low, high, "rgba(11,93,138,.14)"),
-      { x, y: value, mode: "lines+markers", line: { color: ACCENT, width: 3 }, hovertemplate: "%{x} people: %{y:.1f}%<extra></extra>" },
+      { x, y: value, mode: "lines+markers", line: { color: ACCENT, width: 3 }, hovertemplate: "%{x} people: %{y:.3~r}<extra></extra>" },
     ],
-    layout: { height: 320, xaxis: axis("People in the training data", { type: "log", tickvals: x }), yaxis: axis("Accuracy on new people (%)") },
-    table: [["training people", "accuracy (%)", "low", "high"], ...x.map((people, i) => [people, value[i], low[i], high[i]])],
+    layout: { height: 320, xaxis: axis("People in the training data", { type: "log", tickvals: x }), yaxis: axis(`${metricTitle(metric)} on new people`) },
+    table: [["training people", metricTitle(metric).toLowerCase(), "low", "high"], ...x.map((people, i) => [people, value[i], low[i], high[i]])],
   };
 });

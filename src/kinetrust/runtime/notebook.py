@@ -1,0 +1,33 @@
+"""Results as small tables and figures for a notebook. They hold no script."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Bars(NamedTuple):
+    """A table whose rows are a name, a bar's length, and a text."""
+
+    title: str
+    rows: Sequence[tuple[str, float, str]]
+
+
+def amount_bars(title: str, names: Iterable[str], amounts: Iterable[float]) -> Bars:
+    pairs = zip(names, amounts, strict=True)
+    return Bars(title, [(name or "no label", x, f"{round(x, 1):,g}") for name, x in pairs if x])
+
+
+def as_html(
+    title: str,
+    bars: Sequence[Bars] = (),
+    *,
+    checks: Mapping[str, object] | None = None,
+    columns: Mapping[str, str] | None = None,
+    findings: Sequence[object] = (),
+) -> str:
+    from jinja2 import Template
+
+    source = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
+    return Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
+        title=title, bars=bars, checks=checks or {}, columns=columns, findings=findings
+    )

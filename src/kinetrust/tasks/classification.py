@@ -1,0 +1,154 @@
+"""The task of telling classes apart."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinetrust.data.findings import Finding
+from kinetrust.data.windows import Windows
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import count, json_numbers, listing
+from kinetrust.tasks.intervals import Estimate, gain_over_people
+from kinetrust.tasks.metrics import commonest_class, score_predictions
+from kinetrust.tasks.outcomes import score_outcomes
+from kinetrust.tasks.positive_class import positive_class
+from kinetrust.tasks.predictions import Outcome, Predictions, Scores
+from kinetrust.tasks.task import Metric, Task
+
+MAX_CLASSES = 200
+_POOR_RECALL = 0.5
+_MOST_GRADES = 6
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    """Estimators learn class indices. Of two classes, `positive` is the one to detect."""
+
+    positive: str | None = None
+
+    name = "classification"
+    metrics: ClassVar[Mapping[str, Metric]] = {
+        "accuracy": Metric("Accuracy", is_share=True),
+        "balanced_accuracy": Metric("Balanced accuracy (mean recall)", is_share=True),
+        "macro_precision": Metric("Precision", is_share=True),
+        "macro_false_positive_rate": Metric("False-positive rate", True, lower_is_better=True),
+        "macro_f1": Metric("F1", is_share=True),
+        "kappa": Metric("Cohen’s kappa"),
+    }
+    outcome_metrics: ClassVar[Mapping[str, Metric]] = {
+        "accuracy": metrics["accuracy"],
+        "balanced_accuracy": Metric("Balanced accuracy", is_share=True),
+        "sensitivity": Metric("Sensitivity", is_share=True),
+        "specificity": Metric("Specificity", is_share=True),
+        "auc": Metric("AUC"),
+    }
+    estimator_type = "classifier"
+    baseline_title = "Always the commonest class"
+    section = "classification.html"
+
+    def prepare(self, windows: Windows) -> Self:
+        classes = windows.classes
+        if not 2 <= len(classes) <= MAX_CLASSES:
+            raise InputError(
+                f"{windows.origin.title} has windows of {count(len(classes), 'class', 'classes')} "
+                f"({listing(classes)}), and a classifier needs 2 to {MAX_CLASSES}. Check that the "
+                "label column is the right one, and that the windows are short enough."
+            )
+        index = positive_class(classes, self.positive)
+        return replace(self, positive=None if index is None else classes[index])
+
+    def targets(self, windows: Windows) -> Ints:
+        return windows.class_codes
+
+    def strata(self, windows: Windows) -> Windows:
+        return windows
+
+    def baseline(self, windows: Windows, tested: Predictions) -> Ints:
+        return np.full(len(tested.rows), commonest_class(windows, tested.rows))
+
+    def values(self, truth: Ints, predicted: Ints) -> Mapping[str, Floats]:
+        return {"accuracy": (predicted == truth).astype(float)}
+
+    def score(
+        self, windows: Windows, rows: Ints, predicted: Ints, seed: int, n_folds: int = 1
+    ) -> Scores:
+        return score_predictions(windows, rows, predicted, seed, n_folds)
+
+    def mean_gain(self, windows: Windows, rows: Ints, gains: Floats, seed: int) -> Estimate:
+        people = windows.person_codes[rows]
+        return gain_over_people(gains, people, seed, one_label_each=windows.one_label_each)
+
+    def beats_baseline(self, windows: Windows, tested: Predictions, seed: int) -> bool:
+        if not windows.one_label_each:
+            return super().beats_baseline(windows, tested, seed)
+        # A paired gain would mostly measure which classes a resample holds.
+        sizes = np.bincount(windows.class_codes[tested.rows])
+        return bool(tested.scores.accuracy.low > sizes.max() / sizes.sum())
+
+    def outcomes(self, windows: Windows, tested: Predictions, seed: int) -> dict[str, Outcome]:
+        index = None if self.positive is None else windows.classes.index(self.positive)
+        return score_outcomes(windows, tested, index, seed)
+
+    def findings(self, windows: Windows, tested: Predictions) -> Iterator[Finding]:
+        classes, kept = windows.classes, ~windows.copies
+        if (
+            len(classes) > _MOST_GRADES
+            and all(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in classes)
+            and (windows.one_label_each or not all(map(str.isdecimal, classes)))
+        ):
+            yield Finding(
+                "label-is-an-amount",
+                "warning",
+                f"The label looks like an amount ({listing(classes, most=3)}), and each value was "
+                "taken for a class of its own. Kinetrust does no regression; group the values.",
+            )
+        performed = np.zeros((len(windows.people), len(classes)), dtype=bool)
+        performed[windows.person_codes[kept], windows.class_codes[kept]] = True
+        n_people, recall = performed.sum(axis=0), tested.scores.per_class["recall"]
+        if lone := [f"“{classes[code]}”" for code in np.flatnonzero(n_people == 1)]:
+            yield Finding(
+                "class-in-one-subject",
+                "warning",
+                f"Only one person has {listing(lone)}. When that person is held out, the model has "
+                "never seen the class and must miss it. Record it from more people, or merge it.",
+            )
+        missed = np.flatnonzero((recall < _POOR_RECALL) & (n_people > 1))
+        if rates := [f"“{classes[code]}” ({recall[code]:.0%} found)" for code in missed]:
+            yield Finding(
+                "class-mostly-missed",
+                "warning",
+                f"On new people the model misses most windows of "
+                f"{count(len(rates), 'class', 'classes')}: {listing(rates)}. Accuracy hides this; "
+                "read the balanced accuracy and the confusion matrix.",
+            )
+
+    def columns(self, windows: Windows, tested: Predictions) -> dict[str, NDArray[Any]]:
+        return {
+            "label": windows.labels[tested.rows],
+            "predicted": np.array(windows.classes)[tested.predicted],
+            "confidence": tested.probabilities[np.arange(len(tested.rows)), tested.predicted],
+        }
+
+    def details(self, scores: Scores) -> dict[str, Any]:
+        return {
+            "confusion": scores.confusion.tolist(),
+            "per_class": {name: json_numbers(rates) for name, rates in scores.per_class.items()},
+        }
+
+    def claim(self, score: float) -> str:
+        return f"is right {score:.1%} of the time"
+
+    def in_methods(self, scores: Scores, baseline: Scores, interval: str) -> str:
+        accuracy, balanced, f1 = (
+            scores.overall[name].value for name in ("accuracy", "balanced_accuracy", "macro_f1")
+        )
+        return (
+            f"Accuracy was {accuracy:.1%}{interval}, balanced accuracy {balanced:.1%} and macro F1 "
+            f"{f1:.1%}, against {baseline.accuracy.value:.1%} for always predicting the commonest "
+            "class."
+        )

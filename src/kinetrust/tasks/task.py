@@ -1,0 +1,190 @@
+"""What is predicted, and how predictions of it are judged."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinetrust.data.findings import Finding
+from kinetrust.data.windows import Windows
+from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.tasks.intervals import Estimate, mean_over_people
+from kinetrust.tasks.predictions import Outcome, Predictions, Scores
+
+
+class Metric(NamedTuple):
+    """How a metric is shown.
+
+    Parameters
+    ----------
+    title
+        Its name in plain words.
+    is_share
+        Whether it runs from 0 to 1, and is shown in percent.
+    lower_is_better
+        As for an error.
+
+    Examples
+    --------
+    >>> kt.Metric("Accuracy", is_share=True).show(0.987)
+    '98.7%'
+    """
+
+    title: str
+    is_share: bool = False
+    lower_is_better: bool = False
+
+    def show(self, value: float) -> str:
+        """Write a share in percent, and any other value to three decimals or digits."""
+        if self.is_share:
+            return f"{value:.1%}"
+        return f"{value:.3f}" if abs(value) < 1 else f"{float(f'{value:.3g}'):,g}"
+
+    def interval(self, estimate: Estimate) -> str:
+        """Write ``97.7% to 99.3%``."""
+        return f"{self.show(estimate.low)} to {self.show(estimate.high)}"
+
+    def with_interval(self, estimate: Estimate) -> str:
+        """Write ``98.7% (97.7% to 99.3%)``, or the value alone where one person gives no more."""
+        return self.show(estimate.value) + f" ({self.interval(estimate)})" * (
+            estimate.low > -np.inf
+        )
+
+    def difference(self, estimate: Estimate) -> str:
+        """Write ``1.2 points (95% interval 0.3 to 2.1)``."""
+        value, low, high = (
+            (f"{round(100 * x, 1) + 0:.1f}" if self.is_share else self.show(x)).replace("-", "−")
+            for x in estimate
+        )
+        return f"{value}{' points' * self.is_share} (95% interval {low} to {high})"
+
+
+class Task(ABC):
+    """A kind of target. Subclass it, and give an instance to `evaluate` as ``task``.
+
+    A subclass gives its `metrics`, the `targets` that estimators learn, a `baseline`, and the
+    `values` of its metrics in each window. All else has a default.
+
+    Attributes
+    ----------
+    name
+        As in ``summary.json``.
+    metrics
+        By key. The first is the headline, by which protocols and models are compared.
+    estimator_type
+        ``classifier`` or ``regressor``, as in scikit-learn's tags.
+    baseline_title
+        What the baseline does, for tables.
+    section
+        A Jinja template that is added to the report's first question.
+    positive
+        The label that is to be detected, if there is one.
+
+    Examples
+    --------
+    >>> class Amount(kt.Task):
+    ...     name, metrics = "amount", {"mae": kt.Metric("Mean error", lower_is_better=True)}
+    ...     def targets(self, windows):
+    ...         return windows.labels.astype(float)
+    ...     def baseline(self, windows, tested):
+    ...         return np.full(len(tested.rows), self.targets(windows).mean())
+    ...     def values(self, truth, predicted):
+    ...         return {"mae": abs(predicted - truth)}
+    >>> Amount().metric.title
+    'Mean error'
+    """
+
+    name: ClassVar[str]
+    metrics: ClassVar[Mapping[str, Metric]]
+    estimator_type: ClassVar[str] = "regressor"
+    baseline_title: ClassVar[str] = "The baseline"
+    section: str | Path | None = None
+    positive: str | None = None
+
+    @abstractmethod
+    def targets(self, windows: Windows) -> NDArray[Any]:
+        """Give what estimators learn, one value a window."""
+
+    @abstractmethod
+    def baseline(self, windows: Windows, tested: Predictions) -> NDArray[Any]:
+        """Give what someone who ignores the movement would predict for the tested rows."""
+
+    @abstractmethod
+    def values(self, truth: NDArray[Any], predicted: NDArray[Any]) -> Mapping[str, Floats]:
+        """Give the metrics that are means over windows, in each window, the headline first."""
+
+    @property
+    def metric(self) -> Metric:
+        """The headline's."""
+        return next(iter(self.metrics.values()))
+
+    def prepare(self, windows: Windows) -> Self:
+        """Refuse labels that do not suit, and give the task with its open options settled."""
+        return self
+
+    def strata(self, windows: Windows) -> Windows:
+        """Give the windows with labels by which folds are balanced: here, high and low."""
+        targets = self.targets(windows)
+        return replace(windows, labels=np.where(targets > np.median(targets), "high", "low"))
+
+    def score(
+        self, windows: Windows, rows: Ints, predicted: NDArray[Any], seed: int, n_folds: int = 1
+    ) -> Scores:
+        """Give the metrics of what `n_folds` models predicted, with intervals over people."""
+        people, person = np.unique(windows.person_codes[rows], return_inverse=True)
+        values = self.values(self.targets(windows)[rows], predicted)
+        return Scores(
+            overall={name: mean_over_people(v, person, seed) for name, v in values.items()},
+            people=tuple(windows.people[code] for code in people),
+            per_person={
+                name: np.bincount(person, v) / np.bincount(person) for name, v in values.items()
+            },
+        )
+
+    def gains(
+        self, windows: Windows, rows: Ints, first: NDArray[Any], second: NDArray[Any]
+    ) -> Floats:
+        """Give how much better `first` is than `second` in each window."""
+        truth = self.targets(windows)[rows]
+        ahead, behind = (next(iter(self.values(truth, p).values())) for p in (first, second))
+        return behind - ahead if self.metric.lower_is_better else ahead - behind
+
+    def mean_gain(self, windows: Windows, rows: Ints, gains: Floats, seed: int) -> Estimate:
+        """Give the mean of `gains`, with its interval over people."""
+        return mean_over_people(gains, windows.person_codes[rows], seed)
+
+    def beats_baseline(self, windows: Windows, tested: Predictions, seed: int) -> bool:
+        """Say whether the interval of the gain over the baseline lies above zero."""
+        gains = self.gains(windows, tested.rows, tested.predicted, self.baseline(windows, tested))
+        gain = mean_over_people(gains, windows.person_codes[tested.rows], seed)
+        # One tested person gives no interval.
+        return bool(np.fmin(gain.low, gain.value) > 0)
+
+    def outcomes(self, windows: Windows, tested: Predictions, seed: int) -> dict[str, Outcome]:
+        """Give scores by ``window``, ``recording`` and ``person``, where they add something."""
+        return {}
+
+    def findings(self, windows: Windows, tested: Predictions) -> Iterable[Finding]:
+        """Give this task's reasons to distrust a result on new people."""
+        return ()
+
+    def columns(self, windows: Windows, tested: Predictions) -> dict[str, NDArray[Any]]:
+        """Give the tested rows' ``label``, ``predicted`` and whatever else a table shows."""
+        return {"label": self.targets(windows)[tested.rows], "predicted": tested.predicted}
+
+    def details(self, scores: Scores) -> dict[str, Any]:
+        """Give what ``summary.json`` holds of a protocol beside its metrics."""
+        return {}
+
+    def claim(self, score: float) -> str:
+        """Finish the sentence “On people it has never seen, the model …”."""
+        return f"has a {self.metric.title.lower()} of {self.metric.show(score)}"
+
+    def in_methods(self, scores: Scores, baseline: Scores, interval: str) -> str:
+        """Give the scores as a paper states them."""
+        score, guess = (self.metric.show(each.headline.value) for each in (scores, baseline))
+        return f"{self.metric.title} was {score}{interval}, against {guess} for the baseline."

@@ -1,0 +1,185 @@
+"""The ways in which a model is tested."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kinetrust.data import splits
+from kinetrust.data.splits import Split
+from kinetrust.data.windows import Windows
+from kinetrust.runtime.arrays import Floats, rows_by_code
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import listing
+from kinetrust.tasks.predictions import Estimator, Predictions
+from kinetrust.validation import within_person
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """One way to test a model. Give it to `evaluate` among the ``protocols``.
+
+    Parameters
+    ----------
+    name, title
+        Its key in the results, and what the report calls it.
+    split
+        From the windows and a seed to pairs of training and test rows, with no row tested twice.
+        Without it, the models of ``new_subject`` are tested again, each on its own people.
+    change
+        Alters test windows shaped (windows, channels, samples) before their features are computed.
+    adapt
+        From a fitted model and one test person's features, without labels, to that person's model.
+    inflated
+        Whether its scores flatter a model, as those of shuffled folds do.
+    personal
+        Whether its models are one person's. These are not kept, and if one cannot be fitted, the
+        protocol is skipped.
+    design
+        Finishes “accuracy was 97%” in the methods paragraph.
+    why_not
+        Says why some windows have no such split.
+
+    Examples
+    --------
+    >>> windows = kt.window(kt.simulate(people=4, seconds_per_class=8))
+    >>> turned = kt.Protocol("turned", "Upside down", change=lambda x: -x)
+    >>> result = kt.evaluate(windows, protocols=[turned], features="classic")
+    >>> result.scores["turned"].accuracy.value < result.accuracy.value
+    True
+    """
+
+    name: str
+    title: str
+    split: Callable[[Windows, int], Iterable[Any]] | None = None
+    change: Callable[[Floats], Floats] | None = None
+    adapt: Callable[[Estimator, Floats], Estimator] | None = None
+    inflated: bool = False
+    personal: bool = False
+    design: str = ""
+    why_not: Callable[[Windows], str] = lambda _: "This data has no such split."
+
+    def title_of(self, tested: Predictions) -> str:
+        """Give the title, with a warning where it hides that people were on both sides."""
+        hides = tested.shares_people and not (self.inflated or self.personal)
+        return self.title + " (shares people)" * hides
+
+
+NEW_SUBJECT = Protocol("new_subject", "New person")
+SAME_SUBJECT = Protocol(
+    "same_subject",
+    "Own model, new data",
+    lambda windows, _: within_person.split_within_people(windows),
+    personal=True,
+    design=f"for personal models tested on {within_person.BLOCKS} contiguous blocks",
+    why_not=within_person.why_no_blocks,
+)
+MIXED = Protocol(
+    "mixed",
+    "Shuffled folds (inflated)",
+    splits.split_shuffled,
+    inflated=True,
+    design="in shuffled folds",
+)
+OFFICIAL = Protocol(
+    "official",
+    "Official split",
+    lambda windows, _: splits.split_official(windows),
+    design="on the published split",
+    why_not=lambda _: "This data has no published split.",
+)
+SAME_SUBJECT_MIXED = Protocol(
+    "same_subject_mixed",
+    "Own model, shuffled (inflated)",
+    within_person.split_shuffled_within_people,
+    inflated=True,
+    personal=True,
+    why_not=lambda _: within_person.TOO_FEW,
+)
+USUAL = (SAME_SUBJECT, MIXED, OFFICIAL)
+PROTOCOLS = {protocol.name: protocol for protocol in (NEW_SUBJECT, *USUAL, SAME_SUBJECT_MIXED)}
+
+
+def choose_protocols(given: Iterable[str | Protocol]) -> list[Protocol]:
+    """Give the protocols beside ``new_subject``: the named ones in their order, then others."""
+    given = [given] if isinstance(given, str | Protocol) else list(given)
+    given = [p.name if p in PROTOCOLS.values() and isinstance(p, Protocol) else p for p in given]
+    added = [protocol for protocol in given if isinstance(protocol, Protocol)]
+    names = {str(name) for name in given if not isinstance(name, Protocol)}
+    if unknown := sorted(names - PROTOCOLS.keys()):
+        raise InputError(
+            f"There is no protocol {listing(unknown)}. Choose from {listing(PROTOCOLS)}."
+        )
+    chosen = [
+        *(p for name, p in PROTOCOLS.items() if name in names and p is not NEW_SUBJECT),
+        *added,
+    ]
+    if len({NEW_SUBJECT.name, *(protocol.name for protocol in chosen)}) <= len(chosen):
+        raise InputError("Each protocol needs a different name, and none may be new_subject.")
+    return chosen
+
+
+def new_subject(folds: Any) -> Protocol:
+    """Hold people out in one split, in at most so many folds, or as a splitter says."""
+    if not isinstance(folds, int | np.integer):
+        design = f"splitting the people with scikit-learn’s {type(folds).__name__}"
+        return replace(NEW_SUBJECT, split=partial(_split_people, folds), design=design)
+    if folds == 1:
+        return replace(NEW_SUBJECT, split=splits.split_once)
+    return replace(NEW_SUBJECT, split=lambda w, seed: splits.split_by_person(w, int(folds), seed))
+
+
+def _split_people(splitter: Any, windows: Windows, seed: int) -> list[Split]:
+    """The splitter sees one row a person, so that even a plain `KFold` keeps people apart."""
+    rows = splits.original_rows(windows)
+    people, person = np.unique(windows.person_codes[rows], return_inverse=True)
+    usual = [np.bincount(windows.class_codes[rows[some]]).argmax() for some in rows_by_code(person)]
+    names = np.array(windows.people)[people]
+    if getattr(splitter, "shuffle", True) and getattr(splitter, "random_state", 0) is None:
+        splitter = copy(splitter)
+        splitter.random_state = seed
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            pairs = list(splitter.split(names[:, None], np.array(usual), names))
+    except ValueError as error:
+        raise InputError(f"{splitter} cannot split {len(people)} people: {error}") from None
+    if any(np.intersect1d(*pair).size for pair in pairs):
+        raise InputError(f"{splitter} puts someone on both sides of a split.")
+    return [Split(*(rows[np.isin(person, side)] for side in pair)) for pair in pairs]
+
+
+def checked_splits(protocol: Protocol, windows: Windows, seed: int) -> list[Split]:
+    assert protocol.split
+    every = np.arange(len(windows))
+    found = [Split(every[train], every[test]) for train, test in protocol.split(windows, seed)]
+    tested = np.zeros(len(windows), dtype=bool)
+    for train, test in found:
+        if not (train.size and test.size) or np.isin(test, train).any():
+            raise InputError(f"Each split of {protocol.name} needs training and other test rows.")
+        if tested[test].any():
+            raise InputError(
+                f"{protocol.name} tests some rows twice, which would count them twice. Use folds "
+                "that do not repeat, or a single split."
+            )
+        tested[test] = True
+    return found
+
+
+def changed_windows(windows: Windows, change: Callable[[Floats], Floats]) -> Windows:
+    if windows.signal is None:
+        raise InputError("A protocol changes the signal, and these rows are ready features.")
+    arrays: list[Any] = [None] * len(windows)
+    for rows in rows_by_code(np.unique(windows.lengths, return_inverse=True)[1]):
+        before = windows.take(rows)
+        if np.shape(after := change(before)) != before.shape:
+            raise InputError(f"A change must keep the shape {before.shape}; got {np.shape(after)}.")
+        for row, window in zip(rows, np.asarray(after, before.dtype), strict=True):
+            arrays[row] = window
+    parts = np.arange(len(windows))
+    signal = replace(windows.signal, arrays=tuple(arrays), parts=parts, offsets=0 * parts)
+    return replace(windows, signal=signal, table=None)
