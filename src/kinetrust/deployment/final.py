@@ -55,7 +55,7 @@ class FinalModel:
         Real inputs to check the file on.
     example_features
         What the estimator gets for each of them.
-    lesson
+    pending
         Present as long as the estimator is not fitted; see `trained`.
     """
 
@@ -66,16 +66,16 @@ class FinalModel:
     familiarity: Familiarity
     examples: list[Floats]
     example_features: Floats
-    lesson: TrainingData | None = None
+    pending: TrainingData | None = None
 
     def trained(self) -> Self:
-        if not self.lesson:
+        if not self.pending:
             return self
-        x, codes, people, seed = self.lesson
+        x, codes, people, seed = self.pending
         fitted = fit_fold(self.estimator, x, codes, people, seed)
         held_out = calibration_from_validation(x, codes, people, fitted, np.arange(len(x)))
         return replace(
-            self, estimator=fitted, calibration=held_out or self.calibration, lesson=None
+            self, estimator=fitted, calibration=held_out or self.calibration, pending=None
         )
 
     def without_range(self) -> Self:
@@ -99,9 +99,9 @@ class FinalModel:
 def final_model(result: Evaluation) -> FinalModel:
     """Fit on all people. A network takes long, so its training is left to `trained`."""
     windows, x, estimator = result.windows, result.features.values, result.model.estimator
-    rows, lesson = original_rows(windows), None
+    rows, pending = original_rows(windows), None
     if model_tags(estimator).costly:
-        lesson = TrainingData(
+        pending = TrainingData(
             x[rows], windows.class_codes[rows], windows.person_codes[rows], result.seed
         )
     else:
@@ -116,7 +116,7 @@ def final_model(result: Evaluation) -> FinalModel:
         about=_about(result),
         features=x,
     )
-    return replace(model, lesson=lesson).under(guarantee_of(estimator))
+    return replace(model, pending=pending).under(guarantee_of(estimator))
 
 
 def wrap_fitted(

@@ -30,7 +30,7 @@ FORMAT = 1
 
 
 def dump_model(model: FinalModel) -> dict[str, bytes]:
-    plan, lesson = model.plan, model.lesson
+    plan, pending = model.plan, model.pending
     notes = {
         "format": FORMAT,
         "contract": model.contract.metadata(),
@@ -45,9 +45,9 @@ def dump_model(model: FinalModel) -> dict[str, bytes]:
         "examples": np.concatenate(model.examples, axis=-1),
         "lengths": [example.shape[-1] for example in model.examples],
         "example_features": model.example_features,
-        **(lesson._asdict() if lesson else {}),
+        **(pending._asdict() if pending else {}),
     }
-    saved = dump_steps([model.estimator] if lesson else prediction_steps(model.estimator))
+    saved = dump_steps([model.estimator] if pending else prediction_steps(model.estimator))
     # A private federation's settings may say which person is at which site.
     is_personal = holds_training_rows(model.estimator) or "privacy" in model.contract.about
     home = private if is_personal else shared
@@ -85,7 +85,7 @@ def _read(arrays: Any, path: Path) -> FinalModel:
     notes = json.loads(str(arrays["notes"]))
     if notes["format"] > FORMAT:
         raise InputError(f"{path} is from a newer Kinetrust. Update Kinetrust.")
-    contract, plan, lesson = Contract.from_metadata(notes["contract"], str(path)), None, None
+    contract, plan, pending = Contract.from_metadata(notes["contract"], str(path)), None, None
     if notes["plan"]:
         name, n_samples, anchors = notes["plan"]
         plan = FeaturePlan(
@@ -100,7 +100,7 @@ def _read(arrays: Any, path: Path) -> FinalModel:
         )
     if "seed" in arrays:
         require("nets", "Exporting a network", "torch", "safetensors")
-        lesson = TrainingData(arrays["x"], arrays["codes"], arrays["people"], int(arrays["seed"]))
+        pending = TrainingData(arrays["x"], arrays["codes"], arrays["people"], int(arrays["seed"]))
     model = FinalModel(
         contract=contract,
         plan=plan,
@@ -109,7 +109,7 @@ def _read(arrays: Any, path: Path) -> FinalModel:
         familiarity=Familiarity(arrays["middles"], arrays["reaches"]),
         examples=np.split(arrays["examples"], np.cumsum(arrays["lengths"])[:-1], axis=-1),
         example_features=arrays["example_features"],
-        lesson=lesson,
+        pending=pending,
     )
     # The first release stored exact values with a private model too.
     return model.under(guarantee_of(model.estimator))
@@ -118,7 +118,7 @@ def _read(arrays: Any, path: Path) -> FinalModel:
 def _check_parts_agree(model: FinalModel) -> None:
     """Refuse what would pass the comparison with Python, which reads the same stored values."""
     contract, plan, example = model.contract, model.plan, model.examples[0]
-    codes = model.lesson.codes if model.lesson else model.estimator.classes_
+    codes = model.pending.codes if model.pending else model.estimator.classes_
     expect(are_indices(codes, len(contract.classes)), "classes")
     expect(all(0 < value < np.inf for value in model.calibration or ()), "calibration")
     expect(len(example) == len(contract.channels), "number of channels")
