@@ -195,9 +195,9 @@ def _about(result: Evaluation) -> dict[str, Any]:
             "simulated": windows.origin.simulated,
             "one_label_each": windows.one_label_each,
             "columns": {
-                use.partition(",")[0]: name
+                use.role: name
                 for name, use in windows.audited.columns.items()
-                if use.partition(",")[0] in ("subject", "time")
+                if use.role in ("subject", "time")
             },
         },
         "critical": [
