@@ -121,7 +121,9 @@ RUNS = {
         "explanation": "method max_residual by_source by_signal by_family verdict pgi pgu random",
     },
     "run data/table.csv --no-explain --model linear --protocols same_subject,same_subject_mixed": {
-        "scores": "new_subject same_subject same_subject_mixed"
+        # These rows show no order in time: see the changelog's upgrade steps.
+        "scores": "new_subject same_subject_mixed",
+        "skipped": "same_subject",
     },
     "run data/skeleton.csv --model gcn --epochs 1": {
         "": "training",

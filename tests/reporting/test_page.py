@@ -171,4 +171,4 @@ def test_a_skeleton_is_drawn_and_played(show, n_dimensions):
     assert table(page, "clip") != first
     page.click("#next")
     assert page.input_value("#frame") == "0"
-    assert "Sensitivity" in page.inner_text("#outcomes")
+    assert "“wave” found" in page.inner_text("#outcomes")

@@ -42,7 +42,7 @@ class Metric(NamedTuple):
         """Write a share in percent, and any other value to three decimals or digits."""
         if self.is_share:
             return f"{value:.1%}"
-        return f"{value:.3f}" if abs(value) < 1 else f"{float(f'{value:.3g}'):,g}"
+        return f"{value:.3f}" if abs(value) <= 1 else f"{float(f'{value:.3g}'):,g}"
 
     def interval(self, estimate: Estimate) -> str:
         """Write ``97.7% to 99.3%``."""

@@ -1,7 +1,6 @@
 """Refuses what cannot be evaluated, before any work is done."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,9 @@ def check_options(
         check_model(model, task.estimator_type)
     if epochs is not None and (epochs < 1 or not any(map(wants_network, models))):
         raise InputError("epochs is for networks, such as gru or gcn, and must be 1 or more.")
-    if not (folds is None or _is_splitter(folds) or (isinstance(folds, Integral) and folds >= 2)):
+    if not (
+        folds is None or _is_splitter(folds) or (isinstance(folds, int | np.integer) and folds >= 2)
+    ):
         raise InputError(f"folds must be 2 or more, or a scikit-learn splitter; got {folds!r}.")
     if balance not in (None, *BALANCING):
         raise InputError(f"balance must be {listing(BALANCING, last='or')}; got {balance!r}.")

@@ -200,7 +200,7 @@ def _run_protocol(
         return new
     if protocol.split:
         if not (found := checked_splits(protocol, runner.strata, runner.seed)):
-            return protocol.why_not(windows)
+            return protocol.why_not(windows) if protocol.why_not else "This data has no such split."
         keep = bool(not protocol.personal or protocol.change or protocol.adapt)
         try:
             tested = runner.predict(estimator, found, step, keep_models=keep)

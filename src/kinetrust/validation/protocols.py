@@ -61,7 +61,7 @@ class Protocol:
     inflated: bool = False
     personal: bool = False
     design: str = ""
-    why_not: Callable[[Windows], str] = lambda _: "This data has no such split."
+    why_not: Callable[[Windows], str] | None = None
 
     def title_of(self, tested: Predictions) -> str:
         """Give the title, with a warning where it hides that people were on both sides."""

@@ -4,7 +4,7 @@
 const scaled = (metric, value) => (value !== null && payload.metrics[metric].is_share ? 100 * value : value);
 const shown = (metric, value) => {
   if (payload.metrics[metric].is_share) return `${(100 * value).toFixed(1)}%`;
-  return Math.abs(value) < 1 ? value.toFixed(3) : brief(value);
+  return Math.abs(value) <= 1 ? value.toFixed(3) : brief(value);
 };
 const metricTitle = (metric) => plain(payload.metrics[metric].title) + (payload.metrics[metric].is_share ? " (%)" : "");
 
