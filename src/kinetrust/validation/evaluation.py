@@ -9,7 +9,6 @@ from kinetrust.data.features import FeatureTable
 from kinetrust.data.findings import Finding
 from kinetrust.data.windows import Windows
 from kinetrust.models.capabilities import model_tags
-from kinetrust.models.choosing import ModelChoice
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.notebook import Bars, as_html
 from kinetrust.runtime.text import count, listing
@@ -22,6 +21,8 @@ from kinetrust.validation.protocols import MIXED, NEW_SUBJECT, PROTOCOLS, Protoc
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from kinetrust.models.choosing import ModelChoice
 
 GUESSING = "no-better-than-baseline"
 
@@ -91,7 +92,7 @@ class Evaluation:
     windows: Windows
     feature_set: str
     features: FeatureTable
-    model: ModelChoice
+    model: "ModelChoice"
     predictions: dict[str, Predictions]
     skipped: dict[str, str]
     baseline: Scores
