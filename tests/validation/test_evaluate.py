@@ -199,7 +199,7 @@ def test_a_diagnosis_that_clearly_beats_guessing_is_not_condemned():
     assert 0.5 < found.accuracy.low < found.accuracy.value < 0.85
     assert {own.severity for own in found.findings} == {"warning"}
     ages = kt.window(kt.load(frame.with_columns(subject=people, label=40 + people // 2)))
-    assert "label-is-an-amount" in {own.code for own in kt.evaluate(ages, "linear").findings}
+    assert kt.evaluate(ages, "linear").task.name == "regression"
 
 
 def test_a_channel_that_shows_the_order_of_tasks_is_flagged(result, why):

@@ -15,7 +15,7 @@ from kinetrust.data.windows import Windows
 from kinetrust.features.registry import SEQUENCES
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.introspection import pipeline_steps, takes_empty_cells
-from kinetrust.models.named import MODELS, NamedModel, model_name
+from kinetrust.models.named import MODELS, REGRESSORS, NamedModel, model_name
 from kinetrust.models.networks import build_network, is_module
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
@@ -34,10 +34,9 @@ class ModelChoice:
 
 
 def check_model(model: str | Estimator, estimator_type: str = "classifier") -> None:
-    classifies = estimator_type == "classifier"
-    if classifies and isinstance(model, str):
+    if isinstance(model, str):
         model_name(model)
-    elif classifies and (isinstance(model, NamedModel) or is_module(model)):
+    elif isinstance(model, NamedModel) or is_module(model):
         return
     elif (
         isinstance(model, type)
@@ -45,8 +44,8 @@ def check_model(model: str | Estimator, estimator_type: str = "classifier") -> N
         or get_tags(model).estimator_type != estimator_type
     ):
         raise InputError(
-            f"model must be {'a name, a PyTorch module or ' * classifies}a scikit-learn "
-            f"{estimator_type}, such as RandomForest{estimator_type.title()}(); got {model!r}."
+            f"model must be a name, a PyTorch module or a scikit-learn {estimator_type}, such as "
+            f"RandomForest{estimator_type.title()}(); got {model!r}."
         )
     else:
         _check_no_leak(model)
@@ -88,6 +87,7 @@ def choose_model(
     model: str | Estimator,
     *,
     windows: Windows,
+    estimator_type: str,
     feature_set: FeatureSet,
     empty_cells: bool,
     balance: str | None,
@@ -107,7 +107,7 @@ def choose_model(
         raise InputError(
             f"Only a network reads the feature set {feature_set.name}. Choose another."
         )
-    name, named = _look_up(model, feature_set)
+    name, named = _look_up(model, feature_set, estimator_type)
     if named:
         estimator, description = named.build(), named.description
     elif tune:
@@ -131,14 +131,21 @@ def choose_model(
     return replace(choice, estimator=_prepared(choice.estimator, windows.classes, seed))
 
 
-def _look_up(model: str | Estimator, feature_set: FeatureSet) -> tuple[str, NamedModel | None]:
+def _look_up(
+    model: str | Estimator, feature_set: FeatureSet, estimator_type: str
+) -> tuple[str, NamedModel | None]:
     if isinstance(model, NamedModel):
         return type(model.build()).__name__, model
     if not isinstance(model, str):
         return type(model[-1] if hasattr(model, "steps") else model).__name__, None
     name = model_name(model)
     name = name if name != "auto" else "forest" if feature_set.is_ready else "linear"
-    return name, MODELS[name]
+    models = MODELS if estimator_type == "classifier" else REGRESSORS
+    if name not in models:
+        raise InputError(
+            f"{name} estimates no amounts. Choose {listing(models, most=99, last='or')}."
+        )
+    return name, models[name]
 
 
 def _with_steps(

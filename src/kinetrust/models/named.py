@@ -131,6 +131,22 @@ MODELS = {
     "gcn-large": NamedModel(features="pose-full"),
 }
 
+REGRESSORS = {
+    "linear": NamedModel(
+        "ridge regression on standardised features",
+        "sklearn.linear_model.Ridge",
+        {"alpha": 1000},
+        grid={"alpha": [10, 1000, 100_000]},
+        scaled=True,
+    ),
+    "forest": NamedModel(
+        "a random forest of 100 trees",
+        "sklearn.ensemble.RandomForestRegressor",
+        {"max_features": "sqrt"},
+        grid=_FOREST_GRID,
+    ),
+}
+
 
 def model_name(spelled: str) -> str:
     """Give a model's name from any of its spellings, or `auto`."""

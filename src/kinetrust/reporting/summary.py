@@ -33,6 +33,7 @@ def summarise(
         "format": FORMAT,
         "kinetrust": __version__,
         "task": result.task.name,
+        "level": result.level,
         "data": summarise_data(windows.audited, windows.origin, windows)
         | {"subjects": windows.n_people * any(windows.people)},
         "model": {
@@ -55,7 +56,7 @@ def summarise(
             "person": _estimate(parts.person),
         }
     for protocol, outcomes in result.outcomes.items():
-        summary["scores"][protocol] |= _outcomes(outcomes)
+        summary["scores"][protocol] |= _outcomes(outcomes, result.level)
     if result.reliability:
         summary["calibration"] = summarise_reliability(result.reliability)
     if result.positive:
@@ -140,21 +141,21 @@ def _protocol(result: Evaluation, name: str) -> Json:
         "inflated": result.protocols[name].inflated,
         **result.task.details(scores),
         "per_subject": {
-            person: {metric: float(values[i]) for metric, values in scores.per_person.items()}
-            for i, person in enumerate(scores.people)
+            person: dict(zip(scores.per_person, json_numbers(values), strict=True))
+            for person, *values in zip(scores.people, *scores.per_person.values(), strict=True)
         },
     }
 
 
-def _outcomes(outcomes: dict[str, Outcome]) -> Json:
-    """Each level gets a key. The windows' metrics also stand beside the protocol's others."""
+def _outcomes(outcomes: dict[str, Outcome], scored: str) -> Json:
+    """Each level gets a key. The scored one's metrics also stand beside the protocol's others."""
     found: Json = {}
     for level, (size, metrics, rates) in outcomes.items():
         values = dict(
             zip(metrics, json_numbers(metric.value for metric in metrics.values()), strict=True)
         )
         intervals = {name: json_numbers(metric[1:]) for name, metric in metrics.items()}
-        found |= values if level == "window" else {}
+        found |= values if level == scored else {}
         found[f"by_{level}"] = {"size": size, **values, "intervals": intervals}
         if rates:
             by_class = {name: _estimate(rate) for name, rate in rates.items()}

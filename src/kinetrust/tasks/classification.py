@@ -1,6 +1,5 @@
 """The task of telling classes apart."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -14,15 +13,15 @@ from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count, json_numbers, listing
 from kinetrust.tasks.intervals import Estimate, gain_over_people
+from kinetrust.tasks.levels import Level, unit_means
 from kinetrust.tasks.metrics import commonest_class, score_predictions
 from kinetrust.tasks.outcomes import score_outcomes
 from kinetrust.tasks.positive_class import positive_class
-from kinetrust.tasks.predictions import Outcome, Predictions, Scores
+from kinetrust.tasks.predictions import Outcome, Predictions, Scores, Units
 from kinetrust.tasks.task import Metric, Task
 
 MAX_CLASSES = 200
 _POOR_RECALL = 0.5
-_MOST_GRADES = 6
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,17 @@ class Classification(Task):
         return windows
 
     def baseline(self, windows: Windows, tested: Predictions) -> Ints:
-        return np.full(len(tested.rows), commonest_class(windows, tested.rows))
+        return np.full(len(tested.units.rows), commonest_class(windows, tested.units.rows))
+
+    def level(self, windows: Windows) -> Level:
+        return "person" if windows.one_label_each else "window"
+
+    def units(self, windows: Windows, rows: Ints, predicted: Ints, probabilities: Floats) -> Units:
+        """A person gets the class with the highest mean probability in their windows."""
+        if self.level(windows) == "window":
+            return Units(rows, predicted)
+        people, means = unit_means(windows, "person", rows, probabilities)
+        return Units(people, means.argmax(axis=1))
 
     def values(self, truth: Ints, predicted: Ints) -> Mapping[str, Floats]:
         return {"accuracy": (predicted == truth).astype(float)}
@@ -87,7 +96,7 @@ class Classification(Task):
         if not windows.one_label_each:
             return super().beats_baseline(windows, tested, seed)
         # A paired gain would mostly measure which classes a resample holds.
-        sizes = np.bincount(windows.class_codes[tested.rows])
+        sizes = np.bincount(windows.class_codes[tested.units.rows])
         return bool(tested.scores.accuracy.low > sizes.max() / sizes.sum())
 
     def outcomes(self, windows: Windows, tested: Predictions, seed: int) -> dict[str, Outcome]:
@@ -96,17 +105,6 @@ class Classification(Task):
 
     def findings(self, windows: Windows, tested: Predictions) -> Iterator[Finding]:
         classes, kept = windows.classes, ~windows.copies
-        if (
-            len(classes) > _MOST_GRADES
-            and all(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in classes)
-            and (windows.one_label_each or not all(map(str.isdecimal, classes)))
-        ):
-            yield Finding(
-                "label-is-an-amount",
-                "warning",
-                f"The label looks like an amount ({listing(classes, most=3)}), and each value was "
-                "taken for a class of its own. Kinetrust does no regression; group the values.",
-            )
         performed = np.zeros((len(windows.people), len(classes)), dtype=bool)
         performed[windows.person_codes[kept], windows.class_codes[kept]] = True
         n_people, recall = performed.sum(axis=0), tested.scores.per_class["recall"]
@@ -140,8 +138,12 @@ class Classification(Task):
             "per_class": {name: json_numbers(rates) for name, rates in scores.per_class.items()},
         }
 
-    def claim(self, score: float) -> str:
-        return f"is right {score:.1%} of the time"
+    def claim(self, score: float, level: Level) -> str:
+        return (
+            f"is right for {score:.1%} of them"
+            if level == "person"
+            else f"is right {score:.1%} of the time"
+        )
 
     def in_methods(self, scores: Scores, baseline: Scores, interval: str) -> str:
         accuracy, balanced, f1 = (

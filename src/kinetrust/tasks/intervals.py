@@ -67,6 +67,12 @@ def mean_over_people(values: Floats, person_codes: Ints, seed: int) -> Estimate:
     return _mean(totals, sizes, _spread(totals, sizes), (-np.inf, np.inf), seed)
 
 
+def is_reliable_gain(gains: Floats, person_codes: Ints, seed: int) -> bool:
+    gain = mean_over_people(gains, person_codes, seed)
+    # One tested person gives no interval.
+    return bool(np.fmin(gain.low, gain.value) > 0)
+
+
 def share_over_people(
     hits: Floats, person_codes: Ints, seed: int, *, one_label_each: bool, worth: float = 1.0
 ) -> Estimate:

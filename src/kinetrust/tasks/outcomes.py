@@ -3,13 +3,14 @@
 import numpy as np
 
 from kinetrust.data.windows import Windows
-from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.tasks.intervals import (
     Estimate,
     estimate_over_people,
     share_over_people,
     unseen_people,
 )
+from kinetrust.tasks.levels import label_levels, unit_means
 from kinetrust.tasks.metrics import score_predictions, worth_of_a_person
 from kinetrust.tasks.predictions import Outcome, Predictions
 
@@ -18,19 +19,11 @@ def score_outcomes(
     windows: Windows, predictions: Predictions, positive: int | None, seed: int
 ) -> dict[str, Outcome]:
     """A recording or a person gets the class with the highest mean probability in its windows."""
-    rows, truth = predictions.rows, windows.class_codes[predictions.rows]
     chances = predictions.probabilities.astype(float)
-    levels = {"window": (rows, predictions.predicted, chances)}
-    for level, codes in {
-        "recording": windows.recording_codes,
-        "person": windows.person_codes,
-    }.items():
-        groups = rows_by_code(codes[rows])
-        if all((truth[group] == truth[group[0]]).all() for group in groups) and (
-            len(groups) < len(rows) or level == "person"
-        ):
-            means = np.array([chances[group].mean(axis=0) for group in groups])
-            levels[level] = rows[[group[0] for group in groups]], means.argmax(axis=1), means
+    levels = {"window": (predictions.rows, predictions.predicted, chances)}
+    for level in label_levels(windows, windows.class_codes)[1:]:
+        rows, means = unit_means(windows, level, predictions.rows, chances)
+        levels[level] = rows, means.argmax(axis=1), means
     if len(levels) == 1 and len(windows.classes) > 2:
         return {}
     return {

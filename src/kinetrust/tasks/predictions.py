@@ -21,7 +21,7 @@ class Scores:
     Attributes
     ----------
     overall
-        Each metric over all tested windows, the headline first.
+        Each metric over all tested units, the headline first.
     per_person
         Each metric for each of `people`.
     per_class
@@ -60,6 +60,13 @@ class Outcome(NamedTuple):
     detection_rates: dict[str, Estimate]
 
 
+class Units(NamedTuple):
+    """What is scored: windows, recordings or people, each with a row that holds its label."""
+
+    rows: Ints
+    predicted: NDArray[Any]
+
+
 @dataclass(frozen=True, eq=False)
 class Fold:
     """The rows that one model learnt from and was tested on, and that model."""
@@ -85,6 +92,8 @@ class Predictions:
         A classifier's, shaped (rows, classes), and not calibrated. Otherwise (rows, 0).
     shares_people
         Whether someone was on both sides of a split.
+    units, scores
+        The predictions at the label's level, and their metrics.
     folds
         The fitted models, where they were kept for explaining.
     """
@@ -94,6 +103,7 @@ class Predictions:
     predicted: NDArray[Any]
     probabilities: Floats
     shares_people: bool
+    units: Units
     scores: Scores
     folds: tuple[Fold, ...] = ()
 

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from kinetrust.data.findings import Finding
 from kinetrust.data.windows import Windows
 from kinetrust.runtime.arrays import Floats, Ints
-from kinetrust.tasks.intervals import Estimate, mean_over_people
-from kinetrust.tasks.predictions import Outcome, Predictions, Scores
+from kinetrust.tasks.intervals import Estimate, is_reliable_gain, mean_over_people
+from kinetrust.tasks.levels import Level, unit_means
+from kinetrust.tasks.predictions import Outcome, Predictions, Scores, Units
 
 
 class Metric(NamedTuple):
@@ -91,7 +92,7 @@ class Task(ABC):
     ...     def targets(self, windows):
     ...         return windows.labels.astype(float)
     ...     def baseline(self, windows, tested):
-    ...         return np.full(len(tested.rows), self.targets(windows).mean())
+    ...         return np.full(len(tested.units.rows), self.targets(windows).mean())
     ...     def values(self, truth, predicted):
     ...         return {"mae": abs(predicted - truth)}
     >>> Amount().metric.title
@@ -111,7 +112,7 @@ class Task(ABC):
 
     @abstractmethod
     def baseline(self, windows: Windows, tested: Predictions) -> NDArray[Any]:
-        """Give what someone who ignores the movement would predict for the tested rows."""
+        """Give what someone who ignores the movement would predict for ``tested.units``."""
 
     @abstractmethod
     def values(self, truth: NDArray[Any], predicted: NDArray[Any]) -> Mapping[str, Floats]:
@@ -127,9 +128,27 @@ class Task(ABC):
         return self
 
     def strata(self, windows: Windows) -> Windows:
-        """Give the windows with labels by which folds are balanced: here, high and low."""
+        """Give the windows with labels by which folds are balanced.
+
+        Here, halves where the label belongs to the person, so that each fold holds out someone
+        high and someone low. Otherwise thirds.
+        """
         targets = self.targets(windows)
-        return replace(windows, labels=np.where(targets > np.median(targets), "high", "low"))
+        if self.level(windows) == "person":
+            edges = [np.median(targets[np.unique(windows.person_codes, True)[1]])]
+        else:
+            edges = list(np.quantile(targets, [1 / 3, 2 / 3]))
+        return replace(windows, labels=np.digitize(targets, edges, right=True).astype(str))
+
+    def level(self, windows: Windows) -> Level:
+        """Give the unit that the headline scores: ``window``, ``recording`` or ``person``."""
+        return "window"
+
+    def units(
+        self, windows: Windows, rows: Ints, predicted: NDArray[Any], probabilities: Floats
+    ) -> Units:
+        """Pool the predictions for some windows to the `level`."""
+        return Units(*unit_means(windows, self.level(windows), rows, predicted))
 
     def score(
         self, windows: Windows, rows: Ints, predicted: NDArray[Any], seed: int, n_folds: int = 1
@@ -159,10 +178,8 @@ class Task(ABC):
 
     def beats_baseline(self, windows: Windows, tested: Predictions, seed: int) -> bool:
         """Say whether the interval of the gain over the baseline lies above zero."""
-        gains = self.gains(windows, tested.rows, tested.predicted, self.baseline(windows, tested))
-        gain = mean_over_people(gains, windows.person_codes[tested.rows], seed)
-        # One tested person gives no interval.
-        return bool(np.fmin(gain.low, gain.value) > 0)
+        gains = self.gains(windows, *tested.units, self.baseline(windows, tested))
+        return is_reliable_gain(gains, windows.person_codes[tested.units.rows], seed)
 
     def outcomes(self, windows: Windows, tested: Predictions, seed: int) -> dict[str, Outcome]:
         """Give scores by ``window``, ``recording`` and ``person``, where they add something."""
@@ -180,9 +197,10 @@ class Task(ABC):
         """Give what ``summary.json`` holds of a protocol beside its metrics."""
         return {}
 
-    def claim(self, score: float) -> str:
+    def claim(self, score: float, level: Level) -> str:
         """Finish the sentence “On people it has never seen, the model …”."""
-        return f"has a {self.metric.title.lower()} of {self.metric.show(score)}"
+        each = f" for each {level}" * (level != "window")
+        return f"has a {self.metric.title.lower()} of {self.metric.show(score)}{each}"
 
     def in_methods(self, scores: Scores, baseline: Scores, interval: str) -> str:
         """Give the scores as a paper states them."""

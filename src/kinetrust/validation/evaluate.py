@@ -72,7 +72,7 @@ def evaluate(
         fitted inside each fold. With a list, all are ranked on new people and the first is
         evaluated in full, since reporting the winner would flatter its score.
     task
-        What is predicted: ``classification``, or your own `Task`.
+        ``classification``, ``regression``, or your own `Task`. By default the labels decide.
     features
         The name of a feature set, or your own function; see `extract_features`.
     protocols
@@ -132,6 +132,7 @@ def evaluate(
         choose_model(
             model,
             windows=windows,
+            estimator_type=task.estimator_type,
             feature_set=name,
             empty_cells=bool(np.isnan(tables[name].values.min())),
             balance=balance,
@@ -171,7 +172,7 @@ def evaluate(
         protocols={protocol.name: protocol for protocol in (main, *others)},
         predictions=predictions,
         skipped=skipped,
-        baseline=task.score(windows, new.rows, task.baseline(windows, new), seed),
+        baseline=task.score(windows, new.units.rows, task.baseline(windows, new), seed),
         inflation=runner.difference(mixed, new) if mixed else None,
         findings=(*check_location(table.features), *windows.findings),
         seed=seed,

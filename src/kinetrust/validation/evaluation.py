@@ -15,6 +15,7 @@ from kinetrust.runtime.text import count, listing
 from kinetrust.tasks.calibration import Reliability
 from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.intervals import Estimate
+from kinetrust.tasks.levels import Level
 from kinetrust.tasks.predictions import Fold, Outcome, Predictions, Scores
 from kinetrust.tasks.task import Task
 from kinetrust.validation.protocols import MIXED, NEW_SUBJECT, PROTOCOLS, Protocol
@@ -127,6 +128,11 @@ class Evaluation:
         return self.tested.scores.headline
 
     @property
+    def level(self) -> Level:
+        """What the scores count: each ``window``, ``recording`` or ``person``."""
+        return self.task.level(self.windows)
+
+    @property
     def accuracy(self) -> Estimate:
         """The accuracy of the `headline`."""
         return self.tested.scores.accuracy
@@ -156,7 +162,7 @@ class Evaluation:
     def in_words(self) -> str:
         """The answer in one sentence, led by what most limits it."""
         codes = {finding.code for finding in self.findings if finding.severity == "critical"}
-        outcome, claim = self.windows.origin.outcome, self.task.claim(self.score.value)
+        outcome, claim = self.windows.origin.outcome, self.task.claim(self.score.value, self.level)
         lead = (
             f"The recording set-up predicts {outcome}, so the model may have learnt that rather "
             "than movement. "

@@ -148,25 +148,27 @@ class Runner:
         return _Outputs(rows, predicted, chances.astype(np.float32))
 
     def _gather(self, folds: Sequence[Fold], outputs: Sequence[_Outputs]) -> Predictions:
-        rows, predicted, chances = _joined(outputs)
-        order, people = np.argsort(rows), self.windows.person_codes
+        joined, people = _joined(outputs), self.windows.person_codes
+        order = np.argsort(joined.rows)
+        rows, predicted, chances = (column[order] for column in joined)
+        units = self.task.units(self.windows, rows, predicted, chances)
         return Predictions(
-            rows=rows[order],
+            rows=rows,
             fold_codes=np.repeat(np.arange(len(folds)), [len(f.test) for f in folds])[order],
-            predicted=predicted[order],
-            probabilities=chances[order],
+            predicted=predicted,
+            probabilities=chances,
             shares_people=any(np.isin(people[f.test], people[f.train]).any() for f in folds),
-            scores=self.task.score(
-                self.windows, rows[order], predicted[order], self.seed, len(folds)
-            ),
+            units=units,
+            scores=self.task.score(self.windows, *units, self.seed, len(folds)),
         )
 
     def difference(self, first: Predictions, second: Predictions) -> Estimate:
-        """Give how much better `first` is than `second`, on the rows that both tested."""
+        """Give how much better `first` is than `second`, on the units that both tested."""
         if first is second:
             return Estimate(0, 0, 0)
-        rows, i, j = np.intersect1d(first.rows, second.rows, True, return_indices=True)
-        gains = self.task.gains(self.windows, rows, first.predicted[i], second.predicted[j])
+        one, other = first.units, second.units
+        rows, i, j = np.intersect1d(one.rows, other.rows, True, return_indices=True)
+        gains = self.task.gains(self.windows, rows, one.predicted[i], other.predicted[j])
         return self.task.mean_gain(self.windows, rows, gains, self.seed)
 
 

@@ -46,6 +46,7 @@ def run_study(settings: Settings) -> Run:
     result = evaluate(
         cut(data, settings.cutting),
         models,
+        task=analysis.task or "auto",
         features=analysis.features or "auto",
         protocols=analysis.protocols,
         folds=analysis.folds,

@@ -12,6 +12,8 @@ class Analysis:
 
     Parameters
     ----------
+    task
+        What the label is: classes, or an amount. By default the labels decide.
     model
         auto (the default), linear, forest, extra-trees, gradient-boosting, decision-tree,
         naive-bayes, knn, logistic, svm, ensemble, vote, stack, or the networks mlp, gru, gcn and
@@ -45,6 +47,7 @@ class Analysis:
         Threads to use; all cores by default. The result does not depend on it.
     """
 
+    task: Literal["classification", "regression"] | None = None
     model: list[str] | None = None
     features: str | None = None
     protocols: list[str] | None = None
