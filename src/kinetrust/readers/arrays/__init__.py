@@ -1,0 +1,1 @@
+"""Containers of named arrays: MATLAB and HDF5."""
