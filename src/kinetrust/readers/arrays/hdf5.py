@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from kinetrust.readers.arrays.variables import Contents
+from kinetrust.readers.arrays.contents import Contents
 
 MAX_VARIABLES = 100_000
 _NUMBERS = "biuf"

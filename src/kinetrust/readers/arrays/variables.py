@@ -1,0 +1,243 @@
+"""Finds a recording among the named arrays of a MATLAB or HDF5 file, and reads it as a table."""
+
+import math
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kinetrust.data.channels import AXES, MAX_CHANNELS, describe_channel
+from kinetrust.data.layouts import LAYOUTS
+from kinetrust.preprocessing.raw import RawRecording
+from kinetrust.readers.arrays.contents import Contents
+from kinetrust.readers.mocap.pose import VIDEO_HZ, clip, frame_rate, guess_layout
+from kinetrust.readers.patterns import Pattern, match_files
+from kinetrust.readers.source import Source
+from kinetrust.readers.tables.columns import recognise
+from kinetrust.readers.tables.contents import read_rows
+from kinetrust.readers.tables.header import tidy_table
+from kinetrust.readers.tables.table import Table
+from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import count, listing
+
+Array = NDArray[Any]
+Load = Callable[[Sequence[str]], Mapping[str, Array]]
+_Shapes = Mapping[str, tuple[int, ...]]
+# Fewer rows than this are settings or results, not a signal.
+_FEWEST_ROWS = 16
+_UTD_MHAD = "d_skel"
+_RATE_NAMES = ("fs", "sr", "hz", "fps", "srate", "freq", "frequency", "samplingfrequency")
+
+
+def read_variables(source: Source, contents: Contents, load: Load) -> Iterator[RawRecording | Table]:
+    """Read what --variable names, or else the only signal."""
+    shapes = {
+        path: tuple(size for size in shape if size != 1) for path, shape in contents.shapes.items()
+    }
+    parts = _named_parts(source, shapes) if source.options.variable else _only_part(source, shapes)
+    rates = [_rate_beside(paths[0], shapes) for _, paths in parts]
+    arrays = load([*filter(None, rates), *(path for _, paths in parts for path in paths)])
+    trials: dict[tuple[str, ...], list[RawRecording]] = {}
+    for (part, paths), rate in zip(parts, rates, strict=True):
+        stated_hz = float(arrays[rate].item()) if rate else math.nan
+        rate_hz = stated_hz if 1e-3 < stated_hz < 1e6 else None
+        if len(shapes[paths[0]]) > 2:
+            items: Sequence[RawRecording | Table] = [
+                _skeleton(part, paths[0], arrays[paths[0]].squeeze(), rate_hz)
+            ]
+        else:
+            columns = {path: arrays[path].squeeze() for path in paths}
+            items = read_rows(_table(part, columns, contents.units, rate_hz), part)
+        for item in items:
+            if isinstance(item, Table):
+                yield item
+            else:
+                key = (*part.trial, item.subject, item.trial, *[item.name] * ("sensor" not in part.known))
+                trials.setdefault(key, []).append(item)
+    for first, *others in trials.values():
+        streams = (stream for raw in (first, *others) for stream in raw.streams)
+        yield replace(first, streams=tuple(streams), files=(source.name,))
+
+
+def _n_rows(shape: tuple[int, ...]) -> int:
+    """Samples lie along the longer side."""
+    return max(shape, default=1)
+
+
+def _signals(shapes: _Shapes) -> dict[tuple[str, int | str], list[str]]:
+    """Group the arrays that lie side by side and have one length. A cube stands alone."""
+    groups: dict[tuple[str, int | str], list[str]] = {}
+    for path, shape in shapes.items():
+        parent, _, leaf = path.rpartition("/")
+        if _n_rows(shape) >= _FEWEST_ROWS and min(shape):
+            is_alone = len(shape) > 2 or leaf.isdecimal()
+            groups.setdefault((parent, leaf if is_alone else _n_rows(shape)), []).append(path)
+    return groups
+
+
+def _only_part(source: Source, shapes: _Shapes) -> list[tuple[Source, list[str]]]:
+    groups = [*_signals(shapes).values()]
+    if [_UTD_MHAD] in groups:
+        return [(source, [_UTD_MHAD])]
+    if len(groups) != 1:
+        raise _choice_needed(source, shapes, f"holds {count(len(groups), 'signal')}")
+    return [(source, groups[0])]
+
+
+def _choice_needed(source: Source, shapes: _Shapes, problem: str) -> InputError:
+    def has_sensor(paths: list[str]) -> bool:
+        return any(describe_channel(f"{path.rpartition('/')[2]} x").quantity for path in paths)
+
+    groups = _signals(shapes)
+    if not groups:
+        return InputError(
+            f"{source.name} has no numeric array of {_FEWEST_ROWS} or more rows. MATLAB's tables "
+            "and objects are not read: save them as CSV with `writetable`."
+        )
+    names, described = [], []
+    for (parent, _), paths in sorted(groups.items(), key=lambda group: not has_sensor(group[1])):
+        is_whole = parent and paths[1:] and sum(key[0] == parent for key in groups) == 1
+        names.append(parent if is_whole else ",".join(paths))
+        leaves = listing((path.rpartition("/")[2] for path in paths), most=4)
+        size = f"{_n_rows(shapes[paths[0]]):,} rows of {leaves}"
+        described.append(f"{names[-1]} ({size if paths[1:] else ' × '.join(map(str, shapes[paths[0]]))})")
+    return InputError(
+        f"{source.name} {problem}. It has {listing(described, most=8)}. Name one, as in --variable "
+        f"{shlex.quote(names[0])}; with `*` in the name, each that fits is a recording."
+    )
+
+
+def _named_parts(source: Source, shapes: _Shapes) -> list[tuple[Source, list[str]]]:
+    """Give each recording's source and arrays. A name may leave out the start of its path."""
+    nodes = {
+        "/".join(steps[: depth + 1]).replace(".", "/"): "/".join(steps[: depth + 1])
+        for steps in (path.split("/") for path in shapes)
+        for depth in range(len(steps))
+    }
+    children: dict[str, list[str]] = {}
+    for path in shapes:
+        children.setdefault(path.rpartition("/")[0], []).append(path)
+    found: dict[object, tuple[Source, list[str]]] = {}
+    for name in (source.options.variable or "").split(","):
+        text = name.strip().translate(str.maketrans(".(", "//", ")")).strip("/")
+        fitting = match_files(source, [*nodes], Pattern(text)) or match_files(
+            source, [*nodes], Pattern(f"**/{text}")
+        )
+        fitting = [match for match in fitting if match.name in nodes]
+        signals = [(match, _signal_at(nodes[match.name], shapes, children)) for match in fitting]
+        signals = [(match, paths) for match, paths in signals if paths]
+        if not signals:
+            raise _choice_needed(source, shapes, f"has no signal named {name.strip()!r}")
+        if signals[1:] and not {"*", "{"} & set(name):
+            raise _choice_needed(source, shapes, f"has {len(signals)} signals named {name!r}")
+        for match, paths in signals:
+            # Arrays that are named one by one, and lie side by side, are one recording.
+            key = paths[0].rpartition("/")[0] if "," in (source.options.variable or "") else paths[0]
+            part = _part(source, match, nodes[match.name], is_one_of_many=len(signals) > 1)
+            found.setdefault(key, (part, []))[1].extend(paths)
+    return [(part, _with_clock(paths, shapes, children)) for part, paths in found.values()]
+
+
+def _signal_at(node: str, shapes: _Shapes, children: Mapping[str, list[str]]) -> list[str]:
+    """Give an array itself, or the largest group of arrays within a structure."""
+    if node in shapes:
+        return [node] if shapes[node] and min(shapes[node]) else []
+    groups = _signals({path: shapes[path] for path in children.get(node, [])})
+    return max(groups.values(), key=lambda g: sum(math.prod(shapes[p]) for p in g), default=[])
+
+
+def _part(source: Source, match: Source, path: str, *, is_one_of_many: bool) -> Source:
+    known = {**source.known, **match.known}
+    if not is_one_of_many:
+        return replace(source, known=known)
+    trial = [source.known.get("recording", ""), *(match.trial if "sensor" in match.known else [path])]
+    known["recording"] = " ".join(filter(None, trial))
+    return replace(source, name=f"{source.name}: {path}", known=known, trial=(), is_study=False)
+
+
+def _with_clock(paths: list[str], shapes: _Shapes, children: Mapping[str, list[str]]) -> list[str]:
+    beside = children[paths[0].rpartition("/")[0]]
+    clocks = [
+        path
+        for path in beside
+        if shapes[path] == (_n_rows(shapes[paths[0]]),) and _role(path) == "time"
+    ]
+    return [*dict.fromkeys(paths + clocks * (len(shapes[paths[0]]) < 3))]
+
+
+def _role(path: str) -> str:
+    leaf = path.rpartition("/")[2]
+    return "rate" if leaf.casefold().replace("_", "") in _RATE_NAMES else recognise(leaf)[0]
+
+
+def _rate_beside(path: str, shapes: _Shapes) -> str:
+    """Find the nearest number such as `fs` around an array, or `fs/acc` for `acc`."""
+    node, leaf = path, path.rpartition("/")[2]
+    rates = {
+        named.rpartition("/")[0]: scalar
+        for scalar, shape in shapes.items()
+        for named in [scalar.removesuffix(f"/{leaf}")]
+        if not shape and _role(named) == "rate"
+    }
+    while node and node not in rates:
+        node = node.rpartition("/")[0]
+    return rates.get(node, "")
+
+
+def _table(
+    source: Source, arrays: Mapping[str, Array], units: Mapping[str, str], rate_hz: float | None
+) -> Table:
+    """Three columns are x, y and z, but a lone matrix is a table without a header."""
+    columns: list[Array] = []
+    names: list[str] = []
+    is_lone = sum(array.ndim == 2 or _role(path) != "time" for path, array in arrays.items()) == 1
+    n_rows = max(_n_rows(array.shape) for array in arrays.values())
+    for path, array in arrays.items():
+        leaf, unit = path.rpartition("/")[2], f" ({units[path]})" if units.get(path) else ""
+        if array.ndim > 2 or n_rows not in array.shape or array.size > n_rows * MAX_CHANNELS:
+            raise InputError(
+                f"{source.name}: `{path}` is shaped {array.shape}, and not as up to {MAX_CHANNELS} "
+                f"channels of {n_rows:,} samples. Name arrays of one length with --variable."
+            )
+        rows = array.T if len(array) == n_rows else array
+        columns += [*np.atleast_2d(rows.astype(rows.dtype.newbyteorder("="), copy=False))]
+        if array.ndim == 1:
+            names.append(leaf + unit)
+        elif len(rows) == len(AXES) and (describe_channel(f"{leaf} x").quantity or not is_lone):
+            names += [f"{leaf}_{axis}{unit}" for axis in AXES]
+        else:
+            names += ["" if is_lone else f"{leaf} {n + 1}{unit}" for n in range(len(rows))]
+    if rate_hz and not source.options.time and "time" not in map(_role, arrays):
+        columns.append(np.arange(n_rows) / rate_hz)
+        names.append("time (s)")
+    # MATLAB stores whole numbers in the smallest type that holds them, where differences wrap.
+    wide = (c if c.dtype.kind == "f" else c.astype(np.int64) for c in columns)
+    series = [pl.Series(str(n), column, nan_to_null=True) for n, column in enumerate(wide)]
+    return tidy_table(source.name, pl.DataFrame(series), names, first_line=1)
+
+
+def _skeleton(source: Source, path: str, array: Array, rate_hz: float | None) -> RawRecording:
+    """Frames lie along the axis in which neighbours differ least."""
+    with np.errstate(all="ignore"):
+        cube = np.nan_to_num(array.astype(np.float32), nan=0, posinf=0, neginf=0)
+        if path == _UTD_MHAD and cube.ndim == 3 and cube.shape[:2] == (20, 3):
+            return clip(cube.transpose(2, 0, 1), LAYOUTS["utd-mhad"], source, VIDEO_HZ)
+        short = [axis for axis, size in enumerate(cube.shape) if size in (2, 3)]
+        if cube.ndim == 3 and short:
+            points = np.moveaxis(cube, short[-1], 2)
+            steps = [np.abs(np.diff(points, axis=axis)).mean() for axis in (0, 1)]
+            points = points if steps[0] <= steps[1] else points.swapaxes(0, 1)
+    if cube.ndim == 3 and short and 3 * points.shape[1] <= MAX_CHANNELS:
+        options = source.options
+        layout = guess_layout(points, source.name, options, source.tally)
+        if layout.limbs or options.layout or options.kind == "skeleton":
+            return clip(points, layout, source, rate_hz or frame_rate(source.name, options, source.tally))
+    raise InputError(
+        f"{source.name}: `{path}` is shaped {array.shape}. If these are frames, joints and 2 or 3 "
+        "coordinates, give --layout or --kind skeleton. For windows that are already cut, use "
+        "`Windows.from_arrays` in Python."
+    )
