@@ -113,7 +113,9 @@ def gt3x_seconds(counts, seconds, *, packed=False):
 def gt3x(members, serial="TAS1", rate_hz=30, stop_s=None, compression=zipfile.ZIP_STORED):
     ticks = (START - datetime.min) // timedelta(seconds=1) * 10**7
     info = [f"Serial Number: {serial}", f"Sample Rate: {rate_hz}", f"Start Date: {ticks}"]
-    info += ["TimeZone: -05:00:00"] + [f"Last Sample Time: {ticks + (stop_s or 0) * 10**7}"] * bool(stop_s)
+    info += ["TimeZone: -05:00:00"] + [f"Last Sample Time: {ticks + (stop_s or 0) * 10**7}"] * bool(
+        stop_s
+    )
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, content in {**members, "info.txt": "\r\n".join(info)}.items():
             archive.writestr(zipfile.ZipInfo(name), content, compression)
@@ -132,7 +134,9 @@ def edf(signals, n_records, notes=None, *, bdf=False, paused=False):
     top = ("\xffBIOSEMI" if bdf else 0, "X", "X", f"{START:%d.%m.%y}", f"{START:%H.%M.%S}")
     top += (256 * len(rows) + 256, kind, n_records, 1, len(rows))
     cells = [*zip(top, [8, 80, 80, 8, 8, 8, 44, 8, 8, 4], strict=True)]
-    for column, size in zip(zip(*rows, strict=True), [16, 80, 8, 8, 8, 8, 8, 80, 8, 32], strict=True):
+    for column, size in zip(
+        zip(*rows, strict=True), [16, 80, 8, 8, 8, 8, 8, 80, 8, 32], strict=True
+    ):
         cells += [(cell, size) for cell in column]
     data = "".join(str(cell).ljust(size) for cell, size in cells).encode("latin-1")
     for record in range(n_records):
@@ -156,7 +160,13 @@ def c3d(points, labels, analog=None, *, processor=84, scale=-1.0, more=None):
         return np.rint(values).astype(int).astype(f"{order}i2").tobytes()
 
     def entry(name, group, body):
-        return struct.pack("bb", len(name), group) + name.encode() + integers(len(body) + 3) + body + b"\0"
+        return (
+            struct.pack("bb", len(name), group)
+            + name.encode()
+            + integers(len(body) + 3)
+            + body
+            + b"\0"
+        )
 
     analog = np.zeros((len(points), 0, 0)) if analog is None else analog
     parameters = {"POINT:LABELS": labels, "POINT:UNITS": ["mm"], **(more or {})}
@@ -165,7 +175,10 @@ def c3d(points, labels, analog=None, *, processor=84, scale=-1.0, more=None):
     for key, values in parameters.items():
         if isinstance(values[0], str):
             width = max(map(len, values))
-            body = bytes([255, 2, width, len(values)]) + "".join(v.ljust(width) for v in values).encode()
+            body = (
+                bytes([255, 2, width, len(values)])
+                + "".join(v.ljust(width) for v in values).encode()
+            )
         elif isinstance(values[0], int):
             body = bytes([2, 1, len(values)]) + integers(values)
         else:
@@ -173,10 +186,14 @@ def c3d(points, labels, analog=None, *, processor=84, scale=-1.0, more=None):
         group, name = key.split(":")
         section += entry(name, groups.index(group) + 1, body)
     n_blocks = (len(section) + 4) // 512 + 1
-    head = bytes([2, 0x50]) + integers([len(labels), analog[0].size, 1, min(len(points), 0xFFFF), 0])
+    head = bytes([2, 0x50]) + integers(
+        [len(labels), analog[0].size, 1, min(len(points), 0xFFFF), 0]
+    )
     head += floats(scale) + integers([2 + n_blocks, analog.shape[1]]) + floats(100)
     hidden = np.isnan(points[..., :1])
-    stored = np.concatenate([np.where(hidden, 7, points) / max(scale, 1 if scale < 0 else 0), -1.0 * hidden], axis=2)
+    stored = np.concatenate(
+        [np.where(hidden, 7, points) / max(scale, 1 if scale < 0 else 0), -1.0 * hidden], axis=2
+    )
     frames = np.hstack([stored.reshape(len(points), -1), analog.reshape(len(points), -1)])
     section = (bytes([1, 0x50, n_blocks, processor]) + section).ljust(512 * n_blocks, b"\0")
     return head.ljust(512, b"\0") + section + (floats if scale < 0 else integers)(frames)
@@ -189,5 +206,12 @@ def walking_markers(n_frames=200, hz=1.0, seed=0):
     """Give points in mm at 100 Hz, shaped (frames, markers, 3)."""
     rng = np.random.default_rng(seed)
     places = np.array([[side * 100, 50, height] for height in (950, 500, 90) for side in (1, -1)])
-    swing = np.sin(2 * np.pi * hz * np.arange(n_frames) / 100)[:, None] * [0, 0, 100, -100, 300, -300]
+    swing = np.sin(2 * np.pi * hz * np.arange(n_frames) / 100)[:, None] * [
+        0,
+        0,
+        100,
+        -100,
+        300,
+        -300,
+    ]
     return places + swing[..., None] * [0, 1, 0] + rng.normal(0, 2, (n_frames, 6, 3))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self, overload
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -45,22 +45,27 @@ class EvenTimes:
         return list(pairwise(self.edges.tolist()))
 
     @property
+    def stops(self) -> Ints:
+        """The time of the last row of each stretch."""
+        return self.at(self.edges[1:] - 1)
+
+    @property
     def is_increasing(self) -> bool:
-        return bool((self.starts[1:] > self[self.edges[1:-1] - 1]).all())
+        return bool((self.starts[1:] > self.stops[:-1]).all())
 
     def __len__(self) -> int:
         return int(self.edges[-1])
 
-    @overload
-    def __getitem__(self, rows: int) -> int: ...
-    @overload
-    def __getitem__(self, rows: Ints | slice) -> Ints: ...
-    def __getitem__(self, rows: int | Ints | slice) -> int | Ints:
-        chosen = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-        chosen = np.remainder(chosen, len(self))
-        stretch = np.searchsorted(self.edges, chosen, side="right") - 1
-        elapsed = np.rint((chosen - self.edges[stretch]) * (NS_PER_S / self.rate_hz))
+    def at(self, rows: Ints) -> Ints:
+        stretch = np.searchsorted(self.edges, rows, side="right") - 1
+        elapsed = np.rint((rows - self.edges[stretch]) * (NS_PER_S / self.rate_hz))
         return self.starts[stretch] + elapsed.astype(np.int64)
+
+    def min(self) -> int:
+        return int(self.starts.min())
+
+    def max(self) -> int:
+        return int(self.stops.max())
 
     def __add__(self, ns: int) -> Self:
         return replace(self, starts=self.starts + ns)
@@ -68,5 +73,6 @@ class EvenTimes:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Any:
         times = allocate((len(self),), dtype or np.int64)
         for first in range(0, len(self), _CHUNK_ROWS):
-            times[first : first + _CHUNK_ROWS] = self[first : first + _CHUNK_ROWS]
+            rows = np.arange(first, min(first + _CHUNK_ROWS, len(self)))
+            times[first : first + _CHUNK_ROWS] = self.at(rows)
         return times

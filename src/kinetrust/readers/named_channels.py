@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from kinetrust.data.channels import AXES, Channel, describe_channel, describe_channels
+from kinetrust.data.column_use import LEFT_OUT, channel_use
 from kinetrust.data.units import STANDARD_UNITS
 from kinetrust.preprocessing.raw import Stream
 from kinetrust.readers.source import Source
@@ -63,7 +64,7 @@ def chosen_channels(
         if row in rows and usual and not (entries or row in usual or channel.key in needed):
             source.tally.ignore_column(names[row], "it is no motion sensor's")
             continue
-        source.tally.describe_channel(names[row], channel, is_wanted=row in rows)
+        source.tally.columns[names[row]] = channel_use(channel) if row in rows else LEFT_OUT
         if row in rows:
             chosen[row] = channel
     if not chosen:

@@ -49,7 +49,9 @@ def test_the_only_signal_is_taken_with_its_rate_and_labels(save):
 def test_several_signals_are_listed_and_one_is_named(save):
     trial = {"Acc": ACC.T, "Gyr": ACC.T, "time": 1.7e9 + np.arange(200) / 50}
     path = save({"data": {"walk": {"back": trial}, "sit": {"back": trial | {"Acc": ACC.T[::-1]}}}})
-    with pytest.raises(kt.InputError, match=r"2 signals.*data/sit/back \(200 rows of Acc.*--variable"):
+    with pytest.raises(
+        kt.InputError, match=r"2 signals.*data/sit/back \(200 rows of Acc.*--variable"
+    ):
         kt.load(path)
     for name in ("data.walk.back", "walk/back", "walk.back.Acc,walk.back.Gyr"):
         assert kt.load(path, variable=name)[0].samples.shape == (6, 200)
@@ -111,7 +113,12 @@ def test_an_array_that_claims_to_be_huge_is_refused(tmp_path):
 
 
 def deeplabcut_frame(*animals):
-    levels = [["net"], *([animals] if animals else []), ["nose", "left_wrist", "tail"], ["x", "y", "likelihood"]]
+    levels = [
+        ["net"],
+        *([animals] if animals else []),
+        ["nose", "left_wrist", "tail"],
+        ["x", "y", "likelihood"],
+    ]
     columns = pd.MultiIndex.from_product(levels)
     values = np.random.default_rng(0).uniform(50, 99, (40, len(columns)))
     values[:, 2::3] = np.linspace(0.5, 1, len(columns) // 3)
@@ -147,7 +154,16 @@ def test_files_from_matlab_itself_agree_with_scipy():
         return [value] * (value.dtype.kind in "iufb" and value.size > 0)
 
     folder, n_arrays = Path(scipy.io.matlab.__file__).parent / "tests/data", 0
-    for kind in ("double", "matrix", "3dmatrix", "multi", "struct", "structarr", "structnest", "cellnest"):
+    for kind in (
+        "double",
+        "matrix",
+        "3dmatrix",
+        "multi",
+        "struct",
+        "structarr",
+        "structnest",
+        "cellnest",
+    ):
         for path in folder.glob(f"test{kind}_[67].*.mat"):
             if is_level_5(source := Source(path, path.name)):
                 variables = [v for k, v in scipy.io.loadmat(path).items() if k[0] != "_"]
@@ -161,7 +177,9 @@ def test_files_from_matlab_itself_agree_with_scipy():
 def test_real_files_agree_with_their_libraries(real_data):
     path = real_data / "formats/mobgap/001/data.mat"
     trial = scipy.io.loadmat(path, simplify_cells=True)["data"]["TimeMeasure1"]["Test5"]["Trial1"]
-    with pytest.raises(kt.InputError, match="--variable data/TimeMeasure1/Test5/Trial1/SU/LowerBack"):
+    with pytest.raises(
+        kt.InputError, match="--variable data/TimeMeasure1/Test5/Trial1/SU/LowerBack"
+    ):
         kt.load(path)
     (recording,) = kt.load(path, variable="Test5.Trial1.SU.LowerBack")
     sensor = trial["SU"]["LowerBack"]

@@ -12,7 +12,9 @@ def findings(data):
 
 
 def error(recording):
-    seconds = (recording.origin_ns - START_NS) / 1e9 + (recording.start + np.arange(len(recording))) / 100
+    seconds = (recording.origin_ns - START_NS) / 1e9 + (
+        recording.start + np.arange(len(recording))
+    ) / 100
     return np.abs(recording.samples[:3] - sway(seconds)).max()
 
 
@@ -108,6 +110,8 @@ def test_real_files_agree_with_scikit_digital_health(real_data, device):
     assert abs(seconds[0]) < 1 / rate_hz
     assert abs(seconds[-1] - (len(recording) - 1) / rate_hz) < 2 / rate_hz
     resampled = resample(values, seconds, np.arange(len(recording)) / rate_hz, rate_hz)
-    assert all(np.corrcoef(pair)[0, 1] > 0.97 for pair in zip(recording.samples, resampled, strict=True))
+    assert all(
+        np.corrcoef(pair)[0, 1] > 0.97 for pair in zip(recording.samples, resampled, strict=True)
+    )
     # It uses an older formula for the thermistor.
     assert abs(recording.temperature.mean() - celsius.mean()) < 3

@@ -6,7 +6,9 @@ from native_files import START_NS, edf, sway
 import kinetrust as kt
 
 ACC = sway(np.arange(250) / 25)
-SIGNALS = {(f"Accelerometer_{axis}", "mg"): 1000 * row for axis, row in zip("XYZ", ACC, strict=True)}
+SIGNALS = {
+    (f"Accelerometer_{axis}", "mg"): 1000 * row for axis, row in zip("XYZ", ACC, strict=True)
+}
 SIGNALS[("ECG", "uV")] = np.sin(np.arange(1000) / 9) * 900
 
 

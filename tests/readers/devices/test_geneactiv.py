@@ -56,7 +56,11 @@ def test_a_cut_file_keeps_its_whole_pages_and_a_header_needs_its_gains(write):
 def test_a_real_file_agrees_with_scikit_digital_health(real_data):
     data = kt.load(real_data / "formats/skdh/gnactv_sample.bin")
     with np.load(real_data / "formats/skdh/gnactv_data.npz") as expected:
-        np.testing.assert_allclose(np.hstack([r.samples for r in data]).T, expected["accel"], atol=6e-5)
-        local = [r.origin_ns / 1e9 + r.utc_offset_s + (r.start + np.arange(len(r))) / 50 for r in data]
+        np.testing.assert_allclose(
+            np.hstack([r.samples for r in data]).T, expected["accel"], atol=6e-5
+        )
+        local = [
+            r.origin_ns / 1e9 + r.utc_offset_s + (r.start + np.arange(len(r))) / 50 for r in data
+        ]
         np.testing.assert_allclose(np.hstack(local), expected["time"], rtol=0, atol=1e-4)
         assert data[0].temperature[0] == pytest.approx(expected["temperature"][0])

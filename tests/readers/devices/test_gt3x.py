@@ -43,7 +43,9 @@ def test_the_old_layout_and_the_makers_example(write):
 
 def test_the_logs_scale_comes_before_the_serial_numbers(write):
     parameters = gt3x_record(21, -60, struct.pack("<HH4s", 0, 55, bytes.fromhex("00004009")))
-    np.testing.assert_array_equal(load(write, [parameters, *RECORDS], serial="NEO1")[0].samples, COUNTS / 256)
+    np.testing.assert_array_equal(
+        load(write, [parameters, *RECORDS], serial="NEO1")[0].samples, COUNTS / 256
+    )
     with pytest.raises(kt.InputError, match="scale"):
         load(write, RECORDS, serial="NEW1")
 

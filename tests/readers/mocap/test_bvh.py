@@ -46,7 +46,8 @@ def test_positions_follow_the_chain_of_rotations(write):
 
 
 @pytest.mark.parametrize(
-    ("frame_time", "rate_hz"), [("0.008333", 120), (".0083", 120), ("0.04", 25), ("0.0333667", 30), ("0.0166667", 60)]
+    ("frame_time", "rate_hz"),
+    [("0.008333", 120), (".0083", 120), ("0.04", 25), ("0.0333667", 30), ("0.0166667", 60)],
 )
 def test_a_rounded_frame_time_gives_the_rate(write, frame_time, rate_hz):
     assert kt.load(write("a.bvh", bvh(ROWS, frame_time)))[0].rate_hz == rate_hz

@@ -38,7 +38,9 @@ def test_props_unlabelled_points_and_model_outputs_are_no_joints(write):
     assert {"several-people", "signals-not-read", "column-ignored"} <= codes(data)
     assert kt.load(path, ignore=["*ANK"])[0].layout.joints == ("lasi", "rasi", "lkne", "rkne")
     (angles,) = kt.load(path, kind="signal")
-    assert [(c.name, c.unit) for c in angles.channels] == [(f"LKneeAngles_{a}", "deg") for a in "xyz"]
+    assert [(c.name, c.unit) for c in angles.channels] == [
+        (f"LKneeAngles_{a}", "deg") for a in "xyz"
+    ]
     np.testing.assert_allclose(angles.samples, points[:, -1].T, rtol=1e-6)
 
 

@@ -9,7 +9,10 @@ POINTS = walking_markers(120).round(3)
 
 
 def trc(points=POINTS, names=MARKERS, rate_hz=120, unit="mm", stated_hz=None):
-    lines = ["PathFileType\t4\t(X/Y/Z)\twalk.trc", "DataRate\tCameraRate\tNumFrames\tNumMarkers\tUnits"]
+    lines = [
+        "PathFileType\t4\t(X/Y/Z)\twalk.trc",
+        "DataRate\tCameraRate\tNumFrames\tNumMarkers\tUnits",
+    ]
     lines += [f"{stated_hz or rate_hz}\t{rate_hz}\t{len(points)}\t{len(names)}\t{unit}"]
     lines += ["Frame#\tTime\t" + "\t\t\t".join(names), "\t\tX1\tY1\tZ1", ""]
     for number, frame in enumerate(points):
@@ -19,7 +22,13 @@ def trc(points=POINTS, names=MARKERS, rate_hz=120, unit="mm", stated_hz=None):
 
 
 @pytest.mark.parametrize(
-    "dialect", [str, lambda t: t.replace("\t", ","), lambda t: t.replace(".", ","), lambda t: t.replace("\t", " ")]
+    "dialect",
+    [
+        str,
+        lambda t: t.replace("\t", ","),
+        lambda t: t.replace(".", ","),
+        lambda t: t.replace("\t", " "),
+    ],
 )
 def test_trc_markers_in_any_dialect(write, dialect):
     (recording,) = kt.load(write("a.trc", dialect(trc())))
@@ -51,7 +60,9 @@ def test_mot_columns_have_their_units(write, degrees, unit):
     names = ["ankle_angle_r_moment", "knee_angle_r", "pelvis_tx", "soleus_r/activation"]
     text = f"Results\nversion=1\ninDegrees={degrees}\n\nendheader\ntime\t" + "\t".join(names)
     (recording,) = kt.load(write("a.mot", "\n".join([text, *rows])))
-    assert [(c.name, c.unit) for c in recording.channels] == [*zip(names, ["N m", unit, "m", ""], strict=True)]
+    assert [(c.name, c.unit) for c in recording.channels] == [
+        *zip(names, ["N m", unit, "m", ""], strict=True)
+    ]
     np.testing.assert_allclose(recording.samples.T, values, atol=1e-6)
 
 

@@ -58,7 +58,9 @@ def read_hdf5(source: Source) -> Iterable[RawRecording | Table]:
     frame = pl.DataFrame({"frame": numbers, **cells}, nan_to_null=True)
     animals = [levels[1] if len(levels) == 4 else "" for levels in columns]
     names = [f"{part}_{coordinate}" for *_, part, coordinate in columns]
-    return read_main_animal(Table(source.name, frame, np.arange(len(frame)) + 1), animals, names, source)
+    return read_main_animal(
+        Table(source.name, frame, np.arange(len(frame)) + 1), animals, names, source
+    )
 
 
 def _isolated(source: Source, function: Callable[..., Any], *arguments: object) -> Any:

@@ -18,7 +18,18 @@ from kinetrust.runtime.errors import InputError
 
 _HEADER_BYTES = 128
 _MATRIX, _COMPRESSED = 14, 15
-_NUMBERS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8"}
+_NUMBERS = {
+    1: "i1",
+    2: "u1",
+    3: "i2",
+    4: "u2",
+    5: "i4",
+    6: "u4",
+    7: "f4",
+    9: "f8",
+    12: "i8",
+    13: "u8",
+}
 _CELL, _STRUCT, _NUMERIC_CLASSES = 1, 2, range(6, 16)
 _COMPLEX = 0x800
 _Element = tuple[int, memoryview]
@@ -49,7 +60,14 @@ def read_matlab(source: Source) -> dict[str, NDArray[Any]]:
             if kind != _MATRIX:
                 raise ValueError("it holds something other than variables")
             arrays.update(_arrays(body, order))
-    except (ValueError, LookupError, StopIteration, RuntimeError, zlib.error, struct.error) as error:
+    except (
+        ValueError,
+        LookupError,
+        StopIteration,
+        RuntimeError,
+        zlib.error,
+        struct.error,
+    ) as error:
         raise InputError(f"{source.name} is a damaged MATLAB file: {error}.") from None
     return arrays
 
@@ -90,7 +108,10 @@ def _arrays(matrix: memoryview, order: str, path: str = "") -> _Named:
     fields = [""]
     if kind == _STRUCT:
         width, names = int(numbers()[0]), bytes(next(parts)[1]).decode("latin-1")
-        fields = ["/" + names[at : at + width].partition("\0")[0] for at in range(0, len(names), width or 1)]
+        fields = [
+            "/" + names[at : at + width].partition("\0")[0]
+            for at in range(0, len(names), width or 1)
+        ]
     n_items = math.prod(shape)
     for place, (_, child) in enumerate(parts if fields else ()):
         item, field = divmod(place, len(fields))

@@ -33,7 +33,9 @@ _UTD_MHAD = "d_skel"
 _RATE_NAMES = ("fs", "sr", "hz", "fps", "srate", "freq", "frequency", "samplingfrequency")
 
 
-def read_variables(source: Source, contents: Contents, load: Load) -> Iterator[RawRecording | Table]:
+def read_variables(
+    source: Source, contents: Contents, load: Load
+) -> Iterator[RawRecording | Table]:
     """Read what --variable names, or else the only signal."""
     shapes = {
         path: tuple(size for size in shape if size != 1) for path, shape in contents.shapes.items()
@@ -56,7 +58,12 @@ def read_variables(source: Source, contents: Contents, load: Load) -> Iterator[R
             if isinstance(item, Table):
                 yield item
             else:
-                key = (*part.trial, item.subject, item.trial, *[item.name] * ("sensor" not in part.known))
+                key = (
+                    *part.trial,
+                    item.subject,
+                    item.trial,
+                    *[item.name] * ("sensor" not in part.known),
+                )
                 trials.setdefault(key, []).append(item)
     for first, *others in trials.values():
         streams = (stream for raw in (first, *others) for stream in raw.streams)
@@ -104,7 +111,9 @@ def _choice_needed(source: Source, shapes: _Shapes, problem: str) -> InputError:
         names.append(parent if is_whole else ",".join(paths))
         leaves = listing((path.rpartition("/")[2] for path in paths), most=4)
         size = f"{_n_rows(shapes[paths[0]]):,} rows of {leaves}"
-        described.append(f"{names[-1]} ({size if paths[1:] else ' × '.join(map(str, shapes[paths[0]]))})")
+        described.append(
+            f"{names[-1]} ({size if paths[1:] else ' × '.join(map(str, shapes[paths[0]]))})"
+        )
     return InputError(
         f"{source.name} {problem}. It has {listing(described, most=8)}. Name one, as in --variable "
         f"{shlex.quote(names[0])}; with `*` in the name, each that fits is a recording."
@@ -136,7 +145,9 @@ def _named_parts(source: Source, shapes: _Shapes) -> list[tuple[Source, list[str
             raise _choice_needed(source, shapes, f"has {len(signals)} signals named {name!r}")
         for match, paths in signals:
             # Arrays that are named one by one, and lie side by side, are one recording.
-            key = paths[0].rpartition("/")[0] if "," in (source.options.variable or "") else paths[0]
+            key = (
+                paths[0].rpartition("/")[0] if "," in (source.options.variable or "") else paths[0]
+            )
             part = _part(source, match, nodes[match.name], is_one_of_many=len(signals) > 1)
             found.setdefault(key, (part, []))[1].extend(paths)
     return [(part, _with_clock(paths, shapes, children)) for part, paths in found.values()]
@@ -154,7 +165,10 @@ def _part(source: Source, match: Source, path: str, *, is_one_of_many: bool) -> 
     known = {**source.known, **match.known}
     if not is_one_of_many:
         return replace(source, known=known)
-    trial = [source.known.get("recording", ""), *(match.trial if "sensor" in match.known else [path])]
+    trial = [
+        source.known.get("recording", ""),
+        *(match.trial if "sensor" in match.known else [path]),
+    ]
     known["recording"] = " ".join(filter(None, trial))
     return replace(source, name=f"{source.name}: {path}", known=known, trial=(), is_study=False)
 
@@ -235,7 +249,9 @@ def _skeleton(source: Source, path: str, array: Array, rate_hz: float | None) ->
         options = source.options
         layout = guess_layout(points, source.name, options, source.tally)
         if layout.limbs or options.layout or options.kind == "skeleton":
-            return clip(points, layout, source, rate_hz or frame_rate(source.name, options, source.tally))
+            return clip(
+                points, layout, source, rate_hz or frame_rate(source.name, options, source.tally)
+            )
     raise InputError(
         f"{source.name}: `{path}` is shaped {array.shape}. If these are frames, joints and 2 or 3 "
         "coordinates, give --layout or --kind skeleton. For windows that are already cut, use "

@@ -17,9 +17,11 @@ from numpy.typing import NDArray
 from kinetrust.data.channels import AXES, describe_channels
 from kinetrust.data.units import STANDARD_UNITS
 from kinetrust.preprocessing.even_times import NS_PER_S, EvenTimes
-from kinetrust.preprocessing.raw import Stream, Temperature
+from kinetrust.preprocessing.raw import RawRecording, Stream, Temperature
 from kinetrust.preprocessing.tally import Tally
-from kinetrust.readers.named_channels import sensor_channels
+from kinetrust.readers.named_channels import as_chosen, sensor_channels
+from kinetrust.readers.source import Source
+from kinetrust.preprocessing.quality import is_clipped
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
@@ -84,12 +86,9 @@ class _Stretch:
         return int(self.ticks[-1] + 1e-3) + 1
 
 
-def is_cwa(head: bytes) -> bool:
-    return head.startswith(b"MD\xfc\x03")
-
-
-def decode_cwa(path: Path, name: str, tally: Tally) -> list[Stream]:
+def read_cwa(source: Source) -> Iterator[RawRecording]:
     """Times are those of the device's clock, which has no zone."""
+    path, name, tally = source.path, source.name, source.tally
     headers, stamps, sound = _read_headers(path, name, tally)
     rate_hz = 3200 / 2 ** (15 - int(headers["rate"][sound.argmax()] & 15))
     sensors = sorted(_PACKINGS[headers["packing"][sound.argmax()]][0])
@@ -116,7 +115,8 @@ def decode_cwa(path: Path, name: str, tally: Tally) -> list[Stream]:
     times = EvenTimes(starts, edges, rate_hz, rate_hz * n_steps / n_ticks)
     celsius = (headers["temperature"][sound] & 0x3FF) * np.float32(75 / 256) - 50
     temperature = Temperature(stamps[sound], celsius)
-    return [Stream(sensor_channels(sensors), values, times, temperature=temperature)]
+    stream = Stream(sensor_channels(sensors), values, times, temperature=temperature)
+    yield source.of_streams([as_chosen(source, stream)])
 
 
 def _read_blocks(path: Path, first: int, n_blocks: int) -> NDArray[np.uint8]:
@@ -242,7 +242,9 @@ def _decode(blocks: NDArray[np.uint8], headers: _Headers, out: Floats) -> list[f
     }
     numbers = blocks[:, _PAYLOAD].view("<i2")[:, : capacity * len(out)]
     numbers = numbers.reshape(len(blocks), capacity, len(sensors), 3)
-    filled = np.s_[:] if counts.min() == capacity else (np.arange(capacity) < counts[:, None]).ravel()
+    filled = (
+        np.s_[:] if counts.min() == capacity else (np.arange(capacity) < counts[:, None]).ravel()
+    )
     for sensor, rows in zip(sorted(sensors), np.split(out, len(sensors)), strict=True):
         step = steps[sensor].astype(np.float32)[:, None]
         for axis, row in enumerate(rows):

@@ -97,7 +97,7 @@ def read_edf(source: Source) -> Iterator[RawRecording]:
         values = values if sound.all() else columns_of(values, sound.repeat(n_samples))
         times = EvenTimes.of_blocks(starts[sound], n_samples, n_samples / header.record_s)
         streams.append(Stream(tuple(chosen[row] for row in rows), values, times))
-    recording = source.recording(streams)
+    recording = source.of_streams(streams)
     yield recording if recording.label else replace(recording, spans=_spans(header, texts))
 
 

@@ -26,5 +26,7 @@ def read_edge_impulse(source: Source) -> Iterator[RawRecording]:
             raise ValueError("its interval is impossible")
     except (ValueError, KeyError, TypeError, ArithmeticError, RecursionError) as error:
         raise InputError(f"{source.name} is not a whole Edge Impulse sample: {error!r}.") from None
-    stream = Stream(tuple(map(channel_in, names, units)), values.T, even_times(len(values), rate_hz))
-    yield source.recording([as_chosen(source, stream)])
+    stream = Stream(
+        tuple(map(channel_in, names, units)), values.T, even_times(len(values), rate_hz)
+    )
+    yield source.of_streams([as_chosen(source, stream)])

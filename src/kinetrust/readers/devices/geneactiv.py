@@ -81,7 +81,7 @@ def read_geneactiv(source: Source) -> Iterator[RawRecording]:
         utc_offset_s=ahead_s,
         temperature=Temperature(starts, np.array(celsius, np.float32)[sound]),
     )
-    yield source.recording([as_chosen(source, stream)])
+    yield source.of_streams([as_chosen(source, stream)])
 
 
 def _number(source: Source, field: str) -> float:

@@ -22,6 +22,7 @@ from kinetrust.readers.devices.twelve_bit import twelve_bit_values
 from kinetrust.readers.files import open_zip
 from kinetrust.readers.named_channels import as_chosen, sensor_channels
 from kinetrust.readers.source import Source
+from kinetrust.readers.tables.table import EmptyTableError
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.spill import allocate
@@ -75,9 +76,11 @@ def read_gt3x(source: Source) -> Iterator[RawRecording]:
         # A damaged directory makes zipfile seek anywhere, or ask for a password or another method.
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
             raise InputError(f"{source.name} is damaged: {error}. Download it again.") from None
+    if not len(local):
+        raise EmptyTableError(source.name)
     times = local + -(info.utc_offset_s or 0) * NS_PER_S
     stream = Stream(sensor_channels(["acc"]), values, times, utc_offset_s=info.utc_offset_s)
-    yield source.recording([as_chosen(source, stream)])
+    yield source.of_streams([as_chosen(source, stream)])
 
 
 def _parse_info(text: str, name: str) -> _Info:
@@ -176,7 +179,7 @@ def _decode_log(log: _Bytes, info: _Info, source: Source) -> tuple[Floats, Ints]
     records = np.fromiter(_find_records(log, info, source), np.dtype((np.int64, 4)))
     kinds, seconds, places, sizes = records.T
     if (kinds == _IMU).any():
-        source.tally.add("sensor-not-read", f"the IMU in {source.name}")
+        source.tally.add("signals-not-read", f"{source.name} (its IMU, which ActiLife exports)")
     is_packed = np.count_nonzero(kinds == _PACKED) > np.count_nonzero(kinds == _PLAIN)
     size = math.ceil(4.5 * info.rate_hz) if is_packed else 6 * info.rate_hz
     is_activity = kinds == (_PACKED if is_packed else _PLAIN)
@@ -214,7 +217,9 @@ def _stated_scale(parameters: bytes) -> float | None:
     for at in range(0, len(parameters) - 7, 8):
         if parameters[at : at + 4] == _SCALE_KEY:
             fraction = int.from_bytes(parameters[at + 4 : at + 7], "little", signed=True)
-            return math.ldexp(fraction, int.from_bytes(parameters[at + 7 : at + 8], signed=True) - 23)
+            return math.ldexp(
+                fraction, int.from_bytes(parameters[at + 7 : at + 8], signed=True) - 23
+            )
     return None
 
 

@@ -59,7 +59,7 @@ def read_bvh(source: Source) -> Iterator[RawRecording]:
         }
         angles = frames.T[[*columns.values()]].astype(np.float32)
         stream = Stream(tuple(columns), angles, even_times(len(frames), rate_hz))
-        yield source.recording([as_chosen(source, stream)])
+        yield source.of_streams([as_chosen(source, stream)])
         return
     chosen = chosen_markers(source, labels)
     points = allocate((len(chosen), len(AXES), len(frames)), np.float32)

@@ -81,9 +81,10 @@ def read_c3d(source: Source) -> Iterator[RawRecording]:
     signal_units = [units[labels[place]] for place in outputs for _ in AXES]
     channels = [*map(channel_in, names, signal_units + header.each("ANALOG:UNITS", n_channels, ""))]
     if not _wants_markers(source, [labels[place] for place in markers], channels):
-        yield source.recording(_signals(source, header, outputs, channels))
+        yield source.of_streams(_signals(source, header, outputs, channels))
         return
-    source.tally.add("signals-not-read", source.name, len(channels))
+    others = f"{source.name} (analog channels or angles, which --kind signal reads)"
+    source.tally.add("signals-not-read", others, bool(channels))
     chosen = chosen_markers(source, [labels[place] for place in markers])
     points = _read_points(source, header, [markers[place] for place in chosen])
     points *= metres_per(header.each("POINT:UNITS", 1, "")[0], source)
@@ -168,7 +169,9 @@ def _frame_range(parameters: _Parameters, first: int, last: int) -> tuple[int, i
         if all(len(halves) == 2 for halves in ends):
             first, last = (low % 2**16 + high % 2**16 * 2**16 for low, high in ends)
         else:
-            return first, max([last - first + 1, *numbers("POINT:LONG_FRAMES"), *numbers("POINT:FRAMES")])
+            return first, max(
+                [last - first + 1, *numbers("POINT:LONG_FRAMES"), *numbers("POINT:FRAMES")]
+            )
     return first, last - first + 1
 
 
@@ -183,11 +186,16 @@ def _parse_parameters(section: bytes, processor: int) -> _Parameters:
         body = at + 2 + abs(length)
         if not length or body + 4 > len(section):
             break
-        name, (step,) = section[at + 2 : body].decode("latin-1").upper(), link.unpack_from(section, body)
+        name, (step,) = (
+            section[at + 2 : body].decode("latin-1").upper(),
+            link.unpack_from(section, body),
+        )
         if group < 0:
             groups[-group] = name
         else:
-            found[group, name] = _parse_value(section[body + 2 : body + step if step else None], processor)
+            found[group, name] = _parse_value(
+                section[body + 2 : body + step if step else None], processor
+            )
         at = body + step if step else len(section)
     return {f"{groups.get(group)}:{name}": values for (group, name), values in found.items()}
 
@@ -212,7 +220,9 @@ def _frames(source: Source, header: _Header) -> Iterator[tuple[slice, NDArray[An
         file.seek(header.data_start)
         for first in range(0, header.n_frames, step):
             n_frames = min(step, header.n_frames - first)
-            numbers = _numbers(file.read(n_frames * header.frame_bytes), header.kind, header.processor)
+            numbers = _numbers(
+                file.read(n_frames * header.frame_bytes), header.kind, header.processor
+            )
             yield slice(first, first + n_frames), numbers.reshape(n_frames, -1)
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from kinetrust.data.channels import AXES, MAX_CHANNELS
+from kinetrust.data.column_use import LEFT_OUT, ColumnUse
 from kinetrust.data.layout import Layout, joint_key
 from kinetrust.data.layouts import layout_for
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
@@ -34,7 +35,9 @@ _PARTS = {
 def metres_per(unit: str, source: Source) -> float:
     """Give 1 for a length of unknown unit, with a finding."""
     unit = unit.strip().casefold()
-    unit = next((short for start, short in _LENGTH_SPELLINGS.items() if unit.startswith(start)), unit)
+    unit = next(
+        (short for start, short in _LENGTH_SPELLINGS.items() if unit.startswith(start)), unit
+    )
     source.tally.add("length-unit-unknown", source.name, unit not in _METRES)
     return _METRES.get(unit, 1.0)
 
@@ -67,11 +70,11 @@ def chosen_markers(source: Source, labels: Sequence[str]) -> dict[int, str]:
     kept = {place for place in wanted if wearers[place] == main}
     for place, label in enumerate(labels):
         if place in kept:
-            source.tally.columns.setdefault(label, "joint")
+            source.tally.columns[label] = ColumnUse("joint")
         elif place in wanted or (labelled and place not in labelled):
             source.tally.ignore_column(label or "unnamed", "it is no marker of the main body")
         else:
-            source.tally.columns.setdefault(label, "left out by option")
+            source.tally.columns[label] = LEFT_OUT
     if not 2 <= len(kept) <= MAX_CHANNELS // len(AXES):
         raise InputError(
             f"{source.name} gives {len(kept):,} markers, and a skeleton has 2 to "
@@ -97,7 +100,7 @@ def marker_recording(
     layout = replace(layout, parts=tuple(parts))
     values = points.reshape(-1, len(seconds)).astype(np.float32, copy=False)
     times = np.rint(seconds * NS_PER_S).astype(np.int64)
-    return source.recording([Stream(layout.channels(len(AXES)), values, times, layout=layout)])
+    return source.of_streams([Stream(layout.channels(len(AXES)), values, times, layout=layout)])
 
 
 def _part(joint: str, part: str) -> str:

@@ -110,7 +110,7 @@ def read_storage(source: Source) -> Iterator[RawRecording]:
     source.tally.add("rows-dropped", source.name, np.count_nonzero(~timed))
     times = np.rint(seconds[timed] * NS_PER_S).astype(np.int64)
     stream = Stream(tuple(channels), table.floats(names[1:])[:, timed], times)
-    yield source.recording([as_chosen(source, stream)])
+    yield source.of_streams([as_chosen(source, stream)])
 
 
 def _unit(name: str, head: str) -> str:

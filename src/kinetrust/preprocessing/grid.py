@@ -1,0 +1,88 @@
+"""Lays a track's values on the even times that a recording will have."""
+
+import math
+from bisect import bisect_right
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kinetrust.preprocessing.clock import Track
+from kinetrust.preprocessing.even_times import NS_PER_S, EvenTimes
+from kinetrust.preprocessing.raw import Stream
+from kinetrust.preprocessing.resampling import ON_GRID, on_grid, resample, rows_reached
+from kinetrust.preprocessing.turns import is_bearing
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.spill import allocate, is_spilled
+
+_CHUNK_ROWS = 2**20
+
+
+class Grid(NamedTuple):
+    """Even times, from `start` seconds after a recording's origin."""
+
+    start: float
+    n_samples: int
+    rate_hz: float
+
+    @classmethod
+    def covering(cls, start: float, stop: float, rate_hz: float) -> Self:
+        # A last timestamp that was rounded down still belongs to the grid.
+        return cls(start, int((stop - start) * rate_hz + 0.1) + 1, rate_hz)
+
+    def seconds(self, first: int, stop: int) -> Floats:
+        return self.start + np.arange(max(first, 0), min(stop, self.n_samples)) / self.rate_hz
+
+
+def values_on_grid(track: Track, grid: Grid) -> tuple[Floats, bool]:
+    """Give the values on a grid within one of the track's stretches, and whether they lay on it."""
+    stretch = bisect_right(track.extents, (grid.start, math.inf)) - 1
+    stream, rows = track.stream, slice(*track.stretches[stretch])
+    values = stream.values[:, rows]
+    if isinstance(stream.times, EvenTimes):
+        logged = Grid(track.extents[stretch][0], values.shape[1], track.rate_hz)
+        return _from_even(stream, values, logged, grid)
+    seconds, at = track.seconds[rows], grid.seconds(0, grid.n_samples)
+    if exact := on_grid(seconds, at, grid.rate_hz):
+        return values[:, exact], True
+    return _resampled(stream, values, seconds, at, grid.rate_hz), False
+
+
+def _from_even(stream: Stream, values: Floats, logged: Grid, grid: Grid) -> tuple[Floats, bool]:
+    """Only a part's times are spelled out at once."""
+    first, ratio = (grid.start - logged.start) * logged.rate_hz, logged.rate_hz / grid.rate_hz
+    same = values[:, round(first) :][:, : grid.n_samples]
+    worst = abs(first - round(first)) + abs(ratio - 1) * grid.n_samples
+    if worst < ON_GRID and same.shape[1] == grid.n_samples:
+        return same, True
+    result = allocate((len(values), grid.n_samples), np.float32, spill=is_spilled(values))
+    size, margin = math.ceil(_CHUNK_ROWS / max(ratio, 1)), rows_reached(ratio) + 1
+    for column in range(0, grid.n_samples, size):
+        low = max(0, int(first + column * ratio) - margin)
+        high = int(first + (column + size) * ratio) + margin
+        seconds, at = logged.seconds(low, high), grid.seconds(column, column + size)
+        part = _resampled(stream, values[:, low:high], seconds, at, grid.rate_hz)
+        result[:, column : column + size] = part
+    return result, False
+
+
+def _resampled(
+    stream: Stream, values: Floats, seconds: Floats, at: Floats, rate_hz: float
+) -> Floats:
+    result = resample(values, seconds, at, rate_hz)
+    for row, channel in enumerate(stream.channels):
+        # From 359 to 0 is one degree, not a sweep through south.
+        if is_bearing(channel):
+            unwrapped = np.unwrap(values[row : row + 1], period=360)
+            result[row] = resample(unwrapped, seconds, at, rate_hz)[0] % 360
+    return result
+
+
+def temperature_on_grid(stream: Stream, grid: Grid, origin_ns: int) -> Floats | None:
+    """Give a value for each second."""
+    if not stream.temperature:
+        return None
+    at = grid.start + np.arange(grid.n_samples / grid.rate_hz)
+    times, celsius = stream.temperature.times, stream.temperature.celsius
+    low, high = np.searchsorted(times, origin_ns + (at[[0, -1]] * NS_PER_S).astype(np.int64))
+    near = slice(max(low - 1, 0), high + 1)
+    return np.interp(at, (times[near] - origin_ns) / NS_PER_S, celsius[near]).astype(np.float32)
