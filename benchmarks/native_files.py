@@ -11,15 +11,27 @@ from benchmarks.common import compare, timed_process
 from tests.native_files import cwa_blocks, cwa_header, sway
 
 HOUR_ROWS = 360_000
-# Each prints the seconds that the call took, on the wall and on the processor.
-TIMED = (
-    "import sys, time; {imports}; wall, cpu = time.perf_counter(), time.process_time(); {call};"
-    "print(time.perf_counter() - wall, time.process_time() - cpu)"
-)
+# Prints the seconds of a first call, which imports what it needs, and of a second one.
+TIMED = """
+import sys, time
+{imports}
+for _ in range(int(sys.argv[2])):
+    wall, cpu = time.perf_counter(), time.process_time()
+    {call}
+    print(time.perf_counter() - wall, time.process_time() - cpu)
+"""
 OURS = TIMED.format(imports="from kinetrust import load", call="load(sys.argv[1])")
 THEIRS = TIMED.format(
     imports="from skdh.io import ReadCwa", call="ReadCwa().predict(file=sys.argv[1], tz_name='UTC')"
 )
+MEASURES = {
+    "a process that imports and reads": "s",
+    "its peak memory": "GB",
+    "the first call": "s",
+    "the first call's processor time": "s",
+    "a second call": "s",
+    "a second call's processor time": "s",
+}
 
 
 def write_week(path, hours=168):
@@ -36,17 +48,18 @@ def write_week(path, hours=168):
             file.write(cwa_blocks(np.rint(acc * 64) / 64, seconds, first_number=rows[0] // 120))
 
 
-def best_of(script, path, python, repeats=3):
-    runs = [timed_process("-c", script, path, python=python) for _ in range(repeats)]
-    wall, cpu = np.min([[*map(float, output.split()[-2:])] for *_, output in runs], axis=0)
-    return wall, cpu, min(whole for whole, *_ in runs), max(memory for _, memory, _ in runs)
+def measure(script, path, python):
+    seconds, memory, _ = timed_process("-c", script, path, 1, python=python)
+    calls = timed_process("-c", script, path, 2, python=python)[2]
+    return [seconds, memory, *map(float, calls.split())]
 
 
 def main():
+    peer = os.environ.get("PEER_PYTHON", sys.executable)
     with TemporaryDirectory() as folder:
         write_week(path := Path(folder) / "week.cwa")
-        ours = best_of(OURS, path, sys.executable)
-        theirs = best_of(THEIRS, path, os.environ.get("PEER_PYTHON", sys.executable))
-    measures = ["the call", "its processor time", "the process, with imports", "peak memory"]
-    for what, mine, other, unit in zip(measures, ours, theirs, ["s", "s", "s", "GB"], strict=True):
-        compare(what, mine, "scikit-digital-health", other, unit)
+        runs = [
+            (measure(OURS, path, sys.executable), measure(THEIRS, path, peer)) for _ in range(3)
+        ]
+    for (what, unit), ours, theirs in zip(MEASURES.items(), *np.min(runs, axis=0), strict=True):
+        compare(what, ours, "scikit-digital-health", theirs, unit)

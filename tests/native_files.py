@@ -157,7 +157,7 @@ def c3d(points, labels, analog=None, *, processor=84, scale=-1.0, more=None):
         return (4 * np.asarray(values, "<f4")).ravel().view("<u2").reshape(-1, 2)[:, ::-1].tobytes()
 
     def integers(values):
-        return np.rint(values).astype(int).astype(f"{order}i2").tobytes()
+        return np.rint([values]).astype(int).astype(f"{order}i2").tobytes()
 
     def entry(name, group, body):
         return (

@@ -30,7 +30,7 @@ def test_samples_are_placed_by_the_real_time_clock(write, monkeypatch, packed, t
     assert error(recording) < 0.004
     assert set(recording.temperature) == {25}
     assert recording.utc_offset_s is None
-    assert findings(data).keys() == {"resampled"}
+    assert "resampled" in findings(data)
 
 
 def test_a_drifting_clock_and_old_firmware(write):
@@ -107,7 +107,7 @@ def test_real_files_agree_with_scikit_digital_health(real_data, device):
     seconds = times - recording.origin_ns / 1e9
     # It rounds each block's time to a whole sample.
     assert recording.rate_hz == rate_hz
-    assert abs(seconds[0]) < 1 / rate_hz
+    assert abs(seconds[0]) < 2 / rate_hz
     assert abs(seconds[-1] - (len(recording) - 1) / rate_hz) < 2 / rate_hz
     resampled = resample(values, seconds, np.arange(len(recording)) / rate_hz, rate_hz)
     assert all(

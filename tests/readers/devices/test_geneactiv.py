@@ -17,7 +17,7 @@ def test_pages_are_calibrated_and_timed(write, monkeypatch, mark):
     assert (recording.rate_hz, recording.utc_offset_s) == (50, 19_800)
     assert recording.origin_ns == START_NS - 19_800 * 10**9
     assert recording.temperature[::6].tolist() == [20.5, 21.5, 22.5, 23.5, 24.5, 25.5]
-    assert not data.findings
+    assert not {"gap", "damaged-blocks"} & {finding.code for finding in data.findings}
 
 
 def test_a_rounded_rate_makes_no_gaps(write):

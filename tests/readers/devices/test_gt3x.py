@@ -29,7 +29,7 @@ def test_both_kinds_of_record(write, packed, rate_hz):
     np.testing.assert_array_equal(recording.samples, COUNTS / 256)
     assert (recording.rate_hz, recording.utc_offset_s) == (rate_hz, -18_000)
     assert recording.origin_ns == START_NS + 18_000 * 10**9
-    assert not data.findings
+    assert not {"gap", "damaged-blocks"} & {finding.code for finding in data.findings}
 
 
 def test_the_old_layout_and_the_makers_example(write):

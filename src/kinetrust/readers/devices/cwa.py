@@ -59,6 +59,8 @@ _PACKINGS = {
 }
 _SLOWEST_RATE_CODE = 6
 _RATE_TOLERANCE = 0.15
+# Before the first tie and after the last, this many give the pace.
+_PACE_KNOTS = 16
 _CHUNK_BLOCKS = 2**12
 _CHUNK_ROWS = 2**17
 # Values this close to the sensor's range are at its limit.
@@ -194,23 +196,26 @@ def _knots(rows: Ints, ticks: Floats, last_row: int) -> tuple[Floats, Floats]:
     for clock in (rows, ticks):
         advancing[1:] &= clock[1:] > np.maximum.accumulate(clock)[:-1]
     rows, ticks = rows[advancing], ticks[advancing]
-    pace = np.ptp(ticks) / np.ptp(rows) if len(rows) > 1 else 1.0
-    pace = np.clip(pace, 1 - _RATE_TOLERANCE, 1 + _RATE_TOLERANCE)
     knots = np.r_[0, rows[(rows > 0) & (rows < last_row)], last_row].astype(float)
-    beyond = knots - knots.clip(rows[0], rows[-1])
-    return knots, np.interp(knots, rows, ticks) + pace * beyond
+    at_knots = np.interp(knots, rows, ticks)
+    for end, near in [(0, slice(_PACE_KNOTS)), (-1, slice(-_PACE_KNOTS, None))]:
+        pace = np.ptp(ticks[near]) / np.ptp(rows[near]) if len(rows) > 1 else 1.0
+        beyond = knots[end] - knots[end].clip(rows[0], rows[-1])
+        at_knots[end] += beyond * np.clip(pace, 1 - _RATE_TOLERANCE, 1 + _RATE_TOLERANCE)
+    return knots, at_knots
 
 
 def _resample(path: Path, stretch: _Stretch, tick: int, out: Floats) -> Ints:
     """Fill `out` with the samples from `tick` on, and count each sensor's clipped ones."""
     from kinetrust.readers.devices.cwa_kernels import interpolate
 
-    ends = np.array([tick, tick + out.shape[1]])
+    ends = np.array([tick, tick + out.shape[1]], float)
     low, high = np.searchsorted(stretch.ticks, ends, side="right")
     near = slice(min(low, len(stretch.ticks) - 1) - 1, high + 1)
     rows, ticks = stretch.rows[near], stretch.ticks[near]
-    first_row, last_row = np.interp(ends, ticks, rows)
-    first, stop = np.searchsorted(stretch.edges[1:-1], [first_row - 2, last_row + 3]) + [0, 1]
+    first_row, last_row = np.interp(ends, ticks, rows).round().astype(int).tolist()
+    first, last = np.searchsorted(stretch.edges[1:-1], [first_row - 2, last_row + 3]).tolist()
+    stop = last + 1
     headers, skipped = stretch.headers[first:stop], int(stretch.edges[first])
     # The first sample is repeated once and the last twice, for the interpolation's reach.
     padded = np.empty((len(out), stretch.edges[stop] - skipped + 3), np.float32)
@@ -218,7 +223,7 @@ def _resample(path: Path, stretch: _Stretch, tick: int, out: Floats) -> Ints:
     padded[:, 0], padded[:, -2:] = padded[:, 1], padded[:, -3:-2]
     for channel, target in zip(padded, out, strict=True):
         interpolate(channel, rows - skipped + 1, ticks - tick, target)
-    used = padded[:, round(first_row) - skipped + 1 : round(last_row) - skipped + 1]
+    used = padded[:, first_row - skipped + 1 : last_row - skipped + 1]
     return np.array([*map(_count_clipped, np.split(used, len(limits)), limits)])
 
 
