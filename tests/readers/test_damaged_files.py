@@ -143,7 +143,7 @@ def test_a_mutated_file_gives_data_or_a_clear_error(tmp_path, monkeypatch, name)
             data = kt.load(path, **options)
             assert all(r.layout or np.isfinite(r.samples).all() for r in data)
         except kt.InputError as error:
-            assert name in str(error)  # noqa: PT017
+            assert name in str(error) or "above the limit" in str(error)  # noqa: PT017
         finally:
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()

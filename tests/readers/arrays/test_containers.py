@@ -52,7 +52,7 @@ def test_several_signals_are_listed_and_one_is_named(save):
     trial = {"Acc": ACC.T, "Gyr": ACC.T, "time": 1.7e9 + np.arange(200) / 50}
     path = save({"data": {"walk": {"back": trial}, "sit": {"back": trial | {"Acc": ACC.T[::-1]}}}})
     with pytest.raises(
-        kt.InputError, match=r"2 signals.*data/sit/back \(200 rows of Acc.*--variable"
+        kt.InputError, match=r"2 signals.*data/sit/back \(200 rows of Acc.*`variable`"
     ):
         kt.load(path)
     for name in ("data.walk.back", "walk/back", "walk.back.Acc,walk.back.Gyr"):
@@ -78,7 +78,7 @@ def test_a_lone_matrix_is_a_table_without_a_header(save):
 def test_a_cube_is_a_skeleton_only_if_it_is_known_to_be(save):
     places = np.random.default_rng(0).uniform(1, 2, (25, 3, 1))
     path = save({"poses": places + 0.01 * np.arange(18)})
-    with pytest.raises(kt.InputError, match="--kind skeleton"):
+    with pytest.raises(kt.InputError, match="frames, joints and"):
         kt.load(path)
     (recording,) = kt.load(path, layout="ntu25", rate_hz=30)
     assert recording.samples.shape == (75, 18)
@@ -96,6 +96,15 @@ def test_matlab_structure_arrays_and_version_7_3(tmp_path):
         file.create_dataset("note", data=np.arange(99)).attrs["MATLAB_class"] = np.bytes_("char")
         file["fs"] = [[50.0]]
     assert [*map(len, kt.load(tmp_path / "b.mat", variable="trials.*"))] == [99, 200]
+
+
+def test_a_damaged_matlab_variable_costs_only_itself(tmp_path):
+    path = tmp_path / "a.mat"
+    scipy.io.savemat(path, {"gyro": ACC, "acc": ACC, "fs": 50}, do_compression=True)
+    path.write_bytes(path.read_bytes()[:300] + bytes(9) + path.read_bytes()[309:])
+    data = kt.load(path)
+    np.testing.assert_allclose(data[0].samples, ACC, atol=1e-6)
+    assert "damaged-blocks" in {finding.code for finding in data.findings}
 
 
 def test_hdf5_rows_with_fields_and_nothing_from_other_files(tmp_path):
@@ -180,7 +189,7 @@ def test_real_files_agree_with_their_libraries(real_data):
     path = real_data / "formats/mobgap/001/data.mat"
     trial = scipy.io.loadmat(path, simplify_cells=True)["data"]["TimeMeasure1"]["Test5"]["Trial1"]
     with pytest.raises(
-        kt.InputError, match="--variable data/TimeMeasure1/Test5/Trial1/SU/LowerBack"
+        kt.InputError, match="such as data/TimeMeasure1/Test5/Trial1/SU/LowerBack"
     ):
         kt.load(path)
     (recording,) = kt.load(path, variable="Test5.Trial1.SU.LowerBack")

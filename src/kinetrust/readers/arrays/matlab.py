@@ -17,7 +17,7 @@ from kinetrust.readers.source import Source
 from kinetrust.runtime.errors import InputError
 
 _HEADER_BYTES = 128
-_MATRIX, _COMPRESSED = 14, 15
+_MATRIX, _COMPRESSED, _CUT_SHORT = 14, 15, -1
 _NUMBERS = {
     1: "i1",
     2: "u1",
@@ -49,26 +49,25 @@ def read_matlab(source: Source) -> dict[str, NDArray[Any]]:
     order = "<" if source.head[126:128] == b"IM" else ">"
     data, room = source.path.read_bytes(), most_unpacked_bytes(source.path)
     arrays: dict[str, NDArray[Any]] = {}
-    try:
-        for kind, body in _elements(memoryview(data)[_HEADER_BYTES:], order):
+    n_damaged = 0
+    for kind, body in _elements(memoryview(data)[_HEADER_BYTES:], order):
+        try:
             if kind == _COMPRESSED:
                 inflater = zlib.decompressobj()
-                inflated = inflater.decompress(body, room + 1)
-                if (room := room - len(inflated)) < 0 or not inflater.eof:
-                    raise ValueError("a variable is cut short, or unpacks to an unbelievable size")
+                inflated = inflater.decompress(body, max(room, 1))
+                room -= len(inflated)
+                if not inflater.eof:
+                    raise ValueError("cut short, or too large")
                 kind, body = next(_elements(memoryview(inflated), order))
             if kind != _MATRIX:
-                raise ValueError("it holds something other than variables")
-            arrays.update(_arrays(body, order))
-    except (
-        ValueError,
-        LookupError,
-        StopIteration,
-        RuntimeError,
-        zlib.error,
-        struct.error,
-    ) as error:
-        raise InputError(f"{source.name} is a damaged MATLAB file: {error}.") from None
+                raise ValueError("not a variable")
+            arrays.update([*_arrays(body, order)])
+        # An element that is absent ends a generator, which Python reports as a RuntimeError.
+        except (ValueError, LookupError, StopIteration, RuntimeError, zlib.error):
+            n_damaged += 1
+    if n_damaged and not arrays:
+        raise InputError(f"{source.name} is damaged, or unpacks to an unbelievable size.")
+    source.tally.add("damaged-blocks", source.name, n_damaged)
     return arrays
 
 
@@ -81,9 +80,8 @@ def _elements(data: memoryview, order: str) -> Iterator[_Element]:
             yield kind & 0xFFFF, data[at + 4 : at + 8][: kind >> 16]
             at += 8
             continue
-        if at + 8 + size > len(data):
-            raise ValueError("it is cut short")
-        yield kind, data[at + 8 : at + 8 + size]
+        body = data[at + 8 : at + 8 + size]
+        yield (kind if len(body) == size else _CUT_SHORT), body
         at += 8 + size + (0 if kind == _COMPRESSED else -size % 8)
 
 
@@ -113,7 +111,9 @@ def _arrays(matrix: memoryview, order: str, path: str = "") -> _Named:
             for at in range(0, len(names), width or 1)
         ]
     n_items = math.prod(shape)
-    for place, (_, child) in enumerate(parts if fields else ()):
+    for place, (child_kind, child) in enumerate(parts if fields else ()):
+        if child_kind != _MATRIX:
+            raise ValueError("not an array")
         item, field = divmod(place, len(fields))
         number = f"/{item + 1}" if kind == _CELL or n_items > 1 else ""
         yield from _arrays(child, order, path + number + fields[field])

@@ -115,8 +115,8 @@ def _choice_needed(source: Source, shapes: _Shapes, problem: str) -> InputError:
             f"{names[-1]} ({size if paths[1:] else ' × '.join(map(str, shapes[paths[0]]))})"
         )
     return InputError(
-        f"{source.name} {problem}. It has {listing(described, most=8)}. Name one, as in --variable "
-        f"{shlex.quote(names[0])}; with `*` in the name, each that fits is a recording."
+        f"{source.name} {problem}. It has {listing(described, most=8)}. Name one with --variable, "
+        f"such as {shlex.quote(names[0])}; with `*` in the name, each that fits is a recording."
     )
 
 

@@ -21,7 +21,9 @@ def read_edge_impulse(source: Source) -> Iterator[RawRecording]:
         sensors, rate_hz = payload["sensors"], 1000 / payload["interval_ms"]
         names = named_apart([str(sensor["name"]) for sensor in sensors])
         units = [str(sensor.get("units", "")).replace("N/A", "") for sensor in sensors]
-        values = np.array(payload["values"], np.float32).reshape(len(payload["values"]), len(names))
+        rows = payload["values"]
+        with np.errstate(over="raise"):
+            values = np.array(rows, np.float32).reshape(len(rows), len(names))
         if not 1e-3 < rate_hz < 1e9:
             raise ValueError("its interval is impossible")
     except (ValueError, KeyError, TypeError, ArithmeticError, RecursionError) as error:

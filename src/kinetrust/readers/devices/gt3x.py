@@ -74,7 +74,7 @@ def read_gt3x(source: Source) -> Iterator[RawRecording]:
                 edges = np.array([0, values.shape[1]])
                 local = EvenTimes(np.array([info.start_s * NS_PER_S]), edges, info.rate_hz)
         # A damaged directory makes zipfile seek anywhere, or ask for a password or another method.
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError) as error:
             raise InputError(f"{source.name} is damaged: {error}. Download it again.") from None
     if not len(local):
         raise EmptyTableError(source.name)
