@@ -7,10 +7,11 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.amounts import holds_amounts
 from kinetrust.tasks.classification import Classification
+from kinetrust.tasks.ordinal import Ordinal
 from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.task import Task
 
-TASKS: dict[str, Task] = {task.name: task for task in [Classification(), Regression()]}
+TASKS: dict[str, Task] = {task.name: task for task in [Classification(), Regression(), Ordinal()]}
 
 
 def choose_task(task: str | Task, windows: Windows, positive: str | None = None) -> Task:

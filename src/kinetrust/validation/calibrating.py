@@ -1,21 +1,25 @@
 """Calibrates each fold on inner folds of its training people, and scores that on its test rows."""
 
-from collections.abc import Sequence
-from functools import singledispatch
+from collections.abc import Callable, Sequence
+from functools import partial, singledispatch
 from itertools import combinations
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from kinetrust.data.splits import split_inside
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.networks import taking_turns
-from kinetrust.models.predicting import calibration_from_validation, in_chunks, logits
+from kinetrust.models.predicting import in_chunks, logits
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.tasks.calibration import Calibration, Reliability
 from kinetrust.tasks.classification import Classification
+from kinetrust.tasks.conformal import Conformal, half_width
+from kinetrust.tasks.intervals import share_over_people
+from kinetrust.tasks.levels import Level, unit_means
 from kinetrust.tasks.predictions import Estimator, Fold, Predictions
+from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.reliability import (
     accuracy_by_coverage,
     choose_calibration,
@@ -23,6 +27,8 @@ from kinetrust.tasks.reliability import (
 )
 from kinetrust.tasks.task import Task
 from kinetrust.validation.runner import Runner
+
+Fitted = TypeVar("Fitted")
 
 _GROUPS, _INNER_FOLDS = 5, 3
 _STEP = "Calibrating"
@@ -41,17 +47,7 @@ def _(
     task: Classification, runner: Runner, estimator: Estimator, tested: Predictions
 ) -> Reliability:
     folds, codes = tested.folds, runner.windows.class_codes
-    if model_tags(estimator).network:
-        by_fold = [
-            calibration_from_validation(
-                runner.x, codes, runner.windows.person_codes, f.estimator, f.train
-            )
-            for f in folds
-        ]
-    elif len(folds) > 2:
-        by_fold = _from_pairs(runner, estimator, folds)
-    else:
-        by_fold = [_from_inner_folds(runner, estimator, fold) for fold in folds]
+    by_fold = _by_fold(runner, estimator, folds, partial(_calibration, runner))
 
     def score(fold: Fold) -> _HeldOut:
         return _score(runner, fold.estimator, fold.test)
@@ -68,16 +64,71 @@ def _(
     return Reliability(
         confidence=confidence,
         by_fold=tuple(by_fold),
-        overall=_fit(runner, outer) or Calibration(),
+        overall=_calibration(runner, *_joined(outer)) or Calibration(),
         curve=reliability_curve(confidence, right),
         raw_curve=reliability_curve(raw, right),
         coverage=accuracy_by_coverage(confidence, right),
     )
 
 
+@calibrate.register
+def _(task: Regression, runner: Runner, estimator: Estimator, tested: Predictions) -> Conformal:
+    windows, people = runner.windows, runner.windows.person_codes
+    levels = list(dict.fromkeys(list[Level](["window", task.level(windows)])))
+
+    def half_widths(rows: Ints, predicted: Floats) -> dict[Level, float]:
+        units = {level: unit_means(windows, level, rows, predicted) for level in levels}
+        return {k: half_width(means - runner.y[r], people[r]) for k, (r, means) in units.items()}
+
+    found = _by_fold(runner, estimator, tested.folds, half_widths)
+    by_fold, covered = {}, {}
+    for level in levels:
+        widths = np.array([fold[level] if fold else np.inf for fold in found])
+        if np.isfinite(widths).all():
+            both = np.column_stack([tested.predicted, widths[tested.fold_codes]])
+            rows, means = unit_means(windows, level, tested.rows, both)
+            inside = np.abs(means[:, 0] - runner.y[rows]) <= means[:, 1]
+            _, person, counts = np.unique(people[rows], return_inverse=True, return_counts=True)
+            shares = np.bincount(person, inside) / counts
+            by_fold[level] = widths
+            covered[level] = share_over_people(
+                shares, np.arange(len(shares)), runner.seed, one_label_each=True
+            )
+    overall = half_widths(tested.rows, tested.predicted)
+    return Conformal({k: width for k, width in overall.items() if width < np.inf}, by_fold, covered)
+
+
+def _by_fold(
+    runner: Runner,
+    estimator: Estimator,
+    folds: Sequence[Fold],
+    fit: Callable[[Ints, Floats], Fitted],
+) -> list[Fitted | None]:
+    """For each fold, `fit` what models said of its training people without having seen them."""
+    if model_tags(estimator).network:
+        with taking_turns(estimator):
+            inner = [_from_validation(runner, fold) for fold in folds]
+    elif len(folds) > 2:
+        inner = _from_pairs(runner, estimator, folds)
+    else:
+        inner = [_from_inner_folds(runner, estimator, fold) for fold in folds]
+
+    def run(parts: list[_HeldOut]) -> Fitted | None:
+        return fit(*_joined(parts)) if parts else None
+
+    fitted = list(in_threads(run, inner, step=_STEP, jobs=runner.jobs))
+    return [fitted[place % len(fitted)] for place in range(len(folds))]
+
+
+def _from_validation(runner: Runner, fold: Fold) -> list[_HeldOut]:
+    """Use the people that a network held out to choose its checkpoint."""
+    rows = fold.train[np.asarray(getattr(fold.estimator, "validation_rows_", ()), dtype=int)]
+    return [_score(runner, fold.estimator, rows)] if rows.size else []
+
+
 def _from_pairs(
     runner: Runner, estimator: Estimator, folds: Sequence[Fold]
-) -> list[Calibration | None]:
+) -> list[list[_HeldOut]]:
     """Deal the folds into groups, and fit one model without each pair of groups.
 
     What that model says of one group calibrates the other's folds, so ten fits serve them all.
@@ -103,17 +154,14 @@ def _from_pairs(
     for pair, scored in zip(pairs, outcomes, strict=True):
         for group, of_the_other in zip(pair, reversed(scored), strict=False):
             inner[group].append(of_the_other)
-    calibrations = list(
-        in_threads(lambda parts: _fit(runner, parts), inner, step=_STEP, jobs=runner.jobs)
-    )
-    return [calibrations[place % n_groups] for place in range(len(folds))]
+    return inner
 
 
-def _from_inner_folds(runner: Runner, estimator: Estimator, fold: Fold) -> Calibration | None:
-    codes, people = runner.windows.class_codes[fold.train], runner.windows.person_codes[fold.train]
+def _from_inner_folds(runner: Runner, estimator: Estimator, fold: Fold) -> list[_HeldOut]:
+    codes, people = runner.strata.class_codes[fold.train], runner.windows.person_codes[fold.train]
     # One person's own windows say nothing of how sure to be about someone else.
     if (people == people[0]).all():
-        return None
+        return []
 
     def run(split: tuple[Ints, Ints]) -> _HeldOut | None:
         train, test = (fold.train[places] for places in split)
@@ -121,7 +169,7 @@ def _from_inner_folds(runner: Runner, estimator: Estimator, fold: Fold) -> Calib
         return None if fitted is None else _score(runner, fitted, test)
 
     splits = split_inside(codes, people, _INNER_FOLDS, runner.seed)
-    return _fit(runner, list(filter(None, in_threads(run, splits, step=_STEP, jobs=runner.jobs))))
+    return list(filter(None, in_threads(run, splits, step=_STEP, jobs=runner.jobs)))
 
 
 def _fit_if_possible(runner: Runner, estimator: Estimator, rows: Ints) -> Estimator | None:
@@ -133,14 +181,17 @@ def _fit_if_possible(runner: Runner, estimator: Estimator, rows: Ints) -> Estima
 
 
 def _score(runner: Runner, fitted: Estimator, rows: Ints) -> _HeldOut:
-    n_classes = len(runner.windows.classes)
-    return rows, np.concatenate([logits(fitted, x, n_classes) for x in in_chunks(runner.x, rows)])
+    chunks, n_classes = in_chunks(runner.x, rows), len(runner.windows.classes)
+    if runner.task.estimator_type == "classifier":
+        return rows, np.concatenate([logits(fitted, x, n_classes) for x in chunks])
+    return rows, np.concatenate([fitted.predict(x) for x in chunks])
 
 
-def _fit(runner: Runner, parts: Sequence[_HeldOut]) -> Calibration | None:
-    if not parts:
-        return None
+def _joined(parts: Sequence[_HeldOut]) -> _HeldOut:
     rows, scores = map(np.concatenate, zip(*parts, strict=True))
-    return choose_calibration(
-        scores, runner.windows.class_codes[rows], runner.windows.person_codes[rows]
-    )
+    return rows, scores
+
+
+def _calibration(runner: Runner, rows: Ints, scores: Floats) -> Calibration | None:
+    windows = runner.windows
+    return choose_calibration(scores, windows.class_codes[rows], windows.person_codes[rows])

@@ -21,6 +21,8 @@ from kinetrust.models.choosing import (
     reseeded,
     wants_network,
 )
+from kinetrust.tasks.calibration import Reliability
+from kinetrust.tasks.conformal import Conformal
 from kinetrust.tasks.predictions import Estimator, Predictions
 from kinetrust.tasks.registry import choose_task
 from kinetrust.tasks.task import Task
@@ -94,7 +96,8 @@ def evaluate(
     inflation_parts
         Split the inflation of ``mixed`` by cause, which takes 10 more fits.
     calibrate
-        Calibrate the confidence on inner folds of the training people, with up to 10 more fits.
+        Calibrate the confidence, or an amount's prediction intervals, on inner folds of the
+        training people, with up to 10 more fits.
     learning_curve
         Also score models that learnt from 1, 2, 4, ... people.
     seed
@@ -163,6 +166,7 @@ def evaluate(
         other.predict(choice.estimator, by_person, f"Testing {choice.name}")
         for other, choice in zip(runners[1:], choices[1:], strict=True)
     ]
+    calibrated = calibrating.calibrate(task, runner, estimator, new) if calibrate else None
     result = Evaluation(
         windows=windows,
         feature_set=sets[0].name,
@@ -176,7 +180,8 @@ def evaluate(
         inflation=runner.difference(mixed, new) if mixed else None,
         findings=(*check_location(table.features), *windows.findings),
         seed=seed,
-        reliability=calibrating.calibrate(task, runner, estimator, new) if calibrate else None,
+        reliability=calibrated if isinstance(calibrated, Reliability) else None,
+        conformal=calibrated if isinstance(calibrated, Conformal) else None,
         inflation_parts=split_inflation(runner, estimator, new, mixed)
         if mixed and inflation_parts
         else None,

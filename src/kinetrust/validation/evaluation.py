@@ -14,6 +14,7 @@ from kinetrust.runtime.notebook import Bars, as_html
 from kinetrust.runtime.text import count, listing
 from kinetrust.tasks.calibration import Reliability
 from kinetrust.tasks.classification import Classification
+from kinetrust.tasks.conformal import Conformal
 from kinetrust.tasks.intervals import Estimate
 from kinetrust.tasks.levels import Level
 from kinetrust.tasks.predictions import Fold, Outcome, Predictions, Scores
@@ -80,6 +81,8 @@ class Evaluation:
         On request, the predictions for new people by the number of training people.
     reliability
         The headline's calibrated confidence, and how well it matches the accuracy.
+    conformal
+        For an amount, its 90% prediction intervals, and how many new people they covered.
 
     Examples
     --------
@@ -105,6 +108,7 @@ class Evaluation:
     ranking: tuple[Ranked, ...] = ()
     learning_curve: dict[int, Predictions] = field(default_factory=dict)
     reliability: Reliability | None = None
+    conformal: Conformal | None = None
     task: Task = field(default_factory=Classification)
     protocols: dict[str, Protocol] = field(default_factory=PROTOCOLS.copy)
 
@@ -247,6 +251,10 @@ class Evaluation:
         }
         if self.reliability:
             tables[self.headline]["calibrated"] = self.reliability.confidence
+        if self.conformal and "window" in self.conformal.by_fold:
+            estimate = self.tested.predicted
+            reach = self.conformal.by_fold["window"][self.tested.fold_codes]
+            tables[self.headline] |= {"low": estimate - reach, "high": estimate + reach}
         return tables
 
     def __repr__(self) -> str:
