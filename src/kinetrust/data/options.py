@@ -43,6 +43,9 @@ class Reading:
         The column of timestamps, if it is not recognised.
     recording
         The column that tells one person's trials apart, if it is not recognised.
+    columns
+        A table's columns in order, if it has no header or a poor one, such as
+        `time,acc_{x,y,z},force{1..8}`. `_` leaves one out, and `...` all the rest.
     channels
         Use only these columns. `*` matches any text, and `acc_x=Column A` renames one.
     ignore
@@ -81,6 +84,7 @@ class Reading:
     label: str | None = None
     time: str | None = None
     recording: str | None = None
+    columns: Sequence[str] | None = None
     channels: Sequence[str] | None = None
     ignore: Sequence[str] | None = None
     spans: PathOrFrame | None = None

@@ -43,7 +43,7 @@ def load_with(data: Any, options: Reading, target: ModelInput | None = None) -> 
                 f"{error.filename or data} cannot be read: {error.strerror or error}."
             ) from None
     elif is_frame(data):
-        contents = read_rows(table_from_frame(data, study.name), study)
+        contents = read_rows(table_from_frame(data, study.name, options.columns or ()), study)
         loaded = as_dataset(contents, study, participants)
     else:
         raise InputError(

@@ -19,7 +19,7 @@ from kinetrust.readers.patterns import Pattern, match_files
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import recognise
 from kinetrust.readers.tables.contents import read_rows
-from kinetrust.readers.tables.header import tidy_table
+from kinetrust.readers.tables.header import Header, tidy_table
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count, listing
@@ -231,7 +231,7 @@ def _table(
     # MATLAB stores whole numbers in the smallest type that holds them, where differences wrap.
     wide = (c if c.dtype.kind == "f" else c.astype(np.int64) for c in columns)
     series = [pl.Series(str(n), column, nan_to_null=True) for n, column in enumerate(wide)]
-    return tidy_table(source.name, pl.DataFrame(series), names, first_line=1)
+    return tidy_table(source.name, pl.DataFrame(series), Header(names))
 
 
 def _skeleton(source: Source, path: str, array: Array, rate_hz: float | None) -> RawRecording:

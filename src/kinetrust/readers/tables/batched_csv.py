@@ -13,7 +13,7 @@ from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.readers.mocap.pose_table import holds_skeleton, pose_rows
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import is_known
-from kinetrust.readers.tables.delimited import read_delimited
+from kinetrust.readers.tables.delimited import SEPARATORS, is_sample, read_delimited
 from kinetrust.readers.tables.feature_table import holds_features
 from kinetrust.readers.tables.long_table import LongTable
 from kinetrust.readers.tables.roles import assign_roles
@@ -26,7 +26,8 @@ _JUDGED_ROWS = 4
 class Plain(NamedTuple):
     """A file's text, and what it must share with another to be parsed with it."""
 
-    text: bytes
+    header: bytes
+    body: memoryview
     dialect: object
 
 
@@ -40,9 +41,13 @@ def read_small_files(sources: Sequence[Source]) -> Iterator[list[RawRecording] |
 
 
 def read_plain(source: Source) -> Plain | None:
-    """Give a text table that has one row a line, under a header that Kinetrust knows."""
-    file = BytesIO(text := source.text())
-    if b'"' in text or not (separator := _separator(header := file.readline(2**16))):
+    """Give a text table that has one row a line, under a header that Kinetrust knows or none."""
+    text = source.text()
+    file = BytesIO(text := text if text.endswith(b"\n") else text + b"\n")
+    first = file.readline(2**16)
+    separator, width = _row_of_numbers(first)
+    header = b"" if width else first
+    if b'"' in text or not (separator := separator or _separator(header)):
         return None
     rows = b"".join(file.readline(2**16) for _ in range(_JUDGED_ROWS))
     mark = "."
@@ -51,8 +56,16 @@ def read_plain(source: Source) -> Plain | None:
         lines = rows.decode(errors="replace").splitlines()
         if not (mark := decimal_mark(cell for line in lines for cell in line.split(separator))):
             return None
-    dialect = (header, mark, source.known.keys(), source.options.rate_hz)
-    return Plain(text if text.endswith(b"\n") else text + b"\n", dialect)
+    dialect = (header, separator, width, mark, source.known.keys(), source.options.rate_hz)
+    return Plain(header, memoryview(text)[len(header) :], dialect)
+
+
+def _row_of_numbers(line: bytes) -> tuple[str, int]:
+    """Give the separator and the width of a line of data, or nothing for any other line."""
+    text = line.decode(errors="replace").strip()
+    separator = next((mark for mark in SEPARATORS if mark in text), "")
+    cells = text.split(separator.strip(" ") or None)
+    return (separator, len(cells)) if separator and is_sample(cells) else ("", 0)
 
 
 @lru_cache(maxsize=64)
@@ -70,12 +83,11 @@ def _read_together(
 ) -> list[list[RawRecording]] | None:
     """Give nothing if any file is unusual. Read alone, it gets its own treatment or message."""
     first = sources[0].with_fresh_tally()
-    header = files[0].text[: files[0].text.find(b"\n") + 1]
-    bodies = [memoryview(file.text)[len(header) :] for file in files]
+    header, bodies = files[0].header, [file.body for file in files]
     n_lines = [np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")) for body in bodies]
-    first_lines = 2 + np.cumsum([0, *n_lines])
+    first_lines = 1 + bool(header) + np.cumsum([0, *n_lines])
     try:
-        table = read_delimited(b"".join([header, *bodies]), first.name)
+        table = read_delimited(b"".join([header, *bodies]), first.name, first.options.columns or ())
         if table.lines[0] != first_lines[0]:
             return None
         edges = np.searchsorted(table.lines, first_lines).tolist()

@@ -1,6 +1,6 @@
 """Reads a long table of samples piece by piece, so that it is never in memory as a whole."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -35,9 +35,10 @@ def is_long(source: Source) -> bool:
 
 
 def table_pieces(source: Source) -> Iterator[Table]:
+    columns = source.options.columns or ()
     if source.path.suffix.casefold() == ".parquet":
-        return parquet_pieces(source.path, source.name, PIECE_BYTES // 4)
-    return text_tables(text_pieces(source.path, source.name), source.name)
+        return parquet_pieces(source.path, source.name, PIECE_BYTES // 4, columns)
+    return text_tables(text_pieces(source.path, source.name), source.name, columns)
 
 
 def text_pieces(path: Path, name: str) -> Iterator[bytes]:
@@ -54,13 +55,13 @@ def text_pieces(path: Path, name: str) -> Iterator[bytes]:
                 yield as_utf8(piece, name)
 
 
-def text_tables(pieces: Iterable[bytes], name: str) -> Iterator[Table]:
+def text_tables(pieces: Iterable[bytes], name: str, columns: Sequence[str] = ()) -> Iterator[Table]:
     """Read every piece under the first one's header, with the line numbers of the whole file."""
     header, n_lines = None, 0
     for piece in pieces:
         if header is not None and not piece.strip():
             continue
-        table = read_text_table((header or b"") + piece, name)
+        table = read_text_table((header or b"") + piece, name, columns)
         yield replace(table, lines=table.lines + n_lines)
         if header is None:
             lines = piece.split(b"\n", int(table.lines[0]) - 1)

@@ -1,6 +1,7 @@
 """Tells what a table's rows are: samples, a skeleton's frames, ready features, or files."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 
 from kinetrust.preprocessing.raw import RawRecording
@@ -13,10 +14,21 @@ from kinetrust.readers.tables.loading import read_table
 from kinetrust.readers.tables.long_table import LongTable
 from kinetrust.readers.tables.roles import Roles, assign_roles
 from kinetrust.readers.tables.table import Table
+from kinetrust.runtime.errors import InputError
 
 
 def read_table_file(source: Source) -> Sequence[RawRecording | Table]:
-    return _read_long(source) or read_rows(read_table(source.path, source.name), source)
+    return _read_long(source) or read_rows(_read_whole(source), source)
+
+
+def _read_whole(source: Source) -> Table:
+    columns = source.options.columns or ()
+    # --columns is meant for the files that a manifest lists.
+    if columns and source.is_study:
+        with suppress(InputError):
+            if is_manifest(table := read_table(source.path, source.name), source):
+                return table
+    return read_table(source.path, source.name, columns)
 
 
 def read_rows(table: Table, source: Source) -> Sequence[RawRecording | Table]:

@@ -2,6 +2,7 @@
 
 import csv
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
@@ -12,35 +13,47 @@ import polars as pl
 
 from kinetrust.data.channels import describe_channel
 from kinetrust.readers.tables.columns import is_known, recognise
-from kinetrust.readers.tables.header import find_header, tidy_table
+from kinetrust.readers.tables.header import (
+    COMMENT_MARKS,
+    counts_columns,
+    filled_width,
+    find_header,
+    mostly_numbers,
+    tidy_table,
+)
 from kinetrust.readers.tables.table import EmptyTableError, Table, decimal_mark
 from kinetrust.runtime.errors import InputError
 
 # A comma comes late, since it also marks decimals; spaces come last, since they occur anywhere.
-_SEPARATORS = "\t;|, "
+SEPARATORS = "\t;|, "
 # The separator is judged on this many lines, the last of those looked at.
 _SAMPLE_LINES = 12
 _MOST_TITLE_LINES = 200
 
 
-def read_delimited(data: bytes, name: str) -> Table:
+def read_delimited(data: bytes, name: str, columns: Sequence[str] = ()) -> Table:
+    """`columns` are the entries of --columns, which replace any header."""
     separator, text, lines, rows = _first_rows(data)
     header = find_header(rows, name)
     sample = rows[header.first_row :]
     if not any(cell.strip() for row in sample for cell in row):
         raise EmptyTableError(name)
-    if _has_row_names(header.names, sample):
+    sample = [row for row in sample if filled_width(row) and not _is_comment(row[0])] or sample
+    if any(header.names) and _has_row_names(len(header.names), sample):
         header = replace(header, names=["index", *header.names])
+    is_positional = bool(columns) or not any(header.names)
+    width = max(map(len, [header.names, *sample])) if is_positional else len(header.names)
+    header = header.renamed(columns, sample, name)
     mark = _decimal_mark(sample, separator)
-    width = len(header.names) or max(map(len, sample))
     body = text[sum(len(line.encode()) + 1 for line in lines[: header.first_row]) :]
     # Beside decimal commas, a point may group thousands, which Polars would take for decimals.
     is_plain = mark != "," or (separator != "," and b"." not in body)
-    types = _number_types(header.names, sample[0]) if is_plain else {}
+    types = _measured_columns(sample, mark) if is_positional else {}
+    types = types | _number_types(header.names, sample[0]) if is_plain else {}
     frame = _parse(body, separator, types, width, decimal_comma=is_plain and mark == ",")
     if frame is None:
         frame = _parse_slowly(body, separator, width, name, header.first_row)
-    return tidy_table(name, frame, header.names, header.first_row + 1, mark)
+    return tidy_table(name, frame, header, mark)
 
 
 def _first_rows(data: bytes) -> tuple[str, bytes, list[str], list[list[str]]]:
@@ -55,7 +68,42 @@ def _first_rows(data: bytes) -> tuple[str, bytes, list[str], list[list[str]]]:
         # Most files start with their header, and need no second, longer look.
         if sum(map(is_known, rows[0])) > max(1, len(rows[0]) / 2) and lines[-1].strip():
             break
-    return separator, text, lines, rows
+        if len({*map(len, rows)}) == 1 and len(rows[0]) > 2 and all(map(is_sample, rows)):
+            break
+    return separator, text, lines, _with_comments_split(lines, rows, separator)
+
+
+def is_sample(row: list[str]) -> bool:
+    """A quick look at whether a row is numbers, and not the header 0, 1, 2 that pandas writes."""
+    return mostly_numbers(row[:8]) and not counts_columns(row[:8])
+
+
+def _is_comment(line: str) -> bool:
+    return line.startswith(COMMENT_MARKS)
+
+
+def _with_comments_split(
+    lines: list[str], rows: list[list[str]], separator: str
+) -> list[list[str]]:
+    """A comment may name the columns, with a separator of its own. Any other is one cell."""
+    if not any(map(_is_comment, lines)):
+        return rows
+    data = [row for line, row in zip(lines, rows, strict=True) if not _is_comment(line)]
+    width = max(map(filled_width, data[-_SAMPLE_LINES:]), default=0)
+
+    def cells_of(line: str, row: list[str]) -> list[str]:
+        for mark in dict.fromkeys([separator, *SEPARATORS]):
+            for text in (line.lstrip("#%/ "), line):
+                cells = _split([text], mark)[0]
+                # Any sentence splits at its spaces.
+                if filled_width(cells) == width and (mark != " " or any(map(is_known, cells))):
+                    return cells
+        return [line] if separator == " " else row
+
+    return [
+        cells_of(line, row) if _is_comment(line) else row
+        for line, row in zip(lines, rows, strict=True)
+    ]
 
 
 def _decimal_mark(rows: list[list[str]], separator: str) -> str:
@@ -63,15 +111,13 @@ def _decimal_mark(rows: list[list[str]], separator: str) -> str:
     return mark or "," * (separator == ";" and any("," in cell for cell in chain(*rows)))
 
 
-def _has_row_names(names: list[str], rows: list[list[str]]) -> bool:
+def _has_row_names(n_names: int, rows: list[list[str]]) -> bool:
     """R numbers its rows in a first column that the header leaves out."""
     numbered = all(
-        len(row) == len(names) + 1 and row[-1].strip() and row[0].isdecimal() and len(row[0]) < 10
+        len(row) == n_names + 1 and row[-1].strip() and row[0].isdecimal() and len(row[0]) < 10
         for row in rows
     )
-    return (
-        bool(names) and numbered and all(int(b[0]) - int(a[0]) == 1 for a, b in pairwise(rows[:99]))
-    )
+    return numbered and all(int(b[0]) - int(a[0]) == 1 for a, b in pairwise(rows[:99]))
 
 
 def squeeze_spaces(data: bytes) -> bytes:
@@ -101,8 +147,9 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _find_separator(lines: list[str]) -> str:
-    last = [line for line in lines if line.strip("\r\t;|, ") and line[0] != "#"][-_SAMPLE_LINES:]
-    for separator in _SEPARATORS:
+    last = [line for line in lines if line.strip("\r\t;|, ") and not _is_comment(line)]
+    last = last[-_SAMPLE_LINES:]
+    for separator in SEPARATORS:
         if 2 * sum(separator in line for line in last) <= len(last):
             continue
         rows = _split(last, separator)
@@ -113,10 +160,21 @@ def _find_separator(lines: list[str]) -> str:
     return ","
 
 
-def _number_types(names: list[str], row: list[str]) -> dict[int, pl.DataType]:
+def _measured_columns(rows: list[list[str]], mark: str) -> dict[int, pl.DataType]:
+    """Where no header says so, decimals that change from row to row are no identifiers."""
+    return {
+        place: pl.Float64()
+        for place, cells in enumerate(zip(*rows[:_SAMPLE_LINES], strict=False))
+        if len(set(cells)) > 2 and decimal_mark(cells[:3]) == (mark or ".")
+    }
+
+
+def _number_types(names: Sequence[str | None], row: list[str]) -> dict[int, pl.DataType]:
     """Axes and whole timestamps are parsed at once. The rest stays text: `007` is not 7."""
     types: dict[int, pl.DataType] = {}
     for place, (name, cell) in enumerate(zip(names, row, strict=False)):
+        if not name:
+            continue
         if describe_channel(name).axis:
             types[place] = pl.Float32()
         elif recognise(name)[0] == "time" and cell.isdecimal() and len(cell) > 6:
@@ -147,7 +205,7 @@ def _parse_slowly(body: bytes, separator: str, width: int, name: str, skipped: i
     rows = []
     try:
         for row in reader:
-            if row and row[0].startswith("#") and len(row) != width:
+            if row and _is_comment(row[0]) and (len(row) != width or separator == " "):
                 row = []
             if any(cell.strip() for cell in row[width:]):
                 raise csv.Error(f"it has {len(row)} values, and the header has {width}")

@@ -3,85 +3,229 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate, combinations, pairwise
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from kinetrust.data.channels import split_unit
 from kinetrust.readers.tables.columns import is_known
+from kinetrust.readers.tables.given_names import MAX_COLUMNS, given_names
 from kinetrust.readers.tables.table import EmptyTableError, Table
 from kinetrust.runtime.errors import InputError
 
-MAX_COLUMNS = 20_000
+COMMENT_MARKS = ("#", "%", "//")
 _STARTS_AS_NUMBER = re.compile(r"[-+−]?[.,]?\d[-+\d.,:/eETZ\s]*")
 _UNIT = re.compile(
-    r"[(\[]?(?:[mnuµ]?s|sec|m?g|m/s.*|rad/s.*|deg/s.*|°/s|dps|[uµμ]t|hz|-)[)\]]?", re.I
+    r"[(\[].*[)\]]|[mnuµμ]?[sv]|m?sec(?:onds?)?|m?g|[cm]?m|(?:[cm]?m|rad|deg|°) ?/.*|dps|[uµμ]t|hz|"
+    r"deg(?:rees?)?|rad|°c?|n|n\.?m?m|[hk]?pa|%|px|-",
+    re.I,
 )
+_STATED_RATE = re.compile(
+    r"(?:sampl(?:e|ing)|update|output|frame|data)[ _]?(?:rate|freq(?:uency)?)(?: ?[(\[]hz[)\]])?"
+    r"[\s:=]+(\d+(?:[.,]\d+)?) ?(k?)",
+    re.I,
+)
+# Motive has the most: a marker's type, name and id, and whether it is a position or a rotation.
+_MOST_ROWS_ABOVE = 5
+_Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Header:
-    """The columns' names, empty where there is none, and the row at which the data begins."""
+    """What stands above a table's data.
 
-    names: list[str]
-    first_row: int
+    Attributes
+    ----------
+    names
+        Empty where a column has no name, and None where it is to be left out.
+    first_row
+        Where the data begins.
+    rate_hz
+        The sampling rate, if a note states it.
+    """
+
+    names: Sequence[str | None]
+    first_row: int = 0
+    rate_hz: float | None = None
+
+    def renamed(self, columns: Sequence[str], rows: _Rows, name: str) -> Self:
+        """Apply --columns, if given. `rows` are some of the data."""
+        if not columns:
+            return self
+        width = max(map(filled_width, [self.names, *rows]))
+        return replace(self, names=given_names(columns, width, name))
 
 
-def find_header(rows: Sequence[Sequence[str]], name: str) -> Header:
-    """Pass over titles and notes. A row of units below the names joins them."""
-    filled = [[text for cell in row if (text := cell.strip())] for row in rows]
-    if not any(filled):
-        raise EmptyTableError(name)
-    width = Counter(len(cells) for cells in reversed(filled) if cells).most_common(1)[0][0]
+def filled_width(row: Sequence[str | None]) -> int:
+    """Count a row's cells, without the empty ones at its end."""
+    return next((n for n in range(len(row), 0, -1) if (row[n - 1] or "").strip()), 0)
+
+
+def find_header(rows: _Rows, name: str) -> Header:
+    """Pass over titles and notes. Rows of groups above the names, and of units below, join them."""
+    width = _usual_width(rows, name)
     candidates: list[tuple[int, int, int]] = []
-    first_data = len(filled)
-    for index, cells in enumerate(filled):
-        if len(cells) > width / 2:
-            n_known = 0 if _mostly_numbers(cells) else sum(map(is_known, cells))
-            if not n_known and _mostly_numbers(cells) and not cells[0].startswith("#"):
-                first_data = min(first_data, index)
-                # A short line such as `Exported, 2024-05-31` may still be a title.
-                if len(cells) >= width:
-                    break
-                continue
-            candidates.append((n_known, len(cells), -index))
-    if not candidates:
-        return Header([], min(first_data, index))
-    return _header_at(rows, filled, -max(candidates)[2])
+    first_data = len(rows)
+    for index, row in enumerate(rows):
+        cells = _filled(row)
+        if len(cells) <= width / 2 or (candidates and _holds_units(rows, index)):
+            continue
+        if not _is_data(cells, _filled(rows[index + 1]) if rows[index + 1 :] else []):
+            candidates.append((sum(map(is_known, cells)), len(cells), -index))
+            continue
+        first_data = min(first_data, index)
+        # A short line such as `Exported, 2024-05-31` may still be a title.
+        if len(cells) >= width:
+            break
+    if candidates:
+        return _header_at(rows, -max(candidates)[2])
+    first_data = min(first_data, index)
+    return Header([], first_data, _stated_rate(rows[:first_data]))
 
 
-def _header_at(rows: Sequence[Sequence[str]], filled: list[list[str]], index: int) -> Header:
-    names = [" ".join(cell.split()).strip("\"'") for cell in rows[index]]
+def _filled(row: Sequence[str]) -> list[str]:
+    return [text for cell in row if (text := cell.strip())]
+
+
+def _usual_width(rows: _Rows, name: str) -> int:
+    widths = Counter(width for row in reversed(rows) if (width := len(_filled(row))))
+    if not widths:
+        raise EmptyTableError(name)
+    return widths.most_common(1)[0][0]
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_STARTS_AS_NUMBER.fullmatch(cell.strip()))
+
+
+def mostly_numbers(cells: Sequence[str]) -> bool:
+    return sum(map(_is_number, cells)) >= len(cells) / 2
+
+
+def _is_data(cells: list[str], below: list[str]) -> bool:
+    if cells[0].startswith(COMMENT_MARKS) or (counts_columns(cells) and cells[1:] != below[1:]):
+        return False
+    if mostly_numbers(cells):
+        return True
+    # `s01,walk,left,0.35` is mostly words, but has its numbers where the next row has.
+    kinds = list(map(_is_number, cells))
+    return any(kinds) and kinds == list(map(_is_number, below)) and not any(map(is_known, cells))
+
+
+def counts_columns(cells: list[str]) -> bool:
+    """Whether a row's numbers are 0, 1, 2 and so on, as pandas names the columns of an array."""
+    numbers = [cell for cell in cells if _is_number(cell)]
+    return len(numbers) >= 3 and numbers == [str(place) for place in range(len(numbers))]
+
+
+def _holds_units(rows: _Rows, index: int) -> bool:
+    """Whether a row has words where the data has numbers, and units are among them."""
+    cells = _filled(rows[index]) if index < len(rows) else []
+    is_unit = [bool(_UNIT.fullmatch(cell)) for cell in cells]
+    if not any(is_unit) or any(map(_is_number, cells)):
+        return False
+    if len(cells) > 1 and all(is_unit):
+        return True
+    below = next((row for row in rows[index + 1 :] if _filled(row)), [])
+    under = _filled([value for cell, value in zip(rows[index], below, strict=False) if cell])
+    is_name = (is_known(cell) and not unit for cell, unit in zip(cells, is_unit, strict=True))
+    return bool(under) and all(map(_is_number, under)) and not any(is_name)
+
+
+def _header_at(rows: _Rows, index: int) -> Header:
+    names = _tidied(rows[index])
     names[0] = names[0].lstrip("#%/ ")
-    below = filled[index + 1] if index + 1 < len(rows) else []
-    if len(below) > 1 and all(_UNIT.fullmatch(cell) for cell in below):
+    notes = rows[:index]
+    if all(map(_is_number, _filled(names))):
+        # pandas leaves the name of its index empty.
+        return Header([None] * (not names[0]), index + 1, _stated_rate(notes))
+    grouped = _with_groups(names, notes)
+    rate_hz = _stated_rate(notes)
+    # Vicon puts the rate alone on the line above its markers' names.
+    if grouped != names and index > 1 and re.fullmatch(r"[1-9]\d{1,4}", "".join(rows[index - 2])):
+        rate_hz = float("".join(rows[index - 2]))
+    if _holds_units(rows, index + 1):
         index += 1
-        for place, unit in enumerate(cell.strip("()[] -") for cell in rows[index][: len(names)]):
-            if unit and not split_unit(names[place])[1]:
-                names[place] += f" ({unit})"
-    return Header(names, index + 1)
+        for place, cell in enumerate(rows[index][: len(names)]):
+            unit = re.sub(r"[()\[\]]", "", cell).strip(" -")
+            if unit and grouped[place] and not split_unit(grouped[place])[1]:
+                grouped[place] += f" ({unit})"
+    return Header(grouped, index + 1, rate_hz)
 
 
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    return sum(bool(_STARTS_AS_NUMBER.fullmatch(cell)) for cell in cells) >= len(cells) / 2
+def _tidied(row: Sequence[str]) -> list[str]:
+    return [" ".join(cell.split()).strip("\"'") for cell in row]
 
 
-def tidy_table(
-    name: str, frame: pl.DataFrame, names: Sequence[str], first_line: int, decimal_mark: str = ""
-) -> Table:
+def _stated_rate(notes: _Rows) -> float | None:
+    """Read `Sample rate: 50 Hz` and its like. Several different rates settle nothing."""
+    rates = {
+        float(number.replace(",", ".")) * (1000 if kilo else 1)
+        for row in notes
+        for number, kilo in _STATED_RATE.findall(" ".join(row))
+    }
+    return (rates.pop() or None) if len(rates) == 1 else None
+
+
+def _with_groups(names: list[str], notes: _Rows) -> list[str]:
+    """Tell `X, Y, Z, X, Y, Z` apart by the markers or sensors that are named above them."""
+    uses = Counter(filter(None, names))
+    repeats = [uses[name] > 1 for name in names]
+    if not any(repeats):
+        return list(names)
+    above = [_tidied(row) for row in notes[-_MOST_ROWS_ABOVE:] if _filled(row)]
+    levels = [_spread(row, names, repeats) for row in above]
+    # Of a row of names and a row of ids, the one with fewer digits is the names.
+    choices = sorted(
+        [*combinations(levels, 1), *combinations(levels, 2)],
+        key=lambda chosen: (sum(map(str.isdigit, "".join(map("".join, chosen)))) > 0, len(chosen)),
+    )
+    for chosen in choices:
+        joined = [" ".join(filter(None, parts)) for parts in zip(*chosen, names, strict=True)]
+        if len(set(filter(None, joined))) == len(_filled(joined)):
+            return joined
+    return list(names)
+
+
+def _spread(row: list[str], names: list[str], repeats: list[bool]) -> list[str]:
+    """Give each column the label that stands over its group, at its start or in its middle."""
+    first = repeats.index(True)
+    cells = [""] * first + (row + [""] * len(names))[first : len(names)]
+    starts = [place for place, name in enumerate(names) if name == names[first]]
+    filled = list(cells)
+    for start, stop in pairwise([*starts, len(names)]):
+        filled[start] = next(filter(None, cells[start:stop]), "")
+    labels = list(accumulate(filled, lambda earlier, cell: cell or earlier))
+    # `Anna:LKNE` is Anna's marker, and in the next file it is Ben's.
+    if len({label.partition(":")[0] for label in labels if label}) == 1:
+        labels = [label.partition(":")[2] or label for label in labels]
+    return [
+        label if name and (repeat or cell) else ""
+        for label, name, repeat, cell in zip(labels, names, repeats, cells, strict=True)
+    ]
+
+
+def tidy_table(name: str, frame: pl.DataFrame, header: Header, decimal_mark: str = "") -> Table:
     """Name the columns, and drop what holds no data: empty rows, comments and repeated headers."""
     if frame.width > MAX_COLUMNS:
         raise InputError(f"{name} has {frame.width:,} columns, and the limit is {MAX_COLUMNS:,}.")
     columns: dict[str, pl.Series] = {}
     for place, series in enumerate(frame.get_columns()):
-        title = names[place] if place < len(names) else ""
-        if not title and _blank(series).all():
+        title = header.names[place] if place < len(header.names) else ""
+        if title is None or (not title and _blank(series).all()):
             continue
         if title in columns and not series.equals(columns[title]):
-            raise InputError(f"{name} has two different columns named `{title}`. Rename one.")
+            raise InputError(
+                f"{name} has two different columns named `{title}`. Rename one, or name them all "
+                "with --columns."
+            )
         columns[title or f"column {place + 1}"] = series
-    table = Table(name, pl.DataFrame(columns), np.arange(frame.height) + first_line, decimal_mark)
+    lines = np.arange(frame.height) + header.first_row + 1
+    table = Table(name, pl.DataFrame(columns), lines, decimal_mark)
+    table = replace(table, has_names=any(header.names), rate_hz=header.rate_hz)
     # A column of numbers without a hole shows at once that every row is data.
     if columns and not any(s.dtype.is_numeric() and not s.has_nulls() for s in columns.values()):
         table = table.rows(~_without_data(columns).to_numpy())
@@ -105,6 +249,6 @@ def _without_data(columns: dict[str, pl.Series]) -> pl.Series:
     unwanted = n_filled == 0
     if len(texts) == len(columns) > 1:
         first, *_, (last_name, last) = texts.items()
-        unwanted |= first[1].str.starts_with("#") & (n_filled <= len(columns) / 2)
+        unwanted |= first[1].str.contains("^(#|%|//)") & (n_filled <= len(columns) / 2)
         unwanted |= (first[1] == first[0]) & (last == last_name)
     return unwanted.fill_null(False)

@@ -1,7 +1,8 @@
 """One table from any kind of table file, or from a data frame."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import polars as pl
 from kinetrust.readers.files import check_file, open_zip, read_utf8
 from kinetrust.readers.tables.columns import is_known
 from kinetrust.readers.tables.delimited import read_delimited
-from kinetrust.readers.tables.header import find_header, tidy_table
+from kinetrust.readers.tables.header import Header, find_header, tidy_table
 from kinetrust.readers.tables.table import EmptyTableError, Table
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import readable_name
@@ -19,16 +20,17 @@ MAX_CELLS = 2**31
 _SHEET_SAMPLE_ROWS = 60
 
 
-def read_table(path: Path, name: str) -> Table:
+def read_table(path: Path, name: str, columns: Sequence[str] = ()) -> Table:
+    """`columns` are the entries of --columns, which replace any header."""
     match path.suffix.casefold():
         case ".parquet":
-            return next(parquet_pieces(path, name, MAX_CELLS))
+            return next(parquet_pieces(path, name, MAX_CELLS, columns))
         case ".xlsx":
-            return _read_workbook(path, name)
+            return _read_workbook(path, name, columns)
         case ".arff":
-            return read_delimited(_arff_as_csv(read_utf8(path, name)), name)
+            return read_delimited(_arff_as_csv(read_utf8(path, name)), name, columns)
         case _:
-            return read_text_table(read_utf8(path, name), name)
+            return read_text_table(read_utf8(path, name), name, columns)
 
 
 def given_table(given: Any, name: str) -> Table:
@@ -40,10 +42,10 @@ def given_table(given: Any, name: str) -> Table:
     return table_from_frame(given, name)
 
 
-def read_text_table(data: bytes, name: str) -> Table:
+def read_text_table(data: bytes, name: str, columns: Sequence[str] = ()) -> Table:
     if data[:4096].count(b"\0") > 8:
         raise InputError(f"{name} is not a table. Kinetrust reads CSV, TSV, Parquet and xlsx.")
-    return read_delimited(data, name)
+    return read_delimited(data, name, columns)
 
 
 def is_frame(data: object) -> bool:
@@ -56,7 +58,7 @@ def is_frame(data: object) -> bool:
     )
 
 
-def table_from_frame(frame: Any, name: str) -> Table:
+def table_from_frame(frame: Any, name: str, columns: Sequence[str] = ()) -> Table:
     """Take any library's frame. A pandas index with a name, or of times, is a column."""
     import narwhals as nw
 
@@ -64,13 +66,14 @@ def table_from_frame(frame: Any, name: str) -> Table:
     if not nw.dependencies.is_pandas_like_dataframe(frame):
         frame = nw.from_native(frame)
         frame = (frame.collect() if isinstance(frame, nw.LazyFrame) else frame).to_polars()
-        return tidy_table(name, frame, frame.columns, 1)
+        return tidy_table(name, frame, Header(frame.columns).renamed(columns, [], name))
     if frame.index.dtype.kind in "Mm" and frame.index.name is None:
         frame = frame.rename_axis("time")
     if any(level is not None and level not in frame.columns for level in frame.index.names):
         frame = frame.reset_index()
-    columns = [_from_pandas(frame.iloc[:, i]).alias(str(i)) for i in range(frame.shape[1])]
-    return tidy_table(name, pl.DataFrame(columns), [str(column) for column in frame.columns], 1)
+    cells = [_from_pandas(frame.iloc[:, i]).alias(str(i)) for i in range(frame.shape[1])]
+    header = Header([str(column) for column in frame.columns])
+    return tidy_table(name, pl.DataFrame(cells), header.renamed(columns, [], name))
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -86,7 +89,9 @@ def _from_pandas(column: Any) -> pl.Series:
     return pl.Series([None if empty else str(cell) for cell, empty in cells], dtype=pl.String)
 
 
-def parquet_pieces(path: Path, name: str, n_cells: int) -> Iterator[Table]:
+def parquet_pieces(
+    path: Path, name: str, n_cells: int, columns: Sequence[str] = ()
+) -> Iterator[Table]:
     check_file(path, name)
     try:
         # Polars takes only paths that are UTF-8.
@@ -100,14 +105,14 @@ def parquet_pieces(path: Path, name: str, n_cells: int) -> Iterator[Table]:
         size = max(1, n_cells // max(width, 1))
         for first in range(0, max(n_rows, 1), size):
             frame = scan.slice(first, size).collect()
-            yield tidy_table(name, frame, frame.columns, first + 1)
+            yield tidy_table(name, frame, Header(frame.columns, first).renamed(columns, [], name))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(
             f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}"
         ) from None
 
 
-def _read_workbook(path: Path, name: str) -> Table:
+def _read_workbook(path: Path, name: str, columns: Sequence[str]) -> Table:
     """Read the sheet with the most recognisable header, and any others with the same one."""
     import fastexcel
 
@@ -121,7 +126,8 @@ def _read_workbook(path: Path, name: str) -> Table:
                 sheet, header_row=None, skip_rows=0, n_rows=_SHEET_SAMPLE_ROWS, dtypes="string"
             ).to_polars()
             try:
-                header = find_header([[cell or "" for cell in row] for row in top.rows()], name)
+                rows = [[cell or "" for cell in row] for row in top.rows()]
+                header = find_header(rows, name)
                 if header.first_row < top.height:
                     body = workbook.load_sheet(
                         sheet, header_row=None, skip_rows=header.first_row, schema_sample_rows=None
@@ -129,7 +135,8 @@ def _read_workbook(path: Path, name: str) -> Table:
                     body = body.with_columns(
                         map(_time_of_day, body.select(pl.selectors.datetime()))
                     )
-                    sheets[sheet] = tidy_table(name, body, header.names, header.first_row + 1)
+                    header = header.renamed(columns, rows[header.first_row :], name)
+                    sheets[sheet] = tidy_table(name, body, header)
             except EmptyTableError:
                 continue
     except fastexcel.FastExcelError as error:
@@ -146,7 +153,7 @@ def _read_workbook(path: Path, name: str) -> Table:
         return best
     frames = [table.frame.with_columns(sheet=pl.lit(sheet)) for sheet, table in alike.items()]
     lines = pl.concat([pl.Series(table.lines) for table in alike.values()]).to_numpy()
-    return Table(name, pl.concat(frames, how="diagonal_relaxed"), lines)
+    return replace(best, frame=pl.concat(frames, how="diagonal_relaxed"), lines=lines)
 
 
 def _time_of_day(cells: pl.Series) -> pl.Series:

@@ -38,6 +38,10 @@ class Table:
         A point or a comma; empty if the first rows do not show it.
     date_order
         ``dmy`` or ``mdy``, where that is known.
+    has_names
+        Whether a header or the user named the columns. If not, they are `column 1` and so on.
+    rate_hz
+        The sampling rate that a note above the header states.
     """
 
     name: str
@@ -45,6 +49,8 @@ class Table:
     lines: Ints
     decimal_mark: str = ""
     date_order: str = ""
+    has_names: bool = True
+    rate_hz: float | None = None
 
     def __len__(self) -> int:
         return self.frame.height
