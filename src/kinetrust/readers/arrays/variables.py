@@ -19,6 +19,7 @@ from kinetrust.readers.patterns import Pattern, match_files
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import recognise
 from kinetrust.readers.tables.contents import read_rows
+from kinetrust.readers.tables.given_names import given_names
 from kinetrust.readers.tables.header import Header, tidy_table
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
@@ -207,7 +208,7 @@ def _table(
 ) -> Table:
     """Three columns are x, y and z, but a lone matrix is a table without a header."""
     columns: list[Array] = []
-    names: list[str] = []
+    names: list[str | None] = []
     is_lone = sum(array.ndim == 2 or _role(path) != "time" for path, array in arrays.items()) == 1
     n_rows = max(_n_rows(array.shape) for array in arrays.values())
     for path, array in arrays.items():
@@ -225,7 +226,10 @@ def _table(
             names += [f"{leaf}_{axis}{unit}" for axis in AXES]
         else:
             names += ["" if is_lone else f"{leaf} {n + 1}{unit}" for n in range(len(rows))]
-    if rate_hz and not source.options.time and "time" not in map(_role, arrays):
+    if given := source.options.columns:
+        names = [*given_names(given, len(names), source.name)]
+    has_clock = "time" in map(_role, filter(None, [*arrays, *names]))
+    if rate_hz and not source.options.time and not has_clock:
         columns.append(np.arange(n_rows) / rate_hz)
         names.append("time (s)")
     # MATLAB stores whole numbers in the smallest type that holds them, where differences wrap.

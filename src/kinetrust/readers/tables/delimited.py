@@ -93,7 +93,7 @@ def _with_comments_split(
 
     def cells_of(line: str, row: list[str]) -> list[str]:
         for mark in dict.fromkeys([separator, *SEPARATORS]):
-            for text in (line.lstrip("#%/ "), line):
+            for text in (line, line.lstrip("#%/ ")):
                 cells = _split([text], mark)[0]
                 # Any sentence splits at its spaces.
                 if filled_width(cells) == width and (mark != " " or any(map(is_known, cells))):
