@@ -12,6 +12,7 @@ NAMES = [
     "folds",
     "forest",
     "loading",
+    "native_files",
     "whole_run",
     "tree_shap",
     "validation_bias",

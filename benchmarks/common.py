@@ -25,7 +25,7 @@ def timed(work, repeats=3):
     return min(times), result
 
 
-def timed_process(*arguments):
+def timed_process(*arguments, python=sys.executable):
     """Give the seconds, the peak memory in GB and the output of a fresh Python process."""
     # A child starts with its parent's peak, so a small process stands in between.
     launcher = (
@@ -33,7 +33,7 @@ def timed_process(*arguments):
         "subprocess.run(sys.argv[1:], check=True);"
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
+    command = [sys.executable, "-c", launcher, python, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)

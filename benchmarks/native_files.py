@@ -35,7 +35,7 @@ MEASURES = {
 
 
 def write_week(path, hours=168):
-    """Hours of movement and of rest, from a sensor that runs 1% slow and drifts, as real ones do."""
+    """Hours of movement and of rest, from a sensor that runs 1% slow and drifts."""
     rng = np.random.default_rng(0)
     with path.open("wb") as file:
         file.write(cwa_header())

@@ -30,7 +30,8 @@ def cwa_blocks(acc, seconds, gyro=None, *, packed=True, fractions=True, first_nu
     n_blocks = acc.shape[1] // per_block
     acc = acc[:, : n_blocks * per_block]
     fields = "u2 u2 u2 u4 u4 u4 u2 u2 u1 u1 u1 u1 i2 u2 480u1 u2"
-    names = "ax length fraction session number stamp scales temp events battery rate packing row n data sum"
+    names = "ax length fraction session number stamp scales temp events battery rate packing row n"
+    names += " data sum"
     blocks = np.zeros(n_blocks, [*zip(names.split(), fields.split(), strict=True)])
     if packing == 0x30:
         counts = np.rint(acc * 256).astype(np.int32)
@@ -148,7 +149,7 @@ def edf(signals, n_records, notes=None, *, bdf=False, paused=False):
 
 
 def c3d(points, labels, analog=None, *, processor=84, scale=-1.0, more=None):
-    """`points` are (frames, markers, 3) in mm at 100 Hz, and `analog` (frames, samples, channels)."""
+    """`points` are (frames, markers, 3) in mm at 100 Hz; `analog` (frames, samples, channels)."""
     order = ">" if processor == 86 else "<"
 
     def floats(values):

@@ -8,7 +8,6 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 import pytest
-from scipy.io import savemat
 
 import kinetrust as kt
 from kinetrust.cli import main
@@ -95,11 +94,8 @@ def test_a_format_may_be_a_folder_or_its_zip(tmp_path):
 
 
 def test_a_shared_suffix_is_told_apart_by_content(tmp_path):
-    savemat(tmp_path / "emg.mat", {"emg": np.zeros((9, 3))})
-    with pytest.raises(kt.InputError, match=r"emg.mat is a MATLAB file.*save"):
-        kt.load(tmp_path / "emg.mat")
     (tmp_path / "other.bin").write_bytes(b"ELSE")
-    with pytest.raises(kt.InputError, match=r"other.bin is not a logger's file"):
+    with pytest.raises(kt.InputError, match=r"other.bin is a binary file"):
         kt.load(tmp_path / "other.bin")
 
 

@@ -50,6 +50,9 @@ class Reading:
         Use only these columns. `*` matches any text, and `acc_x=Column A` renames one.
     ignore
         Leave out these columns. `*` matches any text.
+    variable
+        In MATLAB or HDF5 files, the array or structure to read, such as `data.walk.acc`. Commas
+        join several; each that fits `*`, or a field such as `{label}`, is a recording.
     spans
         A table of labelled stretches, with start, end and label columns.
     participants
@@ -87,6 +90,7 @@ class Reading:
     columns: Sequence[str] | None = None
     channels: Sequence[str] | None = None
     ignore: Sequence[str] | None = None
+    variable: str | None = None
     spans: PathOrFrame | None = None
     participants: PathOrFrame | None = None
     time_zone: str | None = None

@@ -55,6 +55,10 @@ class Recording:
         The stretches, as (start, stop), that are left out because they repeat other data.
     setup
         Its site and device, and the units and channels of its files.
+    utc_offset_s
+        If `origin_ns` counts in UTC: how far local time is ahead, or NaN if the file does not say.
+    temperature
+        For a device that logs its own: °C at each second from the first sample. It is no channel.
 
     Examples
     --------
@@ -74,6 +78,8 @@ class Recording:
     origin_ns: int | None = None
     copied: tuple[tuple[int, int], ...] = ()
     setup: Setup = field(default_factory=Setup)
+    utc_offset_s: float | None = None
+    temperature: Floats | None = None
 
     @property
     def modality(self) -> Modality:

@@ -14,7 +14,9 @@ from kinetrust.data.recording import Recording
 from kinetrust.data.setup import Setup
 from kinetrust.data.windows import Origin, similar_subject_findings
 from kinetrust.preprocessing.clock import Track, follow_clock, split_missing
+from kinetrust.preprocessing.even_times import EvenTimes
 from kinetrust.preprocessing.gravity import add_gravity
+from kinetrust.preprocessing.grid import Grid, temperature_on_grid, values_on_grid
 from kinetrust.preprocessing.labelling import (
     Stretch,
     count_label_uses,
@@ -25,12 +27,10 @@ from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.ordering import put_in_order
 from kinetrust.preprocessing.quality import check_sensors, with_copies_marked
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording
-from kinetrust.preprocessing.resampling import on_grid, resample
 from kinetrust.preprocessing.selection import Key, only_channels, select_channels
 from kinetrust.preprocessing.skeletons import common_layout, mend_skeleton, shared_joints
 from kinetrust.preprocessing.spelling import merge_spellings
 from kinetrust.preprocessing.tally import Tally
-from kinetrust.preprocessing.turns import is_bearing
 from kinetrust.preprocessing.unit_inference import unify_units
 from kinetrust.preprocessing.unnamed import name_accelerometers
 from kinetrust.runtime.errors import InputError
@@ -149,9 +149,7 @@ def _follow_clocks(raw: RawRecording, tally: Tally) -> _Timed | None:
     # From the middle, one wild timestamp costs the others no precision.
     origin_ns = int(raw.streams[0].times[len(raw.streams[0]) // 2])
     tracks = [follow_clock(stream, origin_ns, raw.name, tally) for stream in raw.streams]
-    each = [
-        [(t.seconds[start], t.seconds[stop - 1]) for start, stop in t.stretches] for t in tracks
-    ]
+    each = [track.extents for track in tracks]
     if not (extents := reduce(_overlap, each)):
         tally.add("recording-skipped", raw.name)
         return None
@@ -183,6 +181,8 @@ def _usual_rate(timed: list[_Timed]) -> float:
     middle = sorted((take.lead for take in timed), key=lambda track: track.rate_hz)[
         (len(timed) - 1) // 2
     ]
+    if isinstance(middle.stream.times, EvenTimes):
+        return float(middle.rate_hz)
     steps = np.diff(middle.seconds[slice(*middle.stretches[0])])
     if middle.rate_hz < 10:
         return float(f"{middle.rate_hz:.2g}")
@@ -225,23 +225,20 @@ def _at_rate(
     table = tuple(channels[key] for key in order)
     row_of = {key: row for row, key in enumerate(order)}
     places = [[row_of[c.key] for c in track.stream.channels] for track in timed.tracks]
-    openings = [track.seconds[[start for start, _ in track.stretches]] for track in timed.tracks]
-    resampled, spill = False, is_spilled(timed.lead.stream.values)
+    lead, first_s = timed.lead.stream, timed.extents[0][0]
+    true_hz = lead.times.measured_hz if isinstance(lead.times, EvenTimes) else None
+    resampled, spill = bool(true_hz), is_spilled(lead.values)
     for start, stop in timed.extents:
-        # A last timestamp that was rounded down still belongs to the grid.
-        grid = start + np.arange(int((stop - start) * rate_hz + 0.1) + 1) / rate_hz
-        samples = allocate((len(order), len(grid)), np.float32, spill=spill)
-        for track, rows, opens in zip(timed.tracks, places, openings, strict=True):
-            stretch = slice(*track.stretches[np.searchsorted(opens, start, side="right") - 1])
-            values, seconds = track.stream.values[:, stretch], track.seconds[stretch]
-            exact = on_grid(seconds, grid, rate_hz)
-            samples[rows] = values[:, exact] if exact else resample(values, seconds, grid, rate_hz)
-            for place, channel in enumerate(track.stream.channels):
-                # From 359 to 0 is one degree, not a sweep through south.
-                if not exact and is_bearing(channel):
-                    unwrapped = np.unwrap(values[place : place + 1], period=360)
-                    samples[rows[place]] = resample(unwrapped, seconds, grid, rate_hz)[0] % 360
+        grid = Grid.covering(start, stop, rate_hz)
+        if places == [[*range(len(order))]] and isinstance(lead.times, EvenTimes):
+            # No other recording shares these values, so they need no copy.
+            samples, exact = values_on_grid(timed.lead, grid)
             resampled |= not exact
+        else:
+            samples = allocate((len(order), grid.n_samples), np.float32, spill=spill)
+            for track, rows in zip(timed.tracks, places, strict=True):
+                samples[rows], exact = values_on_grid(track, grid)
+                resampled |= not exact
         yield Recording(
             name=timed.name,
             subject=timed.subject,
@@ -249,9 +246,11 @@ def _at_rate(
             channels=table,
             rate_hz=rate_hz,
             spans=spans_on_grid(timed.labels, grid, labels),
-            start=round((start - timed.extents[0][0]) * rate_hz),
-            measured_hz=float(timed.lead.rate_hz),
-            origin_ns=timed.origin_ns + round(timed.extents[0][0] * NS_PER_S),
+            start=round((start - first_s) * rate_hz),
+            measured_hz=float(true_hz or timed.lead.rate_hz),
+            origin_ns=timed.origin_ns + round(first_s * NS_PER_S),
             setup=timed.setup,
+            utc_offset_s=lead.utc_offset_s,
+            temperature=temperature_on_grid(lead, grid, timed.origin_ns),
         )
     tally.add("resampled", f"{rate_hz:g} Hz", resampled)

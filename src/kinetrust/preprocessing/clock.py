@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from kinetrust.data.channels import rows_by_source
+from kinetrust.preprocessing.even_times import EvenTimes
 from kinetrust.preprocessing.raw import NS_PER_S, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.runtime.arrays import Floats, Ints, runs
@@ -24,12 +25,14 @@ _JUDGED_ROWS = 2**20
 class Track:
     """A stream with no missing value, timed in seconds that always increase.
 
-    `stretches` are the row ranges without a gap; a lone timestamp makes none.
+    `stretches` are the row ranges without a gap; a lone timestamp makes none. `extents` are
+    the seconds of each one's first and last row. Even times are not spelled out in `seconds`.
     """
 
     stream: Stream
     seconds: Floats
     stretches: list[tuple[int, int]]
+    extents: list[tuple[float, float]]
     rate_hz: float
     n_gaps: int
 
@@ -43,6 +46,9 @@ def longest_step_ns(steps: Ints) -> float:
 
 def split_missing(stream: Stream, name: str, tally: Tally) -> Iterator[Stream]:
     """Give each sensor only the rows in which it has values, as if it had its own file."""
+    if max(_NO_READING) < stream.values.min() <= stream.values.max() < np.inf:
+        yield stream
+        return
     present = np.isfinite(stream.values)
     if np.fmin.reduce(stream.values, axis=None) <= max(_NO_READING):
         some = np.s_[:, :: len(stream) // _JUDGED_ROWS + 1]
@@ -65,10 +71,14 @@ def split_missing(stream: Stream, name: str, tally: Tally) -> Iterator[Stream]:
 
 def follow_clock(stream: Stream, origin_ns: int, name: str, tally: Tally) -> Track:
     """Find a stream's gaps and rate. Rows that share a timestamp are spread up to the next one."""
+    if isinstance(even := stream.times, EvenTimes):
+        ends = (np.column_stack([even.starts, even.stops]) - origin_ns) / NS_PER_S
+        extents = [(start, stop) for start, stop in ends.tolist()]
+        return Track(stream, np.empty(0), even.stretches, extents, even.rate_hz, len(extents) - 1)
     steps = np.diff(stream.times)
     edges = [0, *(np.flatnonzero(steps > longest_step_ns(steps)) + 1).tolist(), len(stream)]
     # Only differences become floats, so nanoseconds since 1970 lose nothing.
-    seconds = allocate(stream.times.shape, float, spill=is_spilled(stream.values))
+    seconds = allocate((len(stream),), float, spill=is_spilled(stream.values))
     np.subtract(stream.times, origin_ns, out=seconds)
     seconds /= NS_PER_S
     stretches = [(a, b) for a, b in pairwise(edges) if seconds[b - 1] > seconds[a]]
@@ -76,8 +86,10 @@ def follow_clock(stream: Stream, origin_ns: int, name: str, tally: Tally) -> Tra
         for start, stop in stretches:
             tally.add("shared-timestamps", name, _spread(seconds[start:stop]))
     n_steps = sum(stop - start - 1 for start, stop in stretches)
-    elapsed = sum(seconds[stop - 1] - seconds[start] for start, stop in stretches)
-    return Track(stream, seconds, stretches, n_steps / elapsed if elapsed else 0, len(edges) - 2)
+    extents = [(seconds[start], seconds[stop - 1]) for start, stop in stretches]
+    elapsed = sum(stop - start for start, stop in extents)
+    rate_hz = n_steps / elapsed if elapsed else 0
+    return Track(stream, seconds, stretches, extents, rate_hz, len(edges) - 2)
 
 
 def _spread(seconds: Floats) -> int:

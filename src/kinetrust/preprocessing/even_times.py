@@ -35,7 +35,7 @@ class EvenTimes:
 
     @classmethod
     def of_blocks(cls, starts: Ints, block_rows: int, rate_hz: float) -> Self:
-        """Join blocks of one size, where each starts within half a sample of its forerunner's end."""
+        """Join blocks of one size, where one starts within half a sample of the last one's end."""
         late = np.diff(starts) * (rate_hz / NS_PER_S) - block_rows
         firsts = np.append(0, np.flatnonzero(np.abs(late) > 0.5) + 1)
         return cls(starts[firsts], np.append(firsts, len(starts)) * block_rows, rate_hz)
@@ -47,7 +47,7 @@ class EvenTimes:
     @property
     def stops(self) -> Ints:
         """The time of the last row of each stretch."""
-        return self.at(self.edges[1:] - 1)
+        return self._at(self.edges[1:] - 1)
 
     @property
     def is_increasing(self) -> bool:
@@ -56,10 +56,15 @@ class EvenTimes:
     def __len__(self) -> int:
         return int(self.edges[-1])
 
-    def at(self, rows: Ints) -> Ints:
+    def _at(self, rows: Ints) -> Ints:
         stretch = np.searchsorted(self.edges, rows, side="right") - 1
         elapsed = np.rint((rows - self.edges[stretch]) * (NS_PER_S / self.rate_hz))
         return self.starts[stretch] + elapsed.astype(np.int64)
+
+    def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, int):
+            return self._at(np.array(range(len(self))[rows]))
+        return np.asarray(self)[rows]
 
     def min(self) -> int:
         return int(self.starts.min())
@@ -74,5 +79,5 @@ class EvenTimes:
         times = allocate((len(self),), dtype or np.int64)
         for first in range(0, len(self), _CHUNK_ROWS):
             rows = np.arange(first, min(first + _CHUNK_ROWS, len(self)))
-            times[first : first + _CHUNK_ROWS] = self.at(rows)
+            times[first : first + _CHUNK_ROWS] = self._at(rows)
         return times

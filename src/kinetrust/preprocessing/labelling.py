@@ -7,8 +7,9 @@ import numpy as np
 
 from kinetrust.data.recording import Span
 from kinetrust.preprocessing.clock import Track
+from kinetrust.preprocessing.grid import Grid
 from kinetrust.preprocessing.raw import NS_PER_S, UNLABELLED, RawRecording
-from kinetrust.runtime.arrays import Floats, runs
+from kinetrust.runtime.arrays import runs
 
 # A labelled stretch in seconds from the recording's origin.
 Stretch = tuple[float, float, str]
@@ -42,17 +43,20 @@ def count_label_uses(stretches: Iterable[list[Stretch]]) -> Counter[str]:
 
 
 def spans_on_grid(
-    stretches: list[Stretch], grid: Floats, names: Mapping[str, str]
+    stretches: list[Stretch], grid: Grid, names: Mapping[str, str]
 ) -> tuple[Span, ...]:
     """A sample that two different labels claim gets neither."""
     # A nudge keeps a sample that lies exactly on an edge from falling to either side by rounding.
-    bounds = np.searchsorted(grid, np.array([stretch[:2] for stretch in stretches]) - 1e-7).tolist()
+    seconds = np.reshape([stretch[:2] for stretch in stretches], (-1, 2)) - grid.start - 1e-7
+    samples = np.ceil(seconds * grid.rate_hz).clip(0, grid.n_samples).astype(int)
+    # Labels are laid on the pieces between edges, which are far fewer than the samples.
+    edges, bounds = np.unique(samples, return_inverse=True)
     classes: dict[str, int] = {}
-    codes = np.full(len(grid), UNLABELLED, dtype=np.int32)
-    for (start, stop), (*_, label) in zip(bounds, stretches, strict=True):
+    codes = np.full(max(len(edges) - 1, 0), UNLABELLED, dtype=np.int32)
+    for (start, stop), (*_, label) in zip(bounds.tolist(), stretches, strict=True):
         if stop > start:
             code, claimed = classes.setdefault(names[label], len(classes)), codes[start:stop]
             claimed[:] = np.where((claimed == UNLABELLED) | (claimed == code), code, _DISPUTED)
     labels, (starts, stops) = list(classes), runs(codes)
-    each = zip(starts.tolist(), stops.tolist(), codes[starts].tolist(), strict=True)
+    each = zip(edges[starts].tolist(), edges[stops].tolist(), codes[starts].tolist(), strict=True)
     return tuple(Span(start, stop, labels[code]) for start, stop, code in each if code >= 0)

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from kinetrust.preprocessing.clock import longest_step_ns
+from kinetrust.preprocessing.even_times import EvenTimes
 from kinetrust.preprocessing.raw import RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.runtime.arrays import Ints, rows_by_code
@@ -33,6 +34,11 @@ def put_in_order(raw: RawRecording, tally: Tally) -> list[RawRecording]:
 
 
 def _ordered_takes(stream: Stream, name: str, tally: Tally) -> list[Stream]:
+    if isinstance(stream.times, EvenTimes):
+        if stream.times.is_increasing:
+            return [stream]
+        # Where the clock runs twice over the same times, they tell no temperature.
+        stream = replace(stream, times=np.asarray(stream.times), temperature=None)
     early, late = stream.times[:-1], stream.times[1:]
     if (n_ahead := np.count_nonzero(late > early)) == len(late):
         return [stream]
@@ -58,7 +64,7 @@ def _ordered_takes(stream: Stream, name: str, tally: Tally) -> list[Stream]:
 def _repeated_rows(stream: Stream) -> Ints:
     """Give the rows that equal an earlier one in time, label and every value."""
     order = np.argsort(stream.times, kind="stable")
-    times = columns_of(stream.times, order)
+    times = columns_of(np.asarray(stream.times), order)
     # Blocks begin where the time changes, so equal rows stay together.
     blocks = np.split(order, np.searchsorted(times, times[_BLOCK_ROWS::_BLOCK_ROWS]))
     return np.concatenate([_repeats_among(stream, rows) for rows in blocks if len(rows)])
@@ -75,7 +81,7 @@ def _repeats_among(stream: Stream, order: Ints) -> Ints:
     return np.delete(suspects, firsts)
 
 
-def _restarts(times: Ints) -> list[int]:
+def _restarts(times: Ints | EvenTimes) -> list[int]:
     """Give the rows from which the clock runs again over time that it has already covered."""
     longest = longest_step_ns(np.ediff1d(np.sort(times)))
     steps = np.diff(times)

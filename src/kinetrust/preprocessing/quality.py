@@ -14,33 +14,62 @@ from kinetrust.data.rounding import find_rounded
 from kinetrust.data.shared_stretches import Shared, find_shared
 from kinetrust.preprocessing.clock import Track
 from kinetrust.preprocessing.tally import Tally
-from kinetrust.runtime.arrays import Bools, runs
+from kinetrust.runtime.arrays import Bools, Floats, runs
+from kinetrust.runtime.spill import rows_of
 
 _FLAT_S = 2.0
 # A channel counts as clipped when this share of its samples is held at its highest or lowest value.
 _CLIPPED_SHARE = 0.002
 _FEWEST_CLIPPED = 5
 _MOST_ALIKE = 20
+_CHUNK_ROWS = 2**16
 
 
 def check_sensors(track: Track, name: str, tally: Tally) -> None:
     values, channels = track.stream.values, track.stream.channels
-    held = values[:, 1:] == values[:, :-1]
-    n_held = np.count_nonzero(held, axis=1)
     for source, rows in rows_by_source(channels).items():
-        if not channels[rows[0]].axis:
+        if not channels[rows[0]].axis or values.shape[1] < 2:
             continue
-        if n_held[rows].min() >= _FLAT_S * track.rate_hz:
-            tally.add("flat", f"{name} ({source})", _seconds_flat(held[rows].all(axis=0), track))
-        for row in rows:
-            # A channel that mostly stands still is coarse or flat, not clipped.
-            if _FEWEST_CLIPPED <= n_held[row] < 0.8 * held.shape[1]:
-                size = np.abs(values[row, 1:])
-                stuck = int(np.count_nonzero(held[row] & (size == size.max())))
-                enough = max(_FEWEST_CLIPPED, _CLIPPED_SHARE * len(size))
-                # At rest, gravity's axis sits near its largest value too, but hardly moves.
-                if stuck >= enough and np.ptp(values[row]) > 0.25 * size.max():
-                    tally.add("clipped", f"{name} ({source})", stuck)
+        # Parts that fit the processor's cache, each with the last sample of the one before.
+        sensor, firsts = rows_of(values, rows), range(0, values.shape[1] - 1, _CHUNK_ROWS)
+        parts = [sensor[:, first : first + _CHUNK_ROWS + 1] for first in firsts]
+        n_held, lows, highs, may_be_flat = map(
+            np.array, zip(*(_survey(part, track.rate_hz) for part in parts), strict=True)
+        )
+        if may_be_flat.any():
+            still = np.hstack([_held(part).all(axis=0) for part in parts])
+            tally.add("flat", f"{name} ({source})", _seconds_flat(still, track))
+        n_steps, peaks = values.shape[1] - 1, np.maximum(highs, -lows)
+        for axis, peak in enumerate(peaks.max(axis=0)):
+            # A channel that mostly stands still is coarse or flat, not clipped. At rest, gravity's
+            # axis sits near its largest value too, but hardly moves.
+            moves = highs[:, axis].max() - lows[:, axis].min() > 0.25 * peak
+            if moves and _FEWEST_CLIPPED <= n_held[:, axis].sum() < 0.8 * n_steps:
+                reaching = (parts[i][axis] for i in np.flatnonzero(peaks[:, axis] == peak))
+                stuck = sum(
+                    int(np.count_nonzero(_held(part) & (np.abs(part[1:]) == peak)))
+                    for part in reaching
+                )
+                tally.add("clipped", f"{name} ({source})", stuck * is_clipped(stuck, n_steps))
+
+
+def is_clipped(n_at_limit: int, n_samples: int) -> bool:
+    return n_at_limit >= max(_FEWEST_CLIPPED, _CLIPPED_SHARE * n_samples)
+
+
+def _held(values: Floats) -> Bools:
+    return values[..., 1:] == values[..., :-1]
+
+
+def _survey(part: Floats, rate_hz: float) -> tuple[list[int], Floats, Floats, bool]:
+    """Give each axis's repeats, lowest and highest value, and whether the sensor may be flat."""
+    held = _held(part)
+    n_held = [int(np.count_nonzero(axis)) for axis in held]
+    # Wherever a flat stretch lies, it covers a whole piece of a quarter of its length.
+    size = max(1, int(_FLAT_S * rate_hz / 4))
+    pieces = held[:, : held.shape[1] // size * size].reshape(len(held), -1, size)
+    may_be_flat = min(n_held) >= size and bool(np.all(pieces.all(axis=0), axis=1).any())
+    return n_held, part[:, 1:].min(axis=1), part[:, 1:].max(axis=1), may_be_flat
 
 
 def _seconds_flat(held: Bools, track: Track) -> float:

@@ -10,14 +10,23 @@ from kinetrust.data.channels import Channel
 from kinetrust.data.layout import Layout
 from kinetrust.data.setup import Setup
 from kinetrust.data.spelling import spelling_key
+from kinetrust.preprocessing.even_times import NS_PER_S as NS_PER_S
+from kinetrust.preprocessing.even_times import EvenTimes
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.spill import columns_of, is_spilled, rows_of, spilled
 
-NS_PER_S = 1_000_000_000
 NS_PER_DAY = 86_400 * NS_PER_S
 UNLABELLED = -1
 # A clock between these counts from 1970; any other counts from its own start.
 DATED_NS = (10**18, 25 * 10**17)
+
+
+@dataclass(frozen=True, eq=False)
+class Temperature:
+    """A device's own temperature, at times on the clock of its samples."""
+
+    times: Ints
+    celsius: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +38,7 @@ class Stream:
     values
         Shaped (channels, rows), with NaN where a value is missing.
     times
-        Whole nanoseconds, in the order of the file.
+        Whole nanoseconds, in the order of the file. `np.asarray` spells out even ones.
     labels
         Each row's place in `classes`, or `UNLABELLED`.
     ns_per_tick
@@ -40,24 +49,32 @@ class Stream:
 
     channels: tuple[Channel, ...]
     values: Floats
-    times: Ints
+    times: Ints | EvenTimes
     labels: Ints | None = None
     classes: tuple[str, ...] = ()
     ns_per_tick: float = NS_PER_S
     layout: Layout | None = None
     utc_offset_s: float | None = None
+    temperature: Temperature | None = None
 
     def __len__(self) -> int:
         return len(self.times)
 
     def rows(self, which: Ints | Bools | slice) -> Self:
         labels = None if self.labels is None else columns_of(self.labels, which)
-        values, times = columns_of(self.values, which), columns_of(self.times, which)
+        values, times = columns_of(self.values, which), columns_of(np.asarray(self.times), which)
         return replace(self, values=values, times=times, labels=labels)
 
     def spilled(self) -> Self:
         labels = None if self.labels is None else spilled(self.labels)
-        return replace(self, values=spilled(self.values), times=spilled(self.times), labels=labels)
+        times = self.times if isinstance(self.times, EvenTimes) else spilled(self.times)
+        return replace(self, values=spilled(self.values), times=times, labels=labels)
+
+    def shifted(self, ns: int) -> Self:
+        temperature = self.temperature and replace(
+            self.temperature, times=self.temperature.times + ns
+        )
+        return replace(self, times=self.times + ns, temperature=temperature)
 
     def only(self, places: list[int]) -> Self:
         if len(places) == len(self.channels):
@@ -112,7 +129,7 @@ class RawRecording:
         }
 
     def shifted(self, ns: int) -> Self:
-        return replace(self, streams=tuple(replace(s, times=s.times + ns) for s in self.streams))
+        return replace(self, streams=tuple(stream.shifted(ns) for stream in self.streams))
 
     def spilled(self) -> Self:
         """Give the same with its samples in temporary files."""
@@ -134,7 +151,7 @@ def join_streams(parts: Sequence[Stream]) -> Stream:
     return replace(
         parts[0],
         values=join(*(part.values for part in parts)),
-        times=join(*(part.times for part in parts)),
+        times=join(*(np.asarray(part.times) for part in parts)),
         labels=join(*labels) if labels else None,
         classes=classes,
     )

@@ -6,7 +6,7 @@ from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.spill import allocate, is_spilled
 
 # Times within this share of a step of the grid are taken to be on it: rounded, not uneven.
-_ON_GRID = 0.12
+ON_GRID = 0.12
 # A signal is low-passed first when it is this much faster than the grid.
 _FASTER = 1.02
 # The low-pass keeps this share of the new Nyquist frequency, and reaches this many steps each way.
@@ -17,12 +17,17 @@ _BLOCK_VALUES = 2**18
 
 def on_grid(seconds: Floats, grid: Floats, rate_hz: float) -> slice | None:
     """Give the rows that already lie on the grid, if there are such."""
-    first = int(np.searchsorted(seconds, grid[0] - _ON_GRID / rate_hz))
+    first = int(np.searchsorted(seconds, grid[0] - ON_GRID / rate_hz))
     rows = slice(first, first + len(grid))
     if len(seconds[rows]) != len(grid):
         return None
     errors = seconds[rows] - grid
-    return rows if max(errors.max(), -errors.min()) < _ON_GRID / rate_hz else None
+    return rows if max(errors.max(), -errors.min()) < ON_GRID / rate_hz else None
+
+
+def rows_reached(ratio: float) -> int:
+    """Give how many rows on each side bear on a value, if there are `ratio` rows to a step."""
+    return int(np.ceil(_REACH * ratio)) + 3
 
 
 def resample(values: Floats, seconds: Floats, grid: Floats, rate_hz: float) -> Floats:
@@ -35,7 +40,7 @@ def resample(values: Floats, seconds: Floats, grid: Floats, rate_hz: float) -> F
         at, signal, times = grid[first : first + size], values, seconds
         if ratio > _FASTER:
             # The filter needs evenly spaced rows, and some of them beyond the block.
-            reach = int(np.ceil(_REACH * ratio)) + 3
+            reach = rows_reached(ratio)
             low, high = ((at[[0, -1]] - seconds[0]) / step).astype(int)
             times = seconds[0] + step * np.arange(
                 max(0, low - reach), min(len(seconds), high + reach)

@@ -44,6 +44,31 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "Left out {n} that too many recordings lack, in all or of one class: {where}. To skip "
         "those recordings instead, name every channel to use with --channels.",
     ),
+    "damaged-blocks": (
+        "warning",
+        "damaged block",
+        "Left out {n} in {where}; the rest was read. If the device still holds the recording, "
+        "download it again.",
+    ),
+    "file-cut-short": (
+        "warning",
+        "file",
+        "Read what there is of {n} with less data than the header announces: {where}. Check that "
+        "the copy is whole.",
+    ),
+    "length-unit-unknown": (
+        "warning",
+        "file",
+        "Left the coordinates of {n} as they are, since the header gives no known unit: {where}. "
+        "Check that all files share one.",
+    ),
+    "idle-sleep": (
+        "info",
+        "second",
+        "Repeated the last sample through {n} in which the device lay still and slept, as ActiLife "
+        "does, in {where}.",
+    ),
+    "signals-not-read": ("info", "file", "Left other signals unread in {n}: {where}."),
     "empty-file": ("warning", "file", "Skipped {n} without data: {where}."),
     "spans-unused": (
         "warning",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kinetrust.preprocessing.model_input import is_timeline
 from kinetrust.preprocessing.tally import Tally
-from kinetrust.readers.files import is_zip, list_files
+from kinetrust.readers.files import is_table, is_zip, list_files
 from kinetrust.readers.many_files import read_sources
 from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern, what_it_reads
 from kinetrust.readers.registry import find_reader, is_readable, readers_for
@@ -49,7 +49,7 @@ def _matching(study: Source, files: list[str], pattern: Pattern) -> list[Source]
         folder, names = _inside(folder, names, inner)
     if not sources:
         problem = f"No file in {study.name} fits the pattern {pattern.text!r}."
-        if readable := [*filter(is_readable, files)]:
+        if readable := [file for file in files if _is_data(study, file)]:
             suggestion = _quoted(suggest_pattern(readable))
             problem += f" Its files look like {readable[0]}; try --pattern {suggestion}"
         raise InputError(problem)
@@ -57,8 +57,8 @@ def _matching(study: Source, files: list[str], pattern: Pattern) -> list[Source]
     for name in map(readable_name, names):
         if (
             name not in matched
-            and _is_data(name)
             and not matched & {parent.as_posix() for parent in Path(name).parents}
+            and _is_data(folder, name)
         ):
             study.tally.add("file-not-read", name)
     return sources
@@ -71,7 +71,7 @@ def _unaided(study: Source, files: list[str]) -> list[Source]:
         (study, files), prefix = _inside(study, files, inner), f"{inner}/"
     if find_reader(study):
         return [replace(study, is_study=False)]
-    readable = [*filter(_is_data, files)]
+    readable = _without_originals([file for file in files if _is_data(study, file)])
     manifests = [f for f in readable if Path(f).stem.casefold() == "manifest" and "/" not in f]
     if len(chosen := manifests or readable) == 1 and not is_zip(chosen[0]):
         path = study.path / chosen[0]
@@ -80,15 +80,18 @@ def _unaided(study: Source, files: list[str]) -> list[Source]:
     exports = sorted(name for name in parents if find_reader(study.file(name)))
     if readable or exports:
         return _several(study, readable or files, exports, prefix)
-    if recognised := next((file for file in files if _is_refused(file)), ""):
+    if recognised := next((file for file in files if _is_refused(study, file)), ""):
         # Reading it tells how to export it.
         return [study.file(recognised)]
-    raise InputError(f"{study.name} holds no table (CSV, TSV, Parquet or xlsx). Check the path.")
+    raise InputError(
+        f"{study.name} holds no table (CSV, TSV, Parquet or xlsx), and no file of a known "
+        "device. Check the path."
+    )
 
 
 def _several(study: Source, files: list[str], exports: list[str], prefix: str) -> list[Source]:
     """`exports` are the folders that are one recording each."""
-    sources = [study.file(file) for file in files if is_readable(file)]
+    sources = [study.file(file) for file in files if _is_data(study, file)]
     if sources and _names_subjects(sources[0]) and _names_subjects(sources[-1]):
         return sources
     # A model needs neither subjects nor labels, so each file or export is simply a recording.
@@ -129,12 +132,22 @@ def _inside(folder: Source, files: list[str], inner: str) -> tuple[Source, list[
     return replace(folder, path=folder.path / inner), [file.partition("/")[2] for file in files]
 
 
-def _is_data(file: str) -> bool:
-    return is_readable(file) and not _is_note(file)
+def _is_data(folder: Source, file: str) -> bool:
+    return is_readable(file) and not _is_note(file) and not _is_refused(folder, file)
 
 
-def _is_refused(file: str) -> bool:
-    return bool(readers_for(file)) and not is_readable(file)
+def _is_refused(folder: Source, file: str) -> bool:
+    """Some suffixes, such as `.bin` and `.json`, hold data only in some files."""
+    if is_table(file) or not readers_for(file) or not (folder.path / file).is_file():
+        return False
+    reader = find_reader(folder.file(file))
+    return not reader or not reader.read
+
+
+def _without_originals(files: list[str]) -> list[str]:
+    """A device's file beside its export as a table is the same recording."""
+    exported = {file.rpartition(".")[0] for file in files if is_table(file)}
+    return [file for file in files if is_table(file) or file.rpartition(".")[0] not in exported]
 
 
 def _is_note(file: str) -> bool:

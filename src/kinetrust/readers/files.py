@@ -1,9 +1,11 @@
 """Files, folders and zips, within stated limits."""
 
 import errno
+import gzip
 import json
 import os
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -101,17 +103,44 @@ def locate(path: Path) -> Path:
     return next(alike, parent / path.name)
 
 
+def most_unpacked_bytes(path: Path) -> int:
+    believable = max(_ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * path.stat().st_size)
+    return min(MAX_UNPACKED_BYTES, believable)
+
+
+@contextmanager
+def gunzipped(path: Path, name: str) -> Iterator[Path]:
+    """Give a gzipped file's content in a temporary one."""
+    with scratch_folder() as scratch:
+        room, plain = most_unpacked_bytes(path), scratch / without_gzip(path.name)
+        try:
+            with gzip.open(path) as packed, plain.open("wb") as file:
+                while room >= 0 and (chunk := packed.read(2**22)):
+                    room -= file.write(chunk)
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{name} cannot be unpacked: {error}.") from None
+        if room < 0:
+            raise InputError(
+                f"{name} unpacks to over {MAX_PACKING_RATIO} times its size, or over "
+                f"{MAX_UNPACKED_BYTES // 2**30} GB. If you trust it, unpack it yourself."
+            )
+        yield plain
+
+
+def without_gzip(name: str) -> str:
+    return name[:-3] if name.casefold().endswith(".gz") else name
+
+
 @contextmanager
 def open_zip(path: Path, name: str) -> Iterator[zipfile.ZipFile]:
     """Open a zip, refusing one that would unpack to an unreasonable size."""
     try:
         archive = zipfile.ZipFile(path)
-    except (zipfile.BadZipFile, NotImplementedError) as error:
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
         raise InputError(f"{name} is damaged, or is not what its name says: {error}.") from None
     with archive:
         size = sum(member.file_size for member in archive.infolist())
-        believable = max(_ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * path.stat().st_size)
-        if size > min(MAX_UNPACKED_BYTES, believable) or len(archive.infolist()) > MAX_FILES:
+        if size > most_unpacked_bytes(path) or len(archive.infolist()) > MAX_FILES:
             raise InputError(
                 f"{name} unpacks to {size / 2**30:.2g} GB in {len(archive.infolist()):,} files. "
                 f"The limits are {MAX_UNPACKED_BYTES // 2**30} GB, {MAX_PACKING_RATIO} times the "

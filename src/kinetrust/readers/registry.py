@@ -4,17 +4,34 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
 from kinetrust.preprocessing.raw import RawRecording
+from kinetrust.readers.arrays.containers import is_hdf5, read_hdf5, read_mat
 from kinetrust.readers.devices import apps, wisdm
 from kinetrust.readers.devices.actigraph import is_actigraph, read_actigraph
+from kinetrust.readers.devices.cwa import read_cwa
+from kinetrust.readers.devices.edf import is_edf, read_edf
+from kinetrust.readers.devices.edge_impulse import is_edge_impulse, read_edge_impulse
+from kinetrust.readers.devices.geneactiv import is_geneactiv, read_geneactiv
+from kinetrust.readers.devices.gt3x import read_gt3x
 from kinetrust.readers.devices.shoaib import is_shoaib, read_shoaib
-from kinetrust.readers.files import TABLE_SUFFIXES, TEXT_SUFFIXES, as_folder, check_file, is_zip
-from kinetrust.readers.mocap import kinect
+from kinetrust.readers.files import (
+    TABLE_SUFFIXES,
+    TEXT_SUFFIXES,
+    as_folder,
+    check_file,
+    gunzipped,
+    is_zip,
+    without_gzip,
+)
+from kinetrust.readers.mocap import kinect, opensim
+from kinetrust.readers.mocap.bvh import read_bvh
+from kinetrust.readers.mocap.c3d import read_c3d
 from kinetrust.readers.mocap.openpose import is_openpose, read_openpose
 from kinetrust.readers.mocap.pose_table import is_deeplabcut, read_deeplabcut
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.batched_csv import read_small_files
 from kinetrust.readers.tables.contents import read_table_file
 from kinetrust.readers.tables.table import Table
+from kinetrust.readers.unread import UNREAD
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 
@@ -83,6 +100,12 @@ class Reader:
         object.__setattr__(self, "suffixes", tuple(end.casefold() for end in suffixes))
 
 
+def _read_gzip(source: Source) -> Iterator[RawRecording | Table]:
+    with gunzipped(source.path, source.name) as path:
+        plain = replace(source, path=path)
+        yield from read_source(plain, find_reader(plain))
+
+
 # The first that fits a file reads it, so one that sniffs comes before one that takes the rest.
 _READERS = [
     Reader("a Sensor Logger export", [FOLDER], apps.read_logger, sniff=apps.is_logger),
@@ -90,13 +113,24 @@ _READERS = [
     Reader("a folder of OpenPose frames", [FOLDER], read_openpose, sniff=is_openpose),
     Reader("WISDM's folder", [FOLDER], wisdm.read_folder, sniff=wisdm.is_folder),
     Reader("an NTU RGB+D skeleton", [".skeleton"], kinect.read_ntu),
-    Reader("a UTD-MHAD skeleton", [".mat"], kinect.read_utd_mhad, sniff=kinect.is_utd_mhad),
+    Reader("an Axivity CWA file", [".cwa"], read_cwa),
+    Reader("a GENEActiv file", [".bin"], read_geneactiv, sniff=is_geneactiv),
+    Reader("an ActiGraph GT3X file", [".gt3x"], read_gt3x),
+    Reader("an EDF or BDF file", [".edf", ".bdf"], read_edf, sniff=is_edf),
+    Reader("a C3D file", [".c3d"], read_c3d),
+    Reader("a TRC file", [".trc", *TEXT_SUFFIXES], opensim.read_trc, sniff=opensim.is_trc),
+    Reader("an OpenSim motion", [".mot", ".sto"], opensim.read_storage),
+    Reader("a BVH file", [".bvh"], read_bvh),
+    Reader("an HDF5 file", [".h5", ".hdf5", ".hdf", ".mat"], read_hdf5, sniff=is_hdf5),
+    Reader("a MATLAB file", [".mat"], read_mat),
+    Reader("an Edge Impulse sample", [".json"], read_edge_impulse, sniff=is_edge_impulse),
+    *(Reader(name, suffixes.split(), advice=advice) for name, suffixes, advice in UNREAD),
+    Reader("a gzipped file", [".gz"], _read_gzip),
     Reader(
-        "a MATLAB file without UTD-MHAD's `d_skel`",
-        [".mat"],
-        advice="In MATLAB, save its samples as CSV with writetable.",
+        "JSON",
+        [".json"],
+        advice="For OpenPose, name the folder that holds a clip's frames. Save other data as CSV.",
     ),
-    Reader("JSON", [".json"], advice="For OpenPose, name the folder that holds a clip's frames."),
     Reader(
         "one file of a Sensor Logger export, which needs its others to be read rightly",
         [".csv"],
@@ -145,7 +179,7 @@ def readers_for(name: str) -> list[Reader]:
 
 
 def is_readable(name: str) -> bool:
-    return is_zip(name) or any(reader.read for reader in readers_for(name))
+    return is_zip(name) or any(reader.read for reader in readers_for(without_gzip(name)))
 
 
 def find_reader(source: Source) -> Reader | None:

@@ -108,7 +108,7 @@ class Source:
         n_bytes = 0
         for block in blocks:
             if block.channels and len(block):
-                n_bytes += block.values.nbytes + block.times.nbytes
+                n_bytes += block.values.nbytes + 8 * len(block)
                 is_large = n_bytes >= spill.LARGE_BYTES
                 parts.setdefault(block.channels, []).append(block.spilled() if is_large else block)
         if not parts:

@@ -27,7 +27,7 @@ UNREAD = [
     (
         "a Garmin FIT activity",
         ".fit",
-        "Convert it with the FIT SDK's FitCSVTool. It has raw acceleration only if an app logged it.",
+        "Convert it with the FIT SDK's FitCSVTool. It has raw motion only if an app logged it.",
     ),
     (
         "a GPS track",
@@ -48,7 +48,7 @@ UNREAD = [
     (
         "a Lab Streaming Layer recording",
         ".xdf .xdfz",
-        "Load it with pyxdf or MATLAB's load_xdf, and save the motion stream as CSV with its times.",
+        "Load it with pyxdf or MATLAB's load_xdf, and save the motion stream as CSV.",
     ),
     ("an Xsens MVN recording", ".mvn .mvnx", "Export it from MVN Analyze as BVH or C3D."),
     (
@@ -121,7 +121,7 @@ UNREAD = [
     (
         "a binary file, and not GENEActiv's",
         ".bin",
-        f"{_TO_CSV} its maker's software, such as Consensys for Shimmer or DataManager for movisens.",
+        f"{_TO_CSV} its maker's software, such as Consensys for Shimmer.",
     ),
     (
         "not in the European Data Format",

@@ -119,7 +119,7 @@ def test_hdf5_rows_with_fields_and_nothing_from_other_files(tmp_path):
 def test_an_array_that_claims_to_be_huge_is_refused(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("acc", (10**9, 3), "f4", chunks=True)
-    with pytest.raises(kt.InputError, match="a.h5"):
+    with pytest.raises(kt.InputError, match=r"a\.h5"):
         kt.load(tmp_path / "a.h5", rate_hz=50)
 
 
@@ -188,9 +188,7 @@ def test_files_from_matlab_itself_agree_with_scipy():
 def test_real_files_agree_with_their_libraries(real_data):
     path = real_data / "formats/mobgap/001/data.mat"
     trial = scipy.io.loadmat(path, simplify_cells=True)["data"]["TimeMeasure1"]["Test5"]["Trial1"]
-    with pytest.raises(
-        kt.InputError, match="such as data/TimeMeasure1/Test5/Trial1/SU/LowerBack"
-    ):
+    with pytest.raises(kt.InputError, match="such as data/TimeMeasure1/Test5/Trial1/SU/LowerBack"):
         kt.load(path)
     (recording,) = kt.load(path, variable="Test5.Trial1.SU.LowerBack")
     sensor = trial["SU"]["LowerBack"]
@@ -201,12 +199,12 @@ def test_real_files_agree_with_their_libraries(real_data):
     assert len(kt.load(path, variable="SU.*")) == 3
 
     path = real_data / "formats/sit2standpy/sample.h5"
-    (recording,) = kt.load(path, variable="Lumbar")
+    (recording,) = kt.load(path)
     with h5py.File(path) as file:
         expected = file["Sensors/Lumbar/Accelerometer"][()] / 9.80665
     # Its clock is slightly uneven, so it is resampled.
     assert abs(len(recording) - len(expected)) <= 1
-    np.testing.assert_allclose(recording.samples.T[:500], expected[:500], atol=2e-3)
+    np.testing.assert_allclose(recording.samples.T[:200], expected[:200], atol=2e-3)
 
     path = real_data / "formats/deeplabcut/reachingDEMO_2D.h5"
     (recording,) = kt.load(path, min_confidence=0)

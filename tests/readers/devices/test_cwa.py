@@ -50,7 +50,7 @@ def test_an_ax6_gives_rotation_in_radians(write):
     assert [c.unit for c in recording.channels] == ["g"] * 3 + ["rad/s"] * 3
     assert error(recording) < 0.001
     np.testing.assert_allclose(recording.samples[3:], np.radians(500 * sway(times, 0.5)), atol=3e-3)
-    assert [c.name for c in kt.load(path, ignore=["acc*"])[0].channels][0] == "gyro_x"
+    assert kt.load(path, ignore=["acc*"])[0].channels[0].name == "gyro_x"
 
 
 def test_large_values_use_the_exponent_and_clipping_is_found(write):

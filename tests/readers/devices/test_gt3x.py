@@ -55,7 +55,7 @@ def test_idle_sleep_is_filled_and_another_absence_is_a_gap(write):
     records[3:3] = [gt3x_record(3, 3, b"\x08"), gt3x_record(3, 20, b"\x09")]
     data = load(write, [*records, gt3x_record(3, 44, b"\x08")], stop_s=50)
     assert [(part.start, len(part)) for part in data] == [(0, 23 * 30), (40 * 30, 10 * 30)]
-    assert (data[0].samples[:, 89:600].T == COUNTS[:, 89] / 256).all()
+    assert (COUNTS[:, 89] / 256 == data[0].samples[:, 89:600].T).all()
     assert "23 seconds" in findings(data)["idle-sleep"]
 
 
@@ -71,7 +71,7 @@ def test_a_damaged_record_costs_only_itself(write, place):
 
 def test_what_is_not_read_is_named(write):
     assert "IMU" in findings(load(write, [*RECORDS, gt3x_record(25, 9, b"12")]))["signals-not-read"]
-    with pytest.raises(kt.InputError, match="no raw acceleration.*raw CSV"):
+    with pytest.raises(kt.InputError, match=r"no raw acceleration.*raw CSV"):
         load(write, [gt3x_record(27, 0, bytes(135))])
     members = {"log.bin": RECORDS[0], "calibration.json": '{"isCalibrated": false}'}
     with pytest.raises(kt.InputError, match="uncalibrated"):

@@ -1,4 +1,4 @@
-"""What is read from HDF5 files. These functions run `isolated`, since damage can crash the library."""
+"""Reads HDF5 files. These functions run `isolated`, since damage can crash the library."""
 
 import pickletools
 from collections.abc import Iterator, Sequence

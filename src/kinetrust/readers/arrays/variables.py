@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -28,6 +29,8 @@ from kinetrust.runtime.text import count, listing
 Array = NDArray[Any]
 Load = Callable[[Sequence[str]], Mapping[str, Array]]
 _Shapes = Mapping[str, tuple[int, ...]]
+# The paths of arrays that belong together, by their parent and their length or name.
+_Groups = dict[tuple[str, int | str], list[str]]
 # Fewer rows than this are settings or results, not a signal.
 _FEWEST_ROWS = 16
 _UTD_MHAD = "d_skel"
@@ -76,9 +79,9 @@ def _n_rows(shape: tuple[int, ...]) -> int:
     return max(shape, default=1)
 
 
-def _signals(shapes: _Shapes) -> dict[tuple[str, int | str], list[str]]:
+def _signals(shapes: _Shapes) -> _Groups:
     """Group the arrays that lie side by side and have one length. A cube stands alone."""
-    groups: dict[tuple[str, int | str], list[str]] = {}
+    groups: _Groups = {}
     for path, shape in shapes.items():
         parent, _, leaf = path.rpartition("/")
         if _n_rows(shape) >= _FEWEST_ROWS and min(shape):
@@ -88,36 +91,43 @@ def _signals(shapes: _Shapes) -> dict[tuple[str, int | str], list[str]]:
 
 
 def _only_part(source: Source, shapes: _Shapes) -> list[tuple[Source, list[str]]]:
-    groups = [*_signals(shapes).values()]
-    if [_UTD_MHAD] in groups:
+    groups = _signals(shapes)
+    if [_UTD_MHAD] in groups.values():
         return [(source, [_UTD_MHAD])]
-    if len(groups) != 1:
-        raise _choice_needed(source, shapes, f"holds {count(len(groups), 'signal')}")
-    return [(source, groups[0])]
+    if len(likely := _likely_signals(groups, shapes)) != 1:
+        raise _choice_needed(source, shapes, f"holds {count(len(likely), 'signal')}")
+    others = f"{source.name} (other arrays, which --variable names)"
+    source.tally.add("signals-not-read", others, len(groups) > 1)
+    return [(source, paths) for paths in likely.values()]
+
+
+def _likely_signals(groups: _Groups, shapes: _Shapes) -> _Groups:
+    """Beside a motion sensor's three axes, other arrays are likely to be results."""
+
+    def is_sensor(path: str) -> bool:
+        quantity = describe_channel(f"{path.rpartition('/')[2]} x").quantity
+        return bool(quantity) and len(AXES) in shapes[path]
+
+    return {key: paths for key, paths in groups.items() if any(map(is_sensor, paths))} or groups
 
 
 def _choice_needed(source: Source, shapes: _Shapes, problem: str) -> InputError:
-    def has_sensor(paths: list[str]) -> bool:
-        return any(describe_channel(f"{path.rpartition('/')[2]} x").quantity for path in paths)
-
     groups = _signals(shapes)
     if not groups:
         return InputError(
             f"{source.name} has no numeric array of {_FEWEST_ROWS} or more rows. MATLAB's tables "
             "and objects are not read: save them as CSV with `writetable`."
         )
-    names, described = [], []
-    for (parent, _), paths in sorted(groups.items(), key=lambda group: not has_sensor(group[1])):
-        is_whole = parent and paths[1:] and sum(key[0] == parent for key in groups) == 1
-        names.append(parent if is_whole else ",".join(paths))
+    n_beside = Counter(parent for parent, _ in groups)
+    sizes = {}
+    for (parent, _), paths in _likely_signals(groups, shapes).items():
+        name = parent if parent and paths[1:] and n_beside[parent] == 1 else ",".join(paths)
         leaves = listing((path.rpartition("/")[2] for path in paths), most=4)
-        size = f"{_n_rows(shapes[paths[0]]):,} rows of {leaves}"
-        described.append(
-            f"{names[-1]} ({size if paths[1:] else ' × '.join(map(str, shapes[paths[0]]))})"
-        )
+        sizes[name] = f"{_n_rows(shapes[paths[0]]):,} rows of {leaves}"
+    described = listing((f"{name} ({size})" for name, size in sizes.items()), most=8)
     return InputError(
-        f"{source.name} {problem}. It has {listing(described, most=8)}. Name one with --variable, "
-        f"such as {shlex.quote(names[0])}; with `*` in the name, each that fits is a recording."
+        f"{source.name} {problem}. It has {described}. Name one with --variable, such as "
+        f"{shlex.quote(next(iter(sizes)))}; with `*` in the name, each that fits is a recording."
     )
 
 
@@ -157,7 +167,7 @@ def _named_parts(source: Source, shapes: _Shapes) -> list[tuple[Source, list[str
 def _signal_at(node: str, shapes: _Shapes, children: Mapping[str, list[str]]) -> list[str]:
     """Give an array itself, or the largest group of arrays within a structure."""
     if node in shapes:
-        return [node] if shapes[node] and min(shapes[node]) else []
+        return [node] if shapes[node] and all(shapes[node]) else []
     groups = _signals({path: shapes[path] for path in children.get(node, [])})
     return max(groups.values(), key=lambda g: sum(math.prod(shapes[p]) for p in g), default=[])
 

@@ -7,21 +7,18 @@ those ties, a few blocks at a time.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kinetrust.data.channels import AXES, describe_channels
-from kinetrust.data.units import STANDARD_UNITS
 from kinetrust.preprocessing.even_times import NS_PER_S, EvenTimes
+from kinetrust.preprocessing.quality import is_clipped
 from kinetrust.preprocessing.raw import RawRecording, Stream, Temperature
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.named_channels import as_chosen, sensor_channels
 from kinetrust.readers.source import Source
-from kinetrust.preprocessing.quality import is_clipped
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
@@ -150,7 +147,7 @@ def _read_headers(path: Path, name: str, tally: Tally) -> tuple[_Headers, Ints, 
     # Unwritten blocks may follow the last one.
     n_used = np.flatnonzero((headers["mark"] != 0) & (headers["mark"] != 2**32 - 1))[-1] + 1
     n_damaged = np.count_nonzero(~sound[_FILE_HEADER_BLOCKS:n_used]) + bool(spare)
-    tally.add("damaged-blocks", name, n_damaged)
+    tally.add("damaged-blocks", name, int(n_damaged))
     return headers, stamps, sound
 
 
@@ -168,7 +165,7 @@ def _timestamps(headers: _Headers) -> tuple[Ints, Bools]:
 
 
 def _fractions(headers: _Headers) -> Ints:
-    """Give 32,768ths of a second. Old firmware has the device's number there, without the top bit."""
+    """Give 32,768ths of a second. Without the top bit, the field is the device's number."""
     return np.maximum(headers["fraction"].astype(np.int64) - 0x8000, 0)
 
 

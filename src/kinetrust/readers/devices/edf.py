@@ -88,7 +88,7 @@ def read_edf(source: Source) -> Iterator[RawRecording]:
         if notes:
             texts += map(bytes, np.hstack([records[:, place] for place in notes]))
     starts, sound = _record_starts(header, texts)
-    source.tally.add("damaged-blocks", source.name, np.count_nonzero(~sound))
+    source.tally.add("damaged-blocks", source.name, int(np.sum(~sound)))
     if not sound.any():
         raise InputError(f"{source.name} has pauses, but no record of it says when it starts.")
     streams = []

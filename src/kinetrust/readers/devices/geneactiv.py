@@ -46,7 +46,7 @@ def is_geneactiv(source: Source) -> bool:
 def read_geneactiv(source: Source) -> Iterator[RawRecording]:
     """Apply the factory's calibration, which the header holds."""
     gains, offsets = (
-        np.float32([[_number(source, f"{axis} {what}")] for axis in AXES])
+        np.array([[_number(source, f"{axis} {what}")] for axis in AXES], np.float32)
         for what in ("gain", "offset")
     )
     nominal_hz = _number(source, "Measurement Frequency")
@@ -71,7 +71,7 @@ def read_geneactiv(source: Source) -> Iterator[RawRecording]:
             "recorded, and extract the file from it again."
         )
     starts, sound = _page_starts(np.array(stamps), page_ns)
-    source.tally.add("damaged-blocks", source.name, np.count_nonzero(~sound))
+    source.tally.add("damaged-blocks", source.name, int(np.sum(~sound)))
     ahead_s = _utc_offset(source.head)
     starts = starts[sound] - (ahead_s or 0) * NS_PER_S
     stream = Stream(

@@ -42,6 +42,8 @@ _DAY_S = 86_400
 _LONGEST_SLEEP_S = _DAY_S
 _CHUNK_BYTES = 9 * 2**16
 _HOW_TO_EXPORT = "Export it from ActiLife or CentrePoint as a raw CSV."
+# A damaged directory makes zipfile seek anywhere, or ask for a password or another method.
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError)
 _Bytes = NDArray[np.uint8]
 
 
@@ -73,8 +75,7 @@ def read_gt3x(source: Source) -> Iterator[RawRecording]:
                 values = _decode_activity(archive, _counts_per_g(info.counts_per_g, source.name))
                 edges = np.array([0, values.shape[1]])
                 local = EvenTimes(np.array([info.start_s * NS_PER_S]), edges, info.rate_hz)
-        # A damaged directory makes zipfile seek anywhere, or ask for a password or another method.
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError) as error:
+        except _ZIP_ERRORS as error:
             raise InputError(f"{source.name} is damaged: {error}. Download it again.") from None
     if not len(local):
         raise EmptyTableError(source.name)
@@ -185,7 +186,7 @@ def _decode_log(log: _Bytes, info: _Info, source: Source) -> tuple[Floats, Ints]
     is_activity = kinds == (_PACKED if is_packed else _PLAIN)
     # A record of one byte only says that the device was plugged in.
     n_odd = np.count_nonzero(is_activity & (sizes != size) & (sizes > 1))
-    source.tally.add("damaged-blocks", source.name, n_odd)
+    source.tally.add("damaged-blocks", source.name, int(n_odd))
     awake = np.flatnonzero(is_activity & (sizes == size))
     if not awake.size:
         raise InputError(
@@ -213,7 +214,7 @@ def _decode_log(log: _Bytes, info: _Info, source: Source) -> tuple[Floats, Ints]
 
 
 def _stated_scale(parameters: bytes) -> float | None:
-    """Parameters are keys and values of four bytes; this one is a 24-bit fraction and its exponent."""
+    """Keys and values have four bytes; this value is a 24-bit fraction and its exponent."""
     for at in range(0, len(parameters) - 7, 8):
         if parameters[at : at + 4] == _SCALE_KEY:
             fraction = int.from_bytes(parameters[at + 4 : at + 7], "little", signed=True)

@@ -125,7 +125,7 @@ def _parse_frames(source: Source, text: bytes, joints: list[_Joint], n_stated: i
     if damaged.all():
         raise ValueError(f"its frames are not lines of {width} numbers")
     frames[damaged] = np.nan
-    source.tally.add("damaged-blocks", source.name, np.count_nonzero(damaged))
+    source.tally.add("damaged-blocks", source.name, int(np.sum(damaged)))
     source.tally.add("file-cut-short", source.name, len(lines) < n_stated - 1)
     return frames
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -81,31 +80,6 @@ def _walk(data: bytes, points: Floats, source: Source) -> RawRecording:
         )
     source.tally.add("rows-dropped", name, spare)
     return clip(points[: n_frames * n_joints].reshape(-1, n_joints, 3), _GAIT, source, VIDEO_HZ)
-
-
-def is_utd_mhad(source: Source) -> bool:
-    from scipy.io import whosmat
-
-    # Opening each of the published files twice would add half to the time.
-    if UTD_NAME.fullmatch(source.path.name):
-        return True
-    # SciPy raises many kinds of error on a damaged file.
-    with suppress(Exception):
-        return any(variable == "d_skel" for variable, *_ in whosmat(source.path))
-    return False
-
-
-def read_utd_mhad(source: Source) -> list[RawRecording]:
-    from scipy.io import loadmat
-
-    path, name = source.path, source.name
-    try:
-        points = np.asarray(loadmat(path, variable_names=["d_skel"])["d_skel"], dtype=np.float32)
-    except Exception as error:
-        raise InputError(f"{name}: UTD-MHAD's `d_skel` is damaged: {error!r}.") from None
-    if points.ndim != 3 or points.shape[:2] != (20, 3) or not points.size:
-        raise InputError(f"{name}: `d_skel` must be shaped (20, 3, frames); got {points.shape}.")
-    return [clip(points.transpose(2, 0, 1), LAYOUTS["utd-mhad"], source, VIDEO_HZ)]
 
 
 def read_ntu(source: Source) -> list[RawRecording]:

@@ -54,7 +54,7 @@ def chosen_markers(source: Source, labels: Sequence[str]) -> dict[int, str]:
         wearers.append(wearer)
         names.append(name.strip())
 
-    def is_named(place: int, globs: list[str]) -> bool:
+    def is_named(place: int, globs: Sequence[str]) -> bool:
         spellings = (labels[place], names[place], f"{joint_key(names[place])}_x")
         return any(matches(spelling, glob) for spelling in spellings for glob in globs)
 

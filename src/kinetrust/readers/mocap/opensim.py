@@ -37,7 +37,7 @@ def is_trc(source: Source) -> bool:
 
 
 def read_trc(source: Source) -> Iterator[RawRecording]:
-    """Times are rounded in the file, so the frames' numbers and the rate give them, if they agree."""
+    """The file rounds its times, so the frames' numbers and the rate give them if they agree."""
     lines = source.text().split(b"\n", 5)
     if len(lines) < 6:
         raise EmptyTableError(source.name)
@@ -58,7 +58,7 @@ def read_trc(source: Source) -> Iterator[RawRecording]:
     points *= metres_per(facts.get("units", ""), source)
     frames, seconds = (table.numbers(name).to_numpy().astype(float) for name in names[:2])
     timed = np.isfinite(frames) & np.isfinite(seconds)
-    source.tally.add("rows-dropped", source.name, np.count_nonzero(~timed))
+    source.tally.add("rows-dropped", source.name, int(np.sum(~timed)))
     seconds = _unrounded(seconds[timed], frames[timed], facts.get("datarate", ""))
     points = points[:, timed].reshape(len(chosen), len(AXES), -1)
     yield marker_recording(source, [*chosen.values()], points, seconds)
@@ -107,7 +107,7 @@ def read_storage(source: Source) -> Iterator[RawRecording]:
     table = _read_rows(source, names, body, separator, first_line=head.count("\n") + 2)
     seconds = table.numbers("time").to_numpy().astype(float)
     timed = np.abs(seconds) < 4e9
-    source.tally.add("rows-dropped", source.name, np.count_nonzero(~timed))
+    source.tally.add("rows-dropped", source.name, int(np.sum(~timed)))
     times = np.rint(seconds[timed] * NS_PER_S).astype(np.int64)
     stream = Stream(tuple(channels), table.floats(names[1:])[:, timed], times)
     yield source.of_streams([as_chosen(source, stream)])

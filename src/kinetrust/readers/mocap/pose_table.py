@@ -102,7 +102,6 @@ def is_deeplabcut(source: Source) -> bool:
 
 
 def read_deeplabcut(source: Source) -> list[RawRecording]:
-    """With several animals, the one that was found with most confidence is read."""
     data, name = source.text(), source.name
     separator = next((mark for mark in ";\t" if mark.encode() in data[:9]), ",")
     lines = data.split(b"\n", 4)
@@ -117,6 +116,17 @@ def read_deeplabcut(source: Source) -> list[RawRecording]:
     numbered = separator.join(["frame", *(f"c{i}" for i in range(len(names)))]).encode()
     body = b"\n".join(lines[len(header) :])
     table = read_delimited(b"\n" * (len(header) - 1) + numbered + b"\n" + body, name)
+    return read_main_animal(table, animals, names, source)
+
+
+def read_main_animal(
+    table: Table, animals: list[str], names: list[str], source: Source
+) -> list[RawRecording]:
+    """Read the animal that was found with most confidence.
+
+    After `frame`, the table's columns are `c0`, `c1` and so on, each with its animal and name.
+    """
+    name = source.name
 
     def certainty(animal: str) -> float:
         scores = [
