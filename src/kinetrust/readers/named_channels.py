@@ -26,6 +26,9 @@ def sensor_channels(quantities: Sequence[str]) -> tuple[Channel, ...]:
 def channel_in(name: str, unit: str) -> Channel:
     """Describe a channel whose unit the file states apart from its name."""
     channel = describe_channel(f"{name} ({unit})" if unit else name)
+    if channel.quantity == "mag" and unit.startswith("N"):
+        # A force plate's `Mx` is a moment.
+        return Channel(name, name, unit=unit)
     return replace(channel, name=name)
 
 

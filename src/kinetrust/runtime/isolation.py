@@ -29,7 +29,7 @@ class _Worker:
     def ask(self, request: object) -> tuple[Any, str]:
         with self._lock:
             self._process = self._process or subprocess.Popen(
-                [sys.executable, "-m", __name__],
+                [sys.executable, "-P", "-m", __name__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

@@ -4,6 +4,7 @@ import pytest
 from native_files import MARKERS, c3d, walking_markers
 
 import kinetrust as kt
+from kinetrust.features.skeleton.body import prepare
 
 POINTS = walking_markers()
 
@@ -29,6 +30,14 @@ def test_markers_are_a_skeleton_in_metres(write, processor, scale):
     np.testing.assert_allclose(points_of(recording), points / 1000, atol=6e-5)
 
 
+def test_plug_in_gaits_markers_are_turned_to_one_view():
+    layout = kt.Layout.of([*MARKERS, "LSHO", "RSHO"])
+    points = np.hstack([POINTS, POINTS[:, :2] + np.array([0, 0, 500])])
+    facing, leaving = (prepare(clip[None], layout) for clip in (points, points * [-1, -1, 1]))
+    np.testing.assert_allclose(facing.joints, leaving.joints, atol=1e-9)
+    assert facing.upright.argmax() == 2
+
+
 def test_props_unlabelled_points_and_model_outputs_are_no_joints(write):
     labels = [*(f"Ann:{name}" for name in MARKERS), "Box:lid", "*7", "Ann:LKneeAngles"]
     points = np.hstack([POINTS, POINTS[:, 3:] / 10])
@@ -36,6 +45,7 @@ def test_props_unlabelled_points_and_model_outputs_are_no_joints(write):
     data = kt.load(path)
     np.testing.assert_allclose(points_of(data[0]), POINTS / 1000, atol=1e-6)
     assert {"several-people", "signals-not-read", "column-ignored"} <= codes(data)
+    assert len(kt.load(path, channels=["Ann:*"])[0].layout.joints) == 6
     assert kt.load(path, ignore=["*ANK"])[0].layout.joints == ("lasi", "rasi", "lkne", "rkne")
     (angles,) = kt.load(path, kind="signal")
     assert [(c.name, c.unit) for c in angles.channels] == [
@@ -47,12 +57,13 @@ def test_props_unlabelled_points_and_model_outputs_are_no_joints(write):
 @pytest.mark.parametrize(("kind", "zero"), [("SIGNED", 2048), ("UNSIGNED", 40_000)])
 def test_analog_channels_are_scaled(write, kind, zero):
     swing = np.random.default_rng(0).integers(-999, 999, (200, 4, 2))
-    more = {"ANALOG:LABELS": ["Fz", "EMG"], "ANALOG:UNITS": ["N", "V"], "ANALOG:FORMAT": [kind]}
+    more = {"ANALOG:LABELS": ["Mx", "EMG"], "ANALOG:UNITS": ["Nmm", "V"], "ANALOG:FORMAT": [kind]}
     more |= {"ANALOG:SCALE": [0.5, 3.0], "ANALOG:GEN_SCALE": [2.0], "ANALOG:OFFSET": [zero] * 2}
     path = write("a.c3d", c3d(POINTS, MARKERS, swing + zero, scale=0.1, more=more))
     (recording,) = kt.load(path, channels=["EMG"])
     assert (recording.rate_hz, recording.channels[0].unit) == (400, "V")
     np.testing.assert_array_equal(recording.samples[0], 6 * swing[..., 1].ravel())
+    assert not any(channel.quantity for channel in kt.load(path, kind="signal")[0].channels)
 
 
 def test_more_frames_than_the_header_counts_and_a_cut_file(write):

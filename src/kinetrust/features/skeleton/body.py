@@ -16,8 +16,13 @@ from kinetrust.features.sensor.block import FLOOR, Array
 from kinetrust.runtime.arrays import Floats, Ints
 
 _OFTEN_HIDDEN = 0.02
-_HIPS = ("pelvis", "left_hip right_hip")
-_SHOULDERS = ("shoulder_centre", "neck", "thorax", "left_shoulder right_shoulder")
+# Joints by their usual names, then by those of animation rigs and of Plug-in Gait's markers.
+_HIPS = ("pelvis", "left_hip right_hip", "hips", "lasi rasi")
+_SHOULDERS = ("shoulder_centre", "neck", "thorax", "left_shoulder right_shoulder", "lsho rsho")
+_ACROSS = (
+    ("left_hip right_hip", "left_up_leg right_up_leg", "lasi rasi"),
+    ("left_shoulder right_shoulder", "lsho rsho"),
+)
 
 
 class Body(NamedTuple):
@@ -113,9 +118,7 @@ def prepare(points: Array, layout: Layout) -> Body:
     trunk = xp.where(trunk > 0, trunk, 1.0)
     joints, path = (points - centre) / trunk, (centre - mean_seen(centre, axis=1)) / trunk
     up = _unit(spine)
-    pairs = [
-        pair for part in ("hip", "shoulder") if (pair := layout.find(f"left_{part} right_{part}"))
-    ]
+    pairs = [pair for choices in _ACROSS if (pair := layout.find(*choices))]
     if points.shape[3] == 3 and pairs:
         across = mean_seen(xp.concat([middle([a]) - middle([b]) for a, b in pairs], axis=1), axis=1)
         left = _unit(across - up * xp.sum(across * up, axis=-1, keepdims=True))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import polars as pl
 
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.readers.arrays.contents import Contents
-from kinetrust.readers.arrays.matlab import is_level_5, read_matlab
+from kinetrust.readers.arrays.matlab import read_matlab
 from kinetrust.readers.arrays.variables import read_variables
 from kinetrust.readers.files import most_unpacked_bytes
 from kinetrust.readers.mocap.pose_table import read_main_animal

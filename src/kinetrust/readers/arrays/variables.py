@@ -45,7 +45,8 @@ def read_variables(
         path: tuple(size for size in shape if size != 1) for path, shape in contents.shapes.items()
     }
     parts = _named_parts(source, shapes) if source.options.variable else _only_part(source, shapes)
-    rates = [_rate_beside(paths[0], shapes) for _, paths in parts]
+    stated = _rates(shapes)
+    rates = [_nearest_rate(paths[0], stated) for _, paths in parts]
     arrays = load([*filter(None, rates), *(path for _, paths in parts for path in paths)])
     trials: dict[tuple[str, ...], list[RawRecording]] = {}
     for (part, paths), rate in zip(parts, rates, strict=True):
@@ -199,18 +200,23 @@ def _role(path: str) -> str:
     return "rate" if leaf.casefold().replace("_", "") in _RATE_NAMES else recognise(leaf)[0]
 
 
-def _rate_beside(path: str, shapes: _Shapes) -> str:
-    """Find the nearest number such as `fs` around an array, or `fs/acc` for `acc`."""
-    node, leaf = path, path.rpartition("/")[2]
-    rates = {
-        named.rpartition("/")[0]: scalar
-        for scalar, shape in shapes.items()
-        for named in [scalar.removesuffix(f"/{leaf}")]
-        if not shape and _role(named) == "rate"
-    }
-    while node and node not in rates:
-        node = node.rpartition("/")[0]
-    return rates.get(node, "")
+def _rates(shapes: _Shapes) -> dict[tuple[str, str], str]:
+    """Give the numbers such as `fs` or `fs/acc`, by their place and the array that they are for."""
+    rates = {}
+    for path in (path for path, shape in shapes.items() if not shape):
+        parent, _, leaf = path.rpartition("/")
+        if _role(path) == "rate":
+            rates[parent, ""] = path
+        elif _role(parent) == "rate":
+            rates[parent.rpartition("/")[0], leaf] = path
+    return rates
+
+
+def _nearest_rate(path: str, rates: Mapping[tuple[str, str], str]) -> str:
+    steps = path.split("/")
+    places = ("/".join(steps[:depth]) for depth in range(len(steps), -1, -1))
+    keys = ((place, array) for place in places for array in (steps[-1], ""))
+    return next((rates[key] for key in keys if key in rates), "")
 
 
 def _table(

@@ -98,7 +98,9 @@ def read_edf(source: Source) -> Iterator[RawRecording]:
         times = EvenTimes.of_blocks(starts[sound], n_samples, n_samples / header.record_s)
         streams.append(Stream(tuple(chosen[row] for row in rows), values, times))
     recording = source.of_streams(streams)
-    yield recording if recording.label else replace(recording, spans=_spans(header, texts))
+    options = source.options
+    is_labelled = recording.label or options.spans is not None or options.participants is not None
+    yield recording if is_labelled else replace(recording, spans=_spans(header, texts))
 
 
 def _read_header(source: Source) -> _Header:
