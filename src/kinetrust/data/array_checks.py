@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from kinetrust.data.amounts import missing_numbers
 from kinetrust.data.channels import Channel, describe_channels
 from kinetrust.runtime.arrays import Floats, Texts
 from kinetrust.runtime.errors import InputError
@@ -44,13 +45,27 @@ def checked_samples(x: Any) -> Floats:
     return values
 
 
-def checked_texts(values: ArrayLike, name: str, n_windows: int) -> Texts:
+def _one_each(values: ArrayLike, name: str, n_windows: int) -> NDArray[np.object_]:
     items = np.asarray(values, dtype=object)
     if items.shape != (n_windows,):
         raise InputError(
             f"{name} must have one entry for each of the {n_windows:,} windows; "
             f"got shape {items.shape}."
         )
+    return items
+
+
+def checked_labels(values: ArrayLike, n_windows: int) -> Texts:
+    """A number that is missing becomes the empty label."""
+    items = _one_each(values, "labels", n_windows)
+    texts = items.astype(str)
+    if not (missing := missing_numbers(np.unique(texts).tolist())):
+        return checked_texts(items, "labels", n_windows)
+    return np.where(np.isin(texts, [*missing]), "", texts)
+
+
+def checked_texts(values: ArrayLike, name: str, n_windows: int) -> Texts:
+    items = _one_each(values, name, n_windows)
     texts = items.astype(str)
     if (missing := np.flatnonzero(np.isin(texts, ["", "None", "nan", "<NA>"]))).size:
         for row in missing:

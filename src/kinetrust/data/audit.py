@@ -1,8 +1,10 @@
 """What a data set holds, before any training."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -18,10 +20,8 @@ class Audit:
 
     Attributes
     ----------
-    people
-        In natural order. Data without subjects has one, whose name is empty.
-    amounts
-        Shaped (people, classes + 1), in `unit`; the last column is unlabelled.
+    sizes
+        By person and label, in `unit`. What has no label is under the empty one.
     unit
         ``minutes``, or ``windows`` for data that came already cut.
     measured_hz
@@ -30,13 +30,33 @@ class Audit:
         What each column of the files was taken for.
     """
 
-    people: tuple[str, ...]
-    classes: tuple[str, ...]
+    sizes: Mapping[tuple[str, str], float]
     n_recordings: int
-    amounts: Floats
     unit: str
     measured_hz: tuple[float, ...]
     columns: Mapping[str, ColumnUse]
+
+    @cached_property
+    def people(self) -> tuple[str, ...]:
+        """In natural order. Data without subjects has one, whose name is empty."""
+        return tuple(sorted({person for person, _ in self.sizes}, key=natural_key))
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(sorted({label for _, label in self.sizes if label}, key=natural_key))
+
+    @cached_property
+    def amounts(self) -> Floats:
+        """The `sizes` shaped (people, classes + 1); the last column is unlabelled."""
+        labels = (*self.classes, "")
+        return np.array([[self.sizes.get((p, c), 0.0) for c in labels] for p in self.people])
+
+    def pooled(self, name: str) -> Self:
+        """Count all labels under one name, as suits an amount."""
+        sizes: dict[tuple[str, str], float] = defaultdict(float)
+        for (person, label), size in self.sizes.items():
+            sizes[person, label and name] += size
+        return replace(self, sizes=dict(sizes))
 
     @property
     def spare_columns(self) -> list[str]:
@@ -52,23 +72,13 @@ def audit_recordings(recordings: Sequence[Recording], columns: Mapping[str, Colu
             samples[recording.subject, label] += stop - start
             samples[recording.subject, ""] -= stop - start
     rates = {(r.subject, r.name): r.measured_hz or r.rate_hz for r in recordings}
-    people, classes, amounts = _tabulate(samples)
     spread = tuple(np.quantile(list(rates.values()), [0, 0.5, 1]).round(2).tolist())
-    minutes = amounts / recordings[0].rate_hz / 60
-    return Audit(people, classes, len(rates), minutes, "minutes", spread, columns)
+    minutes = {key: size / recordings[0].rate_hz / 60 for key, size in samples.items()}
+    return Audit(minutes, len(rates), "minutes", spread, columns)
 
 
 def audit_rows(
     subjects: Texts, labels: Texts, recordings: Ints, columns: Mapping[str, ColumnUse]
 ) -> Audit:
-    people, classes, amounts = _tabulate(
-        Counter(zip(subjects.tolist(), labels.tolist(), strict=True))
-    )
-    return Audit(people, classes, int(recordings.max()) + 1, amounts, "windows", (), columns)
-
-
-def _tabulate(counts: Counter[tuple[str, str]]) -> tuple[tuple[str, ...], tuple[str, ...], Floats]:
-    people = tuple(sorted({person for person, _ in counts}, key=natural_key))
-    classes = tuple(sorted({label for _, label in counts if label}, key=natural_key))
-    amounts = [[counts[person, label] for label in (*classes, "")] for person in people]
-    return people, classes, np.array(amounts, dtype=float)
+    sizes = Counter(zip(subjects.tolist(), labels.tolist(), strict=True))
+    return Audit(sizes, int(recordings.max()) + 1, "windows", (), columns)

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
+from kinetrust.data.amounts import LabelKind, label_kind, label_numbers
 from kinetrust.data.audit import Audit, audit_recordings, audit_rows
 from kinetrust.data.column_use import LEFT_OUT, ColumnUse
 from kinetrust.data.findings import Finding
 from kinetrust.data.recording import Recording
 from kinetrust.data.setup import Setup
 from kinetrust.data.windows import Origin, Windows
-from kinetrust.runtime.notebook import amount_bars, as_html
+from kinetrust.runtime.notebook import amount_bars, as_html, histogram_bars
 from kinetrust.runtime.text import count
 
 
@@ -58,6 +61,11 @@ class Dataset:
             return audit_rows(rows.subjects, rows.labels, rows.recording_codes, self.columns)
         return audit_recordings(self.recordings, self.columns)
 
+    @cached_property
+    def label_kind(self) -> LabelKind:
+        """Whether the labels look like ``classes`` or ``amounts``, or are ``doubtful``."""
+        return label_kind(self.audit.sizes, self.origin.column)
+
     def only_channels(self, rows: list[int]) -> Self:
         """Keep the channels at these indices."""
         channels = tuple(self.recordings[0].channels[row] for row in rows)
@@ -87,5 +95,10 @@ class Dataset:
         audit, n_people = self.audit, sum(map(bool, self.audit.people))
         whose = count(n_people, "person", "people") if n_people else "no subjects"
         title = f"{self.origin.title}: {whose}, {count(audit.n_recordings, 'recording')}"
-        bars = amount_bars(audit.unit.capitalize(), [*audit.classes, ""], audit.amounts.sum(axis=0))
+        if self.label_kind == "amounts":
+            numbers = label_numbers(tuple(label for _, label in audit.sizes))
+            bars = histogram_bars(audit.unit.capitalize(), numbers, np.array([*audit.sizes.values()]))
+        else:
+            totals = audit.amounts.sum(axis=0)
+            bars = amount_bars(audit.unit.capitalize(), [*audit.classes, ""], totals)
         return as_html(title, [bars], columns=self.columns, findings=self.findings)

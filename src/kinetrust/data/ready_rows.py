@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinetrust.data.amounts import are_measured
 from kinetrust.data.copies import DUPLICATE, Items, leave_out_copies
 from kinetrust.data.recording import Span
 from kinetrust.data.shared_stretches import Shared
@@ -46,7 +47,8 @@ def with_overlap_measured(windows: Windows, *, by_clock: bool) -> Windows:
     Shuffled rows are as unlike their neighbours as any others.
     """
     assert windows.table
-    group = windows.recording_codes * len(windows.classes) + windows.class_codes
+    classes = 0 if are_measured(windows.classes) else windows.class_codes
+    group = windows.recording_codes * len(windows.classes) + classes
     order = np.lexsort((windows.starts, group))[: 10 * _TRIED_ROWS]
     group = group[order]
     if np.count_nonzero(np.diff(group) == 0) < 20:

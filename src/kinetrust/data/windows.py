@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinetrust.data.array_checks import checked_channels, checked_samples, checked_texts
+from kinetrust.data.amounts import LabelKind, label_kind, label_numbers, name_and_unit
+from kinetrust.data.array_checks import checked_channels, checked_labels, checked_samples, checked_texts
 from kinetrust.data.audit import Audit, audit_rows
 from kinetrust.data.channels import Channel
 from kinetrust.data.clips import checked_clips, holds_clips
@@ -21,7 +22,7 @@ from kinetrust.data.ready_windows import relate_windows
 from kinetrust.data.spelling import encode_people, person_key
 from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.notebook import amount_bars, as_html
+from kinetrust.runtime.notebook import amount_bars, as_html, histogram_bars
 from kinetrust.runtime.text import count, encode, listing
 
 TRAIN_ONLY, UNUSED = -1, -2
@@ -30,12 +31,16 @@ SHORTEST_WINDOW = 8
 
 @dataclass(frozen=True)
 class Origin:
-    """Where data came from: its title, authors, whether it is simulated, and what it labels."""
+    """Where data came from: its title, authors, whether it is simulated, and what it labels.
+
+    `column` is the name that the labels had in the user's files.
+    """
 
     title: str = "your data"
     credit: str = ""
     simulated: bool = False
     outcome: str = "the label"
+    column: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +138,8 @@ class Windows:
             Shaped (windows, channels, samples), in any units. Skeletons may also be (clips,
             frames, joints, 2 or 3), or a list of clips that differ in length.
         labels, subjects
-            One for each window. They are kept as text.
+            One for each window. They are kept as text. Among numbers, a label of NaN leaves its
+            window out, and a series lends an amount its name.
         rate_hz
             Samples per second.
         channels
@@ -161,17 +167,16 @@ class Windows:
         else:
             arrays, modality, repairs = list(checked_samples(x)), Sensors(), []
             table = checked_channels(given, arrays)
-        people, classes = (
-            checked_texts(v, name, len(arrays))
-            for v, name in [(subjects, "subjects"), (labels, "labels")]
-        )
+        people = checked_texts(subjects, "subjects", len(arrays))
+        classes, column = checked_labels(labels, len(arrays)), getattr(labels, "name", "")
         lengths = np.array([array.shape[1] for array in arrays])
         known = Metadata.from_frame({} if metadata is None else metadata, len(arrays))
         if recordings is not None:
             recordings = checked_texts(recordings, "recordings", len(arrays))
         related = relate_windows(arrays, people, classes, recordings)
         # A brief clip among whole ones is skipped; windows that are all too short get a message.
-        rows = np.flatnonzero((lengths >= SHORTEST_WINDOW) | (lengths.max() < SHORTEST_WINDOW))
+        long = (lengths >= SHORTEST_WINDOW) | (lengths.max() < SHORTEST_WINDOW)
+        rows = np.flatnonzero(long & (classes != ""))
         cut = Cut.CLIPS if np.ptp(lengths[rows]) else Cut.SLIDING
         return cls(
             subjects=people[rows],
@@ -185,8 +190,10 @@ class Windows:
                 *related.findings,
                 *similar_subject_findings(people),
                 *repairs,
-                *short_clip_findings(len(arrays) - len(rows)),
+                *short_clip_findings(int((~long).sum())),
+                *_unlabelled_findings(int((classes == "").sum())),
             ),
+            origin=Origin(column=column if isinstance(column, str) else ""),
             adjacency_known=related.adjacency_known,
             metadata=known.only(rows),
         )
@@ -195,24 +202,48 @@ class Windows:
         return len(self.subjects)
 
     def __repr__(self) -> str:
+        labels = self._amount_in_words or count(len(self.classes), "class", "classes")
         return (
             f"Windows({len(self):,} from {count(self.n_people, 'person', 'people')}, "
-            f"{count(len(self.classes), 'class', 'classes')}"
+            f"{labels}"
             f"{', simulated' if self.origin.simulated else ''})"
         )
 
     def _repr_html_(self) -> str:
-        bars = amount_bars("Windows", self.classes, np.bincount(self.class_codes).tolist())
+        if self._amount_in_words:
+            bars = histogram_bars("Windows", self.amounts)
+        else:
+            bars = amount_bars("Windows", self.classes, np.bincount(self.class_codes).tolist())
         return as_html(repr(self), [bars], findings=self.findings)
 
     @property
     def in_words(self) -> str:
         people = count(self.n_people, "person", "people")
         whose = f" from {people}" if any(self.people) else ""
-        classes = f", labelled {listing(self.classes, most=8)}" if any(self.classes) else ""
+        labels = self._amount_in_words or listing(self.classes, most=8)
+        classes = f", labelled {'with ' * bool(self._amount_in_words)}{labels}" if labels else ""
         n_copies = int(self.copies.sum())
         copies = f" Left out {count(n_copies, 'copied window')}." if n_copies else ""
         return f"{count(len(self) - n_copies, 'window')}{whose}{classes}.{copies}"
+
+    @property
+    def _amount_in_words(self) -> str:
+        if self.label_kind != "amounts":
+            return ""
+        name, unit = name_and_unit(self.origin.column)
+        low, high = np.nanmin(self.amounts), np.nanmax(self.amounts)
+        return f"{name or 'an amount'} from {low:.4g} to {high:.4g} {unit}".strip()
+
+    @cached_property
+    def label_kind(self) -> LabelKind:
+        """Whether the labels look like ``classes`` or ``amounts``, or are ``doubtful``."""
+        pairs = zip(self.subjects.tolist(), self.labels.tolist(), strict=True)
+        return label_kind(pairs, self.origin.column)
+
+    @cached_property
+    def amounts(self) -> Floats:
+        """Each label as a number, or NaN."""
+        return label_numbers(self.classes)[self.class_codes]
 
     @cached_property
     def _encoded(self) -> list[tuple[tuple[str, ...], Ints]]:
@@ -336,3 +367,8 @@ def similar_subject_findings(subjects: Iterable[str]) -> tuple[Finding, ...]:
 def short_clip_findings(n_clips: int) -> tuple[Finding, ...]:
     message = f"Skipped {count(n_clips, 'clip')} of under {SHORTEST_WINDOW} frames."
     return (Finding("short-recording", "info", message),) if n_clips else ()
+
+
+def _unlabelled_findings(n_windows: int) -> tuple[Finding, ...]:
+    message = f"Left out {count(n_windows, 'window')} without a label."
+    return (Finding("unlabelled", "info", message),) if n_windows else ()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from kinetrust.data.amounts import label_numbers, name_and_unit
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding
 from kinetrust.data.setup import Setup
@@ -47,7 +48,12 @@ def with_confounding(data: Dataset) -> Dataset:
 
 def check_confounding(data: Dataset) -> list[Finding]:
     """Test the set-up over people, and over each person's recordings where their labels differ."""
-    takes = _takes(data)
+    takes, outcome = _takes(data), data.origin.outcome
+    one_amount_each = len({(take.subject, label) for take in takes for label in take.amounts}) == len(
+        {take.subject for take in takes}
+    )
+    if takes and data.label_kind == "amounts":
+        takes, outcome = _halved(takes), name_and_unit(data.origin.column)[0] or outcome
     classes = sorted({label for take in takes for label in take.amounts}, key=natural_key)
     if len(classes) < 2:
         return []
@@ -59,7 +65,7 @@ def check_confounding(data: Dataset) -> list[Finding]:
     one_label_each = np.count_nonzero(by_person) == len(rows)
     facts = list(_facts(takes))
     # Where a person does several things, their lengths are the things' own.
-    if data.recordings and one_label_each and not _BRIEF_EVENTS & {*words(" ".join(classes))}:
+    if data.recordings and one_amount_each and not _BRIEF_EVENTS & {*words(" ".join(classes))}:
         facts.append(Fact(_LENGTH, np.array([take.seconds for take in takes]), _NUMBER_WEIGHT))
     within = [] if one_label_each else [fact for fact in facts if _varies_within(fact, rows)]
     level = _LEVEL / 2 if within and len(rows) > 1 else _LEVEL
@@ -69,7 +75,23 @@ def check_confounding(data: Dataset) -> list[Finding]:
         (association, labels, "recordings")
         for association in find_associations(within, labels, strata=people, level=level)
     ]
-    return _report(found, classes, data.origin.outcome)
+    return _report(found, classes, outcome)
+
+
+def _halved(takes: Sequence[_Take]) -> list[_Take]:
+    """Turn amounts into two classes, at the median of the takes."""
+    labels = tuple({label for take in takes for label in take.amounts})
+    numbers = dict(zip(labels, label_numbers(labels).tolist(), strict=True))
+    values, weights = np.array(
+        [(numbers[k], n / t.amounts.total()) for t in takes for k, n in t.amounts.items()]
+    ).T
+    below_top = values[values < np.nanmax(values)].max(initial=np.nanmin(values))
+    median = min(np.nanquantile(values, 0.5, weights=weights, method="inverted_cdf"), below_top)
+    halves = [replace(take, amounts=Counter()) for take in takes]
+    for take, halved in zip(takes, halves, strict=True):
+        for label, size in take.amounts.items():
+            halved.amounts[f"{'over' if numbers[label] > median else 'up to'} {median:.4g}"] += size
+    return halves
 
 
 def _takes(data: Dataset) -> list[_Take]:
@@ -155,8 +177,8 @@ def _report(
     message = (
         f"The recording set-up {'' if is_critical else 'partly '}predicts {outcome}: "
         f"{'; '.join(evidence.values())}. A model can learn the set-up in place of movement, even "
-        "after rates and units are made alike. Record every class in the same way, or compare the "
-        "classes within one set-up."
+        "after rates and units are made alike. Record everyone and everything in the same way, or "
+        "compare within one set-up."
     )
     return [Finding("label-confounded", "critical" if is_critical else "warning", message)]
 

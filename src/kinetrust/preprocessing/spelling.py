@@ -3,6 +3,9 @@
 import unicodedata
 from collections import Counter
 
+import numpy as np
+
+from kinetrust.data.amounts import are_measured, label_numbers, missing_numbers
 from kinetrust.data.spelling import spelling_key as spelling_key
 from kinetrust.preprocessing.tally import Tally
 
@@ -17,3 +20,18 @@ def merge_spellings(uses: Counter[str], tally: Tally) -> dict[str, str]:
         if name != usual:
             tally.add("spellings-merged", f"“{name}” into “{merged[name]}”")
     return merged
+
+
+def merge_labels(uses: Counter[str], tally: Tally) -> dict[str, str]:
+    """Like `merge_spellings`, but a number that is missing becomes the empty label.
+
+    Fractions are left as they are: `.5` is not `5`, and the code `1.10` is not `1.1`.
+    """
+    missing = missing_numbers(uses)
+    known = {name: n for name, n in uses.items() if name not in missing}
+    numbers = label_numbers(tuple(known))
+    if are_measured([*known]) or (not np.isnan(numbers).any() and (numbers % 1).any()):
+        merged = {name: name.strip().removesuffix(".0") for name in known}
+    else:
+        merged = merge_spellings(Counter(known), tally)
+    return merged | dict.fromkeys(missing, "")

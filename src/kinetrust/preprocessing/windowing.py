@@ -1,12 +1,14 @@
 """Cuts recordings into windows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from kinetrust.data.amounts import label_numbers, number_labels
 from kinetrust.data.copies import touches
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding
@@ -26,12 +28,17 @@ from kinetrust.data.windows import (
 from kinetrust.preprocessing.confounding import with_confounding
 from kinetrust.preprocessing.quality import with_copies_marked
 from kinetrust.preprocessing.turns import LEAST_DEGREES, find_turns
-from kinetrust.runtime.arrays import Ints, Texts
+from kinetrust.runtime.arrays import Floats, Ints, Texts
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count, listing
 
 MAX_WINDOWS = 5_000_000
 _UNLABELLED, _MIXED = -1, -2
+# A window gets a mean amount where this share of its samples has one.
+_ENOUGH_AMOUNTS = {"drop": 0.75, "majority": 0.5}
+# Each window's recording, the classes, each window's code or the reason for none, and its label.
+_Labelled = tuple[Ints, list[str], Ints, Texts]
+_Labeller = Callable[[list[Ints], list[Ints]], _Labelled]
 
 
 class NoWindowsError(InputError):
@@ -45,6 +52,7 @@ def window(
     overlap: float | None = None,
     boundaries: Literal["drop", "majority"] = "drop",
     turns: bool = False,
+    amounts: bool | None = None,
 ) -> Windows:
     """Cut sliding windows, or one for each turn. None crosses a recording, a person or a gap.
 
@@ -65,6 +73,9 @@ def window(
         most of it.
     turns
         Make one window of each turn that a vehicle takes; see `find_turns`.
+    amounts
+        Whether the labels are amounts, so that a window gets their mean, and `boundaries` matters
+        only where labels are missing. By default the labels decide.
 
     Returns
     -------
@@ -86,22 +97,22 @@ def window(
         )
     if boundaries not in ("drop", "majority"):
         raise InputError(f"boundaries must be 'drop' or 'majority'; got {boundaries!r}.")
+    averaged = data.label_kind == "amounts" if amounts is None else amounts
+    labeller = partial(_average_all if averaged else _label_all, data, boundaries=boundaries)
     if turns:
         if not unsized:
             raise InputError("Each turn is one window. Leave out the window length and overlap.")
-        return _turns(data, boundaries)
+        return _turns(data, labeller)
     if unsized and uses_whole_clips(data):
         return _whole_clips(data)
-    return _sliding(data, *_measure(data, length_s, overlap), boundaries)
+    return _sliding(data, *_measure(data, length_s, overlap), labeller)
 
 
-def _sliding(data: Dataset, length: int, hop: int, boundaries: str) -> Windows:
+def _sliding(data: Dataset, length: int, hop: int, labeller: _Labeller) -> Windows:
     if data.ready and length == data.ready.lengths[0] and hop == _usual_hop(data.ready):
         return _described(data.ready, data)
     offsets: list[Ints] = [np.arange(0, len(recording) - length + 1, hop) for recording in data]
-    parts, classes, codes = _label_all(
-        data, offsets, [first + length for first in offsets], boundaries
-    )
+    parts, classes, codes, labels = labeller(offsets, [first + length for first in offsets])
     kept = codes >= 0
     findings = tuple(_count_losses(data, codes, classes, length, hop))
     if not kept.any():
@@ -111,22 +122,20 @@ def _sliding(data: Dataset, length: int, hop: int, boundaries: str) -> Windows:
             f"{data.origin.title}: the longest labelled stretch is "
             f"{longest / data[0].rate_hz:.3g} s. Choose a shorter window (--window)."
         )
-    labels = np.array(classes or [""])[codes[kept]]
+    labels = labels[kept]
     starts = np.concatenate(offsets)[kept]
     return _gather(
         data, Cut.SLIDING, parts[kept], starts, np.full(len(starts), length), labels, findings
     )
 
 
-def _turns(data: Dataset, boundaries: str) -> Windows:
+def _turns(data: Dataset, labeller: _Labeller) -> Windows:
     found = [
         np.array([turn[:2] for turn in find_turns(recording)], dtype=int).reshape(-1, 2)
         for recording in data
     ]
     starts, stops = np.concatenate(found).T
-    parts, classes, codes = _label_all(
-        data, [turns[:, 0] for turns in found], [turns[:, 1] for turns in found], boundaries
-    )
+    parts, classes, codes, labels = labeller([t[:, 0] for t in found], [t[:, 1] for t in found])
     brief = stops - starts < SHORTEST_WINDOW
     kept = (codes >= 0) & ~brief
     causes = [
@@ -147,7 +156,7 @@ def _turns(data: Dataset, boundaries: str) -> Windows:
     if gone := [f"“{label}”" for code, label in enumerate(classes) if code not in codes[kept]]:
         message = f"No turn is left of {listing(gone)}. Leave out --turns to learn every class."
         findings.append(Finding("class-lost-to-windows", "warning", message))
-    labels = np.array(classes or [""])[codes[kept]]
+    labels = labels[kept]
     return _gather(
         data, Cut.TURNS, parts[kept], starts[kept], (stops - starts)[kept], labels, (*findings,)
     )
@@ -156,7 +165,10 @@ def _turns(data: Dataset, boundaries: str) -> Windows:
 def uses_whole_clips(data: Dataset) -> bool:
     """Whether the data is of a kind that comes as clips, and each has one label."""
     return bool(data.recordings) and all(
-        r.modality.default_cut is Cut.CLIPS and len({s.label for s in r.spans}) <= 1 for r in data
+        r.modality.default_cut is Cut.CLIPS
+        and len({s.label for s in r.spans}) <= 1
+        and r.amounts is None
+        for r in data
     )
 
 
@@ -275,16 +287,49 @@ def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tu
     return length, hop
 
 
-def _label_all(
-    data: Dataset, starts: list[Ints], stops: list[Ints], boundaries: str
-) -> tuple[Ints, list[str], Ints]:
-    """Give each window's recording, the classes, and each window's `_label`."""
+def _parts(starts: list[Ints]) -> Ints:
+    return np.repeat(np.arange(len(starts)), [len(firsts) for firsts in starts])
+
+
+def _label_all(data: Dataset, starts: list[Ints], stops: list[Ints], boundaries: str) -> _Labelled:
     classes = sorted({span.label for recording in data for span in recording.spans})
-    parts = np.repeat(np.arange(len(data)), [len(firsts) for firsts in starts])
+    parts, each = _parts(starts), zip(data, starts, stops, strict=True)
     if not classes:
-        return parts, classes, np.zeros(len(parts), dtype=int)
+        return parts, classes, np.zeros(len(parts), dtype=int), np.full(len(parts), "")
+    codes = np.concatenate([_label(*cuts, classes, boundaries) for cuts in each])
+    return parts, classes, codes, np.array(classes)[codes.clip(0)]
+
+
+def _average_all(
+    data: Dataset, starts: list[Ints], stops: list[Ints], boundaries: str
+) -> _Labelled:
+    labels = data.audit.classes
+    numbers = dict(zip(labels, label_numbers(labels).tolist(), strict=True))
+    # A word among the labels is kept, for the task to refuse by name.
+    if not labels or np.isnan([*numbers.values()]).any():
+        return _label_all(data, starts, stops, boundaries)
     each = zip(data, starts, stops, strict=True)
-    return parts, classes, np.concatenate([_label(*cuts, classes, boundaries) for cuts in each])
+    means, shares = np.hstack([_average(*cuts, numbers) for cuts in each])
+    reasons = np.where(shares > 0, _MIXED, _UNLABELLED)
+    codes = np.where(shares > _ENOUGH_AMOUNTS[boundaries], 0, reasons)
+    return _parts(starts), [], codes, number_labels(means)
+
+
+def _average(recording: Recording, starts: Ints, stops: Ints, numbers: dict[str, float]) -> Floats:
+    """Give each window's mean amount, and the share of its samples that have one."""
+    if (trace := recording.amounts) is None:
+        trace = np.full(len(recording), np.nan)
+        for start, stop, label in recording.spans:
+            trace[start:stop] = numbers[label]
+    known = np.flatnonzero(~np.isnan(trace))
+    values = np.append(trace[known], 0.0)
+    first, last = np.searchsorted(known, starts), np.searchsorted(known, stops)
+    sums = np.append(0, np.cumsum(values))
+    changes = np.append(0, np.cumsum(values[1:] != values[:-1]))
+    # An amount that holds still must stay exactly itself.
+    still = changes[np.maximum(last - 1, first)] == changes[first]
+    means = np.where(still, values[first], (sums[last] - sums[first]) / (last - first).clip(1))
+    return np.array([means, (last - first) / (stops - starts)])
 
 
 def _label(
@@ -320,6 +365,8 @@ def _count_losses(
             f"Dropped {count(mixed, 'window')} in which a label begins or ends. To keep them "
             "under their main label, use --boundaries majority.",
         )
+    if not classes:
+        return
     durations: dict[str, list[int]] = {label: [] for label in classes}
     for span in (span for recording in data for span in recording.spans):
         durations[span.label].append(span.stop - span.start)

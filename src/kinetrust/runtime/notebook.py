@@ -1,8 +1,13 @@
 """Results as small tables and figures for a notebook. They hold no script."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
+
+from kinetrust.runtime.arrays import Floats
 
 
 class Bars(NamedTuple):
@@ -15,6 +20,12 @@ class Bars(NamedTuple):
 def amount_bars(title: str, names: Iterable[str], amounts: Iterable[float]) -> Bars:
     pairs = zip(names, amounts, strict=True)
     return Bars(title, [(name or "no label", x, f"{round(x, 1):,g}") for name, x in pairs if x])
+
+
+def histogram_bars(title: str, values: Floats, weights: Floats | None = None) -> Bars:
+    known = ~np.isnan(values)
+    sizes, edges = np.histogram(values[known], weights=None if weights is None else weights[known])
+    return amount_bars(title, (f"{a:.3g} to {b:.3g}" for a, b in pairwise(edges)), sizes.tolist())
 
 
 def as_html(

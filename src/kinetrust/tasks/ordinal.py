@@ -12,7 +12,7 @@ from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.agreement import score_grades
-from kinetrust.tasks.amounts import class_amounts
+from kinetrust.data.amounts import label_numbers
 from kinetrust.tasks.predictions import Predictions, Scores
 from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.task import Metric, Task
@@ -68,7 +68,7 @@ class Ordinal(Regression):
 
     def prepare(self, windows: Windows) -> Self:
         title, classes = windows.origin.title, windows.classes
-        amounts = class_amounts(classes)
+        amounts = label_numbers(classes)
         order = self.order or (_known_order(classes, title) if np.isnan(amounts).any() else ())
         if len(set(order)) < len(order):
             raise InputError(f"--order names a grade twice: {', '.join(order)}.")

@@ -1,11 +1,11 @@
 """The tasks by name, and the one that some labels call for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kinetrust.data.windows import Windows
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
-from kinetrust.tasks.amounts import holds_amounts
 from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.ordinal import Ordinal
 from kinetrust.tasks.regression import Regression
@@ -14,9 +14,25 @@ from kinetrust.tasks.task import Task
 TASKS: dict[str, Task] = {task.name: task for task in [Classification(), Regression(), Ordinal()]}
 
 
-def choose_task(task: str | Task, windows: Windows, positive: str | None = None) -> Task:
+def usual_task(windows: Windows) -> str:
+    """Name the task that the labels call for, or ask where they may be either."""
+    if windows.label_kind != "doubtful":
+        return (Regression if windows.label_kind == "amounts" else Classification).name
+    column = windows.origin.column
+    raise InputError(
+        f"The labels of {windows.origin.title}{f' (`{column}`)' * bool(column)} are the numbers "
+        f"{listing(windows.classes, most=7)}{', one a person' * windows.one_label_each}. Are they "
+        "amounts, grades in order, or the codes of classes? Say --task regression, --task ordinal "
+        "or --task classification."
+    )
+
+
+def choose_task(
+    task: str | Task, windows: Windows, positive: str | None = None, order: Sequence[str] = ()
+) -> Task:
     if task == "auto":
-        task = (Regression if positive is None and holds_amounts(windows) else Classification).name
+        named = Ordinal.name if order else None if positive is None else Classification.name
+        task = named or usual_task(windows)
     if not isinstance(task, Task):
         if task not in TASKS:
             raise InputError(f"task must be {listing(TASKS, last='or')}; got {task!r}.")
@@ -25,4 +41,8 @@ def choose_task(task: str | Task, windows: Windows, positive: str | None = None)
         if not isinstance(task, Classification):
             raise InputError(f"positive names one of two classes, and the task is {task.name}.")
         task = replace(task, positive=positive)
+    if order:
+        if not isinstance(task, Ordinal):
+            raise InputError(f"--order lists grades, and the task is {task.name}.")
+        task = replace(task, order=tuple(order))
     return task.prepare(windows)

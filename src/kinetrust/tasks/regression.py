@@ -11,7 +11,7 @@ from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.agreement import score_amounts
-from kinetrust.tasks.amounts import class_amounts
+from kinetrust.data.amounts import label_numbers
 from kinetrust.tasks.intervals import is_reliable_gain
 from kinetrust.tasks.levels import Level, label_levels, unit_means
 from kinetrust.tasks.predictions import Outcome, Predictions, Scores
@@ -32,7 +32,7 @@ class Regression(Task):
     baseline_title = "Always the mean"
 
     def prepare(self, windows: Windows) -> Self:
-        title, amounts = windows.origin.title, class_amounts(windows.classes)
+        title, amounts = windows.origin.title, label_numbers(windows.classes)
         if words := [f"“{windows.classes[i]}”" for i in np.flatnonzero(np.isnan(amounts))]:
             raise InputError(f"An amount is a number, and {title} has the label {listing(words)}.")
         if not np.ptp(amounts):
@@ -42,7 +42,7 @@ class Regression(Task):
         return self
 
     def targets(self, windows: Windows) -> Floats:
-        return class_amounts(windows.classes)[windows.class_codes]
+        return label_numbers(windows.classes)[windows.class_codes]
 
     def level(self, windows: Windows) -> Level:
         return label_levels(windows, self.targets(windows))[-1]

@@ -17,7 +17,7 @@ from kinetrust.data.setup import Setup
 from kinetrust.data.spelling import spelling_key
 from kinetrust.preprocessing import quality
 from kinetrust.preprocessing.raw import RawRecording
-from kinetrust.preprocessing.spelling import merge_spellings
+from kinetrust.preprocessing.spelling import merge_labels
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.tables.columns import columns_for, recognise
 from kinetrust.readers.tables.feature_table import without_label_copies
@@ -105,8 +105,8 @@ def _labelled(
 ) -> Dataset:
     tally, labels, cells = Tally(), dict[str, str](), sheet.texts(label)
     rows = [row for row, who in enumerate(owners) if who and cells[row].casefold() not in _UNKNOWN]
-    spelled = merge_spellings(Counter(cells[row] for row in rows), tally)
-    for row in rows:
+    spelled = merge_labels(Counter(cells[row] for row in rows), tally)
+    for row in (row for row in rows if spelled[cells[row]]):
         if labels.setdefault(owners[row], spelled[cells[row]]) != spelled[cells[row]]:
             raise sheet.fault(label, row, f"but an earlier line gives {owners[row]} another label.")
     if not labels:
@@ -131,7 +131,7 @@ def _labelled(
         | tally.columns
         | {f"{sheet.name}: {label}": ColumnUse("label", "label")},
         findings=(*kept, *tally.findings()),
-        origin=replace(data.origin, outcome=label),
+        origin=replace(data.origin, outcome=label, column=label),
     )
 
 

@@ -9,6 +9,7 @@ from itertools import compress
 
 import numpy as np
 
+from kinetrust.data.amounts import are_measured, label_numbers
 from kinetrust.data.channels import BARE_SOURCE, describe_channel, split_unit, vector_rows
 from kinetrust.data.column_use import ColumnUse, unused
 from kinetrust.data.dataset import Dataset
@@ -18,7 +19,7 @@ from kinetrust.data.ready_rows import with_copies_marked, with_overlap_measured
 from kinetrust.data.windows import Origin, Windows, similar_subject_findings
 from kinetrust.preprocessing.counters import column_counts
 from kinetrust.preprocessing.model_input import ModelInput
-from kinetrust.preprocessing.spelling import merge_spellings
+from kinetrust.preprocessing.spelling import merge_labels
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import columns_for
@@ -31,6 +32,7 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing, words
 
 _LABEL_COPY = "it never changes within a label"
+_AMOUNT_COPY = "it is the label in another unit"
 
 
 def holds_features(table: Table, roles: Roles, source: Source) -> bool:
@@ -49,14 +51,23 @@ def holds_features(table: Table, roles: Roles, source: Source) -> bool:
     triples = [channels[rows[0]] for rows in vector_rows(channels).values()]
     if not names or any(c.quantity or c.source == BARE_SOURCE for c in triples):
         return False
-    # A signal's label lasts for many rows.
+    # A signal's label lasts for many rows, or is an amount that follows it.
     if (
         roles.label
         and not triples
+        and not (roles.time and _changes_smoothly(table, roles.label))
         and np.mean(np.diff(table.codes(roles.label)[1], prepend=0) != 0) > 0.3
     ):
         return True
     return len(plain) < 0.7 * len(names) or not (roles.time or options.rate_hz)
+
+
+def _changes_smoothly(table: Table, column: str) -> bool:
+    labels, codes = table.codes(column, empty=NO_VALUE)
+    if not are_measured(labels):
+        return False
+    amounts = label_numbers(labels)[codes[codes >= 0]]
+    return bool(np.nanmedian(np.abs(np.diff(amounts))) < 0.05 * np.nanstd(amounts))
 
 
 def _roles_for(target: ModelInput, table: Table, roles: Roles) -> Roles:
@@ -74,11 +85,11 @@ def _labelled_rows(table: Table, column: str | None, tally: Tally) -> tuple[Tabl
     classes, codes = table.codes(column, empty=NO_VALUE)
     if not classes:
         raise InputError(f"{table.name}: the label column `{column}` is empty.")
-    tally.add("rows-dropped", table.name, int((codes < 0).sum()))
-    table, codes = table.rows(codes >= 0), codes[codes >= 0]
-    uses = Counter(dict(zip(classes, np.bincount(codes).tolist(), strict=True)))
-    merged = merge_spellings(uses, tally)
-    return table, np.array([merged[name] for name in classes])[codes]
+    uses = Counter(dict(zip(classes, np.bincount(codes[codes >= 0]).tolist(), strict=True)))
+    merged = merge_labels(uses, tally)
+    labels = np.array([*(merged[name] for name in classes), ""])[codes]
+    tally.add("rows-dropped", table.name, int((labels == "").sum()))
+    return table.rows(labels != ""), labels[labels != ""]
 
 
 def read_feature_table(table: Table, source: Source) -> Dataset:
@@ -94,9 +105,9 @@ def read_feature_table(table: Table, source: Source) -> Dataset:
     for index, (*_, rows) in enumerate(groups):
         group[rows], starts[rows] = index, np.argsort(np.argsort(order[rows], kind="stable"))
     distinct, class_codes = np.unique(labels, return_inverse=True)
-    columns_of_setup = SetupColumns(table, roles.setup)
+    classes, columns_of_setup = distinct.tolist(), SetupColumns(table, roles.setup)
     setups = {
-        (subject, trial or table.name): columns_of_setup.of(rows, class_codes[rows], [*distinct])
+        (subject, trial or table.name): columns_of_setup.of(rows, class_codes[rows], classes)
         for subject, trial, rows in groups
     }
     if roles.time:
@@ -104,6 +115,9 @@ def read_feature_table(table: Table, source: Source) -> Dataset:
     kept, cells = {}, dict(zip(roles.values, table.floats(list(roles.values)), strict=True))
     is_chosen = options.channels or target
     unfit = {} if is_chosen else _non_features(table, roles, cells, group, class_codes)
+    if are_measured(classes) and not is_chosen:
+        amounts = label_numbers(tuple(classes))[class_codes]
+        unfit |= {c: unused(_AMOUNT_COPY) for c, v in cells.items() if _follows_amount(v, amounts)}
     for column, values in cells.items():
         if column in unfit:
             tally.columns[column] = unfit[column]
@@ -208,8 +222,15 @@ def _non_features(
 
 
 def _follows_label(values: Floats, class_codes: Ints) -> bool:
-    by_class = [values[rows] for rows in rows_by_code(class_codes)]
-    return 1 < len(by_class) < len(values) / 4 and all((v == v[0]).all() for v in by_class)
+    _, firsts, codes = np.unique(class_codes, return_index=True, return_inverse=True)
+    return 1 < len(firsts) < len(values) / 4 and bool((values == values[firsts[codes]]).all())
+
+
+def _follows_amount(values: Floats, amounts: Floats) -> bool:
+    known = ~np.isnan(values + amounts)
+    if known.sum() < 20 or not np.ptp(values[known]) or not np.ptp(amounts[known]):
+        return False
+    return bool(abs(np.corrcoef(values[known], amounts[known])[0, 1]) > 1 - 1e-5)
 
 
 def without_label_copies(windows: Windows, tally: Tally) -> Windows:
