@@ -47,7 +47,7 @@ def test_copies_are_found_but_flat_windows_are_not_copies():
         (np.zeros((2, 16, 3)), {"channels": ACC}, "swap its last two axes"),
         (np.zeros((2, 1, 16)), {"subjects": ["a"]}, "one entry for each"),
         (np.zeros((2, 1, 16)), {"subjects": ["a", None]}, "no value for window 1"),
-        (np.zeros((2, 1, 16)), {"labels": [1, np.nan]}, "no value for window 1"),
+        (np.zeros((2, 1, 16)), {"labels": ["sit", np.nan]}, "no value for window 1"),
         (np.zeros((2, 1, 16)), {"rate_hz": 0}, "above zero"),
     ],
 )

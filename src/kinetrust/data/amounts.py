@@ -34,7 +34,11 @@ _UNITS = {
     **dict.fromkeys(["deg", "degrees"], "degrees"),
     **dict.fromkeys(["pct", "percent"], "%"),
     **dict.fromkeys(["w", "watts"], "W"),
-    **{"cm_s": "cm/s", "w_kg": "W/kg", "kg_m2": "kg/m²", "kcal_min": "kcal/min", "hz": "Hz"},
+    "cm_s": "cm/s",
+    "w_kg": "W/kg",
+    "kg_m2": "kg/m²",
+    "kcal_min": "kcal/min",
+    "hz": "Hz",
     **{unit: unit for unit in ["m", "cm", "mm", "kg", "ms", "mph", "bpm", "kcal", "years"]},
 }
 _TRAILING_UNIT = re.compile(rf"(.+?)[_ ]({'|'.join(_UNITS)})", re.IGNORECASE)

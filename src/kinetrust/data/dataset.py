@@ -64,6 +64,8 @@ class Dataset:
     @cached_property
     def label_kind(self) -> LabelKind:
         """Whether the labels look like ``classes`` or ``amounts``, or are ``doubtful``."""
+        if any(recording.amounts is not None for recording in self):
+            return "amounts"
         return label_kind(self.audit.sizes, self.origin.column)
 
     def only_channels(self, rows: list[int]) -> Self:
@@ -97,7 +99,9 @@ class Dataset:
         title = f"{self.origin.title}: {whose}, {count(audit.n_recordings, 'recording')}"
         if self.label_kind == "amounts":
             numbers = label_numbers(tuple(label for _, label in audit.sizes))
-            bars = histogram_bars(audit.unit.capitalize(), numbers, np.array([*audit.sizes.values()]))
+            bars = histogram_bars(
+                audit.unit.capitalize(), numbers, np.array([*audit.sizes.values()])
+            )
         else:
             totals = audit.amounts.sum(axis=0)
             bars = amount_bars(audit.unit.capitalize(), [*audit.classes, ""], totals)

@@ -59,6 +59,9 @@ class Recording:
         If `origin_ns` counts in UTC: how far local time is ahead, or NaN if the file does not say.
     temperature
         For a device that logs its own: °C at each second from the first sample. It is no channel.
+    amounts
+        For a label that varies from sample to sample: its value at each, or NaN. The `spans` then
+        say where it is known, and hold its mean.
 
     Examples
     --------
@@ -80,6 +83,7 @@ class Recording:
     setup: Setup = field(default_factory=Setup)
     utc_offset_s: float | None = None
     temperature: Floats | None = None
+    amounts: Floats | None = None
 
     @property
     def modality(self) -> Modality:

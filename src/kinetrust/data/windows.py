@@ -9,7 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinetrust.data.amounts import LabelKind, label_kind, label_numbers, name_and_unit
-from kinetrust.data.array_checks import checked_channels, checked_labels, checked_samples, checked_texts
+from kinetrust.data.array_checks import (
+    checked_channels,
+    checked_labels,
+    checked_samples,
+    checked_texts,
+)
 from kinetrust.data.audit import Audit, audit_rows
 from kinetrust.data.channels import Channel
 from kinetrust.data.clips import checked_clips, holds_clips

@@ -50,9 +50,15 @@ def load_with(data: Any, options: Reading, target: ModelInput | None = None) -> 
             f"load takes a path, a name or a data frame, not {type(data).__name__}. "
             "For arrays, use kt.Windows.from_arrays."
         )
+    loaded = _with_label_named(loaded, for_files.label)
     loaded = with_participants(loaded, participants, options) if participants else loaded
     # Files that are read for a model teach it nothing.
     return loaded if target else with_confounding(loaded)
+
+
+def _with_label_named(data: Dataset, option: str | None) -> Dataset:
+    column = next((name for name, use in data.columns.items() if use.role == "label"), option)
+    return replace(data, origin=replace(data.origin, column=column or ""))
 
 
 def names_a_set(text: str) -> bool:

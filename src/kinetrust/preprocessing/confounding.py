@@ -49,9 +49,9 @@ def with_confounding(data: Dataset) -> Dataset:
 def check_confounding(data: Dataset) -> list[Finding]:
     """Test the set-up over people, and over each person's recordings where their labels differ."""
     takes, outcome = _takes(data), data.origin.outcome
-    one_amount_each = len({(take.subject, label) for take in takes for label in take.amounts}) == len(
-        {take.subject for take in takes}
-    )
+    one_amount_each = len(
+        {(take.subject, label) for take in takes for label in take.amounts}
+    ) == len({take.subject for take in takes})
     if takes and data.label_kind == "amounts":
         takes, outcome = _halved(takes), name_and_unit(data.origin.column)[0] or outcome
     classes = sorted({label for take in takes for label in take.amounts}, key=natural_key)

@@ -9,7 +9,7 @@ from kinetrust.data.channels import rows_by_source
 from kinetrust.data.copies import DUPLICATE, Items, leave_out_copies
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.overlap import is_copy
-from kinetrust.data.recording import Recording
+from kinetrust.data.recording import Recording, Span
 from kinetrust.data.rounding import find_rounded
 from kinetrust.data.shared_stretches import Shared, find_shared
 from kinetrust.preprocessing.clock import Track
@@ -97,7 +97,7 @@ def with_copies_marked(data: Dataset) -> Dataset:
         subjects=np.array([recording.subject for recording in recordings]),
         lengths=np.array([len(recording) for recording in recordings]),
         name=lambda place: _whose(recordings[place]),
-        spans=lambda place: recordings[place].spans,
+        spans=lambda place: _comparable_spans(recordings[place]),
     )
     left_out = leave_out_copies(items, [*equal, *rounded, *near])
     return replace(
@@ -130,3 +130,10 @@ def _equal_recordings(recordings: Sequence[Recording]) -> Iterator[Shared]:
 def _whose(recording: Recording) -> str:
     named = recording.subject in recording.name
     return recording.name if named else f"{recording.name} of {recording.subject}"
+
+
+def _comparable_spans(recording: Recording) -> Sequence[Span]:
+    """The mean of an amount that varies differs between a recording and a copied part of it."""
+    if recording.amounts is None:
+        return recording.spans
+    return [span._replace(label="varying") for span in recording.spans]

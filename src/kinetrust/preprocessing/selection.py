@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinetrust.data.amounts import are_measured
 from kinetrust.data.channels import Channel, describe_channels
 from kinetrust.data.locations import LOCATION, find_locations
 from kinetrust.preprocessing.counters import channel_counts
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
+from kinetrust.preprocessing.traces import label_varies
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing, natural_key
 
@@ -97,7 +99,7 @@ def _by_class(raws: Sequence[RawRecording]) -> list[list[int]]:
     for place, raw in enumerate(raws):
         for label in raw.labels_used | {raw.person_label} - {""}:
             members.setdefault(label, []).append(place)
-    return [*members.values()]
+    return [members[""]] if are_measured([*members][1:]) else [*members.values()]
 
 
 def _lack(channels: Mapping[Key, Channel], present: set[Key]) -> str:
@@ -134,7 +136,7 @@ def _non_signals(raws: Sequence[RawRecording]) -> dict[Key, str]:
 def _why_no_signal(columns: Sequence[tuple[Stream, int]]) -> str:
     steps, seconds, rises, falls = [], [], False, False
     for stream, row in columns:
-        labels = stream.labels
+        labels = None if label_varies(stream) else stream.labels
         within = slice(None) if labels is None else labels[1:] == labels[:-1]
         steps.append(np.diff(stream.values[row])[within])
         rises, falls = rises or (steps[-1] > 0).any(), falls or (steps[-1] < 0).any()

@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from kinetrust.data.amounts import label_numbers
 from kinetrust.data.windows import Windows
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.agreement import score_grades
-from kinetrust.data.amounts import label_numbers
 from kinetrust.tasks.predictions import Predictions, Scores
 from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.task import Metric, Task

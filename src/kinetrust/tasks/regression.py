@@ -6,12 +6,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from kinetrust.data.amounts import label_numbers
 from kinetrust.data.windows import Windows
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.agreement import score_amounts
-from kinetrust.data.amounts import label_numbers
 from kinetrust.tasks.intervals import is_reliable_gain
 from kinetrust.tasks.levels import Level, label_levels, unit_means
 from kinetrust.tasks.predictions import Outcome, Predictions, Scores

@@ -123,8 +123,9 @@ def _labelled(
     return replace(
         data,
         recordings=tuple(
-            replace(r, spans=(Span(0, len(r), labels[r.subject]),) if r.subject in labels else ())
+            replace(r, spans=(Span(0, len(r), text),) if text else (), amounts=None)
             for r in data
+            for text in [labels.get(r.subject)]
         ),
         ready=ready,
         columns=data.columns

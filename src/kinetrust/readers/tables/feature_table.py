@@ -27,7 +27,7 @@ from kinetrust.readers.tables.long_table import group_rows
 from kinetrust.readers.tables.roles import Roles, assign_roles, check_options_used
 from kinetrust.readers.tables.setup_columns import SetupColumns
 from kinetrust.readers.tables.table import NO_VALUE, Table
-from kinetrust.runtime.arrays import Floats, Ints, Texts, rows_by_code
+from kinetrust.runtime.arrays import Floats, Ints, Texts
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing, words
 
