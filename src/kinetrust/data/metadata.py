@@ -14,7 +14,7 @@ from kinetrust.runtime.errors import InputError
 
 # A leading zero marks a code, such as site 007.
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
-_UNKNOWN = {"", "na", "n/a", "nan", "none", "null", "<na>", "nat", "?", "-", "--"}
+UNKNOWN = {"", "na", "n/a", "nan", "none", "null", "<na>", "nat", "?", "-", "--"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ def _column(values: Any, name: str, n_windows: int) -> NDArray[Any]:
 
 
 def _parsed(texts: Sequence[str]) -> NDArray[Any]:
-    numbers = ["nan" if text.casefold() in _UNKNOWN else text for text in texts]
+    numbers = ["nan" if text.casefold() in UNKNOWN else text for text in texts]
     known = {*numbers} - {"nan"}
     if not known or not all(map(_NUMBER.fullmatch, known)):
         return np.array(texts, dtype=str)

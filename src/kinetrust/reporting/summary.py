@@ -14,10 +14,11 @@ from kinetrust.data.windows import Origin, Windows
 from kinetrust.models.capabilities import model_tags
 from kinetrust.preprocessing.windowing import usual_overlap
 from kinetrust.reporting.calibration_views import summarise_reliability
+from kinetrust.reporting.cohort_views import summarise_cohort
 from kinetrust.reporting.explanation_findings import all_findings
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.text import encode, json_numbers
-from kinetrust.tasks.intervals import Estimate
+from kinetrust.tasks.intervals import estimate_json
 from kinetrust.tasks.predictions import Estimator, Outcome, Scores
 from kinetrust.validation.evaluation import Evaluation
 
@@ -47,13 +48,13 @@ def summarise(
         "scores": {name: _protocol(result, name) for name in result.predictions},
         "skipped": result.skipped,
         "baseline": _scores(result.baseline),
-        "inflation": result.inflation and _estimate(result.inflation),
+        "inflation": result.inflation and estimate_json(result.inflation),
         "findings": summarise_findings(all_findings(result, why, check)),
     }
     if parts := result.inflation_parts:
         summary["inflation_parts"] = {
-            "overlap": _estimate(parts.overlap),
-            "person": _estimate(parts.person),
+            "overlap": estimate_json(parts.overlap),
+            "person": estimate_json(parts.person),
         }
     for protocol, outcomes in result.outcomes.items():
         summary["scores"][protocol] |= _outcomes(outcomes, result.level)
@@ -69,13 +70,14 @@ def summarise(
             {
                 "model": model.name,
                 **_scores(model.predictions.scores),
-                "behind_best": _estimate(model.behind),
+                "behind_best": estimate_json(model.behind),
             }
             for model in result.ranking
         ]
     if result.learning_curve:
         curve = result.learning_curve.items()
         summary["learning_curve"] = [{"people": n, **_scores(p.scores)} for n, p in curve]
+    summary |= summarise_cohort(result)
     if shift:
         summary["shift"] = {
             "protocols": list(shift.protocols),
@@ -158,7 +160,7 @@ def _outcomes(outcomes: dict[str, Outcome], scored: str) -> Json:
         found |= values if level == scored else {}
         found[f"by_{level}"] = {"size": size, **values, "intervals": intervals}
         if rates:
-            by_class = {name: _estimate(rate) for name, rate in rates.items()}
+            by_class = {name: estimate_json(rate) for name, rate in rates.items()}
             found[f"by_{level}"]["detection_rates"] = by_class
     return found
 
@@ -178,7 +180,7 @@ def _verification(check: Verification) -> Json:
         "verdict": check.verdict,
         "reason": check.reason,
         "measure": check.measure,
-        "advantage": _estimate(check.advantage),
+        "advantage": estimate_json(check.advantage),
         **{
             curve: getattr(check, curve).tolist()
             for curve in ("pgi", "pgu", "random", "random_band")
@@ -219,7 +221,3 @@ def _training(result: Evaluation, network: Estimator) -> Json:
         "chosen_epoch": network.epoch_,
         **{name: json_numbers(values) for name, values in curves},
     }
-
-
-def _estimate(estimate: Estimate) -> Json:
-    return {"value": estimate.value, "interval": json_numbers(estimate[1:])}

@@ -8,6 +8,7 @@ from kinetrust.attribution.shift import Shift
 from kinetrust.attribution.verification import Verification
 from kinetrust.data.modality import Cut
 from kinetrust.preprocessing.windowing import usual_overlap
+from kinetrust.reporting.cohort_views import covariates_in_words, permutation_in_words
 from kinetrust.runtime.text import count, listing
 from kinetrust.tasks.intervals import RESAMPLES
 from kinetrust.validation.evaluation import Evaluation, Ranked
@@ -64,6 +65,7 @@ def methods_paragraph(
     result: Evaluation, why: Explanation | None, check: Verification | None
 ) -> str:
     sentences = [_data(result), _validation(result)]
+    sentences += filter(None, [permutation_in_words(result), covariates_in_words(result)])
     if why:
         sentences.append(
             f"We explained {count(len(why.rows), 'test window')} "

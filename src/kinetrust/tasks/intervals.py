@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.text import json_numbers
 
 Name = TypeVar("Name")
 
@@ -26,6 +27,11 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+
+def estimate_json(estimate: Estimate) -> dict[str, object]:
+    value, *interval = json_numbers(estimate)
+    return {"value": value, "interval": interval}
 
 
 def estimate_over_people(

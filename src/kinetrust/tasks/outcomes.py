@@ -59,26 +59,36 @@ def _outcome(
     ]
     if positive is not None:
         metrics |= {"sensitivity": rates[positive], "specificity": rates[1 - positive]}
-    # The ratio keeps apart probabilities that both round to 1.
-    metrics["auc"] = auc(np.diff(np.log(chances + 1e-300))[:, 0], truth, people, seed, worth)
+    metrics["auc"] = auc(log_odds(chances), truth, people, seed, worth)
     return Outcome(len(rows), metrics, dict(zip(windows.classes, rates, strict=True)))
+
+
+def log_odds(chances: Floats) -> Floats:
+    """The ratio keeps apart probabilities that both round to 1."""
+    return np.diff(np.log(chances + 1e-300))[:, 0]
+
+
+def placements(scores: Floats, truth: Ints) -> Floats:
+    """Give each unit's share of its pairs with the other class that are in the right order."""
+    shares = np.empty(len(scores))
+    for code in (0, 1):
+        members, others = scores[truth == code], np.sort(scores[truth != code])
+        below = np.searchsorted(others, members) + np.searchsorted(others, members, "right")
+        shares[truth == code] = np.abs(1 - code - below / (2 * len(others)))
+    return shares
 
 
 def auc(scores: Floats, truth: Ints, person_codes: Ints, seed: int, worth: float = 1.0) -> Estimate:
     """The share of pairs from classes 0 and 1 that are in the right order, with ties counting half.
 
-    Its interval comes from DeLong's placements: each window's own share of such pairs.
+    Its interval comes from DeLong's `placements`.
     """
-    placements = np.empty(len(scores))
-    for code in (0, 1):
-        members, others = scores[truth == code], np.sort(scores[truth != code])
-        below = np.searchsorted(others, members) + np.searchsorted(others, members, "right")
-        placements[truth == code] = np.abs(1 - code - below / (2 * len(others)))
-    area = float(placements[truth == 1].mean())
+    shares = placements(scores, truth)
+    area = float(shares[truth == 1].mean())
     people, person = np.unique(person_codes, return_inverse=True)
     hits, counts = (
         np.bincount(2 * person + truth, weights, 2 * len(people)).reshape(-1, 2).astype(float)
-        for weights in (placements, np.ones(len(truth)))
+        for weights in (shares, np.ones(len(truth)))
     )
     # Either class alone can move the area all the way, so an unseen person brings one at a time.
     unseen = np.stack(unseen_people(hits, counts), axis=1)

@@ -1,10 +1,11 @@
 """Refuses what cannot be evaluated, before any work is done."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from kinetrust.data.covariates import find_column
 from kinetrust.data.splits import original_rows
 from kinetrust.data.windows import Windows
 from kinetrust.models.choosing import BALANCING, check_model, wants_network
@@ -71,3 +72,23 @@ def check_windows(windows: Windows) -> None:
             "yours with --subject, or put {subject} in --pattern." + _spare(windows)
         )
     check_labelled(windows)
+
+
+def named_columns(windows: Windows, names: Iterable[str], option: str) -> list[str]:
+    names = [names] if isinstance(names, str) else names
+    columns = [*dict.fromkeys(find_column(windows.metadata, name, option) for name in names)]
+    if windows.origin.outcome in columns:
+        raise InputError(f"{option} names `{windows.origin.outcome}`, which is the label itself.")
+    return columns
+
+
+def check_cohort_options(
+    windows: Windows, task: Task, prevalence: float | None, permutations: int | None
+) -> None:
+    if prevalence is not None:
+        if not 0 < prevalence < 1:
+            raise InputError(f"--prevalence is a share, such as 0.02 for 2%; got {prevalence:g}.")
+        if task.positive is None:
+            raise InputError("--prevalence needs two classes, and --positive to name the case.")
+    if permutations is not None and (permutations < 1 or task.level(windows) != "person"):
+        raise InputError("--permutations must be 1 or more, and needs one label a person.")

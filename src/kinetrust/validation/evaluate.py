@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from kinetrust.data import splits
-from kinetrust.data.features import FeatureSet
+from kinetrust.data.covariates import find_column, with_inputs
+from kinetrust.data.features import FeatureTable
 from kinetrust.data.findings import most_severe_first
 from kinetrust.data.windows import Windows
 from kinetrust.features.extract import compute_features
@@ -27,11 +28,18 @@ from kinetrust.tasks.predictions import Estimator, Predictions
 from kinetrust.tasks.registry import choose_task
 from kinetrust.tasks.task import Task
 from kinetrust.validation import calibrating
-from kinetrust.validation.arguments import check_options, check_windows
+from kinetrust.validation.arguments import (
+    check_cohort_options,
+    check_options,
+    check_windows,
+    named_columns,
+)
 from kinetrust.validation.checks import check_evaluation
+from kinetrust.validation.cohort import with_cohort
 from kinetrust.validation.comparisons import rank_models, split_inflation, trace_learning
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.location import check_location
+from kinetrust.validation.permutation import permutation_test
 from kinetrust.validation.protocols import (
     MIXED,
     OFFICIAL,
@@ -40,6 +48,7 @@ from kinetrust.validation.protocols import (
     changed_windows,
     checked_splits,
     choose_protocols,
+    new_group,
     new_subject,
 )
 from kinetrust.validation.runner import FitError, Runner
@@ -53,6 +62,11 @@ def evaluate(
     features: Features = "auto",
     protocols: Iterable[str | Protocol] | None = None,
     folds: Any = None,
+    hold_out: str | None = None,
+    covariates: Iterable[str] = (),
+    inputs: Iterable[str] = (),
+    prevalence: float | None = None,
+    permutations: int | None = None,
     balance: str | None = None,
     tune: bool = False,
     epochs: int | None = None,
@@ -85,6 +99,18 @@ def evaluate(
         The most folds for ``new_subject``. By default one person is left out at a time, or
         10 groups of people where that would take too long. A network gets one split by person.
         Or any scikit-learn splitter, which is given one row a person.
+    hold_out
+        A column of the metadata, such as ``site``. Each of its values is held out in ``new_group``.
+    covariates
+        Columns of the metadata to compare movement with. Age, sex, height, weight, site and device
+        are found by their names.
+    inputs
+        Columns of the metadata that the model gets beside the features. By default it gets none.
+    prevalence
+        Of two classes, the share of cases at which to give predictive values.
+    permutations
+        With one label a person, how often to repeat ``new_subject`` on shuffled labels. By default
+        the permutation test is of a linear model that needs no refitting.
     balance
         ``smote``, ``over`` or ``under``: even out the classes of each fold's training windows.
     tune
@@ -124,13 +150,21 @@ def evaluate(
     check_options(models, task, folds, balance, epochs, seed)
     usual = () if wants_network(models[0]) else USUAL
     others = choose_protocols(usual if protocols is None else protocols)
+    if hold_out:
+        others.append(new_group(windows, find_column(windows.metadata, hold_out, "--hold-out")))
+    inputs = named_columns(windows, inputs, "--inputs")
+    covariates = [*named_columns(windows, covariates, "--covariates"), *inputs]
+    check_cohort_options(windows, task, prevalence, permutations)
     sets = [
         resolve_feature_set(
             windows, preferred_features(model, windows) if features == "auto" else features
         )
         for model in models
     ]
-    tables = {name: compute_features(windows, name, jobs) for name in dict.fromkeys(sets)}
+    tables = {
+        name: with_inputs(compute_features(windows, name, jobs), windows.metadata, inputs)
+        for name in dict.fromkeys(sets)
+    }
     choices = _named_apart(
         choose_model(
             model,
@@ -156,7 +190,7 @@ def evaluate(
     if OFFICIAL not in others and _is_official(new, windows):
         others.append(OFFICIAL)
     for protocol in others:
-        tested = _run_protocol(protocol, runner, estimator, new, sets[0])
+        tested = _run_protocol(protocol, runner, estimator, new, table)
         if isinstance(tested, str):
             skipped[protocol.name] = tested
         else:
@@ -187,10 +221,11 @@ def evaluate(
         else None,
         outcomes={name: task.outcomes(windows, p, seed) for name, p in predictions.items()},
         ranking=rank_models(runner, choices, [new, *rivals]) if rivals else (),
+        permutation=permutation_test(runner, estimator, main, new, permutations),
         learning_curve=trace_learning(runner, estimator, new) if learning_curve else {},
     )
     findings = most_severe_first([*check_evaluation(result), *result.findings])
-    return replace(result, findings=findings)
+    return with_cohort(replace(result, findings=findings), covariates, prevalence)
 
 
 def _run_protocol(
@@ -198,7 +233,7 @@ def _run_protocol(
     runner: Runner,
     estimator: Estimator,
     new: Predictions,
-    feature_set: FeatureSet,
+    table: FeatureTable,
 ) -> Predictions | str:
     """Give its predictions, or the reason why it was skipped."""
     windows, step, tested = runner.windows, f"Testing: {protocol.title.lower()}", new
@@ -217,7 +252,9 @@ def _run_protocol(
             return str(error)
     if protocol.change:
         changed = changed_windows(windows, protocol.change)
-        runner = replace(runner, x=compute_features(changed, feature_set, runner.jobs).values)
+        x = compute_features(changed, table.feature_set, runner.jobs).values
+        # Covariates come after the features, and stay as they are.
+        runner = replace(runner, x=np.concatenate([x, table.values[:, x.shape[1] :]], axis=1))
     if protocol.change or protocol.adapt:
         return runner.predict_again(tested.folds, step, protocol.adapt)
     return tested

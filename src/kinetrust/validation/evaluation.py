@@ -1,7 +1,7 @@
 """The result of validating a model: its predictions, and the scores that follow from them."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,20 +11,24 @@ from kinetrust.data.windows import Windows
 from kinetrust.models.capabilities import model_tags
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.notebook import Bars, as_html
-from kinetrust.runtime.text import count, listing
+from kinetrust.runtime.text import count, json_numbers, listing
 from kinetrust.tasks.calibration import Reliability
 from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.conformal import Conformal
+from kinetrust.tasks.diagnosis import Diagnosis
 from kinetrust.tasks.intervals import Estimate
 from kinetrust.tasks.levels import Level
 from kinetrust.tasks.predictions import Fold, Outcome, Predictions, Scores
 from kinetrust.tasks.task import Task
+from kinetrust.validation.added_value import AddedValue
 from kinetrust.validation.protocols import MIXED, NEW_SUBJECT, PROTOCOLS, Protocol
+from kinetrust.validation.subgroups import Covariates, Subgroup, describe_people
 
 if TYPE_CHECKING:
     import polars as pl
 
     from kinetrust.models.choosing import ModelChoice
+    from kinetrust.validation.permutation import PermutationTest
 
 GUESSING = "no-better-than-baseline"
 
@@ -83,6 +87,12 @@ class Evaluation:
         The headline's calibrated confidence, and how well it matches the accuracy.
     conformal
         For an amount, its 90% prediction intervals, and how many new people they covered.
+    covariates, subgroups, added_value
+        Age, sex and the like, the score in each group, and what movement adds to them.
+    diagnosis
+        For two classes: the ROC and precision-recall curves, risk, and predictive values.
+    permutation
+        With one label a person, a permutation test over people.
 
     Examples
     --------
@@ -109,6 +119,11 @@ class Evaluation:
     learning_curve: dict[int, Predictions] = field(default_factory=dict)
     reliability: Reliability | None = None
     conformal: Conformal | None = None
+    covariates: Covariates = field(default_factory=dict)
+    subgroups: tuple[Subgroup, ...] = ()
+    added_value: AddedValue | None = None
+    diagnosis: Diagnosis | None = None
+    permutation: "PermutationTest | None" = None
     task: Task = field(default_factory=Classification)
     protocols: dict[str, Protocol] = field(default_factory=PROTOCOLS.copy)
 
@@ -167,10 +182,13 @@ class Evaluation:
         """The answer in one sentence, led by what most limits it."""
         codes = {finding.code for finding in self.findings if finding.severity == "critical"}
         outcome, claim = self.windows.origin.outcome, self.task.claim(self.score.value, self.level)
-        lead = (
-            f"The recording set-up predicts {outcome}, so the model may have learnt that rather "
-            "than movement. "
-        ) * ("label-confounded" in codes)
+        lead = ""
+        if "label-confounded" in codes:
+            added = self.added_value
+            cause = "The recording set-up predicts"
+            if added and added.is_confounded:
+                cause = f"Without movement, {listing(added.covariates, most=8)} can predict"
+            lead = f"{cause} {outcome}, so the model may have learnt that rather than movement. "
         if self.protocols[self.headline].inflated:
             unknown = "how it fares on a new person is unknown"
             return f"{lead}In shuffled folds the model {claim}; {unknown}."
@@ -185,20 +203,19 @@ class Evaluation:
             return f"{lead}{score}, which is not reliably better than guessing ({guess})."
         return f"{lead}{score}."
 
-    def table(
-        self, of: Literal["scores", "people", "classes", "predictions"] = "scores"
-    ) -> "pl.DataFrame":
+    def table(self, of: str = "scores") -> "pl.DataFrame":
         """Give every protocol's results as a Polars frame.
 
         Parameters
         ----------
         of
-            A row for each metric with its interval, each person, each class, or each window.
+            ``scores``, ``people``, ``classes``, ``predictions``, ``subgroups`` or
+            ``characteristics``, which describes the people by class.
 
         Returns
         -------
         polars.DataFrame
-            Its first column names the protocol.
+            A row for each metric, person, class, window, subgroup or characteristic.
         """
         import polars as pl
 
@@ -208,10 +225,37 @@ class Evaluation:
             "classes": self._class_columns,
             "predictions": self._window_columns,
         }
+        listed = {"subgroups": self.subgroup_rows, "characteristics": self.characteristics}
+        if of in listed:
+            return pl.DataFrame(listed[of](), infer_schema_length=None).fill_nan(None)
         if of not in makers:
-            raise InputError(f"A table is of {listing(makers, last='or')}; got {of!r}.")
+            raise InputError(
+                f"A table is of {listing(makers | listed, most=9, last='or')}; got {of!r}."
+            )
         frames = (pl.DataFrame({"protocol": name, **rest}) for name, rest in makers[of]().items())
         return pl.concat(frames, how="diagonal").fill_nan(None)
+
+    def subgroup_rows(self) -> list[dict[str, Any]]:
+        """Give the `subgroups` as plain rows."""
+        metric = next(iter(self.task.metrics))
+        return [
+            dict(zip(("protocol", "covariate", "group", "people"), group, strict=False))
+            | dict(zip((metric, "low", "high"), json_numbers(group.score), strict=True))
+            | {"baseline": group.baseline}
+            | dict(zip(("auc", "auc_low", "auc_high"), json_numbers(group.auc or ()), strict=False))
+            for group in self.subgroups
+        ]
+
+    def characteristics(self) -> list[dict[str, str]]:
+        """Describe the people, and where each has one label, those of each class or half."""
+        strata, classes = self.task.strata(self.windows), {}
+        if self.level == "person":
+            names = strata.classes if strata is self.windows else ("Lower half", "Upper half")
+            classes = {
+                name: strata.class_codes == code
+                for code, name in enumerate(names[: len(strata.classes)])
+            }
+        return describe_people(self.windows, self.covariates, classes)
 
     def _tests(self) -> dict[str, Predictions]:
         tests = dict(self.predictions)

@@ -1,7 +1,7 @@
 """The ways in which a model is tested."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 
 from kinetrust.data import splits
+from kinetrust.data.covariates import categories
 from kinetrust.data.splits import Split
 from kinetrust.data.windows import Windows
-from kinetrust.runtime.arrays import Floats, rows_by_code
+from kinetrust.runtime.arrays import Floats, Texts, rows_by_code
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.text import listing
+from kinetrust.runtime.text import encode, listing
 from kinetrust.tasks.predictions import Estimator, Predictions
 from kinetrust.validation import within_person
+
+_MOST_GROUPS, _TURNS = 40, 5
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Protocol:
         protocol is skipped.
     design
         Finishes “accuracy was 97%” in the methods paragraph.
+    groups
+        A column of the metadata, for each value of which it is also scored.
     why_not
         Says why some windows have no such split.
 
@@ -61,6 +66,7 @@ class Protocol:
     inflated: bool = False
     personal: bool = False
     design: str = ""
+    groups: str = ""
     why_not: Callable[[Windows], str] | None = None
 
     def title_of(self, tested: Predictions) -> str:
@@ -151,6 +157,34 @@ def _split_people(splitter: Any, windows: Windows, seed: int) -> list[Split]:
     if any(np.intersect1d(*pair).size for pair in pairs):
         raise InputError(f"{splitter} puts someone on both sides of a split.")
     return [Split(*(rows[np.isin(person, side)] for side in pair)) for pair in pairs]
+
+
+def new_group(windows: Windows, column: str) -> Protocol:
+    """Hold out each value of a column of the metadata, such as a site, and its people with it."""
+    groups = group_names(windows, column)
+    rows, people = splits.original_rows(windows), windows.person_codes
+    names, codes = encode(groups[rows])
+    known = [code for code, name in enumerate(names) if name]
+    if len(known) < 2:
+        raise InputError(f"--hold-out needs two or more values of `{column}`; it has {len(known)}.")
+
+    def split(_: Windows, seed: int) -> Iterator[Split]:
+        for held in np.array_split(known, len(known) if len(known) <= _MOST_GROUPS else 10):
+            inside = np.isin(codes, held)
+            # Whoever is also in another group would be known from there, so those go in turns.
+            shared = np.intersect1d(people[rows[inside]], people[rows[~inside]])
+            turns = np.zeros(len(windows.people), dtype=int)
+            turns[shared] = splits.deal(0 * shared, _TURNS, seed)
+            for turn in np.unique(turns[people[rows[inside]]]):
+                test = rows[inside & (turns[people[rows]] == turn)]
+                yield Split(rows[~inside & ~np.isin(people[rows], people[test])], test)
+
+    design = f"with each value of {column} held out in turn"
+    return Protocol("new_group", f"New {column.lower()}", split, design=design, groups=column)
+
+
+def group_names(windows: Windows, column: str) -> Texts:
+    return categories(windows.metadata.table[column])[windows.metadata.rows]
 
 
 def checked_splits(protocol: Protocol, windows: Windows, seed: int) -> list[Split]:

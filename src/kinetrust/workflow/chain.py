@@ -1,6 +1,7 @@
 """The whole chain: read, cut, validate, explain and check."""
 
 from dataclasses import replace
+from typing import Any
 
 from kinetrust.attribution.compare_explanations import check_shift, explanation_shift
 from kinetrust.attribution.explain import explain
@@ -24,15 +25,14 @@ from kinetrust.workflow.study_file import override
 _ANALYSIS = Analysis(model=["auto"], features="auto", explain=True, seed=0)
 
 
-def _parted(names: list[str] | None) -> list[str] | None:
+def _parted(names: list[str] | None) -> Any:
     return names and [part.strip() for name in names for part in name.split(",")]
 
 
 def run_study(settings: Settings) -> Run:
     analysis = override(_ANALYSIS, settings.analysis)
-    analysis = replace(
-        analysis, model=_parted(analysis.model), protocols=_parted(analysis.protocols)
-    )
+    lists = ("model", "protocols", "covariates", "inputs")
+    analysis = override(analysis, Analysis(**{k: _parted(getattr(analysis, k)) for k in lists}))
     models = [model_name(name) for name in analysis.model or []]
     if analysis.shift and MIXED.name not in (analysis.protocols or PROTOCOLS):
         raise InputError(
@@ -50,6 +50,11 @@ def run_study(settings: Settings) -> Run:
         features=analysis.features or "auto",
         protocols=analysis.protocols,
         folds=analysis.folds,
+        hold_out=analysis.hold_out,
+        covariates=analysis.covariates or (),
+        inputs=analysis.inputs or (),
+        prevalence=analysis.prevalence,
+        permutations=analysis.permutations,
         balance=analysis.balance,
         positive=analysis.positive,
         tune=bool(analysis.tune),

@@ -27,6 +27,17 @@ class Analysis:
     folds
         The most folds of people. By default one person is left out at a time, where affordable;
         a network gets one split.
+    hold_out
+        A column such as site or device. The model is also tested on each of its values in turn,
+        having learnt from the others.
+    covariates
+        Columns to compare movement with, besides age, sex, height, weight, site and device.
+    inputs
+        Covariates that the model gets as inputs. By default it gets none.
+    prevalence
+        For two classes, the share of cases among those it will be used on, for predictive values.
+    permutations
+        How often to fit the model anew on shuffled people's labels, for a permutation test.
     balance
         Even out the classes of each fold's training windows.
     positive
@@ -52,6 +63,11 @@ class Analysis:
     features: str | None = None
     protocols: list[str] | None = None
     folds: int | None = None
+    hold_out: str | None = None
+    covariates: list[str] | None = None
+    inputs: list[str] | None = None
+    prevalence: float | None = None
+    permutations: int | None = None
     balance: Literal["smote", "over", "under"] | None = None
     positive: str | None = None
     tune: bool | None = None

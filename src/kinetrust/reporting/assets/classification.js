@@ -1,4 +1,4 @@
-// The confusion matrix.
+// The confusion matrix, and for two classes, the curves of a diagnosis.
 "use strict";
 
 function confusionPlot(counts, show, width) {
@@ -19,7 +19,7 @@ function confusionPlot(counts, show, width) {
       type: "heatmap", z: shares, zmin: 0, zmax: 100, xgap: 2, ygap: 2, showscale: false,
       colorscale: [[0, "#f4f7f9"], [0.001, "#e7f0f6"], [0.2, "#b1d0e4"], [1, ACCENT]],
       text, texttemplate: cell >= 17 ? "%{text}" : "", textfont: { size: Math.min(13, cell / 2.3) }, hoverinfo: "text",
-      hovertext: counts.map((row, i) => row.map((count, j) => `${plain(classes[i])} taken for ${plain(classes[j])}<br>${count} windows (${shares[i][j].toFixed(1)}%)`)),
+      hovertext: counts.map((row, i) => row.map((count, j) => `${plain(classes[i])} taken for ${plain(classes[j])}<br>${count} ${summary.level === "person" ? "people" : "windows"} (${shares[i][j].toFixed(1)}%)`)),
     }],
     layout: {
       height: side + margin + 10, margin: { l: margin + spare, r: 12 + spare, t: 10, b: margin },
@@ -31,3 +31,43 @@ function confusionPlot(counts, show, width) {
 }
 
 figure("confusion", ({ protocol, show }, width) => confusionPlot(summary.scores[protocol].confusion, show, width));
+
+const inPercent = (shares) => shares.map((share) => 100 * share);
+const guessing = (y) => ({ x: [0, 100], y, mode: "lines", line: { color: GREY, dash: "dot", width: 1.5 }, hoverinfo: "skip" });
+
+// A figure of shares against shares. Its table is the first trace's points.
+function squarePlot([xTitle, yTitle], traces, width) {
+  const range = [-2, 102], [{ x, y }] = traces;
+  return {
+    traces: traces.map((trace) => ({ hovertemplate: `${xTitle}: %{x:.1f}%<br>${yTitle}: %{y:.1f}%<extra></extra>`, ...trace })),
+    layout: { height: Math.min(width, 380), xaxis: axis(`${xTitle} (%)`, { range }), yaxis: axis(`${yTitle} (%)`, { range }) },
+    table: [[`${xTitle} (%)`, `${yTitle} (%)`], ...x.map((value, i) => [value, y[i]])],
+  };
+}
+
+figure("roc", (_, width) => {
+  const { sensitivity, false_positive_rate, case: name } = summary.diagnosis;
+  const rates = summary.scores[payload.headline].per_class, code = classes.indexOf(name);
+  return squarePlot(["False-positive rate", "Share found"], [
+    { x: inPercent([0, ...false_positive_rate]), y: inPercent([0, ...sensitivity]), mode: "lines", line: { color: ACCENT, width: 2.5 } },
+    { x: [100 * rates.false_positive_rate[code]], y: [100 * rates.recall[code]], mode: "markers", marker: { color: ACCENT, size: 11 } },
+    guessing([0, 100]),
+  ], width);
+});
+
+figure("precision-recall", (_, width) => {
+  const { sensitivity, precision } = summary.diagnosis, prevalence = 100 * precision.at(-1);
+  return squarePlot(["Recall", "Precision"], [
+    { x: inPercent([0, ...sensitivity]), y: inPercent([precision[0], ...precision]), mode: "lines", line: { color: ACCENT, width: 2.5, shape: "vh" } },
+    guessing([prevalence, prevalence]),
+  ], width);
+});
+
+figure("risk", (_, width) => {
+  const { bins } = summary.diagnosis, observed = inPercent(bins.map((bin) => bin.observed.value));
+  const [arrayminus, array] = [0, 1].map((side) => bins.map((bin) => 100 * Math.abs((bin.observed.interval[side] ?? bin.observed.value) - bin.observed.value)));
+  return squarePlot(["Estimated risk", "Observed"], [
+    { x: inPercent(bins.map((bin) => bin.risk)), y: observed, mode: "markers", marker: { color: ACCENT, size: 9 }, error_y: { array, arrayminus, color: GREY, thickness: 1.5, width: 0 } },
+    guessing([0, 100]),
+  ], width);
+});

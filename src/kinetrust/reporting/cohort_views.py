@@ -1,0 +1,69 @@
+"""Covariates, subgroups and a diagnosis's curves, as plain data and as a paper's sentences."""
+
+from typing import Any
+
+from kinetrust.runtime.text import listing
+from kinetrust.tasks.diagnosis import Diagnosis
+from kinetrust.tasks.intervals import estimate_json
+from kinetrust.validation.evaluation import Evaluation
+
+
+def summarise_cohort(result: Evaluation) -> dict[str, Any]:
+    summary: dict[str, Any] = {}
+    if result.subgroups:
+        summary["subgroups"] = result.subgroup_rows()
+    if result.covariates:
+        summary["characteristics"] = result.characteristics()
+    if added := result.added_value:
+        summary["covariates"] = {
+            "names": list(added.covariates),
+            "metric": added.metric.title,
+            **{key: estimate_json(getattr(added, key)) for key in ("alone", "together", "gain")},
+            "p_alone": added.p_alone,
+            "p_added": added.p_added,
+        }
+    if result.permutation:
+        summary["permutation"] = result.permutation._asdict()
+    if result.diagnosis:
+        summary["diagnosis"] = _diagnosis(result.diagnosis)
+    return summary
+
+
+def _diagnosis(diagnosis: Diagnosis) -> dict[str, Any]:
+    curves = ("sensitivity", "false_positive_rate", "precision")
+    return {
+        **vars(diagnosis),
+        **{name: getattr(diagnosis, name).round(5).tolist() for name in curves},
+        "bins": [b._asdict() | {"observed": estimate_json(b.observed)} for b in diagnosis.bins],
+        "predictive_values": [
+            {"prevalence": share, "positive": estimate_json(ppv), "negative": estimate_json(npv)}
+            for share, ppv, npv in diagnosis.predictive_values
+        ],
+    }
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def permutation_in_words(result: Evaluation) -> str:
+    if not (test := result.permutation):
+        return ""
+    what = "the evaluation" if test.refitted else "a ridge regression on people’s mean features"
+    return (
+        f"A permutation test over people, which repeated {what} with {test.permutations:,} "
+        f"shuffles of their labels, gave {p_value(test.p_value)}."
+    )
+
+
+def covariates_in_words(result: Evaluation) -> str:
+    if not (added := result.added_value):
+        return ""
+    metric, related = added.metric, "was" if added.adds else "was not shown to be"
+    return (
+        f"A regression on {listing(added.covariates, most=8)} alone had {metric.title} "
+        f"{metric.with_interval(added.alone)}, and with the movement model’s held-out output as "
+        f"one more term, {metric.with_interval(added.together)}: a gain of "
+        f"{metric.difference(added.gain)}. Movement {related} related to "
+        f"{result.windows.origin.outcome} beyond them (one-sided {p_value(added.p_added)})."
+    )
