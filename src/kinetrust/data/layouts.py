@@ -1,7 +1,9 @@
 """The known skeleton layouts, and how a skeleton is recognised from its columns' names."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from operator import itemgetter
 
 from kinetrust.data.channels import AXES, describe_channel, split_unit
 from kinetrust.data.features import STATISTIC
@@ -12,7 +14,13 @@ from kinetrust.runtime.text import listing, natural_key, words
 
 CONFIDENCE = "confidence"
 _DEVICE_WORDS = ("imu", "sensor", "device", "node", "force", "moment")
-_CONFIDENCE_WORDS = (CONFIDENCE, "conf", "likelihood", "score", "visibility", "c", "v", "p")
+# In order of preference: MediaPipe gives both a visibility and a presence.
+_CONFIDENCE_NAMES = (
+    r"(?:is )?vis(?:ib(?:le|ility))?(?: score)?",
+    r"conf(?:idence)?(?: score| level)?|(?:in frame )?likelihood|prob(?:ability)?|certainty",
+    r"score|(?:is )?tracked|(?:tracking )?state|presence|[cvps]",
+)
+_OTHER_NAMES = {"kinect-v2": "ntu25"}
 
 
 def _layout(name: str, order: str, parents: str) -> Layout:
@@ -81,15 +89,22 @@ LAYOUTS = {
             f"{_COCO} upper_neck head_top l:{_TOES} r:{_TOES}",
             "17 0 0 1 2 17 17 5 6 7 8 5 6 11 12 13 14 17 17 15 19 15 16 22 16",
         ),
+        _layout(
+            "msr-action3d",
+            "lr:shoulder shoulder_centre spine lr:hip pelvis lr:elbow,wrist,hand,knee,ankle,foot "
+            "head",
+            "2 2 3 6 6 6 6 0 1 7 8 9 10 4 5 13 14 15 16 2",
+        ),
     ]
 }
 
 
 def named_layout(name: str) -> Layout:
-    for known, layout in LAYOUTS.items():
+    choices = LAYOUTS | {other: LAYOUTS[known] for other, known in _OTHER_NAMES.items()}
+    for known, layout in choices.items():
         if words(known) == words(name):
             return layout
-    raise InputError(f"There is no layout {name!r}. Choose {listing(LAYOUTS, most=99, last='or')}.")
+    raise InputError(f"There is no layout {name!r}. Choose {listing(choices, most=99, last='or')}.")
 
 
 def layout_for(joints: Sequence[str], given: Layout | None = None) -> Layout:
@@ -127,13 +142,8 @@ def layout_for(joints: Sequence[str], given: Layout | None = None) -> Layout:
 def joint_columns(*names: str) -> Mapping[str, Mapping[str, str]]:
     """Map each joint to its columns for x, y, and any z and confidence."""
     found: dict[str, dict[str, str]] = {}
-    for name in names:
-        parts = words(split_unit(name)[0])
-        if len(parts) > 1 and parts[0] in AXES and parts[-1] not in AXES:
-            parts = [*parts[1:], parts[0]]
-        if len(parts) > 1 and parts[-1] in (*AXES, *_CONFIDENCE_WORDS):
-            role = parts[-1] if parts[-1] in AXES else CONFIDENCE
-            found.setdefault(joint_key(" ".join(parts[:-1])), {}).setdefault(role, name)
+    for joint, role, _, name in sorted(filter(None, map(_joint_column, names)), key=itemgetter(2)):
+        found.setdefault(joint, {}).setdefault(role, name)
     joints = [
         joint
         for joint, columns in found.items()
@@ -144,6 +154,27 @@ def joint_columns(*names: str) -> Mapping[str, Mapping[str, str]]:
         joint: found[joint]
         for joint in (sorted(joints, key=natural_key) if are_numbered(joints) else joints)
     }
+
+
+@lru_cache(maxsize=4096)
+def confidence_rank(name: str) -> int | None:
+    """Give how far down the names for a key point's confidence this one is, if it is one."""
+    text = " ".join(words(name))
+    return next((i for i, known in enumerate(_CONFIDENCE_NAMES) if re.fullmatch(known, text)), None)
+
+
+def _joint_column(name: str) -> tuple[str, str, int, str] | None:
+    """Split `nose_x`, `x12` or `visibility_nose` into the joint, the role and its rank."""
+    parts = words(split_unit(name)[0])
+    cuts = range(1, len(parts))
+    splits = [(parts[:n], parts[n:]) for n in cuts] + [(parts[n:], parts[:n]) for n in cuts[::-1]]
+    for joint, (axis, *more) in splits:
+        if axis in AXES and not more:
+            return joint_key(" ".join(joint)), axis, -1, name
+    for joint, role in splits:
+        if (rank := confidence_rank(" ".join(role))) is not None:
+            return joint_key(" ".join(joint)), CONFIDENCE, rank, name
+    return None
 
 
 def _is_joint(name: str, column: str) -> bool:

@@ -8,6 +8,22 @@ from kinetrust.runtime.arrays import Bools, Floats, runs
 LONGEST_HOLE_S = 0.5
 # How far the origin may lie from between the neighbours of a joint, as a share of the body's size.
 _MARGIN = 0.1
+# No true frame is this many times larger, smaller or further away than the usual one.
+_ABSURD = 1000
+
+
+def absurd_frames(values: Floats, layout: Layout) -> Bools:
+    """Mark the frames that no body can make, such as a tracker's uninitialised memory."""
+    points = values.reshape(len(layout.joints), -1, values.shape[1]).astype(float)
+    points[np.broadcast_to(~points.any(axis=1, keepdims=True), points.shape)] = np.nan
+    low, high = np.fmin.reduce(points), np.fmax.reduce(points)
+    sizes, distances = np.fmax.reduce(high - low), np.fmax.reduce(np.fmax(high, -low))
+    if not (is_body := sizes > 0).any():
+        return is_body
+    size, distance = (np.sort(v[is_body])[is_body.sum() // 2] for v in (sizes, distances))
+    is_far = distances > _ABSURD * max(size, distance)
+    is_tiny = (distances < size / _ABSURD) & (distances > 0)
+    return np.asarray(is_far | is_tiny | (sizes > _ABSURD * size))
 
 
 def missing_points(values: Floats, layout: Layout) -> Bools:

@@ -13,6 +13,7 @@ from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.readers.mocap.pose_table import holds_skeleton, pose_rows
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import is_known
+from kinetrust.readers.tables.contents import in_wide_shape
 from kinetrust.readers.tables.delimited import SEPARATORS, is_sample, read_delimited
 from kinetrust.readers.tables.feature_table import holds_features
 from kinetrust.readers.tables.long_table import LongTable
@@ -90,6 +91,7 @@ def _read_together(
         table = read_delimited(b"".join([header, *bodies]), first.name, first.options.columns or ())
         if table.lines[0] != first_lines[0]:
             return None
+        table, first = in_wide_shape(table, first, first_lines[1:].tolist())
         edges = np.searchsorted(table.lines, first_lines).tolist()
         parts = [slice(*ends) for ends in pairwise(edges)]
         if not (rows := _convert(table, first, sources, parts)):

@@ -4,15 +4,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 
+import numpy as np
+
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.readers.manifest import is_manifest
 from kinetrust.readers.mocap.pose_table import holds_skeleton, read_pose_table
+from kinetrust.readers.mocap.unnamed_joints import refuse_hopping_rows, with_joints_named
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.chunked import is_long, read_pieces, table_pieces
+from kinetrust.readers.tables.columns import columns_for
 from kinetrust.readers.tables.feature_table import holds_features
 from kinetrust.readers.tables.loading import read_table
 from kinetrust.readers.tables.long_table import LongTable
 from kinetrust.readers.tables.roles import Roles, assign_roles
+from kinetrust.readers.tables.stacked import unstacked
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
 
@@ -33,11 +38,31 @@ def _read_whole(source: Source) -> Table:
 
 def read_rows(table: Table, source: Source) -> Sequence[RawRecording | Table]:
     """Give a table's recordings, or the table itself if it is a manifest or holds features."""
+    if is_manifest(table, source):
+        return [table]
+    table, source = in_wide_shape(table, source)
     if roles := _roles_of_samples(table, source):
         return LongTable(table, roles, source).recordings(source)
-    if holds_skeleton(table.frame.columns, source.options) and not is_manifest(table, source):
+    if holds_skeleton(table.frame.columns, source.options):
         return read_pose_table(table, source)
     return [table]
+
+
+def in_wide_shape(table: Table, source: Source, ends: Sequence[int] = ()) -> tuple[Table, Source]:
+    """Give a table one row a moment, and its source what the table states about itself.
+
+    If the table holds several files, `ends` has the line after each.
+    """
+    if table.rate_hz and not source.options.time and not columns_for("time", table.frame.columns):
+        source = source.with_options(rate_hz=table.rate_hz)
+    files = np.searchsorted(ends, table.lines, side="right")
+    wide, source = unstacked(table, source, files)
+    if wide is table:
+        wide = with_joints_named(table, source, files)
+        if wide is not table:
+            return unstacked(wide, source, files)
+        refuse_hopping_rows(table, source)
+    return wide, source
 
 
 def _roles_of_samples(table: Table, source: Source) -> Roles | None:
@@ -51,4 +76,10 @@ def _read_long(source: Source) -> list[RawRecording] | None:
     if not is_long(source):
         return None
     first = next(pieces := table_pieces(source))
-    return read_pieces(chain([first], pieces), source) if _roles_of_samples(first, source) else None
+    # Frames that are listed joint by joint may straddle two pieces.
+    if source.options.layout:
+        return None
+    wide, source = in_wide_shape(first, source)
+    if wide is not first or not _roles_of_samples(first, source):
+        return None
+    return read_pieces(chain([first], pieces), source)
