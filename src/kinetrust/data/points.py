@@ -3,13 +3,19 @@
 import numpy as np
 
 from kinetrust.data.layout import Layout
+from kinetrust.data.options import Reading
 from kinetrust.runtime.arrays import Bools, Floats, runs
 
 LONGEST_HOLE_S = 0.5
+MIN_CONFIDENCE = 0.3
 # How far the origin may lie from between the neighbours of a joint, as a share of the body's size.
 _MARGIN = 0.1
 # No true frame is this many times larger, smaller or further away than the usual one.
 _ABSURD = 1000
+
+
+def least_confidence(options: Reading) -> float:
+    return MIN_CONFIDENCE if options.min_confidence is None else options.min_confidence
 
 
 def absurd_frames(values: Floats, layout: Layout) -> Bools:

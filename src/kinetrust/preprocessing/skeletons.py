@@ -8,7 +8,7 @@ import numpy as np
 from kinetrust.data.channels import Channel
 from kinetrust.data.layout import Layout
 from kinetrust.data.layouts import LAYOUTS
-from kinetrust.data.points import mend_points
+from kinetrust.data.points import absurd_frames, mend_points
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.runtime.errors import InputError
@@ -34,6 +34,9 @@ def mend_skeleton(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecordi
         n_dimensions = len(stream.channels) // len(stream.layout.joints)
         _check_one_body(stream, n_dimensions, raw.name)
         stream = _with_all_joints(stream, layout, n_dimensions)
+        if (absurd := absurd_frames(stream.values, stream.layout or layout)).any():
+            tally.add("absurd-frames", raw.name, int(absurd.sum()))
+            stream = stream.rows(~absurd)
         seconds = (stream.times - stream.times[0]) / NS_PER_S
         values, n_filled, n_hidden = mend_points(stream.values, stream.layout or layout, seconds)
         stream = replace(stream, values=values)

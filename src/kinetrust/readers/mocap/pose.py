@@ -8,6 +8,7 @@ import numpy as np
 from kinetrust.data.layout import Layout
 from kinetrust.data.layouts import LAYOUTS, layout_for, named_layout
 from kinetrust.data.options import Reading
+from kinetrust.data.points import least_confidence
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.files import is_table
@@ -18,7 +19,6 @@ from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 
 VIDEO_HZ = 30.0
-MIN_CONFIDENCE = 0.3
 # In the right layout, limbs are under this share of the mean distance between two joints.
 _LIMB_SHARE = 0.45
 
@@ -42,8 +42,7 @@ def given_layout(options: Reading) -> Layout | None:
 
 def confident(points: Floats, confidence: Floats, options: Reading) -> Floats:
     """Make the points of low confidence missing. `confidence` must broadcast against them."""
-    least = MIN_CONFIDENCE if options.min_confidence is None else options.min_confidence
-    return np.where(confidence < least, np.nan, points)
+    return np.where(confidence < least_confidence(options), np.nan, points)
 
 
 def frame_rate(name: str, options: Reading, tally: Tally) -> float:

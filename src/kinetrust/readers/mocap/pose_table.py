@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from kinetrust.data.channels import AXES
 from kinetrust.data.column_use import ColumnUse, unused
@@ -17,6 +18,7 @@ from kinetrust.data.layouts import (
     looks_like_skeleton,
 )
 from kinetrust.data.options import Reading
+from kinetrust.data.points import least_confidence
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.readers.mocap.pose import confident, frame_rate, given_layout, guess_layout
 from kinetrust.readers.source import Source
@@ -25,8 +27,18 @@ from kinetrust.readers.tables.delimited import read_delimited
 from kinetrust.readers.tables.long_table import LongTable
 from kinetrust.readers.tables.roles import assign_roles, check_options_used
 from kinetrust.readers.tables.table import Table
+from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
+
+# As Kinect numbers its states; Azure Kinect's `low` is a joint that it predicts but cannot see.
+_STATES = {
+    **dict.fromkeys(["false", "no", "not tracked", "none"], "0"),
+    **dict.fromkeys(["true", "yes", "inferred", "low"], "1"),
+    **dict.fromkeys(["tracked", "medium", "high"], "2"),
+}
+# DeepLabCut files the points that belong to no animal, such as an arena's corners, under this name.
+_LANDMARKS = "single"
 
 
 def holds_skeleton(names: list[str], options: Reading) -> bool:
@@ -67,12 +79,24 @@ def pose_rows(table: Table, source: Source, files: Mapping[str, slice]) -> LongT
     roles = replace(roles, values={c: c for c in coordinates}, sensor=[], uses=uses)
     rows = LongTable(table, roles, timed, layout)
     points = rows.values.reshape(len(joints), len(axes), -1)
-    confidences = table.floats(list(scores.values()))
-    for at in files.values():
+    confidences = _confidences(table, list(scores.values()))
+    for name, at in files.items():
         confidences[:, at] /= 100 if (confidences[:, at] > 10).any() else 1
+        n_doubtful = int((confidences[:, at] < least_confidence(options)).sum())
+        source.tally.add("low-confidence", name, n_doubtful)
     for joint, confidence in zip(scores, confidences, strict=True):
         points[joint] = confident(points[joint], confidence, options)
     return rows
+
+
+def _confidences(table: Table, columns: list[str]) -> Floats:
+    """Some trackers say in words whether they saw a joint."""
+    worded = [
+        pl.Series(name, [_STATES.get(column_key(text), text) for text in table.texts(name)])
+        for name in columns
+        if not table.is_numeric(name)
+    ]
+    return replace(table, frame=table.frame.with_columns(worded)).floats(columns)
 
 
 def _layout(
@@ -136,8 +160,12 @@ def read_main_animal(
         ]
         return float(np.nansum(table.floats(scores)))
 
-    main = max(dict.fromkeys(animals), key=certainty)
-    source.tally.add("several-people", name, len(set(animals)) > 1)
+    bodies = [animal for animal in dict.fromkeys(animals) if animal != _LANDMARKS] or [_LANDMARKS]
+    main = max(bodies, key=certainty)
+    source.tally.add("several-people", name, len(bodies) > 1)
+    for column, animal in zip(names, animals, strict=True):
+        if animal not in bodies:
+            source.tally.ignore_column(column, "a landmark that belongs to no body")
     kept = {"frame": "frame"} | {f"c{i}": names[i] for i, who in enumerate(animals) if who == main}
     if len(set(kept.values())) < len(kept):
         raise InputError(f"{name} names a body part twice.")
