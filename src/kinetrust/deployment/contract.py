@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
-from itertools import chain, count
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,9 @@ from kinetrust.data.findings import Finding
 from kinetrust.data.layout import Layout
 from kinetrust.data.modality import MODALITIES, Cut, Modality, ReadyFeatures, Sensors, Skeletons
 from kinetrust.data.windows import Windows
+from kinetrust.deployment.heads.classes import Classes
+from kinetrust.deployment.heads.head import Head
+from kinetrust.deployment.heads.registry import FORMAT, HEADS
 from kinetrust.models.privacy import Guarantee
 from kinetrust.preprocessing.unit_inference import scales_from_standard
 from kinetrust.preprocessing.windowing import usual_overlap
@@ -22,8 +25,7 @@ from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 
-FORMAT = 1
-PROBABILITIES, UNFAMILIARITY = "probabilities", "unfamiliarity"
+UNFAMILIARITY = "unfamiliarity"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Contract:
 
     Attributes
     ----------
+    head
+        What its outputs mean.
     channels
         In the input's order. For ready features, the columns.
     scales
@@ -46,7 +50,7 @@ class Contract:
         The model's description and scores.
     """
 
-    classes: tuple[str, ...]
+    head: Head
     channels: tuple[Channel, ...]
     scales: tuple[float, ...]
     modality: Modality
@@ -59,7 +63,7 @@ class Contract:
 
     @classmethod
     def for_signal(
-        cls, windows: Windows, examples: list[Floats], classes: tuple[str, ...], about: Any
+        cls, windows: Windows, examples: list[Floats], head: Head, about: Any
     ) -> Self:
         signal = windows.signal
         assert signal
@@ -68,7 +72,7 @@ class Contract:
         cut = Cut.SLIDING if windows.cut is Cut.CLIPS and windows.length_s else windows.cut
         overlap = usual_overlap(windows) if cut is Cut.SLIDING else signal.modality.overlap
         return cls(
-            classes=classes,
+            head=head,
             channels=signal.channels,
             scales=scales_from_standard(signal.channels, np.hstack(examples), signal.rate_hz),
             modality=signal.modality,
@@ -81,10 +85,10 @@ class Contract:
         )
 
     @classmethod
-    def for_table(cls, windows: Windows, classes: tuple[str, ...], about: Any) -> Self:
+    def for_table(cls, windows: Windows, head: Head, about: Any) -> Self:
         assert windows.table
         columns = tuple(Channel(f.name, f.name) for f in windows.table.features)
-        return cls(classes, columns, (1,) * len(columns), ReadyFeatures(), Cut.ROWS, about)
+        return cls(head, columns, (1,) * len(columns), ReadyFeatures(), Cut.ROWS, about)
 
     @property
     def layout(self) -> Layout | None:
@@ -92,10 +96,7 @@ class Contract:
 
     @property
     def abstention(self) -> str:
-        """The label where the model gives no answer: `unknown`, unless a class is named so."""
-        taken = {name.strip().casefold() for name in self.classes}
-        labels = chain(["unknown", "no answer"], (f"no answer {number}" for number in count(2)))
-        return next(label for label in labels if label not in taken)
+        return self.head.abstention
 
     @property
     def input_name(self) -> str:
@@ -128,10 +129,15 @@ class Contract:
             )
         if not (score := self.about.get("new_subject")):
             return "It was not tested on new people."
-        low, high = score.get("interval", [None, None])
-        interval = "" if low is None else f" (95% interval {low:.1%} to {high:.1%})"
+        metric, (low, high) = self.head.metric, score.get("interval", [None, None])
+        interval = "" if low is None else f" (95% interval {metric.show(low)} to {metric.show(high)})"
         simulated = " simulated" * self.about.get("trained_on", {}).get("simulated", False)
-        return f"Its accuracy on new{simulated} people was {score['accuracy']:.1%}{interval}."
+        level = score.get("level", "window")
+        return (
+            f"Its {metric.title.lower()} on new{simulated} people was "
+            f"{metric.show(score[self.head.score_key])}{f' by {level}' * (level != 'window')}"
+            f"{interval}."
+        )
 
     @property
     def findings(self) -> list[Finding]:
@@ -146,9 +152,10 @@ class Contract:
             **{key: getattr(self, key) for key in _LENGTHS},
         }
         values = {
-            "kinetrust_format": FORMAT,
+            "kinetrust_format": self.head.format,
             "kinetrust": __version__,
-            "classes": self.classes,
+            "task": self.head.task,
+            **self.head.metadata(),
             "abstention": self.abstention,
             **{key: [getattr(c, field) for c in self.channels] for key, field in _COLUMNS.items()},
             "scales": self.scales,
@@ -165,10 +172,11 @@ class Contract:
         try:
             if json.loads(metadata["kinetrust_format"]) > FORMAT:
                 raise InputError(f"{name} is from a newer Kinetrust. Update Kinetrust.")
-            values = {key: json.loads(text) for key, text in metadata.items() if key in _KEYS}
+            values = _parsed(metadata)
             columns = zip(*(values[key] for key in _COLUMNS), strict=True)
             contract = cls(
-                classes=tuple(values["classes"]),
+                # The first release named no task.
+                head=HEADS[values.get("task", Classes.task)].from_metadata(values),
                 channels=tuple(Channel(*column) for column in columns),
                 scales=tuple(values["scales"]),
                 modality=_modality_from(values),
@@ -187,6 +195,17 @@ class Contract:
             ) from None
 
 
+def _parsed(metadata: Mapping[str, str]) -> dict[str, Any]:
+    """Other tools may have added entries, which need not be JSON."""
+    values = {}
+    for key, text in metadata.items():
+        with suppress(ValueError):
+            values[key] = json.loads(text)
+    if (metadata.keys() - values.keys()) & {*_ABOUT, "task", "modality", "layout"}:
+        raise ValueError
+    return values
+
+
 def _without_false_claim(about: dict[str, Any]) -> dict[str, Any]:
     """The first release claimed privacy in the description alone, for files with exact values."""
     claim = r", under client-level differential privacy \([^)]*\)"
@@ -203,13 +222,11 @@ def _without_false_claim(about: dict[str, Any]) -> dict[str, Any]:
 
 def _check_usable(contract: Contract) -> None:
     """Raise an error unless new data could be cut, scaled and labelled by it."""
-    names = [*contract.classes, *(channel.name for channel in contract.channels)]
     in_time = contract.cutting is not Cut.ROWS
     lengths = [getattr(contract, key) for key in _LENGTHS] if in_time else []
     amounts = [*map(abs, contract.scales), *lengths, *[contract.rate_hz] * in_time]
     if not (
-        all(isinstance(name, str) for name in names)
-        and 0 < len(contract.classes) == len(set(contract.classes))
+        all(isinstance(channel.name, str) for channel in contract.channels)
         and 0 < len(contract.channels) == len(contract.scales)
         and all(isinstance(length, int) for length in lengths)
         and all(0 < amount < np.inf for amount in amounts)
@@ -250,15 +267,4 @@ _ABOUT = (
     "calibrated",
     "holds_training_rows",
     "privacy",
-)
-_KEYS = (
-    "classes",
-    "scales",
-    "modality",
-    "cutting",
-    "layout",
-    "rate_hz",
-    *_COLUMNS,
-    *_LENGTHS,
-    *_ABOUT,
 )

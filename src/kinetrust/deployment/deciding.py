@@ -1,15 +1,12 @@
-"""From a model's outputs to labels: smoothed over time, and `unknown` where there is doubt."""
+"""From a classifier's probabilities to labels: smoothed over time, and `unknown` where there is doubt."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from kinetrust.runtime.arrays import Bools, Floats, Ints, runs
-from kinetrust.runtime.errors import InputError
 
 DEFAULT_THRESHOLD = 0.6
-# Why a label is unknown, in the order of the codes that follow those of the classes.
-REASONS = ("unsure", "unfamiliar", "too short")
 # How long an activity is expected to last. The result hardly changes from 10 s to 2 minutes.
 _BOUT_S = 25
 # A change may lie anywhere between two windows' middles, which on average gives an eighth of each
@@ -22,16 +19,6 @@ class Decided(NamedTuple):
 
     codes: Ints
     confidence: Floats
-
-
-def checked_threshold(threshold: float) -> float:
-    if not 0 <= threshold <= 1:
-        raise InputError(f"The threshold is a probability from 0 to 1; got {threshold}.")
-    return threshold
-
-
-def is_unfamiliar(probabilities: Floats, unfamiliarity: Floats) -> Bools:
-    return ~(unfamiliarity <= 1) | ~np.isfinite(probabilities).all(axis=1)
 
 
 def decide(probabilities: Floats, unfamiliar: Bools, threshold: float) -> Decided:

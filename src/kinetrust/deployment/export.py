@@ -17,7 +17,7 @@ def export(
     *,
     include_training_rows: bool = False,
 ) -> Path:
-    """Fit the model on all people, and write one ONNX file from raw windows to probabilities.
+    """Fit the model on all people, and write one ONNX file from raw windows to answers.
 
     The file is compared with Python on real windows, and is not written if they disagree.
 

@@ -1,11 +1,13 @@
 """The model that is shipped: fitted on all people, with what it needs beside its weights."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import singledispatch
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
 
 from kinetrust.data.features import FeaturePlan
 from kinetrust.data.modality import Cut
@@ -13,6 +15,9 @@ from kinetrust.data.splits import original_rows, sample_evenly
 from kinetrust.data.windows import SHORTEST_WINDOW, Windows
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.familiarity import Familiarity, measure_traits
+from kinetrust.deployment.heads.amounts import Amounts, Grades
+from kinetrust.deployment.heads.classes import Classes
+from kinetrust.deployment.heads.head import Head
 from kinetrust.deployment.private import private_contract, shareable_description, shareable_message
 from kinetrust.features.extract import build_extractor, plan_features
 from kinetrust.features.registry import Features
@@ -25,6 +30,9 @@ from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.progress import announce
 from kinetrust.tasks.calibration import Calibration
 from kinetrust.tasks.predictions import Estimator
+from kinetrust.runtime.text import json_numbers
+from kinetrust.tasks.ordinal import Ordinal
+from kinetrust.tasks.task import Task
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.runner import Runner
 
@@ -35,10 +43,10 @@ _STEP = "Fitting on all people"
 
 
 class TrainingData(NamedTuple):
-    """What a network has yet to learn from."""
+    """What a network has yet to learn from. `codes` are the task's targets."""
 
     x: Floats
-    codes: Ints
+    codes: NDArray[Any]
     people: Ints
     seed: int
 
@@ -73,7 +81,9 @@ class FinalModel:
             return self
         x, codes, people, seed = self.pending
         fitted = fit_fold(self.estimator, x, codes, people, seed)
-        held_out = calibration_from_validation(x, codes, people, fitted, np.arange(len(x)))
+        held_out = None
+        if is_classifier(fitted):
+            held_out = calibration_from_validation(x, codes, people, fitted, np.arange(len(x)))
         return replace(
             self, estimator=fitted, calibration=held_out or self.calibration, pending=None
         )
@@ -100,23 +110,45 @@ def final_model(result: Evaluation) -> FinalModel:
     """Fit on all people. A network takes long, so its training is left to `trained`."""
     windows, x, estimator = result.windows, result.features.values, result.model.estimator
     rows, pending = original_rows(windows), None
+    runner = Runner(windows, x, result.seed, task=result.task)
     if model_tags(estimator).costly:
-        pending = TrainingData(
-            x[rows], windows.class_codes[rows], windows.person_codes[rows], result.seed
-        )
+        pending = TrainingData(x[rows], runner.y[rows], windows.person_codes[rows], result.seed)
     else:
         announce(_STEP, 0, 1)
-        estimator = Runner(windows, x, result.seed).fit(estimator, rows)
+        estimator = runner.fit(estimator, rows)
         announce(_STEP, 1, 1)
+    head = head_of(result.task, result)
     model = wrap_fitted(
-        windows,
+        runner.strata,
         result.features.feature_set,
         estimator,
+        head=head,
         calibration=result.reliability.overall if result.reliability else None,
-        about=_about(result),
+        about=_about(result, head),
         features=x,
     )
     return replace(model, pending=pending).under(guarantee_of(estimator))
+
+
+@singledispatch
+def head_of(task: Task, result: Evaluation) -> Head:
+    """Give the head that ships what a task's estimators predict."""
+    if task.estimator_type == "classifier":
+        return Classes(result.windows.classes, task.positive)
+    return Amounts(**_about_amount(result))
+
+
+@head_of.register
+def _(task: Ordinal, result: Evaluation) -> Head:
+    return Grades(**_about_amount(result), grades=task.grades)
+
+
+def _about_amount(result: Evaluation) -> dict[str, Any]:
+    columns = result.windows.audited.columns
+    known = {"name": name for name, use in columns.items() if use.role == "label"}
+    if not (conformal := result.conformal):
+        return known
+    return known | {"coverage": conformal.coverage, "half_widths": conformal.half_widths}
 
 
 def wrap_fitted(
@@ -124,7 +156,7 @@ def wrap_fitted(
     feature_set: Features,
     estimator: Estimator,
     *,
-    classes: Sequence[str] | None = None,
+    head: Head | None = None,
     calibration: Calibration | None = None,
     about: Mapping[str, Any] | None = None,
     features: Floats | None = None,
@@ -135,9 +167,10 @@ def wrap_fitted(
     Parameters
     ----------
     windows
-        They give the input contract, the examples, and the range of what is familiar.
-    classes
-        The names of the estimator's class codes; by default those of the windows.
+        They give the input contract, the examples, and class by class, the range of what is
+        familiar.
+    head
+        What the estimator predicts; by default the codes of the windows' classes.
     about
         For the metadata: `model`, `trained_on` and `new_subject`.
     features
@@ -146,7 +179,7 @@ def wrap_fitted(
         The windows to use; all by default.
     """
     rng, rows = np.random.default_rng(0), original_rows(windows) if rows is None else rows
-    names, plan = tuple(classes or windows.classes), plan_features(windows, feature_set)
+    head, plan = head or Classes(windows.classes), plan_features(windows, feature_set)
 
     def take(chosen: Ints) -> Floats:
         return windows.take(chosen) if plan or not windows.table else windows.table.values[chosen]
@@ -155,9 +188,9 @@ def wrap_fitted(
     shown = rows[sample_evenly(windows.class_codes[rows], n_examples, rng)]
     examples = [take(shown[i : i + 1])[0] for i in range(len(shown))]
     if plan:
-        contract = Contract.for_signal(windows, examples, names, about or {})
+        contract = Contract.for_signal(windows, examples, head, about or {})
     else:
-        contract = Contract.for_table(windows, names, about or {})
+        contract = Contract.for_table(windows, head, about or {})
     if features is not None:
         seen = features[shown]
     else:
@@ -185,7 +218,7 @@ def wrap_fitted(
     return FinalModel(contract, plan, estimator, calibration, familiarity, examples, seen)
 
 
-def _about(result: Evaluation) -> dict[str, Any]:
+def _about(result: Evaluation, head: Head) -> dict[str, Any]:
     windows = result.windows
     about: dict[str, Any] = {
         "model": shareable_description(result.model.description),
@@ -206,11 +239,14 @@ def _about(result: Evaluation) -> dict[str, Any]:
             if finding.severity == "critical"
         ],
     }
-    if result.headline == "new_subject":
-        scores = result.scores[result.headline]
+    scores = result.tested.scores
+    # A task from outside the package may have a headline that the head cannot name.
+    if result.headline == "new_subject" and next(iter(scores.overall)) == head.score_key:
+        values = json_numbers(estimate.value for estimate in scores.overall.values())
         about["new_subject"] = {
-            **{key: scores.overall[key].value for key in ("accuracy", "balanced_accuracy")},
-            "interval": [None if math.isnan(bound) else bound for bound in scores.accuracy[1:]],
+            **dict(zip(scores.overall, values, strict=True)),
+            "interval": json_numbers(scores.headline[1:]),
+            "level": result.level,
             "people": len(scores.people),
             **({"calibration_error": result.reliability.curve.error} if result.reliability else {}),
         }

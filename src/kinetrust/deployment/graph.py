@@ -8,18 +8,20 @@ import onnx
 
 from kinetrust._version import __version__
 from kinetrust.data.features import FeaturePlan
-from kinetrust.deployment.classifiers import inlined, scores_graph
-from kinetrust.deployment.contract import PROBABILITIES, UNFAMILIARITY
+from kinetrust.deployment.estimators import inlined
+from kinetrust.deployment.contract import UNFAMILIARITY
 from kinetrust.deployment.familiarity import measure_traits
 from kinetrust.deployment.final import FinalModel
+from kinetrust.deployment.outputs import Outputs, outputs_of
 from kinetrust.features.extract import build_extractor
 from kinetrust.features.operators import times
 from kinetrust.models.introspection import takes_empty_cells
 from kinetrust.tasks.calibration import Calibration
 
 
-def serialised(model: FinalModel) -> bytes:
-    contract, known = model.contract, model.estimator.classes_
+def serialised(model: FinalModel) -> tuple[bytes, Outputs]:
+    """Give the file, and what it should answer."""
+    contract = model.contract
     features = traits = x = ndx.argument(shape=contract.input_shape, dtype=ndx.float32)
     if model.plan:
         # A user's function may read settings that have changed since it was last traced.
@@ -32,19 +34,13 @@ def serialised(model: FinalModel) -> bytes:
         features = ndx.where(
             ndx.isnan(features), ndx.asarray(model.example_features.mean(axis=0)), features
         )
-    scores = scores_graph(model.estimator, features, model.example_features)
-    chances = (model.calibration or Calibration()).probabilities(scores)
-    if len(known) < len(contract.classes):
-        places = np.eye(len(contract.classes), dtype=np.float32)[known]
-        chances = times(chances, ndx.asarray(places))
-    outputs = {
-        PROBABILITIES: ndx.reshape(chances, (-1, len(contract.classes))),
-        UNFAMILIARITY: model.familiarity.unfamiliarity(traits),
-    }
-    proto = ndx.build({contract.input_name: x}, outputs)
+    outputs = outputs_of(contract.head, model, features)
+    named = dict(zip(contract.head.outputs, outputs.graph, strict=True))
+    named[UNFAMILIARITY] = model.familiarity.unfamiliarity(traits)
+    proto = ndx.build({contract.input_name: x}, named)
     proto.producer_name, proto.producer_version = "kinetrust", __version__
     onnx.helper.set_model_props(proto, contract.metadata())
-    return proto.SerializeToString()
+    return proto.SerializeToString(), outputs
 
 
 @lru_cache(maxsize=4)

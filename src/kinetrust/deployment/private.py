@@ -45,7 +45,7 @@ def private_contract(contract: Contract, guarantee: Guarantee) -> Contract:
             for seconds in (_TYPICAL_S, _TYPICAL_S / 2, _LONGEST_S)
         )
     return Contract(
-        classes=contract.classes,
+        head=contract.head,
         channels=contract.channels,
         scales=contract.scales,
         modality=contract.modality,

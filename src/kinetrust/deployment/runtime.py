@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from kinetrust.deployment.contract import PROBABILITIES, UNFAMILIARITY, Contract
-from kinetrust.runtime.arrays import Floats
+from kinetrust.deployment.contract import UNFAMILIARITY, Contract
+from kinetrust.runtime.arrays import Bools, Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
 
@@ -59,6 +59,13 @@ class Model:
         return [items[first : first + size] for first in range(0, len(items), size)]
 
     def run(self, x: Floats) -> tuple[Floats, Floats]:
-        """Give the probabilities and the unfamiliarity of each window."""
+        """Give the head's outputs side by side, and the unfamiliarity of each window."""
         feed = {self.contract.input_name: np.ascontiguousarray(x, dtype=np.float32)}
-        return tuple(self.session.run([PROBABILITIES, UNFAMILIARITY], feed))
+        names = [*self.contract.head.outputs, UNFAMILIARITY]
+        *outputs, unfamiliarity = self.session.run(names, feed)
+        return np.column_stack(outputs), unfamiliarity
+
+
+def is_unfamiliar(outputs: Floats, unfamiliarity: Floats) -> Bools:
+    """Only the ends of an interval, which follow the first output, may be infinite."""
+    return ~(unfamiliarity <= 1) | np.isnan(outputs).any(axis=1) | np.isinf(outputs[:, 0])

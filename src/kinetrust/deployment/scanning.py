@@ -1,7 +1,7 @@
-"""Runs a model along recordings, and gives every moment a label."""
+"""Runs a model along recordings, or down rows of ready features."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,8 @@ from kinetrust.data.recording import Recording
 from kinetrust.data.units import conversion_factor
 from kinetrust.data.windows import SHORTEST_WINDOW
 from kinetrust.deployment.contract import Contract
-from kinetrust.deployment.deciding import REASONS, decide, is_unfamiliar, smoothed, steadied
-from kinetrust.deployment.runtime import Model
+from kinetrust.deployment.heads.head import Scan
+from kinetrust.deployment.runtime import Model, is_unfamiliar
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.resampling import resample
 from kinetrust.preprocessing.turns import find_turns
@@ -24,32 +24,6 @@ from kinetrust.runtime.parallel import in_threads
 from kinetrust.runtime.text import listing
 
 _STEP = "Predicting"
-
-
-@dataclass(frozen=True, eq=False)
-class Scan:
-    """The decisions along one unbroken recording. Times are seconds from its file's first sample.
-
-    Attributes
-    ----------
-    windows
-        Each window's start and end, shaped (windows, 2).
-    spans
-        The time that each decision stands for. Those of overlapping windows meet midway.
-    codes, confidence
-        As in `Decided`.
-    probabilities
-        The model's own, before smoothing.
-    """
-
-    subject: str
-    name: str
-    origin_ns: int | None
-    windows: Floats
-    spans: Floats
-    codes: Ints
-    confidence: Floats
-    probabilities: Floats
 
 
 class _Cuts(NamedTuple):
@@ -65,30 +39,17 @@ def target_of(model: Model) -> ModelInput:
     return ModelInput(model.name, contract.rate_hz, contract.channels, columns)
 
 
-def by_person(scans: list[Scan], threshold: float) -> list[Scan]:
-    """Give each person one label, by the mean probability of their windows, as a run scores them.
-
-    Without a subject, each recording is a person. Unfamiliar stretches stay unknown.
-    """
-    groups: dict[tuple[str, str], list[Scan]] = {}
-    for scan in scans:
-        groups.setdefault((scan.subject, "" if scan.subject else scan.name), []).append(scan)
-    decided = []
-    for group in groups.values():
-        judged = np.vstack([scan.probabilities[~np.isnan(scan.confidence)] for scan in group])
-        mean = judged.sum(axis=0, keepdims=True) / max(len(judged), 1)
-        code, sureness = decide(mean, np.zeros(1, bool), threshold)
-        for scan in group:
-            unjudged = np.isnan(scan.confidence)
-            codes, confidence = (
-                np.where(unjudged, scan.codes, code),
-                np.where(unjudged, np.nan, sureness),
-            )
-            decided.append(replace(scan, codes=codes, confidence=confidence))
-    return decided
+def scan(model: Model, data: Dataset) -> list[Scan]:
+    """Give one scan for each of the data's recordings, in their order."""
+    if model.contract.cutting is Cut.ROWS:
+        return list(_scan_rows(model, data))
+    scans = _scan_recordings(model, data)
+    if not any(len(each.outputs) for each in scans):
+        raise InputError(f"{model.name} judges turns, and {data.origin.title} has none.")
+    return scans
 
 
-def scan_recordings(model: Model, data: Dataset, *, smooth: bool, threshold: float) -> list[Scan]:
+def _scan_recordings(model: Model, data: Dataset) -> list[Scan]:
     contract, title = model.contract, data.origin.title
     if not data.recordings:
         raise InputError(f"{title} holds ready features, and {model.name} needs a signal.")
@@ -111,19 +72,19 @@ def scan_recordings(model: Model, data: Dataset, *, smooth: bool, threshold: flo
 
     outputs = np.concatenate(
         [
-            np.empty((0, len(contract.classes) + 1), np.float32),
+            np.empty((0, contract.head.n_columns + 1), np.float32),
             *in_threads(run, tasks, step=_STEP, jobs=None),
         ]
     )
     parts = np.split(outputs, np.cumsum([len(cut.bounds) for cut in cuts])[:-1])
     return [
-        _scan(*scanned, contract, smooth, threshold)
+        _scan(*scanned)
         for scanned in zip(recordings, cuts, parts, strict=True)
     ]
 
 
-def scan_rows(model: Model, data: Dataset, *, threshold: float) -> Iterator[Scan]:
-    """Rows of ready features have no time, so each takes one unit, and none is smoothed."""
+def _scan_rows(model: Model, data: Dataset) -> Iterator[Scan]:
+    """Rows of ready features have no time, so each takes one unit."""
     if not data.ready or not (table := data.ready.table):
         raise InputError(f"{data.origin.title} holds a signal, and {model.name} needs features.")
     columns = {f.name: values for f, values in zip(table.features, table.values.T, strict=True)}
@@ -136,12 +97,11 @@ def scan_rows(model: Model, data: Dataset, *, threshold: float) -> Iterator[Scan
         )
     x = np.column_stack([columns[c.name] for c in model.contract.channels])
     for rows in rows_by_code(data.ready.recording_codes):
-        outputs = [model.run(x[batch]) for batch in model.batches(rows, 1)]
-        chances, unfamiliarity = map(np.concatenate, zip(*outputs, strict=True))
-        spans = np.column_stack([rows, rows + 1.0])
-        decided = decide(chances, is_unfamiliar(chances, unfamiliarity), threshold)
+        parts = [model.run(x[batch]) for batch in model.batches(rows, 1)]
+        outputs, unfamiliarity = map(np.concatenate, zip(*parts, strict=True))
+        bounds, odd = np.column_stack([rows, rows + 1]), is_unfamiliar(outputs, unfamiliarity)
         subject, name = str(data.ready.subjects[rows[0]]), str(data.ready.recordings[rows[0]])
-        yield Scan(subject, name, None, spans, spans, *decided, chances)
+        yield Scan(subject, name, None, bounds, bounds * 1.0, bounds * 1.0, outputs, odd)
 
 
 def _inputs(model: Model, channels: tuple[Channel, ...], title: str) -> tuple[list[int], Floats]:
@@ -193,39 +153,25 @@ def _cut(recording: Recording, contract: Contract) -> _Cuts:
     return _Cuts(np.column_stack([starts, starts + length]), True)
 
 
-def _scan(
-    recording: Recording,
-    cuts: _Cuts,
-    outputs: Floats,
-    contract: Contract,
-    smooth: bool,
-    threshold: float,
-) -> Scan:
-    rate_hz, n_classes = contract.rate_hz, len(contract.classes)
-    windows: Floats = cuts.bounds.astype(float)
-    spans, raw = windows, outputs[:, :-1]
-    chances, odd = raw, is_unfamiliar(raw, outputs[:, -1])
-    if cuts.sliding and smooth and len(raw) > 1:
-        hop_s, window_s = contract.hop_samples / rate_hz, contract.window_samples / rate_hz
-        chances = steadied(smoothed(raw, odd, hop_s, window_s), raw, odd)
-    codes, confidence = decide(chances, odd, threshold)
+def _scan(recording: Recording, cuts: _Cuts, given: Floats) -> Scan:
+    """`given` holds the head's outputs, and last the unfamiliarity."""
+    bounds, too_short = cuts.bounds, cuts.sliding and not len(given)
+    if too_short:
+        bounds = np.array([[0, len(recording)]])
+        given = np.full((1, given.shape[1]), np.nan, dtype=np.float32)
+    spans = bounds.astype(float)
     if cuts.sliding:
-        edges = np.r_[0, (windows[1:, 0] + windows[:-1, 1]) / 2, len(recording)]
+        edges = np.r_[0, (bounds[1:, 0] + bounds[:-1, 1]) / 2, len(recording)]
         spans = np.column_stack([edges[:-1], edges[1:]])
-        if not len(raw):
-            codes, confidence = (
-                np.array([n_classes + REASONS.index("too short")]),
-                np.array([np.nan]),
-            )
-            windows, raw = spans, np.full((1, n_classes), np.nan, dtype=np.float32)
-    windows, spans = ((times + recording.start) / rate_hz for times in (windows, spans))
     return Scan(
-        recording.subject,
-        recording.name,
-        recording.origin_ns,
-        windows,
-        spans,
-        codes,
-        confidence,
-        raw,
+        subject=recording.subject,
+        name=recording.name,
+        origin_ns=recording.origin_ns,
+        bounds=bounds,
+        windows=(bounds + recording.start) / recording.rate_hz,
+        spans=(spans + recording.start) / recording.rate_hz,
+        outputs=given[:, :-1],
+        unfamiliar=is_unfamiliar(given[:, :-1], given[:, -1]),
+        sliding=cuts.sliding,
+        too_short=too_short,
     )

@@ -1,63 +1,32 @@
 """Decisions from samples as they arrive."""
 
 import os
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kinetrust.data.modality import Cut
 from kinetrust.data.points import missing_points
-from kinetrust.deployment.deciding import (
-    DEFAULT_THRESHOLD,
-    REASONS,
-    checked_threshold,
-    decide,
-    is_unfamiliar,
-)
-from kinetrust.deployment.runtime import Model
+from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
+from kinetrust.deployment.runtime import Model, is_unfamiliar
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 
 
-class Decision(NamedTuple):
-    """One window's label, from `Streamer.push`.
-
-    Attributes
-    ----------
-    start, end
-        Seconds of signal since the first sample.
-    label, confidence, reason
-        Where the model abstains, the reason is ``unsure`` or ``unfamiliar``; else it is empty.
-    probabilities
-        By class.
-
-    Examples
-    --------
-    >>> kt.Decision(0, 2.56, "walk", 0.9, "", {"sit": 0.1, "walk": 0.9}).label
-    'walk'
-    """
-
-    start: float
-    end: float
-    label: str
-    confidence: float
-    reason: str
-    probabilities: dict[str, float]
-
-
 class Streamer:
     """Push samples, and get a decision whenever a window is complete.
 
-    The decisions are those of `predict` with ``smooth=False``.
+    The decisions are those of `predict` with ``smooth=False``: each a `Decision`, or for an amount
+    or a grade an `AmountDecision`.
 
     Parameters
     ----------
     model
         A file that `export` wrote.
     threshold
-        Below this confidence, the label is `abstention`.
+        Below this confidence, a classifier's label is `abstention`.
 
     Attributes
     ----------
@@ -77,8 +46,9 @@ class Streamer:
     def __init__(
         self, model: str | os.PathLike[str], *, threshold: float = DEFAULT_THRESHOLD
     ) -> None:
-        self._model, self._threshold = Model.load(model), checked_threshold(threshold)
+        self._model = Model.load(model)
         contract = self._model.contract
+        self._threshold = contract.head.checked_threshold(threshold)
         if contract.cutting is not Cut.SLIDING:
             raise InputError(
                 f"{self._model.name} judges whole {contract.cutting}, not a stream. Use "
@@ -90,7 +60,7 @@ class Streamer:
         self._held: Floats = np.empty((len(self.channels), 0), dtype=np.float32)
         self._position = 0
 
-    def push(self, samples: ArrayLike) -> list[Decision]:
+    def push(self, samples: ArrayLike) -> list[Any]:
         """Take one sample shaped (channels,), or several shaped (channels, samples).
 
         A window with a missing sensor value gets no answer. A skeleton's hidden joints are NaN or
@@ -102,12 +72,12 @@ class Streamer:
         starts = range(0, held.shape[1] - length + 1, hop)
         for batch in self._model.batches(starts, length):
             x = np.stack([held[:, start : start + length] for start in batch])
-            chances, unfamiliarity = self._model.run(x)
-            odd = is_unfamiliar(chances, unfamiliarity)
+            outputs, unfamiliarity = self._model.run(x)
+            odd = is_unfamiliar(outputs, unfamiliarity)
             if not contract.modality.allows_missing:
                 odd |= ~np.isfinite(x).all(axis=(1, 2))
-            each = zip(batch, *decide(chances, odd, self._threshold), chances, strict=True)
-            decisions += [self._decision(self._position + start, *rest) for start, *rest in each]
+            times = (self._position + np.add.outer(batch, [0, length])) / self.rate_hz
+            decisions += contract.head.decisions(times, outputs, odd, self._threshold)
         self._held = held[:, len(starts) * hop :].copy()
         self._position += len(starts) * hop
         return decisions
@@ -132,15 +102,3 @@ class Streamer:
             hidden = np.repeat(missing_points(values, layout), len(values) // len(layout.joints), 0)
             return np.where(hidden, np.nan, values)
         return values
-
-    def _decision(self, start: int, code: int, confidence: float, chances: Floats) -> Decision:
-        classes, length = self._model.contract.classes, self._model.contract.window_samples
-        known = code < len(classes)
-        return Decision(
-            start=start / self.rate_hz,
-            end=(start + length) / self.rate_hz,
-            label=classes[code] if known else self.abstention,
-            confidence=float(confidence),
-            reason="" if known else REASONS[code - len(classes)],
-            probabilities=dict(zip(classes, chances.tolist(), strict=True)),
-        )

@@ -10,6 +10,7 @@ from kinetrust.deployment.final import FinalModel
 from kinetrust.deployment.runtime import Model
 from kinetrust.models.introspection import holds_training_rows
 from kinetrust.models.predicting import logits
+from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
 from kinetrust.runtime.progress import announce
@@ -17,7 +18,7 @@ from kinetrust.runtime.saving import replace_whole
 from kinetrust.tasks.calibration import Calibration
 
 # Runtimes round differently, so a value at a tree's split or a signal's mean may fall either way.
-_TOLERANCE, _SHARE_ROUNDED = 0.02, 0.02
+_SHARE_ROUNDED = 0.02
 _STEP = "Writing and checking the file"
 
 
@@ -35,7 +36,7 @@ def _check_allowed(model: FinalModel, path: Path, include_training_rows: bool) -
 def write_onnx(
     model: FinalModel, path: str | os.PathLike[str], *, include_training_rows: bool = False
 ) -> Path:
-    """Write the features, the scaling, the classifier and its calibration as one graph."""
+    """Write the features, the scaling, the estimator and its calibration as one graph."""
     _check_allowed(model, target := Path(path), include_training_rows)
     from kinetrust.deployment.graph import serialised
 
@@ -46,20 +47,18 @@ def write_onnx(
         "holds_training_rows": bool(holds_training_rows(model.estimator)),
     }
     announce(_STEP, 0, 1)
-    content = serialised(replace(model, contract=replace(model.contract, about=about)))
-    _compare(model, Model.from_bytes(content, target.name), target.name)
+    content, outputs = serialised(replace(model, contract=replace(model.contract, about=about)))
+    _compare(model, Model.from_bytes(content, target.name), outputs.expected, outputs.tolerance)
     announce(_STEP, 1, 1)
     return replace_whole(target, content)
 
 
-def _compare(model: FinalModel, written: Model, name: str) -> None:
-    scores = logits(model.estimator, model.example_features, len(model.contract.classes))
-    expected = (model.calibration or Calibration()).probabilities(scores)
+def _compare(model: FinalModel, written: Model, expected: Floats, tolerance: float) -> None:
     given = np.concatenate([written.run(example[None])[0] for example in model.examples])
-    errors = np.abs(given - expected).max(axis=1)
-    if (n_apart := int((~(errors <= _TOLERANCE)).sum())) > _SHARE_ROUNDED * len(errors):
+    errors = np.abs(given[:, : expected.shape[1]] - expected).max(axis=1)
+    if (n_apart := int((~(errors <= tolerance)).sum())) > _SHARE_ROUNDED * len(errors):
         raise InputError(
-            f"{name} was not written: on {n_apart} of {len(errors)} real windows its probabilities "
-            f"differ from Python's by more than {_TOLERANCE:g}. If the run is from another version "
-            "of Kinetrust, run it again; otherwise choose another model."
+            f"{written.name} was not written: on {n_apart} of {len(errors)} real windows its "
+            f"answers differ from Python's by more than {tolerance:.2g}. If the run is from "
+            "another version of Kinetrust, run it again; otherwise choose another model."
         )

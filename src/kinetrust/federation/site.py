@@ -10,6 +10,7 @@ from kinetrust.data.splits import original_rows
 from kinetrust.data.windows import Windows
 from kinetrust.datasets.loading import load_with
 from kinetrust.deployment.final import wrap_fitted
+from kinetrust.deployment.heads.classes import Classes
 from kinetrust.deployment.writing import write_onnx
 from kinetrust.features.extract import compute_features, plan_features
 from kinetrust.features.registry import resolve_feature_set
@@ -49,7 +50,7 @@ class Site:
             self.windows,
             self._feature_set(model.schema.version),
             model.network(),
-            classes=model.classes,
+            head=Classes(tuple(model.classes)),
             about=about,
         )
         # A range that this site learnt would reject the classes that only the others have.

@@ -120,7 +120,7 @@ def conventional_tags(model: Estimator) -> ModelTags:
 
 
 model_tags: Dispatcher[ModelTags] = Dispatcher(conventional_tags)
-# The built-in members are in attribution/, deployment/classifiers.py and storing.py.
+# The built-in members are in attribution/, deployment/estimators.py and storing.py.
 exact_explainer: Dispatcher[Any] = Dispatcher(lambda model, background: None)
 onnx_outputs: Dispatcher[Any] = Dispatcher(lambda model, x, examples: None)
 storage_name: Dispatcher[str] = Dispatcher(lambda model: "")

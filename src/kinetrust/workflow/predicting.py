@@ -9,16 +9,11 @@ from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding, most_severe_first
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
-from kinetrust.deployment.deciding import DEFAULT_THRESHOLD, checked_threshold
+from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
+from kinetrust.deployment.heads.head import Scan
 from kinetrust.deployment.runtime import Model
-from kinetrust.deployment.scanning import Scan, by_person, scan_recordings, scan_rows, target_of
-from kinetrust.deployment.tables import (
-    activity_table,
-    bout_table,
-    people_table,
-    timeline_findings,
-    window_table,
-)
+from kinetrust.deployment.scanning import scan, target_of
+from kinetrust.deployment.tables import timeline_findings
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.scratch import scratch_folder
 from kinetrust.runtime.text import listing
@@ -46,7 +41,8 @@ class _Options(Reading):
     Parameters
     ----------
     smooth
-        Let each window's neighbours correct it, but never across a gap.
+        Let each window's neighbours correct its class, but never across a gap. Amounts are never
+        smoothed.
     threshold
         Below this confidence the label is ``unknown``, as it is for unfamiliar input. If a class
         is named so, it is ``no answer``.
@@ -68,7 +64,7 @@ def _predicts_with(group: Callable[P, Reading]) -> Callable[[Callable[..., Timel
 
 @_predicts_with(_Options)
 def predict(model: ModelOrPath, data: Any, **options: Any) -> Timeline:
-    """Label new recordings with an exported model.
+    """Label new recordings with an exported model, or estimate their amounts.
 
     The data is cleaned as in training, and brought to the model's rate and units, so `rate_hz` is
     only the rate of files that have no times.
@@ -94,40 +90,23 @@ def predict(model: ModelOrPath, data: Any, **options: Any) -> Timeline:
     True
     """
     given = vars(_Options(**options)).copy()
-    smooth, threshold = given.pop("smooth"), checked_threshold(given.pop("threshold"))
+    smooth, threshold = given.pop("smooth"), given.pop("threshold")
     loaded = _loaded(model)
-    contract, data = loaded.contract, _as_dataset(data, loaded, Reading(**given))
-    if contract.cutting == "rows":
-        scans = list(scan_rows(loaded, data, threshold=threshold))
-    else:
-        scans = scan_recordings(loaded, data, smooth=smooth, threshold=threshold)
-    if not any(len(scan.codes) for scan in scans):
-        raise InputError(f"{loaded.name} judges turns, and {data.origin.title} has none.")
-    trained_on = contract.about.get("trained_on", {})
-    # One table of rows that name no one is not known to be one person's.
-    is_personal = (
-        smooth
-        and trained_on.get("one_label_each", False)
-        and (contract.cutting != "rows" or len(scans) > 1 or bool(scans[0].subject))
-    )
-    scans = by_person(scans, threshold) if is_personal else scans
-    bouts = bout_table(scans, contract)
+    contract, threshold = loaded.contract, loaded.contract.head.checked_threshold(threshold)
+    data = _as_dataset(data, loaded, Reading(**given))
+    scans = scan(loaded, data)
+    tables = contract.head.tables(scans, contract, smooth=smooth, threshold=threshold)
     findings = list(_reading_findings(data, scans))
     if any(finding.code == "date-order" for finding in findings):
-        bouts = bouts.drop("start_time", strict=False)
+        tables = tables._replace(bouts=tables.bouts.drop("start_time", strict=False))
     return Timeline(
-        bouts=bouts,
-        activities=activity_table(bouts, contract),
-        windows=window_table(scans, contract),
+        **tables._asdict(),
         findings=most_severe_first(
-            [*contract.findings, *timeline_findings(bouts, contract), *findings]
+            [*contract.findings, *timeline_findings(tables.bouts, contract), *findings]
         ),
         title=data.origin.title,
         model_name=loaded.name,
         contract=contract,
-        smooth=smooth and contract.cutting == "sliding" and not is_personal,
-        people=people_table(bouts) if is_personal else None,
-        threshold=threshold,
     )
 
 
@@ -158,7 +137,7 @@ def _reading_findings(data: Dataset, scans: list[Scan]) -> Iterator[Finding]:
     for finding in data.findings:
         if finding.code not in _BESIDE_THE_POINT:
             yield replace(finding, severity="warning") if finding.code == "date-order" else finding
-    judged = {(scan.subject, scan.name) for scan in scans if len(scan.codes)}
+    judged = {(scan.subject, scan.name) for scan in scans if len(scan.outputs)}
     if straight := {scan.name for scan in scans if (scan.subject, scan.name) not in judged}:
         yield Finding(
             "no-turns",

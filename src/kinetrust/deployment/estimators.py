@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import spox
 
-from kinetrust.deployment.trees import tree_probabilities
+from kinetrust.deployment.trees import tree_outputs, tree_probabilities
 from kinetrust.features.operators import times
 from kinetrust.features.sensor.block import Array
 from kinetrust.models.capabilities import is_linear, model_tags, onnx_outputs
@@ -34,12 +34,17 @@ def scores_graph(estimator: Estimator, x: Array, examples: Floats) -> Array:
     return outputs if _gives_scores(estimator) else ndx.log(outputs + LEAST_PROBABILITY)
 
 
+def amount_graph(estimator: Estimator, x: Array, examples: Floats) -> Array:
+    """Give what a regressor's `predict` does, shaped (rows, 1)."""
+    return ndx.astype(ndx.reshape(_outputs(estimator, x, examples), (-1, 1)), ndx.float32)
+
+
 def _gives_scores(estimator: Estimator) -> bool:
     return model_tags(last_step(estimator)).gives_scores
 
 
 def _outputs(estimator: Estimator, x: Array, examples: Floats) -> Array:
-    """Give probabilities or, where the tags say so, scores; shaped (rows, outputs)."""
+    """Give amounts, probabilities or, where the tags say so, scores; shaped (rows, outputs)."""
     *transformers, model = prediction_steps(estimator)
     for step in transformers:
         x, examples = _converted(step, x, examples)[0], step.transform(examples)
@@ -48,6 +53,8 @@ def _outputs(estimator: Estimator, x: Array, examples: Floats) -> Array:
 
 @onnx_outputs.register(object)
 def _any_model(model: Estimator, x: Array, examples: Floats) -> Array:
+    if not hasattr(model, "classes_"):
+        return _any_regressor(model, x, examples)
     if is_linear(model) and _gives_scores(model):
         return _linear(model, x, examples)
     ensemble = trees_of(model)
@@ -56,6 +63,39 @@ def _any_model(model: Estimator, x: Array, examples: Floats) -> Array:
     values = _converted(model, x, examples)[1]
     # Of two classes, a support vector machine gives its score for the second, then the opposite.
     return values * -0.5 if _gives_scores(model) and len(model.classes_) == 2 else values
+
+
+def _any_regressor(model: Estimator, x: Array, examples: Floats) -> Array:
+    if is_linear(model) and _predicts_its_sum(model, examples):
+        return _linear(model, x, examples)
+    ensemble = trees_of(model)
+    # Behind a link, as with a Poisson loss, the trees' sum is not the amount.
+    if ensemble and np.allclose(np.ravel(ensemble.predict(examples)), model.predict(examples)):
+        return tree_outputs(ensemble, x, examples.shape[1])
+    return _converted(model, x, examples)[0]
+
+
+def _predicts_its_sum(model: Estimator, examples: Floats) -> bool:
+    """A generalised linear model has weights too, and a link after them."""
+    if np.size(model.coef_) != examples.shape[1] or not hasattr(model, "intercept_"):
+        return False
+    sums = examples.astype(float) @ np.ravel(model.coef_) + model.intercept_
+    predicted = np.ravel(model.predict(examples))
+    return bool(np.abs(sums - predicted).max() <= 0.01 * predicted.std())
+
+
+@onnx_outputs.register("sklearn.ensemble.VotingRegressor")
+def _mean(vote: Estimator, x: Array, examples: Floats) -> Array:
+    members = zip(vote.estimators_, vote_shares(vote).tolist(), strict=True)
+    return sum(amount_graph(member, x, examples) * share for member, share in members)
+
+
+@onnx_outputs.register("sklearn.ensemble.StackingRegressor")
+def _stacked_amounts(stack: Estimator, x: Array, examples: Floats) -> Array:
+    columns = [amount_graph(member, x, examples) for member in stack.estimators_]
+    stacked = stack.transform(examples)
+    joined = ndx.concat([*columns, x] if stack.passthrough else columns, axis=1)
+    return amount_graph(stack.final_estimator_, ndx.reshape(joined, (-1, stacked.shape[1])), stacked)
 
 
 @onnx_outputs.register(VOTE)
@@ -101,10 +141,10 @@ def _largest(outputs: Array, n_outputs: int) -> Array:
     return ndx.astype(best == ndx.asarray(np.arange(n_outputs)), ndx.float32)
 
 
-def _linear(classifier: Estimator, x: Array, examples: Floats) -> Array:
-    weights = np.atleast_2d(classifier.coef_).astype(float)
-    intercepts = classifier.intercept_ + np.zeros(len(weights))
-    if len(weights) < len(classifier.classes_):
+def _linear(model: Estimator, x: Array, examples: Floats) -> Array:
+    weights = np.atleast_2d(model.coef_).astype(float)
+    intercepts = model.intercept_ + np.zeros(len(weights))
+    if len(weights) < len(getattr(model, "classes_", ())):
         weights, intercepts = np.vstack([0 * weights, weights]), np.r_[0, intercepts]
     # Measured from a usual row, large weights that cancel lose nothing in single precision.
     usual = np.median(examples, axis=0).astype(np.float32)

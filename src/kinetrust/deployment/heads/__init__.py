@@ -1,0 +1,1 @@
+"""What an exported model answers, for each kind of task."""

@@ -1,0 +1,125 @@
+"""What differs by task once a model is shipped: its outputs, and the answers that they give."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import polars as pl
+
+from kinetrust.runtime.arrays import Bools, Floats, Ints
+from kinetrust.tasks.task import Metric
+
+if TYPE_CHECKING:
+    from kinetrust.deployment.contract import Contract
+
+UNSURE, UNFAMILIAR, TOO_SHORT = REASONS = ("unsure", "unfamiliar", "too short")
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A model's outputs along one unbroken recording.
+
+    Attributes
+    ----------
+    bounds
+        Each window's start and stop in samples, or in rows of ready features; shaped (windows, 2).
+    windows
+        The same in seconds from the file's first sample.
+    spans
+        The time that each window stands for. Those of overlapping windows meet midway.
+    outputs
+        The head's outputs side by side, shaped (windows, columns).
+    too_short
+        Whether no window fits. The whole recording is then one row, which is NaN and unfamiliar.
+    """
+
+    subject: str
+    name: str
+    origin_ns: int | None
+    bounds: Ints
+    windows: Floats
+    spans: Floats
+    outputs: Floats
+    unfamiliar: Bools
+    sliding: bool = False
+    too_short: bool = False
+
+
+class Tables(NamedTuple):
+    """The tables of a `Timeline`, and the sentences that say how they follow from the outputs.
+
+    `bouts` and `windows` have a `label`, and a `reason` where that is an abstention.
+    """
+
+    bouts: pl.DataFrame
+    windows: pl.DataFrame
+    decoding: str
+    activities: pl.DataFrame | None = None
+    recordings: pl.DataFrame | None = None
+    people: pl.DataFrame | None = None
+
+
+class Head(ABC):
+    """The last part of an exported model. It needs neither scikit-learn nor the training data.
+
+    Attributes
+    ----------
+    task
+        Its name in a file's metadata.
+    format
+        The first format of files that has it. An earlier Kinetrust refuses the file.
+    outputs
+        The names of the graph's outputs, besides ``unfamiliarity``.
+    score_key, metric
+        The headline among the scores that the model comes with, and how it is shown.
+    """
+
+    task: ClassVar[str]
+    format: ClassVar[int]
+    outputs: ClassVar[tuple[str, ...]]
+    score_key: ClassVar[str]
+    metric: ClassVar[Metric]
+
+    @property
+    @abstractmethod
+    def labels(self) -> Iterable[str]:
+        """The words that it can answer."""
+
+    @property
+    @abstractmethod
+    def n_columns(self) -> int:
+        """How many numbers its outputs hold for one window."""
+
+    @abstractmethod
+    def metadata(self) -> dict[str, Any]:
+        """Give plain values for the file."""
+
+    @classmethod
+    @abstractmethod
+    def from_metadata(cls, values: Mapping[str, Any]) -> Self:
+        """Raise `ValueError`, `KeyError` or `TypeError` where `metadata` did not write them."""
+
+    @abstractmethod
+    def checked_threshold(self, threshold: float) -> float:
+        """Refuse a threshold of confidence that means nothing here."""
+
+    @abstractmethod
+    def tables(
+        self, scans: Sequence[Scan], contract: "Contract", *, smooth: bool, threshold: float
+    ) -> Tables:
+        """Answer for whole recordings."""
+
+    @abstractmethod
+    def decisions(
+        self, windows: Floats, outputs: Floats, unfamiliar: Bools, threshold: float
+    ) -> list[Any]:
+        """Answer for each window of a stream alone. `windows` are their starts and ends."""
+
+    @property
+    def abstention(self) -> str:
+        """The label where the model gives no answer: `unknown`, unless a class is named so."""
+        taken = {name.strip().casefold() for name in self.labels}
+        labels = chain(["unknown", "no answer"], (f"no answer {number}" for number in count(2)))
+        return next(label for label in labels if label not in taken)
