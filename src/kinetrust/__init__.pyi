@@ -21,7 +21,8 @@ from .data.recording import Span as Span
 from .data.windows import Windows as Windows
 from .datasets.simulated import simulate as simulate
 from .deployment.export import export as export
-from .deployment.streaming import Decision as Decision
+from .deployment.heads.amounts import AmountDecision as AmountDecision
+from .deployment.heads.classes import Decision as Decision
 from .deployment.streaming import Streamer as Streamer
 from .features.extract import describe_features as describe_features
 from .features.extract import extract_features as extract_features

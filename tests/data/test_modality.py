@@ -6,6 +6,7 @@ import pytest
 import kinetrust as kt
 from kinetrust.data.modality import Cut, Sensors, Skeletons
 from kinetrust.deployment.contract import Contract
+from kinetrust.deployment.heads.classes import Classes
 from kinetrust.features.registry import FEATURE_SETS, resolve_feature_set
 
 
@@ -26,7 +27,7 @@ def clips():
 
 
 def contract_for(windows):
-    return Contract.for_signal(windows, [windows.take([0])[0]], ("a", "b"), {})
+    return Contract.for_signal(windows, [windows.take([0])[0]], Classes(("a", "b")), {})
 
 
 def test_turns_of_one_length_are_still_turns(turns):

@@ -62,9 +62,7 @@ class Contract:
     longest_samples: int = 0
 
     @classmethod
-    def for_signal(
-        cls, windows: Windows, examples: list[Floats], head: Head, about: Any
-    ) -> Self:
+    def for_signal(cls, windows: Windows, examples: list[Floats], head: Head, about: Any) -> Self:
         signal = windows.signal
         assert signal
         length = int(np.median(windows.lengths))
@@ -129,8 +127,10 @@ class Contract:
             )
         if not (score := self.about.get("new_subject")):
             return "It was not tested on new people."
-        metric, (low, high) = self.head.metric, score.get("interval", [None, None])
-        interval = "" if low is None else f" (95% interval {metric.show(low)} to {metric.show(high)})"
+        metric, bounds = self.head.metric, score.get("interval", [None, None])
+        interval = (
+            "" if low is None else f" (95% interval {metric.show(low)} to {metric.show(high)})"
+        )
         simulated = " simulated" * self.about.get("trained_on", {}).get("simulated", False)
         level = score.get("level", "window")
         return (

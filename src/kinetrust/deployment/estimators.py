@@ -95,7 +95,9 @@ def _stacked_amounts(stack: Estimator, x: Array, examples: Floats) -> Array:
     columns = [amount_graph(member, x, examples) for member in stack.estimators_]
     stacked = stack.transform(examples)
     joined = ndx.concat([*columns, x] if stack.passthrough else columns, axis=1)
-    return amount_graph(stack.final_estimator_, ndx.reshape(joined, (-1, stacked.shape[1])), stacked)
+    return amount_graph(
+        stack.final_estimator_, ndx.reshape(joined, (-1, stacked.shape[1])), stacked
+    )
 
 
 @onnx_outputs.register(VOTE)

@@ -28,10 +28,10 @@ from kinetrust.models.predicting import calibration_from_validation
 from kinetrust.models.privacy import Guarantee
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.progress import announce
-from kinetrust.tasks.calibration import Calibration
-from kinetrust.tasks.predictions import Estimator
 from kinetrust.runtime.text import json_numbers
+from kinetrust.tasks.calibration import Calibration
 from kinetrust.tasks.ordinal import Ordinal
+from kinetrust.tasks.predictions import Estimator
 from kinetrust.tasks.task import Task
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.runner import Runner

@@ -3,20 +3,17 @@
 from functools import lru_cache
 
 import ndonnx as ndx
-import numpy as np
 import onnx
 
 from kinetrust._version import __version__
 from kinetrust.data.features import FeaturePlan
-from kinetrust.deployment.estimators import inlined
 from kinetrust.deployment.contract import UNFAMILIARITY
+from kinetrust.deployment.estimators import inlined
 from kinetrust.deployment.familiarity import measure_traits
 from kinetrust.deployment.final import FinalModel
 from kinetrust.deployment.outputs import Outputs, outputs_of
 from kinetrust.features.extract import build_extractor
-from kinetrust.features.operators import times
 from kinetrust.models.introspection import takes_empty_cells
-from kinetrust.tasks.calibration import Calibration
 
 
 def serialised(model: FinalModel) -> tuple[bytes, Outputs]:

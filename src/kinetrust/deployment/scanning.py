@@ -77,10 +77,7 @@ def _scan_recordings(model: Model, data: Dataset) -> list[Scan]:
         ]
     )
     parts = np.split(outputs, np.cumsum([len(cut.bounds) for cut in cuts])[:-1])
-    return [
-        _scan(*scanned)
-        for scanned in zip(recordings, cuts, parts, strict=True)
-    ]
+    return [_scan(*scanned) for scanned in zip(recordings, cuts, parts, strict=True)]
 
 
 def _scan_rows(model: Model, data: Dataset) -> Iterator[Scan]:

@@ -9,13 +9,11 @@ import numpy as np
 from kinetrust.deployment.final import FinalModel
 from kinetrust.deployment.runtime import Model
 from kinetrust.models.introspection import holds_training_rows
-from kinetrust.models.predicting import logits
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
 from kinetrust.runtime.progress import announce
 from kinetrust.runtime.saving import replace_whole
-from kinetrust.tasks.calibration import Calibration
 
 # Runtimes round differently, so a value at a tree's split or a signal's mean may fall either way.
 _SHARE_ROUNDED = 0.02

@@ -15,6 +15,9 @@ TIMELINE_HEADERS = (
     b"subject,recording,start,end,label,confidence,",
     b"subject,recording,label,bouts,",
     b"subject,label,confidence,judged",
+    b"subject,recording,start,end,label,amount,low,high,",
+    b"subject,recording,label,amount,low,high,judged",
+    b"subject,label,amount,low,high,judged",
 )
 
 

@@ -1,76 +1,116 @@
 """A timeline as one HTML file that needs no network."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from kinetrust._version import __version__
 from kinetrust.data.findings import Finding
 from kinetrust.reporting.page import class_colours, render
+from kinetrust.tasks.task import Metric
 
 # How every such page begins.
 TIMELINE_MARK = b"<!doctype html><!-- Kinetrust timeline -->"
 _GREY = "#b4bdc5"
 
 
-def timeline_page(
-    bouts: pl.DataFrame,
-    totals: pl.DataFrame,
-    findings: Sequence[Finding],
-    *,
-    title: str,
-    classes: Sequence[str],
-    abstention: str,
-    score: float | None,
-    about_score: str,
-    method: str,
-    people: pl.DataFrame | None,
-) -> str:
-    """`totals` are the activities over all recordings, the longest first."""
-    colours = class_colours(classes) | {abstention: _GREY}
-    lanes = [label for label in colours if label in totals["label"]]
-    recordings = [
-        {
-            "name": f"{subject}: {name}" if subject and subject not in name else name,
-            "clock": _clock_ms(frame),
-            "lanes": frame["label"].replace_strict(lanes, range(len(lanes))).to_list(),
-            **{key: frame[key].round(3).to_list() for key in ("start", "end", "confidence")},
-            "reasons": frame["reason"].to_list(),
-        }
-        for (subject, name), frame in bouts.group_by("subject", "recording", maintain_order=True)
-    ]
-    in_time, is_known = "minutes" in totals, pl.col("label") != abstention
-    seconds = pl.col("end") - pl.col("start")
-    reasons = bouts.group_by("reason").agg(seconds.sum()).drop_nulls().sort("end", descending=True)
-    whole = bouts.select(seconds.sum()).item()
-    return render(
-        "timeline.html",
-        ["figure.js", "timeline.js"],
-        mark=TIMELINE_MARK.decode(),
-        title=title,
-        version=__version__,
-        in_time=in_time,
-        amount=duration(whole) if in_time else f"{whole:,.0f} rows",
-        totals=totals.to_dicts(),
-        leaders=totals.filter(is_known).head(2).to_dicts(),
-        reasons={reason: seconds / whole for reason, seconds in reasons.rows()},
-        names=[recording["name"] for recording in recordings],
-        n_bouts=len(bouts),
-        findings=findings,
-        colours=colours,
-        abstention=abstention,
-        score=score,
-        about_score=about_score,
-        method=method,
-        people=None if people is None else people.to_dicts(),
-        duration=duration,
-        payload={
-            "summary": {"model": {"classes": lanes}},
-            "colours": [colours[label] for label in lanes],
-            "recordings": recordings,
-            "inTime": in_time,
-        },
-    )
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TimelinePage:
+    """What the page of any task shows. `score` is the model's own, as text."""
+
+    bouts: pl.DataFrame
+    findings: Sequence[Finding]
+    title: str
+    in_time: bool
+    abstention: str
+    score: str | None
+    about_score: str
+    method: str
+
+    def of_classes(
+        self, classes: Sequence[str], totals: pl.DataFrame, people: pl.DataFrame | None
+    ) -> str:
+        """`totals` are the activities over all recordings, the longest first."""
+        colours = class_colours(classes) | {self.abstention: _GREY}
+        lanes = [label for label in colours if label in totals["label"]]
+        return self._render(
+            "timeline",
+            {
+                "lanes": pl.col("label").replace_strict(lanes, range(len(lanes))),
+                "confidence": pl.col("confidence").round(3),
+            },
+            {"summary": {"model": {"classes": lanes}}, "colours": [*map(colours.get, lanes)]},
+            totals=totals.to_dicts(),
+            leaders=totals.filter(pl.col("label") != self.abstention).head(2).to_dicts(),
+            colours=colours,
+            people=None if people is None else people.to_dicts(),
+        )
+
+    def of_amounts(
+        self,
+        name: str,
+        recordings: pl.DataFrame,
+        people: pl.DataFrame,
+        *,
+        coverage: float,
+        reach: float | None,
+        grades: Mapping[str, float],
+    ) -> str:
+        """`reach` is half the width of a window's prediction interval."""
+        return self._render(
+            "timeline_amounts",
+            {"amount": pl.col("amount").round_sig_figs(5)},
+            {
+                "summary": {"model": {"classes": []}},
+                "name": name,
+                "reach": reach,
+                "grades": [*grades.items()],
+            },
+            name=name,
+            grades=grades,
+            coverage=coverage,
+            show=Metric(name).show,
+            people=people.rename({"subject": "name"}).to_dicts(),
+            recordings=[
+                row | {"name": _name(row["subject"], row["recording"])}
+                for row in recordings.to_dicts()
+            ],
+        )
+
+    def _render(
+        self, page: str, columns: Mapping[str, pl.Expr], payload: Mapping[str, Any], **values: Any
+    ) -> str:
+        """`columns` are what the page's script needs of each bout, besides its time and reason."""
+        bouts, seconds = self.bouts, pl.col("end") - pl.col("start")
+        drawn = [pl.col("start", "end").round(3), pl.col("reason").alias("reasons")]
+        recordings = [
+            {"name": _name(*whose), "clock": _clock_ms(frame)}
+            | frame.select(*drawn, **columns).to_dict(as_series=False)
+            for whose, frame in bouts.group_by("subject", "recording", maintain_order=True)
+        ]
+        reasons = bouts.group_by("reason").agg(seconds.sum()).drop_nulls()
+        whole = bouts.select(seconds.sum()).item()
+        return render(
+            f"{page}.html",
+            ["figure.js", "timeline_clock.js", f"{page}.js"],
+            **vars(self),
+            **values,
+            mark=TIMELINE_MARK.decode(),
+            version=__version__,
+            amount=duration(whole) if self.in_time else f"{whole:,.0f} rows",
+            reasons={why: s / whole for why, s in reasons.sort("end", descending=True).rows()},
+            is_answered=bouts["reason"].has_nulls(),
+            names=[recording["name"] for recording in recordings],
+            n_bouts=len(bouts),
+            duration=duration,
+            payload={**payload, "recordings": recordings, "inTime": self.in_time},
+        )
+
+
+def _name(subject: str | None, recording: str) -> str:
+    return f"{subject}: {recording}" if subject and subject not in recording else recording
 
 
 def _clock_ms(bouts: pl.DataFrame) -> float | None:

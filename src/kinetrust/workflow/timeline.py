@@ -7,15 +7,17 @@ from pathlib import Path
 import polars as pl
 
 from kinetrust.data.findings import Finding
+from kinetrust.data.modality import Cut
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.tables import activity_table
 from kinetrust.preprocessing.model_input import TIMELINE_HEADERS
 from kinetrust.reporting.page import in_frame
 from kinetrust.reporting.safe_csv import safe_csv
-from kinetrust.reporting.timeline_page import TIMELINE_MARK, timeline_page
+from kinetrust.reporting.timeline_page import TIMELINE_MARK, TimelinePage
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.saving import numbered, replace_whole
 from kinetrust.runtime.text import count
+from kinetrust.workflow.timeline_views import as_html
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,13 +30,16 @@ class Timeline:
         One row for each stretch of one label: `subject`, `recording`, `start`, `end`, `label`,
         `confidence`, the `reason` for an abstention, and `start_time` where the data has dates.
         An abstention is labelled ``unknown``, or ``no answer`` if a class is named so.
+        For an amount, a row for each window's own stretch, with `amount`, `low` and `high` in
+        place of `confidence`. Its `label` is the nearest grade, or the amount as text.
     activities
-        For each recording and label: `bouts`, `minutes`, `share` and `longest_bout_s`.
+        For classes, each recording and label's `bouts`, `minutes`, `share` and `longest_bout_s`.
     windows
-        Each window's decision, and its unsmoothed probabilities in the columns ``p(class)``.
+        Each window's decision, and any unsmoothed probabilities in the columns ``p(class)``.
+    recordings
+        For an amount, each one's mean, and the share of it that could be `judged`.
     people
-        Where the label belongs to the person, as a diagnosis does: one row for each, with the share
-        of their data that could be `judged`.
+        Likewise for an amount, or where the class belongs to the person, as a diagnosis does.
     findings
         What was repaired or dropped while reading, and what was not recognised.
 
@@ -46,64 +51,51 @@ class Timeline:
     """
 
     bouts: pl.DataFrame
-    activities: pl.DataFrame
     windows: pl.DataFrame
     findings: tuple[Finding, ...]
     title: str
     model_name: str
     contract: Contract
-    smooth: bool
-    threshold: float
+    decoding: str
+    activities: pl.DataFrame | None = None
+    recordings: pl.DataFrame | None = None
     people: pl.DataFrame | None = None
 
     @property
     def totals(self) -> pl.DataFrame:
         """The `activities` of all recordings together."""
         together = self.bouts.with_columns(subject=pl.lit(""), recording=pl.lit(""))
-        return activity_table(together, self.contract).drop("subject", "recording")
+        return activity_table(together, self.contract.cutting).drop("subject", "recording")
 
     @property
     def html(self) -> str:
-        contract = self.contract
-        return timeline_page(
-            self.bouts,
-            self.totals,
-            self.findings,
+        contract, head = self.contract, self.contract.head
+        score = contract.about.get("new_subject", {}).get(head.score_key)
+        description = f"It is {contract.about['model']}. " if "model" in contract.about else ""
+        page = TimelinePage(
+            bouts=self.bouts,
+            findings=self.findings,
             title=self.title,
-            classes=contract.classes,
+            in_time=contract.cutting is not Cut.ROWS,
             abstention=contract.abstention,
-            score=contract.about.get("new_subject", {}).get("accuracy"),
+            score=None if score is None else head.metric.show(score),
             about_score=contract.score_in_words,
-            method=self._method,
-            people=self.people,
+            method=f"{self.model_name} takes {contract.in_words}. {description}{self.decoding}",
         )
-
-    @property
-    def _method(self) -> str:
-        about = self.contract.about
-        sentences = [
-            f"{self.model_name} takes {self.contract.in_words}.",
-            f"It is {about['model']}." if "model" in about else "",
-            "Its probabilities are "
-            + ("calibrated." if about.get("calibrated") else "not calibrated."),
-            "They were smoothed over time, never across a gap." * self.smooth,
-            "Each person gets the label with the highest mean probability."
-            * (self.people is not None),
-            f"A label is “{self.contract.abstention}” where the confidence is under "
-            f"{self.threshold:.0%}, or the input is unlike the training data.",
-        ]
-        return " ".join(filter(None, sentences))
+        return as_html(head, self, page)
 
     def save(self, path: str | os.PathLike[str]) -> list[Path]:
-        """Write the bouts to a CSV file, and beside it the activities, a page and any people."""
-        paths = timeline_paths(Path(path))
-        contents = [safe_csv(self.bouts), safe_csv(self.activities), self.html]
-        if self.people is None:
-            # The people of an earlier timeline would pass for this one's.
-            paths.pop().unlink(missing_ok=True)
-        else:
-            contents.append(safe_csv(self.people))
-        return [replace_whole(*file) for file in zip(paths, contents, strict=True)]
+        """Write the bouts to a CSV file, and beside it a page and the other tables."""
+        contents = [self.bouts, self.activities, self.html, self.people, self.recordings]
+        written = []
+        for file, content in zip(timeline_paths(Path(path)).values(), contents, strict=True):
+            if content is None:
+                # An earlier timeline's table would pass for this one's.
+                file.unlink(missing_ok=True)
+            else:
+                text = content if isinstance(content, str) else safe_csv(content)
+                written.append(replace_whole(file, text))
+        return written
 
     def __repr__(self) -> str:
         bouts, findings = count(len(self.bouts), "bout"), count(len(self.findings), "finding")
@@ -118,17 +110,18 @@ def unused_timeline() -> Path:
     return next(name for name in numbered("timeline", ".csv") if not name.exists())
 
 
-def timeline_paths(out: Path) -> list[Path]:
-    """Give the files' paths, unless one would replace something that is not a timeline."""
+def timeline_paths(out: Path) -> dict[str, Path]:
+    """Give the files by title, unless one would replace something that is not a timeline."""
     if out.suffix.casefold() != ".csv":
         raise InputError(f"{out} is no name for a timeline. Give one such as timeline.csv.")
-    paths = [
-        out,
-        out.with_stem(f"{out.stem}-activities"),
-        out.with_suffix(".html"),
-        out.with_stem(f"{out.stem}-people"),
-    ]
-    for path in paths:
+    paths = {
+        "Timeline": out,
+        "Activities": out.with_stem(f"{out.stem}-activities"),
+        "Page": out.with_suffix(".html"),
+        "People": out.with_stem(f"{out.stem}-people"),
+        "Recordings": out.with_stem(f"{out.stem}-recordings"),
+    }
+    for path in paths.values():
         if path.exists():
             with path.open("rb") as file:
                 if (start := file.read(100)) and not start.startswith(

@@ -137,7 +137,10 @@ class Amounts(Head):
         return pl.DataFrame({"label": label, **numbers}, nan_to_null=True)
 
     def _named(self, amounts: Floats) -> list[str]:
-        abstention, rows = self.abstention, zip(self._texts(amounts), np.isnan(amounts), strict=True)
+        abstention, rows = (
+            self.abstention,
+            zip(self._texts(amounts), np.isnan(amounts), strict=True),
+        )
         return [abstention if is_absent else text for text, is_absent in rows]
 
     def _texts(self, amounts: Floats) -> list[str]:

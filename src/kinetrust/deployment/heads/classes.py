@@ -119,7 +119,9 @@ class Classes(Head):
         ]
         return Tables(
             bouts=bouts,
-            windows=windows.hstack(pl.DataFrame(chances, self.columns, orient="row").fill_nan(None)),
+            windows=windows.hstack(
+                pl.DataFrame(chances, self.columns, orient="row").fill_nan(None)
+            ),
             decoding=" ".join(filter(None, sentences)),
             activities=activity_table(bouts, contract.cutting),
             people=_people_table(bouts) if is_personal else None,
