@@ -122,7 +122,11 @@ def test_a_person_gets_their_windows_mean_and_a_persons_interval(sized, sizer, n
 
 def test_unfamiliar_and_brief_input_gets_no_amount_and_moves_no_mean(sizer, newcomers):
     good, odd, brief = as_recordings(newcomers)[:3]
-    data = [good, replace(odd, samples=odd.samples * 50), replace(brief, samples=brief.samples[:, :9])]
+    data = [
+        good,
+        replace(odd, samples=odd.samples * 50),
+        replace(brief, samples=brief.samples[:, :9]),
+    ]
     timeline = kt.predict(sizer, data)
     absent = timeline.bouts.filter(label="unknown")
     assert absent["reason"].to_list() == ["unfamiliar"] * 4 + ["too short"]
@@ -156,7 +160,9 @@ def test_grades_come_with_their_names(sized, newcomers, tmp_path):
     path = kt.export(kt.evaluate(windows, task="ordinal", **QUICK), tmp_path / "m.onnx")
     timeline = kt.predict(path, as_recordings(windows))
     nearest = timeline.people["amount"].round().clip(0, 2).cast(int)
-    assert timeline.people["label"].to_list() == [("mild", "moderate", "severe")[n] for n in nearest]
+    assert timeline.people["label"].to_list() == [
+        ("mild", "moderate", "severe")[n] for n in nearest
+    ]
     assert (timeline.people["label"].to_numpy() == graded(sized.windows)[::12]).mean() > 0.8
     assert "<th>Grade</th>" in timeline.html
 
@@ -164,7 +170,22 @@ def test_grades_come_with_their_names(sized, newcomers, tmp_path):
 def test_run_export_and_predict_on_the_command_line(rows, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     rows[0].write_csv("rows.csv")
-    assert execute("run rows.csv --label speed --kind features --no-explain --out run".split()) == 0
+    assert (
+        execute(
+            [
+                "run",
+                "rows.csv",
+                "--label",
+                "speed",
+                "--kind",
+                "features",
+                "--no-explain",
+                "--out",
+                "run",
+            ]
+        )
+        == 0
+    )
     assert execute(["export", "run"]) == 0
     assert "Its mean error on new people was" in capsys.readouterr().out
     program = (
@@ -172,7 +193,7 @@ def test_run_export_and_predict_on_the_command_line(rows, tmp_path, monkeypatch,
         "assert not execute(['predict', 'model.onnx', 'rows.csv']) and 'sklearn' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
-    assert execute("predict model.onnx rows.csv --out timeline.csv".split()) == 0
+    assert execute(["predict", "model.onnx", "rows.csv", "--out", "timeline.csv"]) == 0
     saved = pl.read_csv("timeline.csv")
     assert saved.select(pl.corr("amount", rows[0]["speed"])).item() > 0.9
     assert len(pl.read_csv("timeline-people.csv")) == 12

@@ -128,15 +128,13 @@ class Contract:
         if not (score := self.about.get("new_subject")):
             return "It was not tested on new people."
         metric, bounds = self.head.metric, score.get("interval", [None, None])
-        interval = (
-            "" if low is None else f" (95% interval {metric.show(low)} to {metric.show(high)})"
-        )
+        interval = "" if None in bounds else " to ".join(map(metric.show, bounds))
         simulated = " simulated" * self.about.get("trained_on", {}).get("simulated", False)
         level = score.get("level", "window")
         return (
             f"Its {metric.title.lower()} on new{simulated} people was "
             f"{metric.show(score[self.head.score_key])}{f' by {level}' * (level != 'window')}"
-            f"{interval}."
+            f"{interval and f' (95% interval {interval})'}."
         )
 
     @property

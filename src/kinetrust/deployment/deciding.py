@@ -1,4 +1,4 @@
-"""From a classifier's probabilities to labels: smoothed over time, and `unknown` where there is doubt."""
+"""From a classifier's probabilities to labels: smoothed over time, and none where in doubt."""
 
 from typing import NamedTuple
 

@@ -145,7 +145,8 @@ def _(task: Ordinal, result: Evaluation) -> Head:
 
 def _about_amount(result: Evaluation) -> dict[str, Any]:
     columns = result.windows.audited.columns
-    known = {"name": name for name, use in columns.items() if use.role == "label"}
+    labels = [name for name, use in columns.items() if use.role == "label"]
+    known = {"name": labels[0]} if labels else {}
     if not (conformal := result.conformal):
         return known
     return known | {"coverage": conformal.coverage, "half_widths": conformal.half_widths}
