@@ -22,3 +22,14 @@ def amounts(level="window", people=16, seed=0, metadata=None):
         rate_hz=32,
         metadata=metadata,
     )
+
+
+def as_recordings(windows):
+    """Join each recording's windows end to end."""
+    signal, recordings = windows.signal, []
+    for code in np.unique(windows.recording_codes):
+        rows = np.flatnonzero(windows.recording_codes == code)
+        names = str(windows.recordings[rows[0]]), str(windows.subjects[rows[0]])
+        samples = np.hstack(windows.take(rows))
+        recordings.append(kt.Recording(*names, samples, signal.channels, signal.rate_hz))
+    return recordings

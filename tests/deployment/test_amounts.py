@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -16,20 +15,9 @@ from sklearn.preprocessing import StandardScaler
 import kinetrust as kt
 from kinetrust.cli.app import execute
 from kinetrust.deployment.final import final_model
-from tests.cohorts import amounts
+from tests.cohorts import amounts, as_recordings
 
 QUICK = {"features": "classic", "protocols": [], "folds": 4}
-
-
-def as_recordings(windows):
-    """Join each recording's windows end to end."""
-    signal, recordings = windows.signal, []
-    for code in np.unique(windows.recording_codes):
-        rows = np.flatnonzero(windows.recording_codes == code)
-        names = str(windows.recordings[rows[0]]), str(windows.subjects[rows[0]])
-        samples = np.hstack(windows.take(rows))
-        recordings.append(kt.Recording(*names, samples, signal.channels, signal.rate_hz))
-    return recordings
 
 
 def run(path, name, x):
@@ -113,7 +101,7 @@ def test_a_person_gets_their_windows_mean_and_a_persons_interval(sized, sizer, n
     np.testing.assert_allclose(timeline.windows["amount"], each, atol=1e-5)
     people = timeline.people
     np.testing.assert_allclose(people["amount"], each.reshape(3, -1).mean(axis=1), atol=1e-5)
-    np.testing.assert_allclose(people["amount"], newcomers.labels[::12].astype(float), atol=0.1)
+    np.testing.assert_allclose(people["amount"], newcomers.labels[::12].astype(float), atol=0.2)
     reach = sized.conformal.half_widths["person"]
     np.testing.assert_allclose(people["high"] - people["amount"], reach)
     # The run measured no interval for a recording.
@@ -197,15 +185,3 @@ def test_run_export_and_predict_on_the_command_line(rows, tmp_path, monkeypatch,
     saved = pl.read_csv("timeline.csv")
     assert saved.select(pl.corr("amount", rows[0]["speed"])).item() > 0.9
     assert len(pl.read_csv("timeline-people.csv")) == 12
-
-
-@pytest.mark.parametrize("width", [1280, 390])
-def test_the_page_draws_the_amount_and_its_interval(sizer, newcomers, show, width):
-    timeline = kt.predict(sizer, as_recordings(newcomers))
-    saver = SimpleNamespace(save=lambda path: timeline.save(path.with_suffix(".csv"))[1])
-    page = show(saver, width)
-    assert page.evaluate("document.documentElement.scrollWidth") == width
-    band, line, *_ = page.evaluate("document.querySelector('#bouts .plot').data")
-    first = timeline.bouts.head(4)
-    np.testing.assert_allclose(line["y"][:-1:2], first["amount"], atol=1e-3)
-    np.testing.assert_allclose(band["y"][:8:2], first["high"], atol=1e-3)

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import kinetrust as kt
+from tests.cohorts import amounts, as_recordings
 
 NASTY = "<img src=x onerror=alert(1)>"
 
@@ -43,3 +44,16 @@ def test_the_report_draws_reliability_and_coverage(result, show):
     drawn = page.evaluate("document.querySelector('#coverage .plot').data[0]")
     assert (drawn["x"][0], drawn["y"][0]) == pytest.approx((100, 100 * result.accuracy.value), 1e-4)
     assert page.locator("#reliability .point").count() >= len(result.reliability.curve.windows)
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_page_draws_the_amount_and_its_interval(show, width):
+    result = kt.evaluate(amounts("person"), features="classic", protocols=[], folds=4)
+    timeline = kt.predict(result, as_recordings(result.windows))
+    saver = SimpleNamespace(save=lambda path: timeline.save(path.with_suffix(".csv"))[1])
+    page = show(saver, width)
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    band, line, *_ = page.evaluate("document.querySelector('#bouts .plot').data")
+    first = timeline.bouts.head(4)
+    np.testing.assert_allclose(line["y"][:-1:2], first["amount"], atol=1e-3)
+    np.testing.assert_allclose(band["y"][:8:2], first["high"], atol=1e-3)
