@@ -4,10 +4,12 @@ What a kind needs from a higher layer is registered there with `functools.single
 `measure_traits` for familiarity, and `window_figure` for the report.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
 
+from kinetrust.data.channels import Channel
 from kinetrust.data.layout import Layout
 
 
@@ -42,6 +44,9 @@ class Modality:
 
     layout: Layout | None = None
 
+    def default_window_s(self, rate_hz: float) -> float:
+        return self.window_s
+
 
 class Sensors(Modality):
     name, default_features = "sensors", "rich"
@@ -55,8 +60,23 @@ class Skeletons(Modality):
     layout: Layout
 
 
+class Counts(Modality):
+    """Activity counts, one for each epoch. The channels that hold them have this `quantity`."""
+
+    name, default_features, quantity = "counts", "counts", "counts"
+    advice = "the device, the length of its epochs, and whether it was worn"
+    window_epochs = 60
+
+    def default_window_s(self, rate_hz: float) -> float:
+        return round(self.window_epochs / rate_hz, 6)
+
+
 class ReadyFeatures(Modality):
     name, default_features, default_cut = "features", "ready", Cut.ROWS
 
 
-MODALITIES = {kind.name: kind for kind in (Sensors, Skeletons, ReadyFeatures)}
+MODALITIES = {kind.name: kind for kind in (Sensors, Skeletons, Counts, ReadyFeatures)}
+
+
+def signal_modality(channels: Sequence[Channel]) -> Modality:
+    return Counts() if any(c.quantity == Counts.quantity for c in channels) else Sensors()

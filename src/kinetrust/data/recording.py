@@ -1,13 +1,18 @@
 """Recordings: unbroken signals at a uniform rate."""
 
+import math
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from kinetrust.data.channels import Channel
 from kinetrust.data.layout import Layout
-from kinetrust.data.modality import Modality, Sensors, Skeletons
+from kinetrust.data.modality import Modality, Skeletons, signal_modality
 from kinetrust.data.setup import Setup
 from kinetrust.runtime.arrays import Floats
+
+# A clock between these counts from 1970; any other counts from its own start.
+DATED_NS = (10**18, 25 * 10**17)
 
 
 class Span(NamedTuple):
@@ -87,7 +92,16 @@ class Recording:
 
     @property
     def modality(self) -> Modality:
-        return Skeletons(self.layout) if self.layout else Sensors()
+        return Skeletons(self.layout) if self.layout else signal_modality(self.channels)
+
+    @property
+    def local_start(self) -> datetime | None:
+        """The local time of the first sample, if the file has dates and their zone is known."""
+        offset_s = self.utc_offset_s or 0
+        if not DATED_NS[0] < (self.origin_ns or 0) < DATED_NS[1] or math.isnan(offset_s):
+            return None
+        origin = datetime(1970, 1, 1) + timedelta(microseconds=(self.origin_ns or 0) // 1000)
+        return origin + timedelta(seconds=offset_s + self.start / self.rate_hz)
 
     def __len__(self) -> int:
         return self.samples.shape[1]

@@ -9,11 +9,13 @@ import numpy as np
 
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.layout import Layout
+from kinetrust.data.modality import Counts, signal_modality
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
 from kinetrust.data.setup import Setup
 from kinetrust.data.windows import Origin, similar_subject_findings
 from kinetrust.preprocessing.clock import Track, follow_clock, split_missing
+from kinetrust.preprocessing.epochs import at_one_epoch, count_channels
 from kinetrust.preprocessing.even_times import EvenTimes
 from kinetrust.preprocessing.gravity import add_gravity
 from kinetrust.preprocessing.grid import Grid, temperature_on_grid, values_on_grid
@@ -23,6 +25,7 @@ from kinetrust.preprocessing.labelling import (
     labelled_stretches,
     spans_on_grid,
 )
+from kinetrust.preprocessing.local_time import in_zone
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.ordering import put_in_order
 from kinetrust.preprocessing.quality import check_sensors, with_copies_marked
@@ -42,6 +45,7 @@ MAX_RATE_HZ = 20_000
 MAX_VALUES = 2**31
 # Resampling may multiply a recording's samples by no more than this.
 MAX_UPSAMPLING = 50
+_FAR_FEWER = 1.15
 _Extent = tuple[float, float]
 
 
@@ -73,7 +77,12 @@ def clean(
 ) -> Dataset:
     """Order, join, resample, convert and label. A `target` sets the rate and the channels."""
     layout = common_layout(raws)
-    takes = _mended(raws, layout, options, tally)
+    takes = [take for raw in raws for take in put_in_order(raw, tally)]
+    wanted_hz = (target and target.rate_hz) or options.rate_hz
+    counts = set() if layout else _count_channels(takes, options, target)
+    if counts:
+        takes, wanted_hz = at_one_epoch(takes, counts, wanted_hz, tally)
+    takes = _mended(takes, layout, options, tally, are_counts=bool(counts))
     if target:
         takes = [target.needed_part(take) for take in takes]
     takes, order = select_channels(takes, tally, named_by_user=bool(options.channels or target))
@@ -81,18 +90,23 @@ def clean(
         layout, channels = shared_joints(layout, order)
         order = [channel.key for channel in channels]
         takes = [only_channels(raw, set(order)) for raw in takes]
-    timed = [*filter(None, (_follow_clocks(raw, tally) for raw in takes))]
+    timed = [*filter(None, (_follow_clocks(raw, tally, bool(counts)) for raw in takes))]
     if not timed:
         raise InputError(
             f"{origin.title} has no stretch in which time advances and every sensor has samples. "
-            "Check the time column (--time), and that the sensors share a clock."
+            "Check the time column (--time), and that the sensors share a clock. If it is no "
+            "clock, leave it out with --ignore and give --rate."
         )
-    rate_hz = (target and target.rate_hz) or options.rate_hz or _usual_rate(timed)
+    rate_hz = wanted_hz or _usual_rate(timed)
     _check_size(timed, rate_hz, len(order))
+    if options.rate_hz and not (target or counts):
+        for take in (take for take in timed if take.lead.rate_hz * _FAR_FEWER < rate_hz):
+            tally.add("rate-differs", f"{take.name} ({take.lead.rate_hz:.3g} Hz)")
     recordings, subjects = _resampled(timed, order, rate_hz, tally)
+    recordings = [in_zone(recording, options.time_zone) for recording in recordings]
     if layout:
         recordings = [replace(r, channels=channels, layout=layout) for r in recordings]
-    else:
+    elif not counts:
         recordings = unify_units(recordings, options, tally, target)
         if not (target and target.keeps_gravity_apart):
             recordings = add_gravity(recordings)
@@ -102,13 +116,29 @@ def clean(
     return data if target else with_copies_marked(data)
 
 
+def _count_channels(
+    takes: Sequence[RawRecording], options: Reading, target: ModelInput | None
+) -> set[str]:
+    if target:
+        is_counts = isinstance(signal_modality(target.channels), Counts)
+        return count_channels(takes, is_known=True) if is_counts else set()
+    if options.kind == "signal":
+        return set()
+    return count_channels(takes, is_known=options.kind == "counts")
+
+
 def _mended(
-    raws: Sequence[RawRecording], layout: Layout | None, options: Reading, tally: Tally
+    takes: Sequence[RawRecording],
+    layout: Layout | None,
+    options: Reading,
+    tally: Tally,
+    *,
+    are_counts: bool,
 ) -> list[RawRecording]:
-    takes = [take for raw in raws for take in put_in_order(raw, tally)]
     if layout:
         return [mend_skeleton(take, layout, tally) for take in takes]
-    return name_accelerometers([_without_holes(take, tally) for take in takes], options)
+    whole = [_without_holes(take, tally) for take in takes]
+    return whole if are_counts else name_accelerometers(whole, options)
 
 
 def _resampled(
@@ -145,15 +175,20 @@ def _without_holes(raw: RawRecording, tally: Tally) -> RawRecording:
     return replace(raw, streams=streams)
 
 
-def _follow_clocks(raw: RawRecording, tally: Tally) -> _Timed | None:
+def _follow_clocks(raw: RawRecording, tally: Tally, are_epochs: bool) -> _Timed | None:
     # From the middle, one wild timestamp costs the others no precision.
     origin_ns = int(raw.streams[0].times[len(raw.streams[0]) // 2])
-    tracks = [follow_clock(stream, origin_ns, raw.name, tally) for stream in raw.streams]
+    tracks = [
+        follow_clock(stream, origin_ns, raw.name, tally, are_epochs=are_epochs)
+        for stream in raw.streams
+    ]
     each = [track.extents for track in tracks]
     if not (extents := reduce(_overlap, each)):
         tally.add("recording-skipped", raw.name)
         return None
-    tally.add("gap", raw.name, max(len(extents) - 1, *(track.n_gaps for track in tracks)))
+    n_splits = max(len(extents) - 1, *(track.n_gaps for track in tracks))
+    tally.add("daylight-saving", raw.name, tracks[0].n_daylight_changes)
+    tally.add("gap", raw.name, n_splits - tracks[0].n_daylight_changes)
     apart = max(map(_duration, each)) - _duration(extents)
     tally.add("sensors-apart", raw.name, apart if apart >= 1 else 0)
     for track in (track for track in tracks if not track.stream.layout):
@@ -177,16 +212,22 @@ def _duration(extents: list[_Extent]) -> float:
 
 
 def _usual_rate(timed: list[_Timed]) -> float:
-    """Give a middle recording's rate: to a tenth for an even clock such as 51.2 Hz, else whole."""
+    """Give a middle recording's rate: to a tenth for an even clock such as 51.2 Hz, else whole.
+
+    A slow one keeps its whole seconds between samples.
+    """
     middle = sorted((take.lead for take in timed), key=lambda track: track.rate_hz)[
         (len(timed) - 1) // 2
     ]
     if isinstance(middle.stream.times, EvenTimes):
         return float(middle.rate_hz)
     steps = np.diff(middle.seconds[slice(*middle.stretches[0])])
+    is_even, period_s = np.ptp(steps) * middle.rate_hz < 0.25, 1 / middle.rate_hz
+    if abs(period_s - round(period_s)) < 0.02 * period_s:
+        return 1 / round(period_s)
     if middle.rate_hz < 10:
-        return float(f"{middle.rate_hz:.2g}")
-    return float(round(middle.rate_hz, 1 if np.ptp(steps) * middle.rate_hz < 0.25 else 0))
+        return float(f"{middle.rate_hz:.{3 if is_even else 2}g}")
+    return float(round(middle.rate_hz, 1 if is_even else 0))
 
 
 def _check_size(timed: list[_Timed], rate_hz: float, n_channels: int) -> None:
@@ -248,7 +289,7 @@ def _at_rate(
             spans=spans_on_grid(timed.labels, grid, labels),
             start=round((start - first_s) * rate_hz),
             measured_hz=float(true_hz or timed.lead.rate_hz),
-            origin_ns=timed.origin_ns + round(first_s * NS_PER_S),
+            origin_ns=timed.origin_ns + lead.to_wall_ns + round(first_s * NS_PER_S),
             setup=timed.setup,
             utc_offset_s=lead.utc_offset_s,
             temperature=temperature_on_grid(lead, grid, timed.origin_ns),

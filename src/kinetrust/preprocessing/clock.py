@@ -7,7 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from kinetrust.data.channels import rows_by_source
+from kinetrust.preprocessing.bursts import find_bursts
+from kinetrust.preprocessing.epochs import epoch_ns
 from kinetrust.preprocessing.even_times import EvenTimes
+from kinetrust.preprocessing.local_time import daylight_saving_changes
 from kinetrust.preprocessing.raw import NS_PER_S, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.runtime.arrays import Floats, Ints, runs
@@ -35,6 +38,7 @@ class Track:
     extents: list[tuple[float, float]]
     rate_hz: float
     n_gaps: int
+    n_daylight_changes: int = 0
 
 
 def longest_step_ns(steps: Ints) -> float:
@@ -69,27 +73,43 @@ def split_missing(stream: Stream, name: str, tally: Tally) -> Iterator[Stream]:
             yield stream.only(sorted(places)).rows(rows)
 
 
-def follow_clock(stream: Stream, origin_ns: int, name: str, tally: Tally) -> Track:
+def follow_clock(
+    stream: Stream, origin_ns: int, name: str, tally: Tally, *, are_epochs: bool = False
+) -> Track:
     """Find a stream's gaps and rate. Rows that share a timestamp are spread up to the next one."""
     if isinstance(even := stream.times, EvenTimes):
         ends = (np.column_stack([even.starts, even.stops]) - origin_ns) / NS_PER_S
         extents = [(start, stop) for start, stop in ends.tolist()]
         return Track(stream, np.empty(0), even.stretches, extents, even.rate_hz, len(extents) - 1)
     steps = np.diff(stream.times)
-    edges = [0, *(np.flatnonzero(steps > longest_step_ns(steps)) + 1).tolist(), len(stream)]
+    bursts = None if are_epochs else find_bursts(steps, stream.values)
+    if bursts:
+        gaps = bursts.gaps(steps, GAP_S * NS_PER_S)
+    elif are_epochs:
+        gaps = np.flatnonzero(steps > 1.5 * epoch_ns(stream))
+    else:
+        gaps = np.flatnonzero(steps > longest_step_ns(steps))
+    n_changes = len(daylight_saving_changes(stream, steps)) if gaps.size else 0
+    edges = [0, *(gaps + 1).tolist(), len(stream)]
     # Only differences become floats, so nanoseconds since 1970 lose nothing.
     seconds = allocate((len(stream),), float, spill=is_spilled(stream.values))
     np.subtract(stream.times, origin_ns, out=seconds)
     seconds /= NS_PER_S
     stretches = [(a, b) for a, b in pairwise(edges) if seconds[b - 1] > seconds[a]]
-    if not steps.all():
+    if bursts:
+        for start, stop in stretches:
+            bursts.even_out(seconds[start:stop])
+        n_shared = len(steps) - np.count_nonzero(steps)
+        tally.add("shared-timestamps", name, n_shared)
+        tally.add("bursts-evened", name, n_shared < 0.4 * len(steps))
+    elif not steps.all():
         for start, stop in stretches:
             tally.add("shared-timestamps", name, _spread(seconds[start:stop]))
     n_steps = sum(stop - start - 1 for start, stop in stretches)
     extents = [(seconds[start], seconds[stop - 1]) for start, stop in stretches]
     elapsed = sum(stop - start for start, stop in extents)
     rate_hz = n_steps / elapsed if elapsed else 0
-    return Track(stream, seconds, stretches, extents, rate_hz, len(edges) - 2)
+    return Track(stream, seconds, stretches, extents, rate_hz, len(gaps), n_changes)
 
 
 def _spread(seconds: Floats) -> int:

@@ -38,7 +38,7 @@ def channel_counts(name: str, steps: Sequence[Floats], seconds: Sequence[float])
     # A clock has one pace in all recordings, and a row number one step; people have neither.
     paces = [abs(part.sum()) / s for part, s in zip(steps, seconds, strict=True) if s > 0]
     sizes = [abs(float(np.median(part))) for part in steps if part.size]
-    return not (_drifts(max(steps, key=len)) or (_differ(paces) and _differ(sizes)))
+    return not (drifts(max(steps, key=len)) or (_differ(paces) and _differ(sizes)))
 
 
 def column_counts(name: str, steps: Floats, level: float, *, in_time_order: bool) -> bool:
@@ -63,7 +63,7 @@ def column_counts(name: str, steps: Floats, level: float, *, in_time_order: bool
     # Whole measurements that lie this close would sometimes be equal; row numbers never are.
     if are_whole and (rises == 1).sum() >= 14 and steps.all():
         return True
-    return _are_even(steps[steps >= 0]) and (are_whole or not _drifts(rises))
+    return _are_even(steps[steps >= 0]) and (are_whole or not drifts(rises))
 
 
 def _has_word(name: str, pattern: re.Pattern[str]) -> bool:
@@ -74,7 +74,7 @@ def _differ(values: Sequence[float]) -> bool:
     return bool(values) and bool(np.ptp(np.quantile(values, [0.1, 0.9])) > 0.05 * np.median(values))
 
 
-def _drifts(steps: Floats) -> bool:
+def drifts(steps: Floats) -> bool:
     """Whether the steps change smoothly, as a speed does. A clock's jitter is not smooth."""
     if len(steps) < _FEWEST_STEPS or np.ptp(np.quantile(steps, [0.25, 0.75])) < 0.01 * abs(
         np.median(steps)

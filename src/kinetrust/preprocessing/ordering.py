@@ -7,30 +7,50 @@ import numpy as np
 
 from kinetrust.preprocessing.clock import longest_step_ns
 from kinetrust.preprocessing.even_times import EvenTimes
-from kinetrust.preprocessing.raw import RawRecording, Stream
+from kinetrust.preprocessing.local_time import daylight_saving_changes
+from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
-from kinetrust.runtime.arrays import Ints, rows_by_code
+from kinetrust.runtime.arrays import Ints, rows_by_code, runs
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.spill import columns_of
 
 # Fewer rows than this in the wrong place are strays, not another take.
 _SHORTEST_TAKE = 16
 _BLOCK_ROWS = 2**18
+_BRIEF_NS = 5 * NS_PER_S
+_MOST_SET_BACKS = 100
+_NEAR_ROWS = 5000
+_SMALLEST_BATCH = 4
 
 
 def put_in_order(raw: RawRecording, tally: Tally) -> list[RawRecording]:
     """Give one recording for each run of the clock, with times that never decrease."""
-    takes = [_ordered_takes(stream, raw.name, tally) for stream in raw.streams]
+    takes, n_changes = [], 0
+    for stream in raw.streams:
+        seasons = _split_at_winter_time(stream)
+        takes.append([take for part in seasons for take in _ordered_takes(part, raw.name, tally)])
+        n_changes = len(seasons) - 1
     if len({len(parts) for parts in takes}) > 1:
         raise InputError(
             f"{raw.name}: the clock restarts in one sensor but not in another, so they cannot be "
             "joined. Split the files by trial, or add a `recording` column."
         )
-    tally.add("clock-restart", raw.name, len(takes[0]) - 1)
+    tally.add("daylight-saving", raw.name, n_changes)
+    tally.add("clock-restart", raw.name, len(takes[0]) - 1 - n_changes)
     return [
         replace(raw, name=raw.name if number == 1 else f"{raw.name} ({number})", streams=streams)
         for number, streams in enumerate(zip(*takes, strict=True), start=1)
     ]
+
+
+def _split_at_winter_time(stream: Stream) -> list[Stream]:
+    """The hour that a local clock repeats in autumn holds new samples."""
+    if isinstance(stream.times, EvenTimes) or (stream.times[1:] >= stream.times[:-1]).all():
+        return [stream]
+    steps = np.diff(stream.times)
+    changes = daylight_saving_changes(stream, steps) if np.mean(steps < 0) < 0.01 else []
+    edges = [0, *(int(row) + 1 for row in changes if steps[row] <= 0), len(stream)]
+    return [stream.rows(slice(*ends)) for ends in pairwise(edges)]
 
 
 def _ordered_takes(stream: Stream, name: str, tally: Tally) -> list[Stream]:
@@ -55,10 +75,52 @@ def _ordered_takes(stream: Stream, name: str, tally: Tally) -> list[Stream]:
     for start, stop in pairwise([0, *(_restarts(stream.times) if n_back else []), len(stream)]):
         take = stream.rows(slice(start, stop))
         if n_back and (n_late := int(np.count_nonzero(take.times[1:] < take.times[:-1]))):
-            tally.add("rows-reordered", name, n_late)
-            take = take.rows(np.argsort(take.times, kind="stable"))
+            take = _sorted(take, n_late, name, tally)
         takes += _unweave_labels(take)
     return takes
+
+
+def _sorted(take: Stream, n_late: int, name: str, tally: Tally) -> Stream:
+    """Late rows fill a hole when they are sorted. Where there is none, the clock was set back."""
+    times = np.array(take.times)
+    steps = np.diff(times)
+    for row in np.flatnonzero(steps < 0) if n_late <= _MOST_SET_BACKS else ():
+        pace = _pace_if_set_back(times, int(row))
+        if pace:
+            times[row + 1 :] += pace - steps[row]
+            tally.add("clock-set-back", name)
+            n_late -= 1
+    order = np.argsort(times, kind="stable")
+    is_scrambled = n_late > 0.1 * len(times)
+    if is_scrambled and _roughness(take, order) > 2 * _roughness(take, slice(None)):
+        raise InputError(
+            f"{name}: the time column goes up and down while the signal runs on smoothly, so it is "
+            "no clock. Name the clock with --time, or leave this one out with --ignore and give "
+            "--rate."
+        )
+    tally.add("rows-reordered", name, n_late)
+    return replace(take, times=times).rows(order)
+
+
+def _pace_if_set_back(times: Ints, row: int) -> int:
+    """Give the step between samples, if the times after `row` are crowded with earlier rows."""
+    low, high = int(times[row + 1]), int(times[row])
+    if not 0 < high - low <= _BRIEF_NS:
+        return 0
+    near = times[max(0, row - _NEAR_ROWS) : row + _NEAR_ROWS]
+    steps = np.diff(near)
+    pace = steps[np.abs(steps) < _BRIEF_NS].clip(min=0).sum() / len(steps)
+    before, after = times[max(0, row - _NEAR_ROWS) : row + 1], times[row + 1 : row + _NEAR_ROWS]
+    # Each side covers the stretch alone, at the usual pace.
+    fewest = min(np.sum(before >= low), np.sum(after <= high))
+    is_crowded = fewest >= 3 and fewest * pace > 0.75 * (high - low)
+    return round(float(np.median(steps))) if is_crowded and np.median(steps) > pace / 2 else 0
+
+
+def _roughness(stream: Stream, order: Ints | slice) -> float:
+    rows = np.arange(len(stream))[order][:_BLOCK_ROWS]
+    steps = np.abs(np.diff(stream.values[:, rows], axis=1))
+    return float(np.nansum(steps))
 
 
 def _repeated_rows(stream: Stream) -> Ints:
@@ -78,7 +140,19 @@ def _repeats_among(stream: Stream, order: Ints) -> Ints:
         columns.append(stream.labels[suspects].astype(np.int64))
     keys = np.stack([column.view(np.int64) for column in columns], axis=1)
     firsts = np.unique(keys.view(f"V{keys.shape[1] * 8}"), return_index=True)[1]
-    return np.delete(suspects, firsts)
+    return _beyond_batch(stream.times[order], stream.times, np.delete(suspects, firsts))
+
+
+def _beyond_batch(ordered: Ints, times: Ints | EvenTimes, repeats: Ints) -> Ints:
+    """A still sensor repeats its values within a batch, so only an overfull one has copies."""
+    starts, stops = runs(ordered)
+    usual = np.median(stops - starts)
+    if usual < _SMALLEST_BATCH:
+        return repeats
+    sizes = (stops - starts)[np.searchsorted(ordered[starts], times[repeats])]
+    # If nearly every second row is a repeat, the whole file was saved twice.
+    is_doubled = abs(len(repeats) / len(ordered) - 0.5) < 0.001
+    return repeats if is_doubled else repeats[sizes > usual + 1]
 
 
 def _restarts(times: Ints | EvenTimes) -> list[int]:
@@ -93,7 +167,12 @@ def _restarts(times: Ints | EvenTimes) -> list[int]:
         if np.mean(steps[start : stop - 1] < 0) > 0.2:
             continue
         first, last = times[start], times[stop - 1]
-        if (np.minimum(covered[:, 1], last) - np.maximum(covered[:, 0], first) > longest).any():
+        overlaps = np.minimum(covered[:, 1], last) - np.maximum(covered[:, 0], first)
+        # A step back by a moment, far from where the clock began, is no new start.
+        is_brief = overlaps.max(initial=0) <= _BRIEF_NS and first - covered[:, 0].min(
+            initial=first
+        ) > min(longest, overlaps.max(initial=0) / 4)
+        if (overlaps > longest).any() and not is_brief:
             restarts.append(int(start))
             covered = covered[:0]
         covered = np.vstack([covered, [first, last]])

@@ -8,6 +8,7 @@ import numpy as np
 
 from kinetrust.data.channels import Channel
 from kinetrust.data.layout import Layout
+from kinetrust.data.recording import DATED_NS as DATED_NS
 from kinetrust.data.setup import Setup
 from kinetrust.data.spelling import spelling_key
 from kinetrust.preprocessing.even_times import NS_PER_S as NS_PER_S
@@ -17,8 +18,6 @@ from kinetrust.runtime.spill import columns_of, is_spilled, rows_of, spilled
 
 NS_PER_DAY = 86_400 * NS_PER_S
 UNLABELLED = -1
-# A clock between these counts from 1970; any other counts from its own start.
-DATED_NS = (10**18, 25 * 10**17)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +44,8 @@ class Stream:
         The unit in which the file wrote its times, if they were numbers.
     utc_offset_s
         For times on the world's clock, how far local time is ahead, or NaN if that is unknown.
+    to_wall_ns
+        What turns a device's own times into the dates that its file has beside them.
     """
 
     channels: tuple[Channel, ...]
@@ -56,6 +57,7 @@ class Stream:
     layout: Layout | None = None
     utc_offset_s: float | None = None
     temperature: Temperature | None = None
+    to_wall_ns: int = 0
 
     def __len__(self) -> int:
         return len(self.times)

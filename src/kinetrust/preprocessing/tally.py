@@ -20,6 +20,51 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "Found {n} of the clock in {where}, and took each as a new recording. To be sure of "
         "that, give every trial its own name in a `recording` column.",
     ),
+    "packets-lost": (
+        "warning",
+        "lost packet",
+        "A counter skips {n} in {where}, so rows are timed by it. Short holes are interpolated, "
+        "and long ones count as gaps. If it does not count samples, leave it out with --ignore.",
+    ),
+    "counter-skips": (
+        "warning",
+        "file",
+        "A counter goes up by more than 1 a row in {n}: {where}. The rows were taken to follow "
+        "each other at --rate. If packets were lost, give the rate of those that are left; if it "
+        "is a clock, name it with --time.",
+    ),
+    "rate-differs": (
+        "warning",
+        "recording",
+        "The clock of {n} shows far fewer samples than --rate asks for: {where}. The clock was "
+        "believed, and the rest interpolated. Packets may be lost; if the clock is wrong, give "
+        "--time-unit, or leave it out with --ignore.",
+    ),
+    "clock-set-back": (
+        "warning",
+        "step",
+        "Found {n} back of the clock in {where}, while the samples ran on. They keep their order, "
+        "and later times are moved by as much. Check labels that are given by time.",
+    ),
+    "clock-wrapped": ("info", "overflow", "Carried the clock on across {n} in {where}."),
+    "daylight-saving": (
+        "info",
+        "change",
+        "Found {n} of daylight-saving time in {where}. No sample is lost, and the recording is "
+        "split there so that each part keeps its local time.",
+    ),
+    "bursts-evened": (
+        "info",
+        "stream",
+        "Spaced the samples of {n} evenly, since their times show when bursts arrived: {where}.",
+    ),
+    "epoch-counts": (
+        "info",
+        "recording",
+        "Read {n} as activity counts, which are never interpolated: {where}. If they are a slow "
+        "signal of another kind, say --kind signal.",
+    ),
+    "epochs-added": ("info", "recording", "Added up the shorter epochs of {n}: {where}."),
     "clipped": (
         "warning",
         "sample",

@@ -65,7 +65,7 @@ def window(
     recordings
         What `load` returned, or some of its recordings.
     length_s
-        2.56 seconds by default.
+        2.56 seconds by default, or 60 epochs of activity counts.
     overlap
         The share of a window that the next one repeats; 0.5 by default.
     boundaries
@@ -264,7 +264,8 @@ def _as_dataset(recordings: Dataset | Iterable[Recording]) -> Dataset:
 def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tuple[int, int]:
     """Give the window's length and hop in samples."""
     modality = data[0].modality
-    length_s = checked_positive(modality.window_s if length_s is None else length_s, "The window")
+    usual_s = modality.default_window_s(data[0].rate_hz)
+    length_s = checked_positive(usual_s if length_s is None else length_s, "The window")
     overlap = modality.overlap if overlap is None else overlap
     if not 0 <= overlap < 1:
         raise InputError(f"The overlap is a share from 0 to below 1, such as 0.5; got {overlap}.")

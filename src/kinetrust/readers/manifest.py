@@ -18,7 +18,8 @@ from kinetrust.readers.tables.columns import columns_for, same_column
 from kinetrust.readers.tables.loading import read_table
 from kinetrust.readers.tables.setup_columns import names_setup, setup_facts
 from kinetrust.readers.tables.table import Table, values_by_owner
-from kinetrust.readers.tables.times import NS_PER_UNIT, stated_unit
+from kinetrust.readers.tables.time_units import stated_unit
+from kinetrust.readers.tables.times import NS_PER_UNIT
 
 _LONGEST_OFFSET_S = 3e9
 _OWNERS = ("subject", "label", "recording")

@@ -71,7 +71,8 @@ def run_study(settings: Settings) -> Run:
         explanation_shift(result) if (cheap if analysis.shift is None else analysis.shift) else None
     )
     modality = result.windows.modality
-    usual = Cutting(window=modality.window_s, overlap=modality.overlap, boundaries="drop")
+    window_s = modality.default_window_s(data[0].rate_hz) if data.recordings else None
+    usual = Cutting(window=window_s, overlap=modality.overlap, boundaries="drop")
     cutting = (
         settings.cutting
         if data.ready or settings.cutting.turns or uses_whole_clips(data)

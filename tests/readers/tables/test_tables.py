@@ -157,7 +157,7 @@ def spoil(line, column, text):
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 9, {}, "a.csv is not"),
         (spoil(700, 3, "about 1"), {}, "line 700: `acc_x` holds 'about 1'"),
         (spoil(700, 0, ""), {}, "line 700: `subject` holds nothing"),
-        (spoil(700, 2, "soon"), {}, "line 700: `time` holds 'soon'"),
+        (spoil(700, 2, "about 2"), {}, "line 700: `time` holds 'about 2'"),
         (spoil(700, 3, "0,5"), {}, "line 700: it has 7 values, and the header has 6"),
         (CLEAN.replace("acc_y", "acc_x"), {}, "two different columns named `acc_x`"),
         (FRAME.drop("time").write_csv(), {}, "no time column.*`rate_hz`"),

@@ -10,12 +10,12 @@ from kinetrust.readers.labels.zones import conversion, utc_offset
 from kinetrust.readers.tables.clock_text import is_clock_text
 from kinetrust.readers.tables.columns import columns_for, recognise
 from kinetrust.readers.tables.table import Table
+from kinetrust.readers.tables.time_units import UNITS, stated_unit
 from kinetrust.readers.tables.times import (
     NS_PER_UNIT,
     SPREADSHEET_DAYS,
     read_clock_times,
     read_times,
-    stated_unit,
     ticks_as_ns,
 )
 from kinetrust.runtime.arrays import Bools, Ints
@@ -42,7 +42,10 @@ def on_clock(
         )
         table = replace(table, frame=table.frame.with_columns(dates))
     if is_clock_text(table, start):
-        known, readings = _clock_readings(table, start, end, raw, zone)
+        to_wall = raw.streams[0].to_wall_ns
+        dated = raw.shifted(to_wall) if to_wall else raw
+        known, readings = _clock_readings(table, start, end, dated, zone)
+        readings = [edges - to_wall for edges in readings]
     else:
         known, readings = _number_readings(table, start, end, raw)
     if not known.all() or not readings:
@@ -100,7 +103,7 @@ def _clock_readings(
                 raise table.fault(
                     end, 0, "in seconds or minutes. Name it `duration (min)` or `duration (s)`."
                 )
-            ends = read_times(spans, end, unit=stated_unit(end) or "s")
+            ends = read_times(spans, end, unit=UNITS[stated_unit(end) or "s"])
         else:
             ends = read_clock_times(spans, end, None if recognise(end)[0] == "duration" else date)
         edges = np.stack([starts.ns, ends.ns + starts.ns * (recognise(end)[0] == "duration")])

@@ -90,13 +90,19 @@ def _read_alike(tables: Iterator[Table], source: Source) -> list[RawRecording] |
     roles = assign_roles(first, source)
     found: dict[tuple[str, str], list[RawRecording]] = {}
     for table in chain([first], tables):
+        here = assign_roles(table, source)
         if (
             table.frame.columns != first.frame.columns
-            or not assign_roles(table, source).values.keys() <= roles.values.keys()
+            or not here.values.keys() <= roles.values.keys()
+            # Only the whole file shows all of a counter's skips.
+            or (here.clocks.counts_rows and not roles.time)
             or (roles.time and is_clock_text(table, roles.time) != is_clock_text(first, roles.time))
         ):
             return None
-        raws = _Piece(table, roles, source, clock).recordings(source)
+        piece = _Piece(table, roles, source, clock)
+        if piece.sensor_clocks:
+            return None
+        raws = piece.recordings(source)
         for raw in raws:
             key = spelling_key(raw.subject), spelling_key(raw.trial)
             found.setdefault(key, []).append(raw.spilled())
@@ -132,14 +138,13 @@ class _Piece(LongTable):
         columns = table.frame.select(filter(None, [column, date]))
         if not clock.first:
             times = clock.first = super().times(table, typical)
-        elif not is_clock_text(table, column):
-            return read_times(table, column, like=clock.first)
         else:
-            # The same row in both pieces carries midnights, and the order of day and month, across.
+            # The same row in both pieces carries overflows, midnights and date order across.
             frame = pl.concat([clock.last_row, columns], how="vertical_relaxed")
             order = self.options.date_order or ""
             longer = replace(table, frame=frame, lines=np.r_[0, table.lines], date_order=order)
-            both = read_times(longer, column, date_column=date)
+            both = read_times(longer, column, date_column=date, unit=clock.first.unit)
+            self.tally.add("clock-wrapped", table.name, both.n_wraps)
             ns = both.ns[1:] + (clock.last_ns - both.ns[0])
             times = replace(both, ns=ns, known=both.known[1:])
         if not times.known.any():

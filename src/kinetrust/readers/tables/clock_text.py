@@ -7,7 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from kinetrust.preprocessing.raw import NS_PER_DAY, NS_PER_S
-from kinetrust.readers.tables.table import NO_VALUE, Table
+from kinetrust.readers.tables.table import Table
 
 SWAPPABLE = "either"
 _DAY_AND_MONTH = r"^\s*(\d{1,2})[-./ ](\d{1,2})[-./ ]\d{2}"
@@ -46,7 +46,8 @@ def date_order(table: Table, columns: Iterable[str | None]) -> str:
 
 def parse_stamps(table: Table, column: str, date_column: str | None) -> pl.Series:
     text = table.frame[column].cast(pl.String).str.strip_chars()
-    text = text.set(text.str.to_lowercase().is_in(NO_VALUE).fill_null(False), None)
+    # Loggers leave words such as `None` or `error` where they had no time.
+    text = text.set(~text.str.contains(r"\d").fill_null(True), None)
     for layout in ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z"):
         # Plain ISO text is the commonest, and several times faster this way.
         if text.head(1).str.to_datetime(layout, strict=False).count():
@@ -57,8 +58,13 @@ def parse_stamps(table: Table, column: str, date_column: str | None) -> pl.Serie
     if (unread := parts["second"].is_null() & text.is_not_null()).any():
         problem = "which is not a time. Write times as numbers, or as 2024-05-31 14:05:09.250."
         raise table.fault(column, int(unread.arg_max() or 0), problem)
-    if parts["date"].count() and not parts["hour"].count():
-        raise table.fault(column, 0, "which has no seconds. A spreadsheet may have cut them off.")
+    is_dated = parts["date"].count() or (date_column and not parts["fraction"].count())
+    if is_dated and not parts["hour"].count():
+        # Beside a date, 10:05 is hours and minutes: right for one row a minute, and no faster.
+        if (text == text.shift()).sum() > 0.4 * len(text):
+            problem = "which has no seconds. A spreadsheet may have cut them off."
+            raise table.fault(column, 0, problem)
+        parts = parts.with_columns(hour="minute", minute="second", second=pl.lit("0"))
 
     def number(name: str) -> pl.Series:
         return parts[name].cast(pl.Int64, strict=False).fill_null(0)

@@ -17,6 +17,7 @@ _Clock = Literal["time", "date", "start", "end", "duration", "offset", "rate", "
 NamedRole = Literal[_Owner, _Clock, "location", ""]
 _ID = r"(?: ?(?:id|no|nr|num|number|code|name|index|idx))?"
 _TIME_UNIT = r"(?:n|u|µ|μ|m|nano|micro|milli)? ?s(?:ec(?:ond)?s?)?|nanos|micros|millis"
+_TIME_WORD = re.compile(r".*(?:time|stamps?)|t|ts|clock|ticks?|elapsed|millis|micros|nanos|epoch")
 # In order of preference within each role.
 _ROLES: dict[NamedRole, list[str]] = {
     "subject": [
@@ -72,6 +73,14 @@ def recognise(name: str) -> tuple[NamedRole, int]:
             if re.fullmatch(spelling, key):
                 return role, rank
     return ("location" if location_by_name(name) == "sure" else ""), 0
+
+
+@lru_cache(maxsize=4096)
+def sounds_like_time(name: str) -> bool:
+    """Whether a name has a word or a unit of time. Only the values show if it is a clock."""
+    if re.fullmatch(_TIME_UNIT, split_unit(name)[1].casefold()):
+        return True
+    return not describe_channel(name).axis and any(map(_TIME_WORD.fullmatch, words(name)))
 
 
 def columns_for(role: NamedRole, names: list[str]) -> list[str]:

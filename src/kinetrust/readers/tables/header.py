@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from kinetrust.data.channels import split_unit
-from kinetrust.readers.tables.columns import is_known
+from kinetrust.readers.tables.columns import is_known, sounds_like_time
 from kinetrust.readers.tables.given_names import MAX_COLUMNS, given_names
 from kinetrust.readers.tables.table import EmptyTableError, Table
 from kinetrust.runtime.errors import InputError
@@ -217,6 +217,10 @@ def tidy_table(name: str, frame: pl.DataFrame, header: Header, decimal_mark: str
         title = header.names[place] if place < len(header.names) else ""
         if title is None or (not title and _blank(series).all()):
             continue
+        if title in columns and not series.equals(columns[title]) and sounds_like_time(title):
+            # Each sensor may have a clock, under one name.
+            stem, unit = split_unit(title)
+            title = f"{stem} {place + 1}" + f" ({unit})" * bool(unit)
         if title in columns and not series.equals(columns[title]):
             raise InputError(
                 f"{name} has two different columns named `{title}`. Rename one, or name them all "

@@ -10,15 +10,15 @@ from kinetrust.data.column_use import channel_use
 from kinetrust.data.layout import Layout
 from kinetrust.data.spelling import spelling_key
 from kinetrust.data.windows import SHORTEST_WINDOW
-from kinetrust.preprocessing.raw import DATED_NS, NS_PER_DAY, RawRecording, Stream, even_times
-from kinetrust.readers.labels.zones import utc_offset
+from kinetrust.preprocessing.raw import RawRecording, Stream, even_times
 from kinetrust.readers.source import Source
-from kinetrust.readers.tables.clock_text import SWAPPABLE, date_order, is_clock_text
+from kinetrust.readers.tables.clock_columns import sensor_clocks
 from kinetrust.readers.tables.columns import columns_for
 from kinetrust.readers.tables.roles import Roles, assign_roles
+from kinetrust.readers.tables.row_times import on_clock, read_clock, runs_beside, with_wall_clock
 from kinetrust.readers.tables.setup_columns import SetupColumns
 from kinetrust.readers.tables.table import NO_VALUE, EmptyTableError, Table
-from kinetrust.readers.tables.times import Times, read_times
+from kinetrust.readers.tables.times import Times
 from kinetrust.runtime.arrays import Ints, rows_by_code
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing, words
@@ -56,6 +56,9 @@ class LongTable:
             raise InputError(f"{table.name}: {error}") from None
         self.values = table.floats(list(roles.values))
         self.layout = layout
+        self.sensor_clocks = (
+            {} if layout or roles.sensor else sensor_clocks(table, roles.clocks, [*roles.values])
+        )
         # A skeleton's frames with nobody are counted later.
         self.blank = np.asarray(np.isnan(self.values).all(axis=0) & (layout is None))
         self.classes: tuple[str, ...]
@@ -71,21 +74,31 @@ class LongTable:
         groups = list(group_rows(table, roles.subject, roles.recording))
         if not roles.time and not roles.sensor:
             groups = [(who, trial, block) for who, trial, at in groups for block in _blocks(at)]
-        times = self.times(table, max((members for *_, members in groups), key=len))
-        whole = self._on_clock(whole, table, times)
+        typical = max((members for *_, members in groups), key=len)
+        times = self.times(table, typical)
+        whole = on_clock(whole, table, roles, times)
+        own = self._sensor_times(table, typical)
         sensors, sensor_codes = combine_columns(table, roles.sensor)
         recordings, setups = [], SetupColumns(table, roles.setup)
         for subject, trial, members in groups:
             timed = members[times.known[members]]
-            self.tally.add("rows-dropped", name, len(members) - len(timed))
+            has_time = np.logical_or.reduce([t.known[members] for t in (times, *own.values())])
+            self.tally.add("rows-dropped", name, len(members) - int(has_time.sum()))
             if not timed.size:
                 continue
             stream = whole if len(timed) == len(whole) else whole.rows(timed)
+            if roles.clocks.wall:
+                stream = with_wall_clock(stream, table, timed, roles)
+            streams = (
+                self._by_clock(stream, whole, members, own, name)
+                if own
+                else self._streams(stream, sensors, sensor_codes[timed])
+            )
             recordings.append(
                 RawRecording(
                     name=f"{name}: {trial}" if trial and not source.is_study else trial or name,
                     subject=known.get("subject", subject),
-                    streams=self._streams(stream, sensors, sensor_codes[timed]),
+                    streams=streams,
                     label=known.get("label", ""),
                     files=(name,),
                     trial=trial or known.get("recording", ""),
@@ -108,13 +121,27 @@ class LongTable:
         self.tally.add("missing-values", source.name, int(blank.sum()))
         return table.rows(~blank), stream.rows(~blank)
 
-    def _on_clock(self, stream: Stream, table: Table, times: Times) -> Stream:
-        offset = None
-        if self.roles.time and is_clock_text(table, self.roles.time):
-            offset = utc_offset(table, self.roles.time)
-        elif DATED_NS[0] < times.ns[times.known.argmax()] and times.ns_per_tick != NS_PER_DAY:
-            offset = np.nan
-        return replace(stream, times=times.ns, ns_per_tick=times.ns_per_tick, utc_offset_s=offset)
+    def _sensor_times(self, table: Table, typical: Ints) -> dict[str, Times]:
+        return {
+            column: read_clock(table, column, self.roles, typical, self.options, self.tally)
+            for column in dict.fromkeys(self.sensor_clocks.values())
+        }
+
+    def _by_clock(
+        self, main: Stream, whole: Stream, members: Ints, own: dict[str, Times], name: str
+    ) -> tuple[Stream, ...]:
+        """Give a stream for each clock. `main` has a recording's rows on the main one."""
+        clocks = [self.sensor_clocks.get(column) for column in self.roles.values]
+        streams, left = [], [*range(len(clocks))]
+        for column, times in own.items():
+            rows = members[times.known[members]]
+            place = f"{name}: the clocks `{self.roles.time}` and `{column}`"
+            if rows.size and runs_beside(times.ns[rows], np.asarray(main.times), place):
+                places = [i for i, clock in enumerate(clocks) if clock == column]
+                part = replace(whole, times=times.ns).only(places).rows(rows)
+                streams.append(replace(part, labels=None) if len(places) < len(left) else part)
+                left = [i for i in left if i not in places]
+        return (main.only(left), *streams) if left else (*streams,)
 
     def _streams(self, stream: Stream, sensors: list[str], codes: Ints) -> tuple[Stream, ...]:
         streams = _split_sensors(stream, sensors, codes) if len(sensors) > 1 else [stream]
@@ -125,26 +152,17 @@ class LongTable:
     def times(self, table: Table, typical: Ints) -> Times:
         roles, options, tally = self.roles, self.options, self.tally
         if roles.time:
-            order = options.date_order or date_order(table, [roles.time, roles.date])
-            tally.add("date-order", table.name, order == SWAPPABLE)
-            times = read_times(
-                replace(table, date_order=order),
-                roles.time,
-                date_column=roles.date,
-                unit=options.time_unit,
-                rate_hz=options.rate_hz,
-                typical_rows=typical,
-            )
-            tally.describe_clock(roles.time, times.meaning)
-            return times
+            return read_clock(table, roles.time, roles, typical, options, tally)
+        if roles.clocks.strided:
+            tally.add("counter-skips", f"{table.name} (`{roles.clocks.strided}`)")
         if not options.rate_hz:
             raise InputError(
-                f"{table.name} has no time column that Kinetrust recognises; its columns are "
-                f"{listing(table.frame.columns, most=12)}. Name it with --time, or give the "
-                "sampling rate with --rate. If the rows are ready features, say --kind features; "
-                "if it has one row a person, give it with --participants."
+                f"{table.name} has no time column: none is named so, or rises steadily. Its "
+                f"columns are {listing(table.frame.columns, most=12)}. Name it with --time, or "
+                "give the sampling rate with --rate. If the rows are ready features, say --kind "
+                "features; if it has one row a person, give it with --participants."
             )
-        return Times(np.arange(len(table)), np.ones(len(table), dtype=bool), "")
+        return Times(np.arange(len(table)), np.ones(len(table), dtype=bool))
 
     def _channels(self, name: str, sensor: str) -> tuple[Channel, ...]:
         channels = self.channels

@@ -12,7 +12,9 @@ from kinetrust.data.channels import describe_channel
 from kinetrust.data.column_use import LEFT_OUT, ColumnUse, unused
 from kinetrust.data.locations import LOCATION
 from kinetrust.data.options import Reading
+from kinetrust.preprocessing.epochs import is_named_counts
 from kinetrust.readers.source import Source
+from kinetrust.readers.tables.clock_columns import Clocks, find_clocks
 from kinetrust.readers.tables.columns import (
     column_key,
     columns_for,
@@ -64,6 +66,7 @@ class Roles:
     values: dict[str, str]
     setup: list[str]
     uses: dict[str, ColumnUse]
+    clocks: Clocks
 
 
 def assign_roles(table: Table, source: Source) -> Roles:
@@ -73,16 +76,26 @@ def assign_roles(table: Table, source: Source) -> Roles:
     ignored = [name for name in names if any(matches(name, glob) for glob in options.ignore or [])]
     chosen = _named_columns(table, source)
     free = [name for name in names if name not in (*ignored, *wanted, *chosen.values())]
-    chosen |= _recognised_columns(table, free, [*chosen, *source.known])
+    if not wanted and (counts := _only_signal(table, free)):
+        wanted = {counts: counts}
+        free.remove(counts)
+    chosen |= _recognised_columns(free, [*chosen, *source.known])
+    # Rows of several sensors share a counter, which then skips for each.
+    has_rate = bool(options.rate_hz) and not columns_for("sensor", free)
+    candidates = columns_for("time", free) if options.kind == "features" else free
+    clocks = find_clocks(table, candidates, chosen.get("time"), has_rate=has_rate)
+    chosen |= {"time": clocks.main} if clocks.main else {}
+    free = [name for name in free if name not in (clocks.main, *clocks.others)]
     subject, label, time, date = map(chosen.get, _SINGLE_USES)
     recording = columns_for("recording", free) + columns_for("file", free)
     recording = [chosen.pop("recording")] if "recording" in chosen else recording
     sensor = _sensor_columns(table, free, has_clock=bool(time))
     owners = [*dict.fromkeys(filter(None, [subject, label, *recording]))]
-    spent = (*ignored, *wanted, subject, label)
+    spent = (*ignored, *wanted, subject, label, time, *clocks.others)
     setup = [name for name in names if name not in spent and holds_setup(table, name, owners)]
     taken = (
         dict.fromkeys(setup, unused("it describes the set-up, which is tested against the label"))
+        | dict.fromkeys(clocks.others, unused("a clock"))
         | dict.fromkeys(names - wanted.keys() if options.channels else (), LEFT_OUT)
         | dict.fromkeys(ignored, LEFT_OUT)
         | {name: _SINGLE_USES[role] for role, name in chosen.items()}
@@ -97,7 +110,7 @@ def assign_roles(table: Table, source: Source) -> Roles:
             uses[name] = use
         else:
             values[name] = wanted.get(name, name)
-    return Roles(subject, label, time, date, recording, sensor, values, setup, uses)
+    return Roles(subject, label, time, date, recording, sensor, values, setup, uses, clocks)
 
 
 def _named_columns(table: Table, source: Source) -> dict[str, str]:
@@ -112,12 +125,20 @@ def _named_columns(table: Table, source: Source) -> dict[str, str]:
     return chosen
 
 
-def _recognised_columns(table: Table, free: list[str], filled: list[str]) -> dict[str, str]:
+def _recognised_columns(free: list[str], filled: list[str]) -> dict[str, str]:
     return {
-        role: _finest(table, found) if role == "time" else found[0]
-        for role in ("subject", "label", "time", "date")
+        role: found[0]
+        for role in ("subject", "label", "date")
         if role not in filled and (found := columns_for(role, free))
     }
+
+
+def _only_signal(table: Table, free: list[str]) -> str | None:
+    """Give a column such as `activity` that holds counts: no other has values for it to label."""
+    named = [name for name in columns_for("label", free) if is_named_counts(name)]
+    if not named or any(not recognise(name)[0] and table.is_numeric(name) for name in free):
+        return None
+    return next((name for name in named if table.is_numeric(name)), None)
 
 
 def _sensor_columns(table: Table, free: list[str], *, has_clock: bool) -> list[str]:
@@ -156,13 +177,6 @@ def _takes_turns(table: Table, name: str) -> bool:
         and len(set(cells) - {None}) in range(2, 17)
         and changes > (0.9 if table.is_numeric(name) else 0.3)
     )
-
-
-def _finest(table: Table, clocks: list[str]) -> str:
-    """Prefer the clock that tells most rows apart."""
-    if len(clocks) == 1:
-        return clocks[0]
-    return max(clocks, key=lambda name: table.frame[name].head(1000).n_unique())
 
 
 def find_column(table: Table, wanted: str, option: str) -> str:

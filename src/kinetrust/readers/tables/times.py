@@ -1,41 +1,31 @@
 """Timestamps in any usual form, as whole nanoseconds."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from kinetrust.data.channels import split_unit
-from kinetrust.preprocessing.raw import NS_PER_DAY, NS_PER_S
+from kinetrust.preprocessing.raw import NS_PER_S
 from kinetrust.readers.tables.clock_text import LARGEST_NS, is_clock_text, parse_stamps
 from kinetrust.readers.tables.table import Table
+from kinetrust.readers.tables.time_units import (
+    UNITS,
+    Evidence,
+    TimeUnit,
+    judge_unit,
+    stated_unit,
+)
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.text import words
 
-NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1, "min": 60 * 10**9, "h": 3600 * 10**9}
-_UNIT_WORDS = {
-    "ns": r"ns|nsecs?|nano(?:s|secs?|seconds?)?",
-    "us": r"[uµμ]s|[uµμ]secs?|micro(?:s|secs?|seconds?)?",
-    "ms": r"ms|msecs?|milli(?:s|secs?|seconds?)?",
-    "s": r"s|secs?|seconds?",
-    "min": r"mins?|minutes?",
-    "h": r"h|hrs?|hours?",
-}
-_UNIT_NAMES = {
-    "s": "seconds",
-    "ms": "milliseconds",
-    "us": "microseconds",
-    "ns": "nanoseconds",
-    "min": "minutes",
-    "h": "hours",
-}
-# Units are a thousand times apart, so exactly one of them gives a rate in this range.
-_PLAUSIBLE_HZ = (1.8, 1800)
-_JUDGED_ROWS = 2500
-_UNIX_S = (1.0e9, 2.5e9)
+NS_PER_UNIT = {name: int(unit.ns) for name, unit in UNITS.items()}
 SPREADSHEET_DAYS = (36_000, 55_000)
+_WRITTEN_OUT = TimeUnit(NS_PER_S, "date and time")
+_JUDGED_ROWS = 5000
+# Where clocks start again from zero: a register is full, also if it was divided before it was
+# saved, or it is midnight.
+_CYCLES = (2**8, 2**16, 2**24, 2**31, 2**32, 2**32 / 1e3, 2**32 / 1e6, 86_400, 86_400_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +34,8 @@ class Times:
 
     ns: Ints
     known: Bools
-    meaning: str
-    ns_per_tick: float = NS_PER_S
-
-
-def stated_unit(column: str) -> str:
-    """Give the unit that a name such as `time_ms` or `Time (s)` states, if any."""
-    stem, unit = split_unit(column)
-    parts = words(unit) + words(stem)
-    return next((u for u, p in _UNIT_WORDS.items() if any(re.fullmatch(p, w) for w in parts)), "")
+    unit: TimeUnit = _WRITTEN_OUT
+    n_wraps: int = 0
 
 
 def read_times(
@@ -60,36 +43,83 @@ def read_times(
     column: str,
     *,
     date_column: str | None = None,
-    unit: str | None = None,
+    unit: TimeUnit | None = None,
     rate_hz: float | None = None,
     typical_rows: Ints | None = None,
-    like: Times | None = None,
+    evidence: Callable[[Ints], Evidence] = lambda rows: Evidence(),
 ) -> Times:
-    """Read a time column. An unstated unit is judged on `typical_rows`: one recording's.
-
-    `like` is an earlier part of the same column, whose unit holds.
-    """
+    """Read a time column. An unstated unit is judged on `typical_rows`: one recording's."""
     if is_clock_text(table, column):
         return read_clock_times(table, column, date_column)
-    series = table.numbers(column)
-    ticks = series.fill_null(0).to_numpy() if series.has_nulls() else series.to_numpy()
-    sizes = np.abs(ticks.astype(float))
-    known = (sizes < LARGEST_NS) & (series.is_not_null().to_numpy() if series.has_nulls() else True)
-    if like:
-        ns_per_tick, meaning = like.ns_per_tick, like.meaning
-    elif rate_hz and "frame" in words(column) and "time" not in words(column):
-        ns_per_tick, meaning = NS_PER_S / rate_hz, f"a count of frames at {rate_hz:g} Hz"
-    elif unit := unit or stated_unit(column):
-        ns_per_tick, meaning = float(NS_PER_UNIT[unit]), _UNIT_NAMES[unit]
-    else:
-        sample = ticks[known] if typical_rows is None else ticks[typical_rows[known[typical_rows]]]
-        ns_per_tick, meaning = _judge_unit(sample, rate_hz, f"{table.name}: `{column}`")
-    known &= sizes < LARGEST_NS / ns_per_tick
+    ticks, known = read_ticks(table, column)
+    rows = np.flatnonzero(known) if typical_rows is None else typical_rows[known[typical_rows]]
+    rows = rows[max(0, (len(rows) - _JUDGED_ROWS) // 2) :][:_JUDGED_ROWS]
+    _check_not_rounded(table, column, ticks[rows])
+    ticks, n_wraps = unwrap(ticks, known)
+    unit = unit or UNITS.get(stated_unit(column))
+    unit = unit or judge_unit(ticks[rows], rate_hz, evidence(rows), f"{table.name}: `{column}`")
+    ticks = ticks - unit.zero if unit.zero else ticks
+    known &= np.abs(ticks.astype(float)) < LARGEST_NS / unit.ns
     if not known.any():
         raise table.fault(
-            column, 0, f"which is no time in {meaning}. Check --time and --time-unit."
+            column, 0, f"which is no time in {unit.meaning}. Check --time and --time-unit."
         )
-    return Times(ticks_as_ns(np.where(known, ticks, 0), ns_per_tick), known, meaning, ns_per_tick)
+    return Times(ticks_as_ns(np.where(known, ticks, 0), unit.ns), known, unit, n_wraps)
+
+
+def read_ticks(table: Table, column: str) -> tuple[Floats | Ints, Bools]:
+    """Give a clock's numbers, and which rows have one. A word in its place is no time."""
+    try:
+        series = table.numbers(column)
+    except InputError:
+        cells = table.frame[column].cast(pl.String, strict=False)
+        cells = cells.set(~cells.str.contains(r"\d").fill_null(True), None)
+        if not cells.count():
+            raise
+        series = replace(table, frame=cells.to_frame()).numbers(column)
+    ticks = series.fill_null(0).to_numpy() if series.has_nulls() else series.to_numpy()
+    known = np.abs(ticks.astype(float)) < LARGEST_NS
+    # A narrow type would overflow in differences.
+    ticks = ticks.astype(float if ticks.dtype.kind == "f" else np.int64, copy=False)
+    return ticks, known & series.is_not_null().to_numpy() if series.has_nulls() else known
+
+
+def unwrap(ticks: Floats | Ints, known: Bools) -> tuple[Floats | Ints, int]:
+    """Carry on a clock that overflows, and count how often it did.
+
+    A restart also jumps back, but does not land one step past a full cycle.
+    """
+    present = ticks if known.all() else ticks[known]
+    steps = np.diff(present)
+    back = steps[steps < -min(_CYCLES) / 2]
+    if not back.size or len(back) > 0.1 * len(steps) or not (steps > 0).any():
+        return ticks, 0
+    reach = 10 * np.quantile(steps[steps > 0], 0.9)
+    for cycle in _CYCLES:
+        lands = (back + cycle > 0) & (back + cycle <= min(max(reach, cycle / 1000), cycle / 8))
+        if np.ptp(present) < cycle and lands.any():
+            turns = np.r_[0, np.cumsum(-np.rint(steps / cycle).astype(np.int64))]
+            # A long pause must not undo a turn; only a row from just before the overflow can.
+            pauses = (steps > cycle / 2) & (steps < cycle - reach)
+            turns += np.r_[0, np.cumsum(pauses)]
+            unwrapped = ticks.astype(np.result_type(ticks, cycle))
+            unwrapped[known] += turns * cycle
+            return unwrapped, int(turns.max())
+    return ticks, 0
+
+
+def _check_not_rounded(table: Table, column: str, ticks: Floats | Ints) -> None:
+    distinct = np.unique(ticks[:: len(ticks) // 100 + 1])
+    if (
+        len(ticks) >= 16
+        and 0 < len(distinct) <= 3
+        and all(tick > 1e9 and tick == float(f"{tick:.5E}") for tick in distinct.tolist())
+    ):
+        raise InputError(
+            f"{table.name}: all {len(table):,} timestamps in `{column}` are like "
+            f"{distinct[0]:.5E}, as a spreadsheet rounds them, so they no longer tell rows apart. "
+            f'Use the original file, or give --ignore "{column}" and the sampling rate with --rate.'
+        )
 
 
 def ticks_as_ns(ticks: Floats | Ints, ns_per_tick: float) -> Ints:
@@ -104,36 +134,6 @@ def ticks_as_ns(ticks: Floats | Ints, ns_per_tick: float) -> Ints:
     return whole.astype(np.int64) * int(ns_per_tick) + rest
 
 
-def _judge_unit(ticks: Floats | Ints, rate_hz: float | None, place: str) -> tuple[float, str]:
-    middle = len(ticks) // 2
-    ordered = np.sort(ticks)[max(0, middle - _JUDGED_ROWS) : middle + _JUDGED_ROWS]
-    steps = np.diff(ordered).astype(float)
-    forward = np.sort(steps[steps > 1e-12])
-    if not forward.size:
-        return 1, "an unknown unit"
-    usual, size = forward[(len(forward) - 1) // 2], float(ordered[len(ordered) // 2])
-    # Bursts make the usual step short, so the mean step leaves out only the longest few.
-    step = steps[steps <= 5 * forward[(len(forward) - 1) * 9 // 10]].mean()
-    for unit, ns in NS_PER_UNIT.items():
-        if _UNIX_S[0] < size * ns / NS_PER_S < _UNIX_S[1] and step * ns < 1.1 * NS_PER_S:
-            return ns, f"{_UNIT_NAMES[unit]} since 1970 (inferred)"
-    if SPREADSHEET_DAYS[0] < size < SPREADSHEET_DAYS[1] and step < 1e-5:
-        return NS_PER_DAY, "a spreadsheet's days (inferred)"
-    if usual == 1 and step >= 0.5 and np.mean(forward == 1) > 0.9:
-        if rate_hz:
-            return NS_PER_S / rate_hz, f"a count of samples at {rate_hz:g} Hz"
-        raise InputError(
-            f"{place} goes up by 1, which may be seconds, milliseconds or a count of samples. "
-            "Give --time-unit, or the sampling rate with --rate."
-        )
-    for unit, ns in NS_PER_UNIT.items():
-        if _PLAUSIBLE_HZ[0] <= NS_PER_S / (step * ns) < _PLAUSIBLE_HZ[1]:
-            return ns, f"{_UNIT_NAMES[unit]} (inferred)"
-    if step < 1:
-        return NS_PER_S, "seconds (inferred)"
-    raise InputError(f"{place} has steps of {step:.3g}, too long for any unit. Give --time-unit.")
-
-
 def read_clock_times(table: Table, column: str, date_column: str | None = None) -> Times:
     """Read dates with times, or times of day. A time without a zone is taken as UTC."""
     series = table.frame[column]
@@ -144,4 +144,4 @@ def read_clock_times(table: Table, column: str, date_column: str | None = None) 
         ns = series.dt.total_nanoseconds()
     else:
         ns = parse_stamps(table, column, date_column)
-    return Times(ns.fill_null(0).to_numpy(), ns.is_not_null().to_numpy(), "date and time")
+    return Times(ns.fill_null(0).to_numpy(), ns.is_not_null().to_numpy())
