@@ -88,8 +88,12 @@ def input_features(metadata: Metadata, columns: Iterable[str]) -> tuple[Feature,
         names = [column]
         if values.dtype.kind != "f":
             names = [f"{column}={category}" for category in encode(values)[0] if category]
-        features += [Feature(name, name, (column,), column, FAMILY) for name in names]
+        features += [input_feature(name, column) for name in names]
     return tuple(features)
+
+
+def input_feature(name: str, column: str) -> Feature:
+    return Feature(name, name, (column,), column, FAMILY)
 
 
 def input_values(metadata: Metadata, features: Sequence[Feature]) -> Floats:

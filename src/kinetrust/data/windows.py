@@ -53,6 +53,7 @@ class Signal:
     """The samples behind windows, held once however much the windows overlap.
 
     Window ``i`` lies in ``arrays[parts[i]]``, shaped (channels, samples), from ``offsets[i]`` on.
+    `hop` is the step of sliding windows in samples, unless they came cut.
     """
 
     arrays: tuple[Floats, ...]
@@ -62,6 +63,7 @@ class Signal:
     rate_hz: float
     modality: Modality
     cut: Cut
+    hop: int | None = None
 
     @property
     def layout(self) -> Layout | None:

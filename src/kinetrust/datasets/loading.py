@@ -51,7 +51,9 @@ def load_with(data: Any, options: Reading, target: ModelInput | None = None) -> 
             "For arrays, use kt.Windows.from_arrays."
         )
     loaded = _with_label_named(loaded, for_files.label)
-    loaded = with_participants(loaded, participants, options) if participants else loaded
+    if participants:
+        needs_label = not target or target.labelled
+        loaded = with_participants(loaded, participants, options, needs_label=needs_label)
     # Files that are read for a model teach it nothing.
     return loaded if target else with_confounding(loaded)
 

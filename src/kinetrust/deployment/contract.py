@@ -5,12 +5,15 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
 
 from kinetrust._version import __version__
 from kinetrust.data.channels import Channel
+from kinetrust.data.covariates import input_feature
+from kinetrust.data.features import Feature
 from kinetrust.data.findings import Finding
 from kinetrust.data.layout import Layout
 from kinetrust.data.modality import MODALITIES, Cut, Modality, ReadyFeatures, Sensors, Skeletons
@@ -25,7 +28,8 @@ from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 
-UNFAMILIARITY = "unfamiliarity"
+COVARIATES, UNFAMILIARITY = "covariates", "unfamiliarity"
+_FORMAT_OF_COVARIATES = 2
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Contract:
         The longest window in training.
     about
         The model's description and scores.
+    covariates
+        What it takes besides movement, in the order of its second input.
     """
 
     head: Head
@@ -60,6 +66,7 @@ class Contract:
     window_samples: int = 0
     hop_samples: int = 0
     longest_samples: int = 0
+    covariates: tuple[Feature, ...] = ()
 
     @classmethod
     def for_signal(cls, windows: Windows, examples: list[Floats], head: Head, about: Any) -> Self:
@@ -106,7 +113,16 @@ class Contract:
         return ("batch", len(self.channels), *([] if self.cutting is Cut.ROWS else [samples]))
 
     @property
+    def covariate_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(feature.sources[0] for feature in self.covariates))
+
+    @property
     def in_words(self) -> str:
+        columns = listing(self.covariate_columns, most=9)
+        return self._movement_in_words + f", and each person’s {columns}" * bool(self.covariates)
+
+    @property
+    def _movement_in_words(self) -> str:
         names = listing((channel.name for channel in self.channels), most=9)
         if self.cutting is Cut.ROWS:
             return f"rows of the features {names}"
@@ -149,8 +165,9 @@ class Contract:
             "window_s": self.rate_hz and self.window_samples / self.rate_hz,
             **{key: getattr(self, key) for key in _LENGTHS},
         }
+        covariates = {feature.name: feature.sources[0] for feature in self.covariates}
         values = {
-            "kinetrust_format": self.head.format,
+            "kinetrust_format": max(self.head.format, _FORMAT_OF_COVARIATES * bool(covariates)),
             "kinetrust": __version__,
             "task": self.head.task,
             **self.head.metadata(),
@@ -161,6 +178,7 @@ class Contract:
             "cutting": self.cutting,
             **(in_time if self.rate_hz else {}),
             **({"layout": asdict(self.layout)} if self.layout else {}),
+            **({COVARIATES: covariates} if covariates else {}),
             **self.about,
         }
         return {key: json.dumps(value, allow_nan=False) for key, value in values.items()}
@@ -180,6 +198,7 @@ class Contract:
                 modality=_modality_from(values),
                 cutting=Cut(values["cutting"]),
                 about=_without_false_claim({key: values[key] for key in _ABOUT if key in values}),
+                covariates=tuple(starmap(input_feature, values.get(COVARIATES, {}).items())),
                 **{key: values.get(key, 0) for key in ("rate_hz", *_LENGTHS)},
             )
             _check_usable(contract)
@@ -199,7 +218,7 @@ def _parsed(metadata: Mapping[str, str]) -> dict[str, Any]:
     for key, text in metadata.items():
         with suppress(ValueError):
             values[key] = json.loads(text)
-    if (metadata.keys() - values.keys()) & {*_ABOUT, "task", "modality", "layout"}:
+    if (metadata.keys() - values.keys()) & {*_ABOUT, COVARIATES, "task", "modality", "layout"}:
         raise ValueError
     return values
 

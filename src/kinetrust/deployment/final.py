@@ -1,6 +1,6 @@
 """The model that is shipped: fitted on all people, with what it needs beside its weights."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import singledispatch
 from typing import Any, NamedTuple, Self
@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from kinetrust.data.features import FeaturePlan
+from kinetrust.data.amounts import name_and_unit
+from kinetrust.data.covariates import FAMILY, input_values
+from kinetrust.data.features import Feature, FeaturePlan
 from kinetrust.data.modality import Cut
 from kinetrust.data.splits import original_rows, sample_evenly
 from kinetrust.data.windows import SHORTEST_WINDOW, Windows
 from kinetrust.deployment.contract import Contract
-from kinetrust.deployment.familiarity import Familiarity, measure_traits
+from kinetrust.deployment.familiarity import Familiarity, Traits, measure_traits
 from kinetrust.deployment.heads.amounts import Amounts, Grades
 from kinetrust.deployment.heads.classes import Classes
 from kinetrust.deployment.heads.head import Head
@@ -76,6 +78,12 @@ class FinalModel:
     example_features: Floats
     pending: TrainingData | None = None
 
+    @property
+    def example_covariates(self) -> Floats:
+        """The last of the `example_features`."""
+        first = self.example_features.shape[1] - len(self.contract.covariates)
+        return self.example_features[:, first:]
+
     def trained(self) -> Self:
         if not self.pending:
             return self
@@ -126,6 +134,7 @@ def final_model(result: Evaluation) -> FinalModel:
         calibration=result.reliability.overall if result.reliability else None,
         about=_about(result, head),
         features=x,
+        covariates=[f for f in result.features.features if f.family == FAMILY],
     )
     return replace(model, pending=pending).under(guarantee_of(estimator))
 
@@ -144,9 +153,8 @@ def _(task: Ordinal, result: Evaluation) -> Head:
 
 
 def _about_amount(result: Evaluation) -> dict[str, Any]:
-    columns = result.windows.audited.columns
-    labels = [name for name, use in columns.items() if use.role == "label"]
-    known = {"name": labels[0]} if labels else {}
+    name, unit = name_and_unit(result.windows.origin.column)
+    known = {"name": (name or Amounts.name) + f" ({unit})" * bool(unit)}
     if not (conformal := result.conformal):
         return known
     return known | {"coverage": conformal.coverage, "half_widths": conformal.half_widths}
@@ -161,6 +169,7 @@ def wrap_fitted(
     calibration: Calibration | None = None,
     about: Mapping[str, Any] | None = None,
     features: Floats | None = None,
+    covariates: Sequence[Feature] = (),
     rows: Ints | None = None,
 ) -> FinalModel:
     """Make an estimator that was fitted elsewhere ready for `write_onnx`.
@@ -176,6 +185,8 @@ def wrap_fitted(
         For the metadata: `model`, `trained_on` and `new_subject`.
     features
         The windows' feature table, if it is at hand.
+    covariates
+        Its last columns, where they are inputs from the metadata.
     rows
         The windows to use; all by default.
     """
@@ -216,11 +227,17 @@ def wrap_fitted(
         traits[0]._replace(values=np.concatenate([batch.values for batch in traits])),
         windows.class_codes[np.concatenate(batches)],
     )
+    if covariates:
+        contract = replace(contract, covariates=tuple(covariates))
+        values = input_values(windows.metadata, covariates)[usual].astype(np.float32)
+        # A weight in pounds is as unfamiliar as a signal in the wrong unit.
+        ranges = Familiarity.learn(Traits(values), windows.class_codes[usual])
+        familiarity = Familiarity(*map(np.concatenate, zip(familiarity, ranges, strict=True)))
     return FinalModel(contract, plan, estimator, calibration, familiarity, examples, seen)
 
 
 def _about(result: Evaluation, head: Head) -> dict[str, Any]:
-    windows = result.windows
+    windows, table = result.windows, result.features
     about: dict[str, Any] = {
         "model": shareable_description(result.model.description),
         "trained_on": {
@@ -228,6 +245,12 @@ def _about(result: Evaluation, head: Head) -> dict[str, Any]:
             "windows": len(original_rows(windows)),
             "simulated": windows.origin.simulated,
             "one_label_each": windows.one_label_each,
+            "label": windows.origin.column,
+            "incomplete_covariates": [
+                feature.sources[0]
+                for place, feature in enumerate(table.features)
+                if feature.family == FAMILY and np.isnan(table.values[:, place]).any()
+            ],
             "columns": {
                 use.role: name
                 for name, use in windows.audited.columns.items()

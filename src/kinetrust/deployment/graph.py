@@ -7,7 +7,7 @@ import onnx
 
 from kinetrust._version import __version__
 from kinetrust.data.features import FeaturePlan
-from kinetrust.deployment.contract import UNFAMILIARITY
+from kinetrust.deployment.contract import COVARIATES, UNFAMILIARITY
 from kinetrust.deployment.estimators import inlined
 from kinetrust.deployment.familiarity import measure_traits
 from kinetrust.deployment.final import FinalModel
@@ -24,6 +24,11 @@ def serialised(model: FinalModel) -> tuple[bytes, Outputs]:
         # A user's function may read settings that have changed since it was last traced.
         trace = _stateless_part.__wrapped__ if model.plan.feature_set.function else _stateless_part
         features, traits = inlined(trace(model.plan, contract.input_shape), x)
+    inputs = {contract.input_name: x}
+    if contract.covariates:
+        shape = ("batch", len(contract.covariates))
+        inputs[COVARIATES] = known = ndx.argument(shape=shape, dtype=ndx.float32)
+        features, traits = (ndx.concat([part, known], axis=1) for part in (features, traits))
     # Reshaping tells later steps the lengths that shape inference may have lost.
     features = ndx.reshape(features, (-1, *model.example_features.shape[1:]))
     if contract.modality.allows_missing and not takes_empty_cells(model.estimator):
@@ -34,7 +39,7 @@ def serialised(model: FinalModel) -> tuple[bytes, Outputs]:
     outputs = outputs_of(contract.head, model, features)
     named = dict(zip(contract.head.outputs, outputs.graph, strict=True))
     named[UNFAMILIARITY] = model.familiarity.unfamiliarity(traits)
-    proto = ndx.build({contract.input_name: x}, named)
+    proto = ndx.build(inputs, named)
     proto.producer_name, proto.producer_version = "kinetrust", __version__
     onnx.helper.set_model_props(proto, contract.metadata())
     return proto.SerializeToString(), outputs

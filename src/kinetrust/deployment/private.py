@@ -55,4 +55,5 @@ def private_contract(contract: Contract, guarantee: Guarantee) -> Contract:
         window_samples=window,
         hop_samples=hop,
         longest_samples=longest,
+        covariates=contract.covariates,
     )

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from kinetrust.deployment.contract import UNFAMILIARITY, Contract
+from kinetrust.deployment.contract import COVARIATES, UNFAMILIARITY, Contract
 from kinetrust.runtime.arrays import Bools, Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
@@ -58,9 +58,15 @@ class Model:
         size = max(1, _BATCH_VALUES // (n_samples * len(self.contract.channels)))
         return [items[first : first + size] for first in range(0, len(items), size)]
 
-    def run(self, x: Floats) -> tuple[Floats, Floats]:
-        """Give the head's outputs side by side, and the unfamiliarity of each window."""
+    def run(self, x: Floats, covariates: Floats | None = None) -> tuple[Floats, Floats]:
+        """Give the head's outputs side by side, and the unfamiliarity of each window.
+
+        `covariates` are a row for each window, or one for all.
+        """
         feed = {self.contract.input_name: np.ascontiguousarray(x, dtype=np.float32)}
+        if self.contract.covariates:
+            shape = len(x), len(self.contract.covariates)
+            feed[COVARIATES] = np.full(shape, covariates, dtype=np.float32)
         names = [*self.contract.head.outputs, UNFAMILIARITY]
         *outputs, unfamiliarity = self.session.run(names, feed)
         return np.column_stack(outputs), unfamiliarity

@@ -8,22 +8,26 @@ import numpy as np
 
 from kinetrust.data.channels import Channel
 from kinetrust.data.dataset import Dataset
+from kinetrust.data.metadata import Metadata
 from kinetrust.data.modality import Cut
-from kinetrust.data.recording import Recording
+from kinetrust.data.recording import Recording, Span
 from kinetrust.data.units import conversion_factor
 from kinetrust.data.windows import SHORTEST_WINDOW
 from kinetrust.deployment.contract import Contract
+from kinetrust.deployment.covariates import covariates_for
 from kinetrust.deployment.heads.head import Scan
 from kinetrust.deployment.runtime import Model, is_unfamiliar
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.resampling import resample
 from kinetrust.preprocessing.turns import find_turns
+from kinetrust.preprocessing.windowing import window
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.runtime.text import listing
 
 _STEP = "Predicting"
+_WHERE_FROM = "Give them with --participants, a table with one row a person."
 
 
 class _Cuts(NamedTuple):
@@ -54,21 +58,24 @@ def _scan_recordings(model: Model, data: Dataset) -> list[Scan]:
     if not data.recordings:
         raise InputError(f"{title} holds ready features, and {model.name} needs a signal.")
     inputs = {table: _inputs(model, table, title) for table in {r.channels for r in data}}
-    recordings = [_at_rate(recording, contract.rate_hz) for recording in data]
+    cells = [data.attributes.get(r.subject, {}) | r.setup.columns("") for r in data]
+    known = Metadata.from_cells(cells, np.arange(len(cells)))
+    covariates = covariates_for(model, known, [r.subject or r.name for r in data], _WHERE_FROM)
+    recordings = [at_rate(recording, contract.rate_hz) for recording in data]
     cuts = [_cut(recording, contract) for recording in recordings]
     tasks = [
-        (recording, batch)
-        for recording, (bounds, sliding) in zip(recordings, cuts, strict=True)
+        (recording, batch, row)
+        for recording, (bounds, sliding), row in zip(recordings, cuts, covariates, strict=True)
         for batch in (
             model.batches(bounds, contract.window_samples) if sliding else bounds[:, None]
         )
     ]
 
-    def run(task: tuple[Recording, Ints]) -> Floats:
-        recording, bounds = task
+    def run(task: tuple[Recording, Ints, Floats]) -> Floats:
+        recording, bounds, row = task
         samples, (rows, scales) = recording.samples, inputs[recording.channels]
         x = np.stack([samples[:, start:stop] for start, stop in bounds])[:, rows] * scales
-        return np.column_stack(model.run(x))
+        return np.column_stack(model.run(x, row))
 
     outputs = np.concatenate(
         [
@@ -93,8 +100,9 @@ def _scan_rows(model: Model, data: Dataset) -> Iterator[Scan]:
             f"{data.origin.title} lacks the features {listing(missing)}, which {model.name} needs."
         )
     x = np.column_stack([columns[c.name] for c in model.contract.channels])
+    covariates = covariates_for(model, window(data).metadata, data.ready.subjects, _WHERE_FROM)
     for rows in rows_by_code(data.ready.recording_codes):
-        parts = [model.run(x[batch]) for batch in model.batches(rows, 1)]
+        parts = [model.run(x[batch], covariates[batch]) for batch in model.batches(rows, 1)]
         outputs, unfamiliarity = map(np.concatenate, zip(*parts, strict=True))
         bounds, odd = np.column_stack([rows, rows + 1]), is_unfamiliar(outputs, unfamiliarity)
         subject, name = str(data.ready.subjects[rows[0]]), str(data.ready.recordings[rows[0]])
@@ -123,15 +131,26 @@ def _inputs(model: Model, channels: tuple[Channel, ...], title: str) -> tuple[li
     return rows, np.array(scales, dtype=np.float32)[:, None]
 
 
-def _at_rate(recording: Recording, rate_hz: float) -> Recording:
+def at_rate(recording: Recording, rate_hz: float) -> Recording:
     """Files are cleaned at the model's rate, but what was loaded earlier may have another."""
     if (ratio := rate_hz / recording.rate_hz) == 1 or len(recording) < 2:
         return replace(recording, rate_hz=rate_hz)
     seconds = np.arange(len(recording)) / recording.rate_hz
     grid = np.arange(int((len(recording) - 1) * ratio + 0.1) + 1) / rate_hz
     samples = resample(recording.samples, seconds, grid, rate_hz)
+
+    def moved(start: int, stop: int) -> tuple[int, int]:
+        return round(start * ratio), min(round(stop * ratio), len(grid))
+
+    nearest = (grid * recording.rate_hz).round().astype(int).clip(max=len(recording) - 1)
     return replace(
-        recording, samples=samples, rate_hz=rate_hz, start=round(recording.start * ratio)
+        recording,
+        samples=samples,
+        rate_hz=rate_hz,
+        start=round(recording.start * ratio),
+        spans=tuple(Span(*moved(start, stop), label) for start, stop, label in recording.spans),
+        amounts=None if recording.amounts is None else recording.amounts[nearest],
+        copied=tuple(moved(*stretch) for stretch in recording.copied),
     )
 
 

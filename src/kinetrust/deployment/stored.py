@@ -128,7 +128,8 @@ def _check_parts_agree(model: FinalModel) -> None:
     expect(len(example) == len(contract.channels), "number of channels")
     middles, reaches = model.familiarity
     traits = measure_traits(contract.modality, example[None], contract.channels).values[0]
-    expect(middles.shape == reaches.shape == traits.shape, "range of familiar input")
+    n_traits = len(traits) + len(contract.covariates)
+    expect(middles.shape == reaches.shape == (n_traits,), "range of familiar input")
     expect(np.isfinite(middles).all() and (reaches > 0).all(), "range of familiar input")
     # The features' tables grow with this length.
     longest = max(example.shape[-1], model.example_features.shape[-1])

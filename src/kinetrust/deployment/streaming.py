@@ -1,13 +1,16 @@
 """Decisions from samples as they arrive."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kinetrust.data.metadata import Metadata
 from kinetrust.data.modality import Cut
 from kinetrust.data.points import missing_points
+from kinetrust.deployment.covariates import covariates_for
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
 from kinetrust.deployment.runtime import Model, is_unfamiliar
 from kinetrust.runtime.arrays import Floats
@@ -27,6 +30,8 @@ class Streamer:
         A file that `export` wrote.
     threshold
         Below this confidence, a classifier's label is `abstention`.
+    covariates
+        For a model that was trained with `inputs`, this person's: ``{"weight_kg": 70}``.
 
     Attributes
     ----------
@@ -44,7 +49,11 @@ class Streamer:
     """
 
     def __init__(
-        self, model: str | os.PathLike[str], *, threshold: float = DEFAULT_THRESHOLD
+        self,
+        model: str | os.PathLike[str],
+        *,
+        threshold: float = DEFAULT_THRESHOLD,
+        covariates: Mapping[str, float | str] | None = None,
     ) -> None:
         self._model = Model.load(model)
         contract = self._model.contract
@@ -54,6 +63,9 @@ class Streamer:
                 f"{self._model.name} judges whole {contract.cutting}, not a stream. Use "
                 "kt.predict, or train on sliding windows."
             )
+        cells = {name: str(value) for name, value in (covariates or {}).items()}
+        known, advice = Metadata.from_cells([cells], np.zeros(1, int)), "Give them as covariates."
+        self._covariates = covariates_for(self._model, known, ["this stream"], advice)
         self.channels = tuple(channel.name for channel in contract.channels)
         self.units = tuple(channel.unit for channel in contract.channels)
         self.rate_hz, self.abstention = contract.rate_hz, contract.abstention
@@ -72,7 +84,7 @@ class Streamer:
         starts = range(0, held.shape[1] - length + 1, hop)
         for batch in self._model.batches(starts, length):
             x = np.stack([held[:, start : start + length] for start in batch])
-            outputs, unfamiliarity = self._model.run(x)
+            outputs, unfamiliarity = self._model.run(x, self._covariates)
             odd = is_unfamiliar(outputs, unfamiliarity)
             if not contract.modality.allows_missing:
                 odd |= ~np.isfinite(x).all(axis=(1, 2))

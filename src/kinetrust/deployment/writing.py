@@ -52,7 +52,8 @@ def write_onnx(
 
 
 def _compare(model: FinalModel, written: Model, expected: Floats, tolerance: float) -> None:
-    given = np.concatenate([written.run(example[None])[0] for example in model.examples])
+    examples = zip(model.examples, model.example_covariates, strict=True)
+    given = np.concatenate([written.run(example[None], known)[0] for example, known in examples])
     errors = np.abs(given[:, : expected.shape[1]] - expected).max(axis=1)
     if (n_apart := int((~(errors <= tolerance)).sum())) > _SHARE_ROUNDED * len(errors):
         raise InputError(

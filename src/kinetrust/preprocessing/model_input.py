@@ -23,12 +23,16 @@ TIMELINE_HEADERS = (
 
 @dataclass(frozen=True)
 class ModelInput:
-    """`columns` are those that had the roles of subject and time in the training files."""
+    """`columns` are those that had roles in the training files, such as subject and time.
+
+    The data is `labelled` where the model is to be scored on it.
+    """
 
     name: str
     rate_hz: float
     channels: tuple[Channel, ...]
     columns: Mapping[str, str]
+    labelled: bool = False
 
     def rows_in(self, channels: Sequence[Channel], title: str) -> list[int]:
         """Give the place of each of the model's channels."""

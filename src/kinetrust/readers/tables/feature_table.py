@@ -71,12 +71,12 @@ def _changes_smoothly(table: Table, column: str) -> bool:
 
 
 def _roles_for(target: ModelInput, table: Table, roles: Roles) -> Roles:
-    """A model takes its own columns, whatever they look like here, and needs no label."""
+    """A model takes its own columns, whatever they look like here, and a label only to be scored."""
     named = {c: c for c in table.frame.columns} | {name: c for c, name in roles.values.items()}
     named = {name.casefold(): column for name, column in named.items()} | named
     wanted = (channel.name for channel in target.channels)
     values = {c: name for name in wanted if (c := named.get(name) or named.get(name.casefold()))}
-    return replace(roles, label=None, values=values or roles.values)
+    return replace(roles, label=roles.label if target.labelled else None, values=values or roles.values)
 
 
 def _labelled_rows(table: Table, column: str | None, tally: Tally) -> tuple[Table, Texts]:
