@@ -47,8 +47,10 @@ from .tasks.task import Metric as Metric
 from .tasks.task import Task as Task
 from .validation.evaluate import evaluate as evaluate
 from .validation.evaluation import Evaluation as Evaluation
+from .validation.external import ExternalEvaluation as ExternalEvaluation
 from .validation.protocols import Protocol as Protocol
 from .workflow.loading import load as load
 from .workflow.predicting import predict as predict
 from .workflow.registering import register_model as register_model
+from .workflow.scoring import score as score
 from .workflow.timeline import Timeline as Timeline

@@ -15,6 +15,7 @@ from kinetrust.cli.predict import predict
 from kinetrust.cli.printable import printable
 from kinetrust.cli.reproduce import reproduce
 from kinetrust.cli.run import run
+from kinetrust.cli.score import score
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.option_names import using_flags
 
@@ -25,7 +26,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for verb in (demo, inspect, run, export, predict, reproduce):
+for verb in (demo, inspect, run, export, predict, score, reproduce):
     app.command(verb)
 app.command(federate)
 

@@ -1,6 +1,7 @@
 """`kinetrust score`"""
 
 from pathlib import Path
+from typing import Any
 
 from kinetrust.cli.options import ReadingOptions
 from kinetrust.data.options import Reading

@@ -98,6 +98,8 @@ class Windows:
     metadata
         All else that is known, such as ``site`` or ``age``: a mapping from a column's name to one
         value a row. Numbers are NaN where unknown, and text is empty.
+    absent_classes
+        These count among the `classes` even if no row has them, as those of a frozen model do.
 
     Examples
     --------
@@ -120,6 +122,7 @@ class Windows:
     audit: Audit | None = None
     adjacency_known: bool = True
     metadata: Metadata = field(default_factory=Metadata)
+    absent_classes: tuple[str, ...] = ()
 
     @classmethod
     def from_arrays(
@@ -254,7 +257,8 @@ class Windows:
 
     @cached_property
     def _encoded(self) -> list[tuple[tuple[str, ...], Ints]]:
-        return [encode_people(self.subjects), encode(self.labels)]
+        classes, codes = encode(np.append(self.labels, np.array(self.absent_classes, str)))
+        return [encode_people(self.subjects), (classes, codes[: len(self)])]
 
     @property
     def people(self) -> tuple[str, ...]:

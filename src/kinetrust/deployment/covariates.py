@@ -12,7 +12,9 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing, words
 
 
-def covariates_for(model: Model, known: Metadata, whose: Sequence[str] | Texts, advice: str) -> Floats:
+def covariates_for(
+    model: Model, known: Metadata, whose: Sequence[str] | Texts, advice: str
+) -> Floats:
     """Give a row for each of `whose`. A value may be missing only where some were in training."""
     contract = model.contract
     if not contract.covariates:

@@ -9,6 +9,7 @@ from kinetrust.deployment.writing import write_onnx
 from kinetrust.models.storing import refusing_damage
 from kinetrust.runtime.errors import InputError
 from kinetrust.validation.evaluation import Evaluation
+from kinetrust.validation.external import ExternalEvaluation
 
 
 def export(
@@ -39,6 +40,8 @@ def export(
     >>> kt.export(result, "model.onnx").name
     'model.onnx'
     """
+    if isinstance(result, ExternalEvaluation):
+        raise InputError("This is the result of kt.score, whose model is exported already.")
     if isinstance(result, Evaluation):
         return write_onnx(final_model(result), path, include_training_rows=include_training_rows)
     if not isinstance(result, str | os.PathLike):

@@ -37,10 +37,12 @@ class _Cuts(NamedTuple):
     sliding: bool
 
 
-def target_of(model: Model) -> ModelInput:
-    contract = model.contract
-    columns = contract.about.get("trained_on", {}).get("columns", {})
-    return ModelInput(model.name, contract.rate_hz, contract.channels, columns)
+def target_of(model: Model, *, labelled: bool = False) -> ModelInput:
+    contract, trained_on = model.contract, model.contract.about.get("trained_on", {})
+    columns = trained_on.get("columns", {})
+    if labelled and trained_on.get("label"):
+        columns = columns | {"label": trained_on["label"]}
+    return ModelInput(model.name, contract.rate_hz, contract.channels, columns, labelled)
 
 
 def scan(model: Model, data: Dataset) -> list[Scan]:

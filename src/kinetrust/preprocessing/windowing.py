@@ -125,8 +125,31 @@ def _sliding(data: Dataset, length: int, hop: int, labeller: _Labeller) -> Windo
     labels = labels[kept]
     starts = np.concatenate(offsets)[kept]
     return _gather(
-        data, Cut.SLIDING, parts[kept], starts, np.full(len(starts), length), labels, findings
+        data, Cut.SLIDING, parts[kept], starts, np.full(len(starts), length), labels, findings, hop
     )
+
+
+def windows_at(
+    data: Dataset, bounds: list[Ints], cut: Cut, *, amounts: bool
+) -> tuple[Windows, Ints]:
+    """Label the windows that a model cut. Give those with a label, and their places among all.
+
+    `bounds` are each recording's starts and stops, shaped (windows, 2).
+    """
+    # A clip is judged whole, though its label may leave out the first and last frames.
+    boundaries = "majority" if cut is Cut.CLIPS else "drop"
+    parts, _, codes, labels = (_average_all if amounts else _label_all)(
+        data, [each[:, 0] for each in bounds], [each[:, 1] for each in bounds], boundaries
+    )
+    if not (kept := np.flatnonzero(codes >= 0)).size:
+        raise NoWindowsError(
+            f"No window of the model lies inside one label of {data.origin.title}."
+        )
+    starts, stops = np.concatenate(bounds)[kept].T
+    n_mixed = int((codes == _MIXED).sum())
+    message = f"Did not score {count(n_mixed, 'window')} in which a label begins or ends."
+    findings = (Finding("label-boundary", "info", message),) if n_mixed else ()
+    return _gather(data, cut, parts[kept], starts, stops - starts, labels[kept], findings), kept
 
 
 def _turns(data: Dataset, labeller: _Labeller) -> Windows:
@@ -197,6 +220,7 @@ def _gather(
     lengths: Ints,
     labels: Texts,
     findings: tuple[Finding, ...],
+    hop: int | None = None,
 ) -> Windows:
     arrays, first = tuple(recording.samples for recording in data), data[0]
     folds = np.array([data.official_folds.get(recording.name, UNUSED) for recording in data])
@@ -212,7 +236,9 @@ def _gather(
         starts=np.array([recording.start for recording in data])[parts] + starts,
         lengths=lengths,
         copies=copies,
-        signal=Signal(arrays, parts, starts, first.channels, first.rate_hz, first.modality, cut),
+        signal=Signal(
+            arrays, parts, starts, first.channels, first.rate_hz, first.modality, cut, hop
+        ),
         official_folds=folds[parts] if data.official_folds else None,
         findings=findings,
     )
@@ -243,7 +269,9 @@ def usual_overlap(windows: Windows) -> float:
 
 
 def _usual_hop(windows: Windows) -> int:
-    """Give the commonest step between the windows of a recording, in samples."""
+    """Give the hop in samples: for windows that came cut, the commonest within a recording."""
+    if windows.signal and windows.signal.hop:
+        return windows.signal.hop
     order = np.lexsort((windows.starts, windows.recording_codes))
     steps = np.diff(windows.starts[order])[np.diff(windows.recording_codes[order]) == 0]
     return Counter(steps.tolist()).most_common(1)[0][0] if steps.size else int(windows.lengths[0])

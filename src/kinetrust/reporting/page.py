@@ -23,6 +23,7 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.saving import replace_whole
 from kinetrust.runtime.text import count
 from kinetrust.validation.evaluation import Evaluation
+from kinetrust.validation.external import ExternalEvaluation
 
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = (
@@ -124,10 +125,12 @@ def report(
             "report takes an evaluation, its own explanation, and then that one's check."
         )
     summary = summarise(result, why, check, shift) | dict(appendix.summary if appendix else {})
-    colours = class_colours(result.windows.audited.classes)
+    colours = class_colours(
+        [*dict.fromkeys([*result.windows.audited.classes, *result.windows.classes])]
+    )
     task, protocols = result.task, result.titles
     page = render(
-        "report.html",
+        "external.html" if isinstance(result, ExternalEvaluation) else "report.html",
         [*_SCRIPTS, *(_EXPLORER_SCRIPTS if explorer else ())],
         result=result,
         task=task,

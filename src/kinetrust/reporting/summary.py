@@ -21,6 +21,7 @@ from kinetrust.runtime.text import encode, json_numbers
 from kinetrust.tasks.intervals import estimate_json
 from kinetrust.tasks.predictions import Estimator, Outcome, Scores
 from kinetrust.validation.evaluation import Evaluation
+from kinetrust.validation.external import ExternalEvaluation
 
 FORMAT = 1
 Json = dict[str, Any]
@@ -62,7 +63,9 @@ def summarise(
         summary["calibration"] = summarise_reliability(result.reliability)
     if result.positive:
         summary["model"]["positive"] = result.positive
-    tags = model_tags(result.folds[0].estimator)
+    if isinstance(result, ExternalEvaluation):
+        summary["external"] = _external(result)
+    tags = model_tags(result.folds[0].estimator if result.folds else None)
     if tags.network and not tags.federated:
         summary["training"] = _training(result, result.folds[0].estimator)
     if result.ranking:
@@ -206,6 +209,17 @@ def _edges(edges: EdgeCheck) -> Json:
             "change": by_ranking(edges.sweep),
             "accuracy": by_ranking(edges.sweep_accuracy),
         },
+    }
+
+
+def _external(result: ExternalEvaluation) -> Json:
+    own = result.own
+    return {
+        "answered": result.answered,
+        "abstentions": dict(result.abstentions),
+        "unknown_labels": dict(result.unknown_labels),
+        "own_score": own and estimate_json(own.score) | {"level": own.level, "people": own.people},
+        "falls_short": result.falls_short,
     }
 
 

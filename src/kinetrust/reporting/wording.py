@@ -12,6 +12,7 @@ from kinetrust.reporting.cohort_views import covariates_in_words, permutation_in
 from kinetrust.runtime.text import count, listing
 from kinetrust.tasks.intervals import RESAMPLES
 from kinetrust.validation.evaluation import Evaluation, Ranked
+from kinetrust.validation.external import ExternalEvaluation
 from kinetrust.validation.protocols import NEW_SUBJECT
 
 _TIE = 0.9
@@ -91,6 +92,33 @@ def methods_paragraph(
     return " ".join([*sentences, f"Analyses used Kinetrust {__version__} with seed {result.seed}."])
 
 
+def external_methods(result: ExternalEvaluation) -> str:
+    metric, scores = result.task.metric, result.tested.scores
+    cohort = count(int((~result.windows.copies).sum()), "labelled window")
+    sentences = [
+        f"We applied a frozen model ({result.model.description}) to {cohort} from "
+        f"{count(result.windows.n_people, 'person', 'people')}, with no further fitting.",
+        result.decoding,
+        result.abstaining_in_words,
+        result.task.in_methods(scores, result.baseline, _interval(result)),
+    ]
+    if result.own and result.comparable:
+        sentences.append(
+            f"Scored as in the model’s own study, {metric.title.lower()} was "
+            f"{metric.with_interval(result.comparable)}, against "
+            f"{metric.with_interval(result.own.score)} there."
+        )
+    sentences += [covariates_in_words(result), f"Analyses used Kinetrust {__version__}."]
+    return " ".join(filter(None, sentences))
+
+
+def _interval(result: Evaluation) -> str:
+    return (
+        f" (95% interval {result.task.metric.interval(result.score)}; Bayesian bootstrap of people "
+        f"with one adverse person added, {RESAMPLES:,} draws)"
+    ) * (len(result.tested.scores.people) > 1)
+
+
 def advantage(check: Verification) -> str:
     value, low, high = check.advantage
     # Significant digits, so that a bound just above zero is not shown as zero.
@@ -147,10 +175,7 @@ def _validation(result: Evaluation) -> str:
     design = result.protocols[result.headline].design or design
     if new.n_folds == 1:
         design = f"one split that held out {count(len(new.scores.people), 'person', 'people')}"
-    span = (
-        f" (95% interval {metric.interval(result.score)}; Bayesian bootstrap of people "
-        f"with one adverse person added, {RESAMPLES:,} draws)"
-    ) * (len(new.scores.people) > 1)
+    span = _interval(result)
     text = (
         f"Performance on new people was estimated by {design}, with every fitted step seeing only "
         f"the training people. {result.task.in_methods(new.scores, result.baseline, span)}"

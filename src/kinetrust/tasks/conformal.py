@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinetrust.data.windows import Windows
 from kinetrust.runtime.arrays import Floats, Ints
-from kinetrust.tasks.intervals import Estimate
-from kinetrust.tasks.levels import Level
+from kinetrust.tasks.intervals import Estimate, share_over_people
+from kinetrust.tasks.levels import Level, unit_means
+from kinetrust.tasks.predictions import Predictions
 
 COVERAGE = 0.9
 _FEWEST_PEOPLE = 4
@@ -52,6 +54,18 @@ def half_width(errors: Floats, person_codes: Ints, coverage: float = COVERAGE) -
     n = _effective_number(sizes <= np.interp(coverage, shares, sizes), person, counts)
     corrected = coverage * (n + 1) / n
     return float(np.interp(corrected, shares, sizes)) if corrected < 1 + 1e-9 else np.inf
+
+
+def share_covered(
+    windows: Windows, truth: Floats, tested: Predictions, level: Level, by_fold: Floats, seed: int
+) -> Estimate:
+    """Give the share of units within their fold's half width of the truth. People weigh alike."""
+    both = np.column_stack([tested.predicted, by_fold[tested.fold_codes]])
+    rows, means = unit_means(windows, level, tested.rows, both)
+    inside = np.abs(means[:, 0] - truth[rows]) <= means[:, 1]
+    person = np.unique(windows.person_codes[rows], return_inverse=True)[1]
+    shares = np.bincount(person, inside) / np.bincount(person)
+    return share_over_people(shares, np.arange(len(shares)), seed, one_label_each=True)
 
 
 def _effective_number(inside: Floats, person: Ints, counts: Ints) -> float:

@@ -1,4 +1,7 @@
-"""Metrics, all from confusion matrices shaped (..., true class, predicted class)."""
+"""Metrics, all from confusion matrices shaped (..., true class, predicted class).
+
+One more column, after the classes, may count abstentions. They are misses, and claim no class.
+"""
 
 import numpy as np
 
@@ -16,7 +19,8 @@ def score_predictions(
     windows: Windows, rows: Ints, predicted: Ints, seed: int, n_folds: int = 1
 ) -> Scores:
     people, person = np.unique(windows.person_codes[rows], return_inverse=True)
-    shape, truth = (len(people), *[len(windows.classes)] * 2), windows.class_codes[rows]
+    n_classes, truth = len(windows.classes), windows.class_codes[rows]
+    shape = len(people), n_classes, max(n_classes, predicted.max() + 1)
     cells = np.ravel_multi_index((person, truth, predicted), shape)
     confusions = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
     margins = _margins(confusions)
@@ -66,7 +70,8 @@ def overall_metrics(confusion: Floats | Ints) -> dict[str, Floats]:
 def _margins(confusion: Floats | Ints) -> Floats:
     """Give each class's hits, windows and predictions, which is all that a metric needs."""
     hits = np.diagonal(confusion, axis1=-2, axis2=-1)
-    return np.stack([hits, confusion.sum(axis=-1), confusion.sum(axis=-2)], axis=-2, dtype=float)
+    claimed = confusion.sum(axis=-2)[..., : hits.shape[-1]]
+    return np.stack([hits, confusion.sum(axis=-1), claimed], axis=-2, dtype=float)
 
 
 def _unseen(margins: Floats) -> Floats:

@@ -23,7 +23,8 @@ def score_outcomes(
     levels = {"window": (predictions.rows, predictions.predicted, chances)}
     for level in label_levels(windows, windows.class_codes)[1:]:
         rows, means = unit_means(windows, level, predictions.rows, chances)
-        levels[level] = rows, means.argmax(axis=1), means
+        is_scored = np.array_equal(rows, predictions.units.rows)
+        levels[level] = rows, predictions.units.predicted if is_scored else means.argmax(1), means
     if len(levels) == 1 and len(windows.classes) > 2:
         return {}
     return {

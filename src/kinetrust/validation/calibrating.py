@@ -15,8 +15,7 @@ from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.tasks.calibration import Calibration, Reliability
 from kinetrust.tasks.classification import Classification
-from kinetrust.tasks.conformal import Conformal, half_width
-from kinetrust.tasks.intervals import share_over_people
+from kinetrust.tasks.conformal import Conformal, half_width, share_covered
 from kinetrust.tasks.levels import Level, unit_means
 from kinetrust.tasks.predictions import Estimator, Fold, Predictions
 from kinetrust.tasks.regression import Regression
@@ -85,15 +84,8 @@ def _(task: Regression, runner: Runner, estimator: Estimator, tested: Prediction
     for level in levels:
         widths = np.array([fold[level] if fold else np.inf for fold in found])
         if np.isfinite(widths).all():
-            both = np.column_stack([tested.predicted, widths[tested.fold_codes]])
-            rows, means = unit_means(windows, level, tested.rows, both)
-            inside = np.abs(means[:, 0] - runner.y[rows]) <= means[:, 1]
-            _, person, counts = np.unique(people[rows], return_inverse=True, return_counts=True)
-            shares = np.bincount(person, inside) / counts
             by_fold[level] = widths
-            covered[level] = share_over_people(
-                shares, np.arange(len(shares)), runner.seed, one_label_each=True
-            )
+            covered[level] = share_covered(windows, runner.y, tested, level, widths, runner.seed)
     overall = half_widths(tested.rows, tested.predicted)
     return Conformal({k: width for k, width in overall.items() if width < np.inf}, by_fold, covered)
 

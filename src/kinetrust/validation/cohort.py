@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from kinetrust.data.findings import most_severe_first
 from kinetrust.tasks.diagnosis import Diagnosis, diagnose
@@ -10,10 +11,12 @@ from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.protocols import group_names
 from kinetrust.validation.subgroups import Subgroup, find_covariates, score_subgroups
 
+_Result = TypeVar("_Result", bound=Evaluation)
+
 
 def with_cohort(
-    result: Evaluation, covariates: Sequence[str] = (), prevalence: float | None = None
-) -> Evaluation:
+    result: _Result, covariates: Sequence[str] = (), prevalence: float | None = None
+) -> _Result:
     """Score by subgroup, set movement against the covariates, and trace a diagnosis's curves."""
     task, windows, tested, seed = result.task, result.windows, result.tested, result.seed
     known = find_covariates(windows, covariates)
@@ -27,7 +30,7 @@ def with_cohort(
         covariates=known,
         subgroups=(*subgroups, *_held_out_groups(result)),
         added_value=added,
-        diagnosis=_diagnosis(result, prevalence),
+        diagnosis=diagnosis_of(result, prevalence),
         findings=most_severe_first(findings),
     )
 
@@ -41,7 +44,7 @@ def _held_out_groups(result: Evaluation) -> Iterator[Subgroup]:
             )
 
 
-def _diagnosis(result: Evaluation, prevalence: float | None) -> Diagnosis | None:
+def diagnosis_of(result: Evaluation, prevalence: float | None) -> Diagnosis | None:
     outcome = result.outcomes.get(result.headline, {}).get(result.level)
     if not outcome or not outcome.detection_rates:
         return None

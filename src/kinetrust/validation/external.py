@@ -1,7 +1,7 @@
 """A frozen model's answers for another cohort, as an evaluation."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -149,7 +149,9 @@ class ExternalEvaluation(Evaluation):
     @property
     def in_words(self) -> str:
         people = count(len(self.tested.scores.people), "person", "people")
-        claim = f"On this cohort of {people}, the model {self.task.claim(self.score.value, self.level)}"
+        claim = (
+            f"On this cohort of {people}, the model {self.task.claim(self.score.value, self.level)}"
+        )
         if not self.beats_guessing:
             guess = self.task.metric.show(self.baseline.headline.value)
             claim += f", which is not reliably better than guessing ({guess})"

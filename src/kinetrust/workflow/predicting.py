@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding, most_severe_first
@@ -17,13 +17,14 @@ from kinetrust.deployment.tables import timeline_findings
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.scratch import scratch_folder
 from kinetrust.runtime.text import listing
-from kinetrust.workflow.loading import P, load_for, show_options
+from kinetrust.workflow.loading import P, Result, load_for, show_options
 from kinetrust.workflow.timeline import Timeline
 
 if TYPE_CHECKING:
     from kinetrust.validation.evaluation import Evaluation
 
 ModelOrPath: TypeAlias = "str | os.PathLike[str] | Evaluation"
+_Result_co = TypeVar("_Result_co", covariant=True)
 # These speak of labels and of splits, which a prediction does not use.
 _BESIDE_THE_POINT = (
     "unlabelled",
@@ -35,7 +36,7 @@ _BESIDE_THE_POINT = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Options(Reading):
+class PredictOptions(Reading):
     """How to read and decide.
 
     Parameters
@@ -51,18 +52,24 @@ class _Options(Reading):
     smooth: bool = True
     threshold: float = DEFAULT_THRESHOLD
 
+    @property
+    def reading(self) -> Reading:
+        return Reading(**{field.name: getattr(self, field.name) for field in fields(Reading)})
 
-class _Predict(Protocol[P]):
+
+class _Verb(Protocol[P, _Result_co]):
     def __call__(
         self, model: ModelOrPath, data: Any, *args: P.args, **kwargs: P.kwargs
-    ) -> Timeline: ...
+    ) -> _Result_co: ...
 
 
-def _predicts_with(group: Callable[P, Reading]) -> Callable[[Callable[..., Timeline]], _Predict[P]]:
+def takes_model_and(
+    group: Callable[P, Reading],
+) -> Callable[[Callable[..., Result]], _Verb[P, Result]]:
     return lambda function: show_options(function, group)
 
 
-@_predicts_with(_Options)
+@takes_model_and(PredictOptions)
 def predict(model: ModelOrPath, data: Any, **options: Any) -> Timeline:
     """Label new recordings with an exported model, or estimate their amounts.
 
@@ -89,13 +96,11 @@ def predict(model: ModelOrPath, data: Any, **options: Any) -> Timeline:
     >>> {"sitting", "walking"} <= set(timeline.bouts["label"])
     True
     """
-    given = vars(_Options(**options)).copy()
-    smooth, threshold = given.pop("smooth"), given.pop("threshold")
-    loaded = _loaded(model)
-    contract, threshold = loaded.contract, loaded.contract.head.checked_threshold(threshold)
-    data = _as_dataset(data, loaded, Reading(**given))
+    given, loaded = PredictOptions(**options), load_model(model)
+    contract, threshold = loaded.contract, loaded.contract.head.checked_threshold(given.threshold)
+    data = read_for(loaded, data, given.reading)
     scans = scan(loaded, data)
-    tables = contract.head.tables(scans, contract, smooth=smooth, threshold=threshold)
+    tables = contract.head.tables(scans, contract, smooth=given.smooth, threshold=threshold)
     findings = list(_reading_findings(data, scans))
     if any(finding.code == "date-order" for finding in findings):
         tables = tables._replace(bouts=tables.bouts.drop("start_time", strict=False))
@@ -110,20 +115,20 @@ def predict(model: ModelOrPath, data: Any, **options: Any) -> Timeline:
     )
 
 
-def _as_dataset(data: Any, model: Model, reading: Reading) -> Dataset:
+def read_for(model: Model, data: Any, reading: Reading, *, labelled: bool = False) -> Dataset:
     if isinstance(data, Recording):
         data = Dataset((data,))
     elif isinstance(data, list | tuple) and {*map(type, data)} == {Recording}:
         data = Dataset(tuple(data))
     if not isinstance(data, Dataset):
         reading = replace(reading, kind="features") if model.contract.cutting == "rows" else reading
-        return load_for(target_of(model), data, reading)
+        return load_for(target_of(model, labelled=labelled), data, reading)
     if given := [name for name, value in vars(reading).items() if value is not None]:
         raise InputError(f"This data is loaded already, so {', '.join(given)} cannot apply.")
     return data
 
 
-def _loaded(model: ModelOrPath) -> Model:
+def load_model(model: ModelOrPath) -> Model:
     if isinstance(model, str | os.PathLike):
         return Model.load(model)
     # Exporting needs scikit-learn, which takes as long to import as most predictions take.

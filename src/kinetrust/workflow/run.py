@@ -54,10 +54,11 @@ def into_folder(work: Callable[[], Run], out: Path | None, stem: str) -> tuple[R
             REPORT: page.html,
             "predictions.csv": safe_csv(run.result.table("predictions")),
             "settings.toml": run.settings,
-            **dump_model(final_model(run.result)),
-            **network_files(run.result, run.explorer),
             **{f"{table.name}.csv": safe_csv(table.frame) for table in tables},
         }
+        # A frozen model that was only scored leaves nothing to store.
+        if run.result.folds:
+            files |= dump_model(final_model(run.result)) | network_files(run.result, run.explorer)
         # Another run may have taken the name meanwhile.
         write_folder(folder := out or unused_folder(stem), files, page.summary)
     announce(_STEP, 1, 1)

@@ -1,7 +1,7 @@
 """Sets each head's answers against a cohort's labels."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import singledispatch
 from typing import Any, NamedTuple
@@ -34,6 +34,9 @@ from kinetrust.validation.external import (
     FrozenOrdinal,
     FrozenRegression,
 )
+
+# For the intervals alone, since nothing is fitted.
+SEED = 0
 
 
 class Answers(NamedTuple):
@@ -92,7 +95,9 @@ def _(head: Classes, windows: Windows, answers: Answers) -> ScoredAnswers:
     unknown_labels = _counted_unknown(windows, is_known, listing(head.names, most=12))
     if len(classes) > MAX_CLASSES:
         raise InputError(f"{windows.origin.title} has {len(classes):,} labels. Check --label.")
-    positive = Classification(head.positive).prepare(windows).positive if len(classes) == 2 else None
+    positive = (
+        Classification(head.positive).prepare(windows).positive if len(classes) == 2 else None
+    )
     personal: Level = "person" if windows.one_label_each else "window"
     task = FrozenClassification(
         positive, personal if answers.by_person else "window", head.abstention
@@ -125,7 +130,12 @@ def _(head: Classes, windows: Windows, answers: Answers) -> ScoredAnswers:
         n_answered=int((tests[EXTERNAL.name].units.predicted < len(classes)).sum()),
         unknown_labels=unknown_labels,
         reliability=Reliability(
-            confidence, (None,), Calibration(), curve, curve, accuracy_by_coverage(confidence, right)
+            confidence,
+            (None,),
+            Calibration(),
+            curve,
+            curve,
+            accuracy_by_coverage(confidence, right),
         ),
     )
 
@@ -167,18 +177,18 @@ def _score_amounts(
             "amount to score. Check the units, the channels, and how the device was worn."
         )
     levels = label_levels(windows, task.targets(windows))
-    # A mean over more than the model was tested on would flatter it.
-    task = replace(task, scored=answers.own_level if answers.own_level in levels else "window")
+    task = replace(task, scored=levels[-1])
+    own_task = replace(task, scored=answers.own_level if answers.own_level in levels else "window")
     no_chances = np.zeros((len(windows), 0))
     tested = _tested(task, windows, reasons == "", amounts, no_chances)
-    forced = _tested(task, windows, np.isfinite(amounts), amounts, no_chances)
+    forced = _tested(own_task, windows, np.isfinite(amounts), amounts, no_chances)
     widths = {
         level: np.array([head.half_widths[level]])
         for level in ("window", task.scored)
         if level in head.half_widths
     }
     truth = task.targets(windows)
-    covered = {k: share_covered(windows, truth, tested, k, w, 0) for k, w in widths.items()}
+    covered = {k: share_covered(windows, truth, tested, k, w, SEED) for k, w in widths.items()}
     return ScoredAnswers(
         task=task,
         windows=windows,
@@ -197,7 +207,7 @@ def _tested(
     rows = np.flatnonzero(marked & ~windows.copies)
     predicted, probabilities = predicted[rows], probabilities[rows]
     units = task.units(windows, rows, predicted, probabilities)
-    scores = task.score(windows, *units, 0)
+    scores = task.score(windows, *units, SEED)
     return Predictions(rows, 0 * rows, predicted, probabilities, False, units, scores)
 
 
@@ -205,11 +215,13 @@ def _reasons(answers: Answers) -> Texts:
     return answers.table["reason"].fill_null("").to_numpy().astype(str)
 
 
-def _respelled(windows: Windows, names: Iterable[str]) -> Windows:
+def _respelled(windows: Windows, names: Sequence[str]) -> Windows:
     """Give the labels the model's spelling."""
     spellings = {spelling_key(name): name for name in names}
     classes = [spellings.get(spelling_key(label), label) for label in windows.classes]
-    classes = [old if old in names else new for old, new in zip(windows.classes, classes, strict=True)]
+    classes = [
+        old if old in names else new for old, new in zip(windows.classes, classes, strict=True)
+    ]
     return replace(windows, labels=np.array(classes)[windows.class_codes])
 
 

@@ -69,6 +69,7 @@ class Amounts(Head):
 
     task, format, outputs = "regression", 2, ("amount", "low", "high")
     score_key, metric = "mae", Metric("Mean error", lower_is_better=True)
+    averages_labels = True
 
     @property
     def labels(self) -> Iterable[str]:
@@ -175,7 +176,7 @@ class Grades(Amounts):
 
     grades: Mapping[str, float] = field(default_factory=dict)
 
-    task = "ordinal"
+    task, averages_labels = "ordinal", False
 
     @property
     def labels(self) -> Iterable[str]:

@@ -74,6 +74,8 @@ class Head(ABC):
         The names of the graph's outputs, besides ``unfamiliarity``.
     score_key, metric
         The headline among the scores that the model comes with, and how it is shown.
+    averages_labels
+        Whether a window's true label is the mean of its samples'.
     """
 
     task: ClassVar[str]
@@ -81,6 +83,7 @@ class Head(ABC):
     outputs: ClassVar[tuple[str, ...]]
     score_key: ClassVar[str]
     metric: ClassVar[Metric]
+    averages_labels: ClassVar[bool] = False
 
     @property
     @abstractmethod

@@ -62,7 +62,9 @@ def read_participants(options: Reading) -> Participants:
     return Participants(sheet, next(iter(columns_for("label", sheet.frame.columns)), None))
 
 
-def with_participants(data: Dataset, participants: Participants, options: Reading, *, needs_label: bool = True) -> Dataset:
+def with_participants(
+    data: Dataset, participants: Participants, options: Reading, *, needs_label: bool = True
+) -> Dataset:
     """Without a label in the sheet, the data keeps its own, and only gains `attributes`."""
     sheet, names = participants.sheet, participants.sheet.frame.columns
     label = participants.label if options.label or not data.audit.classes else None

@@ -76,7 +76,9 @@ def _roles_for(target: ModelInput, table: Table, roles: Roles) -> Roles:
     named = {name.casefold(): column for name, column in named.items()} | named
     wanted = (channel.name for channel in target.channels)
     values = {c: name for name in wanted if (c := named.get(name) or named.get(name.casefold()))}
-    return replace(roles, label=roles.label if target.labelled else None, values=values or roles.values)
+    return replace(
+        roles, label=roles.label if target.labelled else None, values=values or roles.values
+    )
 
 
 def _labelled_rows(table: Table, column: str | None, tally: Tally) -> tuple[Table, Texts]:
