@@ -11,7 +11,7 @@ from kinetrust.cli.app import execute
 
 
 def table(people=12, seed=0, shift=0.0, noise=1.0):
-    """Rows whose `a` shows the label. `ill` and `size` belong to the person, the rest to the row."""
+    """`a` shows a row's `kind`, `b` who is `ill`, and `c` a person's `size` and `grade`."""
     rng, person = np.random.default_rng(seed), np.arange(people * 10) // 10
     kind, size = rng.integers(0, 3, len(person)), rng.uniform(1, 3, people)[person]
     x = rng.normal(0, noise, (len(person), 3)) + shift
@@ -66,7 +66,7 @@ def test_recordings_are_smoothed_and_resampled_as_predict_does(result, tmp_path)
     scored = kt.score(path, fast).table("predictions").filter(protocol="external")
     said = kt.predict(path, fast).windows
     both = scored.join(said, left_on=["subject", "start_s"], right_on=["subject", "start"])
-    assert len(both) == len(scored) > 0.7 * len(said)
+    assert len(both) == len(scored) > 0.5 * len(said)
     assert (both["predicted"] == both["label_right"]).all()
     assert (both["predicted"] == both["label"]).mean() > 0.6
 

@@ -169,8 +169,9 @@ def _outcomes(outcomes: dict[str, Outcome], scored: str) -> Json:
 
 
 def _scores(scores: Scores) -> Json:
+    values = json_numbers(estimate.value for estimate in scores.overall.values())
     return {
-        **{metric: estimate.value for metric, estimate in scores.overall.items()},
+        **dict(zip(scores.overall, values, strict=True)),
         "interval": json_numbers(scores.headline[1:]),
         "intervals": {
             metric: json_numbers(estimate[1:]) for metric, estimate in scores.overall.items()

@@ -47,5 +47,5 @@ def listing(items: Iterable[object], *, most: int = 5, last: str = "and") -> str
 
 
 def json_numbers(values: Iterable[float]) -> list[float | None]:
-    """JSON has no NaN, so what is undefined becomes null."""
-    return [None if np.isnan(value) else float(value) for value in values]
+    """JSON has no NaN or infinity, so what is undefined becomes null."""
+    return [float(value) if np.isfinite(value) else None for value in values]

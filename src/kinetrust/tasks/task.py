@@ -41,6 +41,8 @@ class Metric(NamedTuple):
 
     def show(self, value: float) -> str:
         """Write a share in percent, and any other value to three decimals or digits."""
+        if not np.isfinite(value):
+            return "–"
         if self.is_share:
             return f"{value:.1%}"
         return f"{value:.3f}" if abs(value) <= 1 else f"{float(f'{value:.3g}'):,g}"

@@ -17,6 +17,7 @@ from kinetrust.tasks.levels import Level, unit_means
 from kinetrust.tasks.ordinal import Ordinal
 from kinetrust.tasks.predictions import Predictions, Units
 from kinetrust.tasks.regression import Regression
+from kinetrust.tasks.task import Task
 from kinetrust.validation.checks import check_evaluation
 from kinetrust.validation.evaluation import GUESSING, Evaluation
 from kinetrust.validation.protocols import Protocol
@@ -142,9 +143,8 @@ class ExternalEvaluation(Evaluation):
     def abstaining_in_words(self) -> str:
         if self.answered == 1:
             return ""
-        counted = self.task.estimator_type == "classifier"
-        fate = "count as wrong" if counted else "are left out"
-        return f"It gives no answer for {1 - self.answered:.1%} of {self.units_in_words}, which {fate}."
+        share = f"{1 - self.answered:.1%} of {self.units_in_words}"
+        return f"It gives no answer for {share}, which {_fate(self.task)}."
 
     @property
     def in_words(self) -> str:
@@ -187,10 +187,14 @@ def check_external(result: ExternalEvaluation) -> Iterator[Finding]:
         )
     if result.unknown_labels:
         named = (f"“{name}” ({count(n, 'window')})" for name, n in result.unknown_labels.items())
-        fate = "count as wrong" if result.task.estimator_type == "classifier" else "are left out"
         yield Finding(
             "unknown-class",
             "warning",
-            f"The model cannot give {listing(named, most=12)}, so these {fate}. If it knows one "
-            "by another name, rename it with --relabel.",
+            f"The model cannot give {listing(named, most=12)}, so these {_fate(result.task)}. "
+            "If it knows one by another name, rename it with --relabel.",
         )
+
+
+def _fate(task: Task) -> str:
+    """A missing class is a miss, but a missing amount has no error."""
+    return "count as wrong" if task.estimator_type == "classifier" else "are left out"

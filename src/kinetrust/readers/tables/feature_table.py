@@ -71,7 +71,7 @@ def _changes_smoothly(table: Table, column: str) -> bool:
 
 
 def _roles_for(target: ModelInput, table: Table, roles: Roles) -> Roles:
-    """A model takes its own columns, whatever they look like here, and a label only to be scored."""
+    """A model takes its own columns, whatever they look like here, and a label only if scored."""
     named = {c: c for c in table.frame.columns} | {name: c for c, name in roles.values.items()}
     named = {name.casefold(): column for name, column in named.items()} | named
     wanted = (channel.name for channel in target.channels)

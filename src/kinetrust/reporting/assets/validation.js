@@ -3,6 +3,7 @@
 
 const scaled = (metric, value) => (value !== null && payload.metrics[metric].is_share ? 100 * value : value);
 const shown = (metric, value) => {
+  if (value === null) return "–";
   if (payload.metrics[metric].is_share) return `${(100 * value).toFixed(1)}%`;
   return Math.abs(value) <= 1 ? value.toFixed(3) : brief(value);
 };
