@@ -34,7 +34,7 @@ function confusionPlot(counts, show, width) {
 
 figure("confusion", ({ protocol, show }, width) => confusionPlot(summary.scores[protocol].confusion, show, width));
 
-const inPercent = (shares) => shares.map((share) => 100 * share);
+const asPercents = (shares) => shares.map((share) => 100 * share);
 const guessing = (y) => ({ x: [0, 100], y, mode: "lines", line: { color: GREY, dash: "dot", width: 1.5 }, hoverinfo: "skip" });
 
 // A figure of shares against shares. Its table is the first trace's points.
@@ -51,7 +51,7 @@ figure("roc", (_, width) => {
   const { sensitivity, false_positive_rate, case: name } = summary.diagnosis;
   const rates = summary.scores[payload.headline].per_class, code = classes.indexOf(name);
   return squarePlot(["False-positive rate", "Share found"], [
-    { x: inPercent([0, ...false_positive_rate]), y: inPercent([0, ...sensitivity]), mode: "lines", line: { color: ACCENT, width: 2.5 } },
+    { x: asPercents([0, ...false_positive_rate]), y: asPercents([0, ...sensitivity]), mode: "lines", line: { color: ACCENT, width: 2.5 } },
     { x: [100 * rates.false_positive_rate[code]], y: [100 * rates.recall[code]], mode: "markers", marker: { color: ACCENT, size: 11 } },
     guessing([0, 100]),
   ], width);
@@ -60,16 +60,16 @@ figure("roc", (_, width) => {
 figure("precision-recall", (_, width) => {
   const { sensitivity, precision } = summary.diagnosis, prevalence = 100 * precision.at(-1);
   return squarePlot(["Recall", "Precision"], [
-    { x: inPercent([0, ...sensitivity]), y: inPercent([precision[0], ...precision]), mode: "lines", line: { color: ACCENT, width: 2.5, shape: "vh" } },
+    { x: asPercents([0, ...sensitivity]), y: asPercents([precision[0], ...precision]), mode: "lines", line: { color: ACCENT, width: 2.5, shape: "vh" } },
     guessing([prevalence, prevalence]),
   ], width);
 });
 
 figure("risk", (_, width) => {
-  const { bins } = summary.diagnosis, observed = inPercent(bins.map((bin) => bin.observed.value));
+  const { bins } = summary.diagnosis, observed = asPercents(bins.map((bin) => bin.observed.value));
   const [arrayminus, array] = [0, 1].map((side) => bins.map((bin) => 100 * Math.abs((bin.observed.interval[side] ?? bin.observed.value) - bin.observed.value)));
   return squarePlot(["Estimated risk", "Observed"], [
-    { x: inPercent(bins.map((bin) => bin.risk)), y: observed, mode: "markers", marker: { color: ACCENT, size: 9 }, error_y: { array, arrayminus, color: GREY, thickness: 1.5, width: 0 } },
+    { x: asPercents(bins.map((bin) => bin.risk)), y: observed, mode: "markers", marker: { color: ACCENT, size: 9 }, error_y: { array, arrayminus, color: GREY, thickness: 1.5, width: 0 } },
     guessing([0, 100]),
   ], width);
 });
