@@ -29,6 +29,7 @@ from .features.extract import extract_features as extract_features
 from .federation.estimator import Federated as Federated
 from .models.capabilities import ModelTags as ModelTags
 from .models.linear.discriminant import LinearDiscriminant as LinearDiscriminant
+from .models.linear.ridge import RidgeRegression as RidgeRegression
 from .models.nets.gcn import GCN as GCN
 from .models.nets.gru import GRU as GRU
 from .models.nets.mlp import MLP as MLP

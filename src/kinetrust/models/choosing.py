@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
@@ -96,6 +96,8 @@ def choose_model(
     seed: int,
 ) -> ModelChoice:
     """Put together imputing, balancing, scaling and tuning, so that all are fitted in the fold."""
+    if balance and estimator_type != "classifier":
+        raise InputError("--balance evens out classes, and an amount has none. Leave it out.")
     if wants_network(model):
         if balance or tune:
             raise InputError(
@@ -109,7 +111,7 @@ def choose_model(
         )
     name, named = _look_up(model, feature_set, estimator_type)
     if named:
-        estimator, description = named.build(), named.description
+        estimator, description = named.build(_family(estimator_type)), named.description
     elif tune:
         raise InputError(
             "tune is for named models. Wrap your own in GridSearchCV; its folds will keep people "
@@ -120,7 +122,7 @@ def choose_model(
     grid = named.grid if named and tune else {}
     if named and (balance or tune) and "cv" in named.settings:
         raise InputError(f"{name} has inner folds of its own. Leave out --balance and --tune.")
-    if tune and not grid:
+    if tune and not grid and "tune" in estimator.get_params():
         if balance:
             raise InputError(f"{name} balances its own classes. Leave out --balance.")
         estimator.set_params(tune=True)
@@ -129,6 +131,10 @@ def choose_model(
     choice = _with_steps(choice, empty_cells, balance, bool(named and named.scaled), seed)
     choice = _tuned(choice, grid)
     return replace(choice, estimator=_prepared(choice.estimator, windows.classes, seed))
+
+
+def _family(estimator_type: str) -> Mapping[str, NamedModel]:
+    return MODELS if estimator_type == "classifier" else REGRESSORS
 
 
 def _look_up(
@@ -140,7 +146,7 @@ def _look_up(
         return type(model[-1] if hasattr(model, "steps") else model).__name__, None
     name = model_name(model)
     name = name if name != "auto" else "forest" if feature_set.is_ready else "linear"
-    models = MODELS if estimator_type == "classifier" else REGRESSORS
+    models = _family(estimator_type)
     if name not in models:
         raise InputError(
             f"{name} estimates no amounts. Choose {listing(models, most=99, last='or')}."
@@ -181,7 +187,10 @@ def _tuned(choice: ModelChoice, grid: Mapping[str, Sequence[Any]]) -> ModelChoic
     from sklearn.model_selection import GridSearchCV
 
     prefix, _ = pipeline_steps(choice.estimator)[-1]
-    search = GridSearchCV(choice.estimator, {prefix + key: list(grid[key]) for key in grid}, cv=3)
+    settings = {prefix + key: list(grid[key]) for key in grid}
+    # R² is undefined in an inner fold whose people have the same amount.
+    scoring = None if is_classifier(choice.estimator) else "neg_mean_absolute_error"
+    search = GridSearchCV(choice.estimator, settings, cv=3, scoring=scoring)
     tuning = f", with {listing(grid)} then tuned in inner folds of the training people"
     return ModelChoice(choice.name, choice.description + tuning, search)
 

@@ -45,17 +45,39 @@ def _fit(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int
     if fills and (empty := np.flatnonzero(np.isnan(x[0]))).size:
         x = np.require(x, requirements="W")
         x[:, empty[np.isnan(x[:, empty]).all(axis=0)]] = 0
-    fitted, extras = clone(estimator), {}
-    for prefix, step in pipeline_steps(fitted):
+    fitted = clone(estimator)
+    for _, step in pipeline_steps(fitted):
         settings = step.get_params(deep=False)
         if "cv" in settings:
             step.set_params(cv=_inner_splits(settings["cv"], codes, subjects, seed))
         if "n_neighbors" in settings:
             step.set_params(n_neighbors=min(settings["n_neighbors"], len(x)))
-        if has_fit_parameter(step, "subjects"):
-            extras[f"{prefix}subjects"] = subjects
+    extras = _about_people(fitted, subjects)
     with _SHARED_GENERATOR if _draws_from_shared_generator(fitted) else nullcontext():
         return _fit_ending_in(last_step(fitted), fitted, x, codes, extras)
+
+
+def _about_people(estimator: Estimator, subjects: Ints) -> dict[str, Any]:
+    """Give the arguments of `fit` for the steps that ask whose each row is."""
+    extras: dict[str, Any] = {}
+    for prefix, step in pipeline_steps(estimator):
+        # A resampler's rows are no longer the fold's.
+        if hasattr(step, "fit_resample"):
+            break
+        if hasattr(step, "refit") and hasattr(step, "estimator") and not _swaps_steps(step):
+            inner = _about_people(step.estimator, subjects)
+            extras |= {prefix + key: value for key, value in inner.items()}
+        elif has_fit_parameter(step, "subjects"):
+            extras[f"{prefix}subjects"] = subjects
+    return extras
+
+
+def _swaps_steps(search: Estimator) -> bool:
+    """Whether a search tries other estimators, which may not take the same arguments."""
+    grids = getattr(search, "param_grid", None) or getattr(search, "param_distributions", [])
+    settings = search.estimator.get_params()
+    keys = [key for grid in ([grids] if isinstance(grids, dict) else grids) for key in grid]
+    return any(hasattr(settings.get(key), "fit") for key in keys)
 
 
 @Dispatcher

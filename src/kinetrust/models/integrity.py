@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 
 from kinetrust.models.trees.flat import LEAF, NODE_TYPES
 from kinetrust.runtime.arrays import Bools, Ints
@@ -20,7 +20,7 @@ _MOST_FEATURES, _MOST_CLASSES = 2**22, 2**16
 def check_step(step: Estimator) -> None:
     """Check what one step of a pipeline takes and gives."""
     expect(0 < step.n_features_in_ <= _MOST_FEATURES, "number of features")
-    if hasattr(step, "predict"):
+    if hasattr(step, "predict") and is_classifier(step):
         classes = step.classes_
         expect(classes.ndim == 1 and len(classes) > 0, "classes")
         expect(are_indices(classes, _MOST_CLASSES) and (np.diff(classes) > 0).all(), "classes")
@@ -85,6 +85,11 @@ def _check_linear(model: Estimator) -> None:
     expect(_are_finite(model.intercept_, n_rows), "intercepts")
 
 
+def _check_ridge(model: Estimator) -> None:
+    expect(_are_finite(model.coef_, model.n_features_in_), "weights")
+    expect(_are_finite(np.asarray(model.intercept_)), "intercepts")
+
+
 def _check_forest(forest: Estimator) -> None:
     left, feature, threshold, missing_left, counts = forest.nodes
     kinds = ((left, np.int32), (feature, np.int32), (threshold, np.float32), (missing_left, bool))
@@ -140,7 +145,7 @@ def _check_members(model: Estimator, members: Any, n_values: int) -> None:
 
 def _check_bagged(model: Estimator) -> None:
     expect(model.n_jobs is None, "number of threads")
-    _check_members(model, model.estimators_, len(model.classes_))
+    _check_members(model, model.estimators_, len(model.classes_) if is_classifier(model) else 1)
 
 
 def _check_boosted(model: Estimator) -> None:
@@ -161,12 +166,14 @@ def _check_binned(model: Estimator) -> None:
 
 
 def _check_svm(model: Estimator) -> None:
-    n_vectors, n_classes = len(model.support_), len(model.classes_)
+    # libsvm keeps a regression as two classes, and counts all its vectors for each.
+    n_vectors, n_classes = len(model.support_), len(model.classes_) if is_classifier(model) else 2
     expect(model.kernel == "rbf" and not model._sparse, "kernel")
     expect(_are_finite(model.support_vectors_, n_vectors, model.n_features_in_), "support vectors")
     counts = model._n_support
     expect(_is_array(counts, np.int32, n_classes) and n_classes > 1, "counts")
-    expect(are_indices(counts, n_vectors + 1) and 0 < counts.sum() == n_vectors, "counts")
+    expect(are_indices(counts, n_vectors + 1), "counts")
+    expect(not is_classifier(model) or 0 < counts.sum() == n_vectors, "counts")
     expect(_are_finite(model._dual_coef_, n_classes - 1, n_vectors), "weights")
     expect(_are_finite(model._intercept_, n_classes * (n_classes - 1) // 2), "intercepts")
     expect(model._probA.size == model._probB.size == 0, "probabilities")
@@ -174,9 +181,12 @@ def _check_svm(model: Estimator) -> None:
 
 def _check_neighbours(model: Estimator) -> None:
     expect((model.metric, model.metric_params, model.n_jobs) == ("minkowski", None, None), "metric")
-    expect(are_indices(model._y, len(model.classes_)), "labels")
+    labels = model._y
+    if is_classifier(model):
+        expect(are_indices(labels, len(model.classes_)), "labels")
+        labels = model.classes_[labels]
     # Building the search tree anew is quick, and leaves nothing of the stored one to trust.
-    model.fit(np.asarray(model._fit_X), model.classes_[model._y])
+    model.fit(np.asarray(model._fit_X), labels)
 
 
 def _check_ensemble(model: Estimator) -> None:
@@ -189,7 +199,8 @@ def _check_combination(model: Estimator) -> None:
     methods = set(getattr(model, "stack_method_", ()))
     expect(methods <= {"predict_proba", "decision_function", "predict"}, "methods")
     for member in model.estimators_:
-        expect(np.array_equal(member.classes_, np.arange(len(model.classes_))), "classes")
+        if is_classifier(model):
+            expect(np.array_equal(member.classes_, np.arange(len(model.classes_))), "classes")
         expect(member.n_features_in_ == model.n_features_in_, "number of features")
 
 
@@ -212,4 +223,14 @@ _CHECKS: dict[str, Callable[[Estimator], None]] = {
     "SegmentEnsemble": _check_ensemble,
     "StackingClassifier": _check_combination,
     "VotingClassifier": _check_combination,
+    "RidgeRegression": _check_ridge,
+    "RidgeCV": _check_ridge,
+    "ExtraTreeRegressor": _check_tree,
+    "ExtraTreesRegressor": _check_bagged,
+    "RandomForestRegressor": _check_bagged,
+    "HistGradientBoostingRegressor": _check_binned,
+    "StandardisedSVR": _check_svm,
+    "KNeighborsRegressor": _check_neighbours,
+    "StackingRegressor": _check_combination,
+    "VotingRegressor": _check_combination,
 }

@@ -1,7 +1,7 @@
 """The models that have names. Each imports its part of scikit-learn only when it is chosen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
 
@@ -28,9 +28,10 @@ class NamedModel:
     features: str = "auto"
     members: tuple[str, ...] = ()
 
-    def build(self) -> Estimator:
+    def build(self, family: "Mapping[str, NamedModel] | None" = None) -> Estimator:
+        """`family` holds the members: `MODELS` by default, or `REGRESSORS`."""
         module, _, name = self.home.rpartition(".")
-        members = [(member, MODELS[member].build()) for member in self.members]
+        members = [(member, (family or MODELS)[member].build()) for member in self.members]
         settings = {"estimators": members, **self.settings} if members else self.settings
         return getattr(import_module(module), name)(**settings)
 
@@ -131,19 +132,56 @@ MODELS = {
     "gcn-large": NamedModel(features="pose-full"),
 }
 
+
+def _regressor(name: str, home: str, **changes: Any) -> NamedModel:
+    return replace(MODELS[name], home=home, **changes)
+
+
+_REGRESSION_FOREST_GRID: dict[str, Sequence[Any]] = {
+    "min_samples_leaf": [2, 10],
+    "max_features": ["sqrt", 0.1],
+}
+_REGRESSION_FOREST = {"max_features": "sqrt", "min_samples_leaf": 2}
 REGRESSORS = {
     "linear": NamedModel(
-        "ridge regression on standardised features",
-        "sklearn.linear_model.Ridge",
-        {"alpha": 1000},
-        grid={"alpha": [10, 1000, 100_000]},
-        scaled=True,
+        "ridge regression on standardised features, with its penalty chosen in inner folds of the "
+        "training people",
+        "kinetrust.models.linear.ridge.RidgeRegression",
     ),
-    "forest": NamedModel(
-        "a random forest of 100 trees",
+    "forest": _regressor(
+        "forest",
         "sklearn.ensemble.RandomForestRegressor",
-        {"max_features": "sqrt"},
-        grid=_FOREST_GRID,
+        settings=_REGRESSION_FOREST,
+        grid=_REGRESSION_FOREST_GRID,
+    ),
+    "extra-trees": _regressor(
+        "extra-trees",
+        "sklearn.ensemble.ExtraTreesRegressor",
+        settings=_REGRESSION_FOREST,
+        grid=_REGRESSION_FOREST_GRID,
+    ),
+    "gradient-boosting": _regressor(
+        "gradient-boosting", "sklearn.ensemble.HistGradientBoostingRegressor"
+    ),
+    "decision-tree": _regressor("decision-tree", "sklearn.tree.DecisionTreeRegressor"),
+    "knn": _regressor("knn", "sklearn.neighbors.KNeighborsRegressor"),
+    "svm": _regressor(
+        "svm",
+        "kinetrust.models.support_vectors.StandardisedSVR",
+        description="support vector regression with an RBF kernel, on standardised features and "
+        "amounts",
+    ),
+    "vote": NamedModel(
+        "the mean of ridge regression and a random forest of 100 trees",
+        "sklearn.ensemble.VotingRegressor",
+        grid=MODELS["vote"].grid,
+        members=("linear", "forest"),
+    ),
+    "stack": _regressor(
+        "stack",
+        "sklearn.ensemble.StackingRegressor",
+        description="a linear blend of ridge regression and a random forest of 100 trees, stacked "
+        "in three inner folds of the training people",
     ),
 }
 

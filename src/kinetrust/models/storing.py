@@ -23,7 +23,7 @@ from kinetrust.models.capabilities import (
 )
 from kinetrust.models.integrity import check_parts, check_step, expect
 from kinetrust.models.introspection import prediction_steps
-from kinetrust.models.named import MODELS, NamedModel
+from kinetrust.models.named import MODELS, REGRESSORS, NamedModel
 from kinetrust.models.trees.reading import trees_of
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
@@ -35,27 +35,34 @@ _TRANSFORMERS = {
     "sklearn.impute._base": ("SimpleImputer",),
     "sklearn.preprocessing._data": ("MinMaxScaler", "StandardScaler"),
 }
-_CLASSIFIERS = {
+_MODELS = {
     "kinetrust.federation.estimator": ("Federated",),
     "kinetrust.models.trees.forest": ("Forest",),
     "kinetrust.models.linear.discriminant": ("LinearDiscriminant",),
+    "kinetrust.models.linear.ridge": ("RidgeRegression",),
     "kinetrust.models.segment_ensemble": ("SegmentEnsemble",),
+    "kinetrust.models.support_vectors": ("StandardisedSVR",),
     "kinetrust.models.nets.network": ("Network",),
     "sklearn.dummy": ("DummyClassifier",),
-    "sklearn.ensemble._forest": ("ExtraTreesClassifier", "RandomForestClassifier"),
+    "sklearn.ensemble._forest": (
+        *("ExtraTreesClassifier", "RandomForestClassifier"),
+        *("ExtraTreesRegressor", "RandomForestRegressor"),
+    ),
     "sklearn.ensemble._gb": ("GradientBoostingClassifier",),
     "sklearn.ensemble._hist_gradient_boosting.gradient_boosting": (
         "HistGradientBoostingClassifier",
+        "HistGradientBoostingRegressor",
     ),
-    "sklearn.ensemble._stacking": ("StackingClassifier",),
-    "sklearn.ensemble._voting": ("VotingClassifier",),
+    "sklearn.ensemble._stacking": ("StackingClassifier", "StackingRegressor"),
+    "sklearn.ensemble._voting": ("VotingClassifier", "VotingRegressor"),
     "sklearn.linear_model._logistic": ("LogisticRegression",),
     "sklearn.naive_bayes": ("GaussianNB",),
     "sklearn.neighbors._classification": ("KNeighborsClassifier",),
+    "sklearn.neighbors._regression": ("KNeighborsRegressor",),
     "sklearn.svm._classes": ("NuSVC", "SVC"),
-    "sklearn.tree._classes": ("DecisionTreeClassifier",),
+    "sklearn.tree._classes": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
 }
-_COMPILED_LOSSES = ("CyHalfBinomialLoss", "CyHalfMultinomialLoss")
+_COMPILED_LOSSES = ("CyHalfBinomialLoss", "CyHalfMultinomialLoss", "CyHalfSquaredError")
 _PARTS = {
     "builtins": ("dict", "int", "list", "str", "tuple"),
     "kinetrust.data.layout": ("Layout",),
@@ -69,22 +76,23 @@ _PARTS = {
     "numpy.random.mtrand": ("RandomState",),
     "sklearn._loss._loss": _COMPILED_LOSSES,
     "_loss": _COMPILED_LOSSES,
-    "sklearn._loss.link": ("Interval", "LogitLink", "MultinomialLogit"),
-    "sklearn._loss.loss": ("HalfBinomialLoss", "HalfMultinomialLoss"),
+    "sklearn._loss.link": ("IdentityLink", "Interval", "LogitLink", "MultinomialLogit"),
+    "sklearn._loss.loss": ("HalfBinomialLoss", "HalfMultinomialLoss", "HalfSquaredError"),
     "sklearn.ensemble._hist_gradient_boosting.binning": ("_BinMapper",),
     "sklearn.ensemble._hist_gradient_boosting.predictor": ("TreePredictor",),
+    "sklearn.linear_model._ridge": ("RidgeCV",),
     "sklearn.metrics._dist_metrics": ("EuclideanDistance64", "ManhattanDistance64"),
     "sklearn.neighbors._kd_tree": ("KDTree",),
     "sklearn.pipeline": ("Pipeline",),
     "sklearn.preprocessing._label": ("LabelEncoder",),
-    "sklearn.tree._classes": ("DecisionTreeRegressor", "ExtraTreeClassifier"),
+    "sklearn.tree._classes": ("ExtraTreeClassifier", "ExtraTreeRegressor"),
     "sklearn.tree._tree": ("Tree",),
     "sklearn.utils._bunch": ("Bunch",),
 }
 # Kinetrust's classes are found by their names alone, so that a file outlives their modules.
 _HOMES = {
     kind: module
-    for module, kinds in [*_CLASSIFIERS.items(), *_PARTS.items()]
+    for module, kinds in [*_MODELS.items(), *_PARTS.items()]
     if module.startswith("kinetrust.")
     for kind in kinds
 }
@@ -105,7 +113,7 @@ def _load_arrays(named: NamedModel, arrays: Mapping[str, Any]) -> Estimator:
 
 
 # All that these learn is arrays, and importing skops takes longer than a whole run of them.
-for _named in MODELS["linear"], MODELS["forest"]:
+for _named in MODELS["linear"], MODELS["forest"], REGRESSORS["linear"]:
     register_storage(_named.home, Storage(_dump_arrays, partial(_load_arrays, _named)))
 
 
@@ -145,7 +153,7 @@ def load_estimator(saved: bytes, name: object) -> Estimator:
         estimator = _load(saved, name)
         *transformers, model = prediction_steps(estimator)
         expect(all(_is_among(_name(step), _TRANSFORMERS) for step in transformers), "steps")
-        expect(storage_name(model) or _is_among(_name(model), _CLASSIFIERS), "classifier")
+        expect(storage_name(model) or _is_among(_name(model), _MODELS), "classifier")
         for step in [] if model_tags(model).costly else [*transformers, model]:
             check_step(step)
         check_parts(estimator)
@@ -181,7 +189,7 @@ def _load(saved: bytes, name: object) -> Estimator:
     for node in nodes:
         node["__module__"] = _moved("{__module__}.{__class__}".format(**node)).rpartition(".")[0]
     types = {f"{node['__module__']}.{node['__class__']}" for node in nodes}
-    foreign = {kind for kind in types if not _is_among(kind, _TRANSFORMERS, _CLASSIFIERS, _PARTS)}
+    foreign = {kind for kind in types if not _is_among(kind, _TRANSFORMERS, _MODELS, _PARTS)}
     foreign = foreign or {node["__loader__"] for node in nodes} - _LOADERS
     if foreign:
         names = listing(sorted(foreign))

@@ -14,6 +14,7 @@ from kinetrust.data.splits import Split
 from kinetrust.data.windows import Windows
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.fitting import fit_fold
+from kinetrust.models.linear.scatter import Table
 from kinetrust.models.networks import taking_turns
 from kinetrust.models.predicting import in_chunks, predict_with_probabilities
 from kinetrust.models.resuming import cached_fit, fingerprint
@@ -22,6 +23,7 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.intervals import Estimate
+from kinetrust.tasks.levels import unit_codes
 from kinetrust.tasks.predictions import Estimator, Fold, Predictions
 from kinetrust.tasks.task import Task
 
@@ -56,11 +58,18 @@ class Runner:
     def strata(self) -> Windows:
         return self.task.strata(self.windows)
 
+    @cached_property
+    def _table(self) -> Table:
+        level = self.task.level(self.windows)
+        units = None if level == "window" else unit_codes(self.windows, level)
+        y = self.y if self.task.estimator_type == "classifier" else self.y.astype(float)
+        return Table(self.x, y, self.windows.person_codes, units, level == "person")
+
     def fit(self, estimator: Estimator, rows: Ints) -> Estimator:
         """Fit a copy on some rows."""
         x, y, people = self.x, self.y, self.windows.person_codes
-        if model_tags(estimator).from_sums and len(rows) >= x.shape[1]:
-            return clone(estimator).fit_rows(x, y, rows)
+        if model_tags(estimator).from_sums and np.ptp(y[rows]):
+            return clone(estimator).fit_rows(self._table, rows)
         return fit_fold(estimator, x[rows], y[rows], people[rows], self.seed)
 
     def solve(self, estimator: Estimator, trains: list[Ints], step: str) -> list[Estimator]:
@@ -76,20 +85,13 @@ class Runner:
     def _from_sums(
         self, estimator: Estimator, way: str, rows: list[Ints] | list[Split], step: str
     ) -> list[Estimator]:
-        fit = partial(
-            getattr(estimator, way),
-            self.x,
-            self.y,
-            rows,
-            step=step,
-            jobs=self.jobs,
-        )
+        fit = partial(getattr(estimator, way), self._table, rows, step=step, jobs=self.jobs)
         arrays = [part for fold in rows for part in (fold if isinstance(fold, Split) else [fold])]
         return cached_fit(fit, estimator, len(rows), way, self._fingerprint, fingerprint(*arrays))
 
     @cached_property
     def _fingerprint(self) -> str:
-        return fingerprint(self.x, self.y)
+        return fingerprint(self.x, self.y, self.windows.person_codes, self.windows.recording_codes)
 
     def predict(
         self, estimator: Estimator, splits: list[Split], step: str, *, keep_models: bool = False

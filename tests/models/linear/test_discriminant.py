@@ -7,6 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from kinetrust import LinearDiscriminant
 from kinetrust.data.splits import Split
+from kinetrust.models.linear.scatter import Table
 
 
 def problem(n_rows, n_features, n_classes):
@@ -43,7 +44,7 @@ def test_folds_from_sums_equal_refitting(n_parts, n_untested):
     y[:4] = 3  # a class that only the first part has
     parts = np.array_split(np.arange(330), n_parts)
     splits = [Split(np.delete(np.arange(330), part)[: -n_untested or None], part) for part in parts]
-    models = LinearDiscriminant().fit_folds(x, y, splits, step="", jobs=2)
+    models = LinearDiscriminant().fit_folds(Table(x, y), splits, step="", jobs=2)
     for (train, _), model in zip(splits, models, strict=True):
         refitted = reference(x[train], y[train])
         assert model.classes_.tolist() == refitted.classes_.tolist()
@@ -62,7 +63,7 @@ def test_overlapping_subsets_from_sums_equal_their_own_fits():
     x = rng.normal(size=(40_000, 6)) + codes[:, None]
     subsets = [np.flatnonzero(rng.random(40_000) < 0.6) for _ in range(5)]
     subsets.append(np.flatnonzero(codes != 1))
-    solved = LinearDiscriminant().fit_subsets(x, codes, subsets, step="", jobs=2)
+    solved = LinearDiscriminant().fit_subsets(Table(x, codes), subsets, step="", jobs=2)
     for rows, model in zip(subsets, solved, strict=True):
         alone = LinearDiscriminant().fit(x[rows], codes[rows])
         np.testing.assert_array_equal(model.classes_, alone.classes_)

@@ -1,66 +1,184 @@
-"""The sums from which a linear discriminant is solved."""
+"""The sums from which linear models are solved, and the table that gives them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.models.weighting import has_one_label_each, person_weights
+from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.errors import InputError
 
+FLOATS = [np.float64, np.float32]
 _CHUNK_ROWS = 4096
+# A person's score is the mean of many windows, so scatter within the person mostly averages out.
+WITHIN_PERSON = 0.1
+
+
+class Centred(NamedTuple):
+    """Each class's weight and mean, and rows less that mean, times the root of their weight."""
+
+    counts: Floats
+    means: Floats
+    residuals: Floats
+
+    @property
+    def squares(self) -> Floats:
+        return np.einsum("ij,ij->j", self.residuals, self.residuals)
+
+    def times(self, vectors: Floats) -> Floats:
+        return vectors @ self.residuals.T @ self.residuals
+
+    def summed(self) -> "Scatter":
+        return Scatter(self.counts, self.means, self.residuals.T @ self.residuals)
 
 
 @dataclass(frozen=True)
 class Scatter:
-    """The count and mean of each class, and the summed outer products around those means."""
+    """Each class's weight and mean, and the summed outer products around those means."""
 
     counts: Floats
     means: Floats
     within: Floats
 
-    @classmethod
-    def of(cls, x: Floats, codes: Ints, rows: Ints, n_classes: int) -> Self:
-        total = None
-        for first in range(0, len(rows), _CHUNK_ROWS):
-            chunk = rows[first : first + _CHUNK_ROWS]
-            counts, means, residuals = centre_classes(x[chunk], codes[chunk], n_classes)
-            part = cls(counts, means, residuals.T @ residuals)
-            total = cls.merge([total, part]) if total else part
-        assert total
-        return total
+    @property
+    def squares(self) -> Floats:
+        return np.diag(self.within).copy()
+
+    def times(self, vectors: Floats) -> Floats:
+        return vectors @ self.within
 
     @classmethod
-    def merge(cls, parts: Sequence[Self]) -> Self:
+    def merge(cls, parts: Sequence["Sums"]) -> Self:
         """Pool parts exactly, without the cancellation that raw sums of squares would suffer."""
         counts = np.stack([part.counts for part in parts])
         means = np.stack([part.means for part in parts])
         pooled = weighted_mean(means, counts)
         shifts = ((means - pooled) * np.sqrt(counts)[..., None])[counts > 0]
-        within = shifts.T @ shifts
+        rows = np.vstack([shifts, *(p.residuals for p in parts if isinstance(p, Centred))])
+        within = rows.T @ rows
         for part in parts:
-            within += part.within
+            if isinstance(part, Scatter):
+                within += part.within
         return cls(counts.sum(axis=0), pooled, within)
+
+
+Sums = Centred | Scatter
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The rows that a linear model's folds share.
+
+    `y` holds class indices, or amounts. Those are summed as a last column of the only class.
+    `units` numbers what is scored once, where that is not a row.
+
+    With `by_person`, everyone weighs 1: `WITHIN_PERSON` of that is spread over their rows, and the
+    rest goes to their mean row.
+    """
+
+    x: Floats
+    y: Ints | Floats
+    people: Ints | None = None
+    units: Ints | None = None
+    by_person: bool = False
+
+    @classmethod
+    def of(cls, x: Floats, y: Ints | Floats, subjects: ArrayLike | None) -> Self:
+        if subjects is None:
+            return cls(x, y)
+        people = np.unique(np.asarray(subjects), return_inverse=True)[1]
+        if people.shape != y.shape:
+            raise InputError(f"subjects must name one for each of the {len(y):,} rows.")
+        by_person = has_one_label_each(y, people)
+        return cls(x, y, people, people if by_person else None, by_person)
+
+    @cached_property
+    def n_classes(self) -> int:
+        return 0 if self.y.dtype.kind == "f" else int(self.y.max()) + 1
+
+    @cached_property
+    def _weights(self) -> Floats | None:
+        return person_weights(self.people) if self.by_person and self.people is not None else None
+
+    def scatter(self, rows: Ints) -> Scatter:
+        """Sum some rows. Such sums add up, and `with_people` completes the total."""
+        total = None
+        for first in range(0, len(rows), _CHUNK_ROWS):
+            part = self._centre([self._rows(rows[first : first + _CHUNK_ROWS])])
+            total = Scatter.merge([total, part]) if total else part.summed()
+        assert total
+        return total
+
+    def with_people(self, scatter: Scatter, rows: Ints) -> Scatter:
+        if not self.by_person:
+            return scatter
+        return Scatter.merge([scatter, self._centre(self._people(rows))])
+
+    def sums(self, rows: Ints, *, most_rows: int) -> Sums:
+        """Give the complete sums of some rows, which up to `most_rows` stay rows."""
+        if len(rows) > most_rows:
+            return self.with_people(self.scatter(rows), rows)
+        return self._centre([self._rows(rows), *self._people(rows)])
+
+    def means(self, rows: Ints, codes: Ints) -> tuple[Ints, Floats]:
+        """Give a row of each of the `codes` among `rows`, and the mean of its rows."""
+        members = [rows[places] for places in rows_by_code(codes[rows])]
+        firsts = np.array([some[0] for some in members])
+        # Going by way of the first row keeps a constant feature exactly constant.
+        shifts = [(self.x[some] - self.x[some[0]]).mean(axis=0, dtype=float) for some in members]
+        return firsts, self.x[firsts] + np.array(shifts)
+
+    def _rows(self, rows: Ints) -> tuple[Floats, Ints | Floats, Floats | None]:
+        weights = None if self._weights is None else WITHIN_PERSON * self._weights[rows]
+        return self.x[rows], self.y[rows], weights
+
+    def _people(self, rows: Ints) -> list[tuple[Floats, Ints | Floats, Floats | None]]:
+        if self._weights is None or self.people is None:
+            return []
+        firsts, means = self.means(rows, self.people)
+        shares = np.bincount(self.people[rows], self._weights[rows])[self.people[firsts]]
+        return [(means, self.y[firsts], (1 - WITHIN_PERSON) * shares)]
+
+    def _centre(self, blocks: list[tuple[Floats, Ints | Floats, Floats | None]]) -> Centred:
+        x, y, weights = (
+            np.concatenate(parts) if len(parts) > 1 else parts[0]
+            for parts in zip(*blocks, strict=True)
+        )
+        if not self.n_classes:
+            return _centre_classes(np.column_stack([x, y]), np.array([len(y)]), weights)
+        order, sizes = np.argsort(y, kind="stable"), np.bincount(y, minlength=self.n_classes)
+        weights = None if weights is None else weights[order]
+        return _centre_classes(x[order].astype(float), sizes, weights)
 
 
 def weighted_mean(values: Floats, weights: Floats) -> Floats:
     """Average over the first axis. Equal values give exactly that value."""
     heaviest = np.take_along_axis(values, weights.argmax(axis=0)[None, ..., None], axis=0)
-    shares = weights / np.maximum(weights.sum(axis=0), 1)
+    totals = weights.sum(axis=0)
+    shares = weights / np.where(totals > 0, totals, 1)
     return heaviest[0] + ((values - heaviest) * shares[..., None]).sum(axis=0)
 
 
-def centre_classes(x: Floats, codes: Ints, n_classes: int) -> tuple[Floats, Floats, Floats]:
-    """Give each class's count and mean, and the rows less their class's mean, grouped by class."""
-    counts = np.bincount(codes, minlength=n_classes)
-    residuals = x[np.argsort(codes, kind="stable")].astype(float)
-    means = np.zeros((n_classes, x.shape[1]))
-    for code, members in enumerate(np.split(residuals, np.cumsum(counts)[:-1])):
-        if len(members):
-            # Going by way of the first row keeps a constant feature's residuals exactly zero.
-            means[code] = members[0]
-            members -= means[code]
+def _centre_classes(rows: Floats, sizes: Ints, weights: Floats | None) -> Centred:
+    """`rows` are grouped by class, and become the residuals."""
+    counts, means = sizes.astype(float), np.zeros((len(sizes), rows.shape[1]))
+    for code in np.flatnonzero(sizes):
+        span = slice(sizes[:code].sum(), sizes[: code + 1].sum())
+        members = rows[span]
+        # Going by way of the first row keeps a constant feature's residuals exactly zero.
+        means[code] = members[0]
+        members -= means[code]
+        if weights is None:
             shift = members.mean(axis=0)
-            members -= shift
-            means[code] += shift
-    return counts.astype(float), means, residuals
+        else:
+            counts[code] = weights[span].sum()
+            shift = weights[span] @ members / counts[code]
+        members -= shift
+        means[code] += shift
+    if weights is not None:
+        rows *= np.sqrt(weights)[:, None]
+    return Centred(counts, means, rows)
