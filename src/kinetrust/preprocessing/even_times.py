@@ -64,6 +64,8 @@ class EvenTimes:
     def __getitem__(self, rows: Any) -> Any:
         if isinstance(rows, int):
             return self._at(np.array(range(len(self))[rows]))
+        if isinstance(rows, slice) and len(range(len(self))[rows]) <= _CHUNK_ROWS:
+            return self._at(np.arange(*rows.indices(len(self))))
         return np.asarray(self)[rows]
 
     def min(self) -> int:

@@ -2,9 +2,11 @@
 
 import math
 from bisect import bisect_right
+from fractions import Fraction
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from kinetrust.preprocessing.clock import Track
 from kinetrust.preprocessing.even_times import NS_PER_S, EvenTimes
@@ -15,6 +17,8 @@ from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.spill import allocate, is_spilled
 
 _CHUNK_ROWS = 2**20
+_BLOCK_COLUMNS = 32
+_CACHED_VALUES = 2**16
 
 
 class Grid(NamedTuple):
@@ -56,13 +60,52 @@ def _from_even(stream: Stream, values: Floats, logged: Grid, grid: Grid) -> tupl
         return same, True
     result = allocate((len(values), grid.n_samples), np.float32, spill=is_spilled(values))
     size, margin = math.ceil(_CHUNK_ROWS / max(ratio, 1)), rows_reached(ratio) + 1
-    for column in range(0, grid.n_samples, size):
-        low = max(0, int(first + column * ratio) - margin)
-        high = int(first + (column + size) * ratio) + margin
-        seconds, at = logged.seconds(low, high), grid.seconds(column, column + size)
-        part = _resampled(stream, values[:, low:high], seconds, at, grid.rate_hz)
-        result[:, column : column + size] = part
+    is_linear = not any(map(is_bearing, stream.channels))
+    done = _fill_by_matrix(result, values, first, ratio) if is_linear else range(0)
+    for rest in (range(done.start), range(done.stop, grid.n_samples)):
+        for column in rest[::size]:
+            stop = min(column + size, rest.stop)
+            low = max(0, int(first + column * ratio) - margin)
+            high = int(first + stop * ratio) + margin
+            seconds, at = logged.seconds(low, high), grid.seconds(column, stop)
+            result[:, column:stop] = _resampled(
+                stream, values[:, low:high], seconds, at, grid.rate_hz
+            )
     return result, False
+
+
+def _fill_by_matrix(result: Floats, values: Floats, first: float, ratio: float) -> range:
+    """Fill the columns away from both ends, if the rates allow it, and give them.
+
+    Column 0 lies at row `first`. With rates as simple as 10 to 3, `resample` weighs the rows of
+    every block alike, so one matrix does its work several times faster.
+    """
+    simple = Fraction(ratio).limit_denominator(_BLOCK_COLUMNS)
+    drift = abs(simple - ratio) * result.shape[1]
+    if values.shape[1] < _CHUNK_ROWS or drift > 1e-3 or ratio > _BLOCK_COLUMNS:
+        return range(0)
+    n_columns = _BLOCK_COLUMNS // simple.denominator * simple.denominator
+    n_rows, margin = int(n_columns * simple), rows_reached(ratio) + 1
+    width, skipped = n_rows + 2 * margin, -(-margin // n_rows)
+    at = margin + first % 1 + np.arange(n_columns) * ratio
+    weights = resample(np.eye(width, dtype=np.float32), np.arange(float(width)), at, 1 / ratio)
+    inner = values[:, math.floor(first) + skipped * n_rows - margin :]
+    if inner.shape[1] < width:
+        return range(0)
+    blocks = sliding_window_view(inner, width, axis=1)[:, ::n_rows]
+    n_blocks = min(blocks.shape[1], result.shape[1] // n_columns - skipped)
+    filled = range(skipped * n_columns, (skipped + max(n_blocks, 0)) * n_columns)
+    step = _CACHED_VALUES // width + 1
+    for channel, out in zip(
+        blocks[:, :n_blocks], result[:, filled.start : filled.stop], strict=True
+    ):
+        for block in range(0, n_blocks, step):
+            # In differences, so that a flat signal stays exactly flat.
+            rows = channel[block : block + step]
+            level = rows[:, margin, None]
+            part = (rows - level) @ weights + level
+            out[block * n_columns :][: part.size] = part.ravel()
+    return filled
 
 
 def _resampled(
