@@ -66,7 +66,11 @@ def _ordered_takes(stream: Stream, name: str, tally: Tally) -> list[Stream]:
     if n_back > 0.9 * (n_back + n_ahead):
         tally.add("rows-reordered", name, len(stream))
         stream = stream.rows(slice(None, None, -1))
-    if (repeats := _repeated_rows(stream)).size:
+    repeats = _repeated_rows(stream)
+    if repeats.size and n_back and (starts := _fresh_starts(np.asarray(stream.times), repeats)):
+        parts = (stream.rows(slice(*ends)) for ends in pairwise([0, *starts, len(stream)]))
+        return [take for part in parts for take in _ordered_takes(part, name, tally)]
+    if repeats.size:
         tally.add("rows-repeated", name, len(repeats))
         kept = np.ones(len(stream), dtype=bool)
         kept[repeats] = False
@@ -78,6 +82,18 @@ def _ordered_takes(stream: Stream, name: str, tally: Tally) -> list[Stream]:
             take = _sorted(take, n_late, name, tally)
         takes += _unweave_labels(take)
     return takes
+
+
+def _fresh_starts(times: Ints, repeats: Ints) -> list[int]:
+    """Give the restarts whose rows equal earlier ones only by chance, as zero counts often do."""
+    is_repeat = np.zeros(len(times), dtype=bool)
+    is_repeat[repeats] = True
+    reached = np.maximum.accumulate(times)
+    return [
+        start
+        for start, stop in pairwise([*_restarts(times), len(times)])
+        if np.mean(is_repeat[start:stop][times[start:stop] <= reached[start - 1]]) < 0.98
+    ]
 
 
 def _sorted(take: Stream, n_late: int, name: str, tally: Tally) -> Stream:
@@ -152,7 +168,9 @@ def _beyond_batch(ordered: Ints, times: Ints | EvenTimes, repeats: Ints) -> Ints
     sizes = (stops - starts)[np.searchsorted(ordered[starts], times[repeats])]
     # If nearly every second row is a repeat, the whole file was saved twice.
     is_doubled = abs(len(repeats) / len(ordered) - 0.5) < 0.001
-    return repeats if is_doubled else repeats[sizes > usual + 1]
+    # A logger that outruns its sensor writes each sample, with its time, until the next comes.
+    is_held = len(repeats) > 0.98 * (len(ordered) - len(starts))
+    return repeats if is_doubled or is_held else repeats[sizes > usual + 1]
 
 
 def _restarts(times: Ints | EvenTimes) -> list[int]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kinetrust.data.channels import BARE_SOURCE, describe_channel
+from kinetrust.data.column_use import ColumnUse
 from kinetrust.data.options import Reading
 from kinetrust.preprocessing.epochs import is_named_counts
 from kinetrust.preprocessing.raw import DATED_NS, NS_PER_DAY, NS_PER_S, Stream
@@ -43,6 +44,8 @@ def read_clock(
         evidence=lambda rows: _evidence(table, rows, roles, options),
     )
     tally.describe_clock(column, times.unit.meaning)
+    if roles.clocks.wall:
+        tally.columns[roles.clocks.wall] = ColumnUse("the clock's dates")
     tally.add("clock-wrapped", table.name, times.n_wraps)
     if roles.clocks.counts_rows:
         steps = np.rint(np.diff(times.ns[times.known]) / times.unit.ns)
@@ -115,7 +118,10 @@ def runs_beside(own: Ints, main: Ints, place: str) -> bool:
     """Whether a sensor's times lie on the main clock. If not, its rows must keep step with it."""
     if min(own.max(), main.max()) > max(own.min(), main.min()):
         return True
-    if len(own) == len(main) and abs(np.ptp(own) - np.ptp(main)) <= 0.02 * np.ptp(main) + NS_PER_S:
+    # A slow sensor's last reading, and its time, may be held on every row.
+    is_held = np.count_nonzero(np.diff(own)) < len(own) / 2
+    keeps_step = abs(np.ptp(own) - np.ptp(main)) <= 0.02 * np.ptp(main) + NS_PER_S
+    if is_held or (len(own) == len(main) and keeps_step):
         return False
     raise InputError(
         f"{place} share no stretch of time, so their sensors cannot be joined. Leave one clock "

@@ -124,7 +124,10 @@ def judge_unit(
         return TimeUnit(fitting[0].ns, f"{fitting[0].meaning} (inferred)", fitting[0].zero)
     rates = [f"{NS_PER_S / (step * unit.ns):.4g} Hz in {unit.meaning}" for unit in possible]
     problem = f"which is {listing(rates, last='or')}" if rates else "too long for any unit"
-    raise InputError(f"{place} has steps of {step:.3g}, {problem}. Give --time-unit.")
+    raise InputError(
+        f"{place} has steps of {step:.3g}, {problem}. Give --time-unit, or the sampling rate with "
+        "--rate."
+    )
 
 
 def _is_epoch(seconds: float) -> bool:
@@ -158,8 +161,8 @@ def _by_rate(step: float, rate_hz: float | None, *, are_counts: bool) -> list[Ti
     if step < 1 / _POSSIBLE_HZ[0] / 1000:
         longer = [UNITS[name] for name in ("s", "min", "h", "d")]
         return [unit for unit in longer if _POSSIBLE_HZ[0] <= rates[unit] <= _FASTEST_HZ]
-    if rate_hz and all(rates[unit] < 0.9 * rate_hz for unit in usual):
-        # Nobody asks for several times the samples that were recorded.
+    # Nobody asks for several times the samples that were recorded, or for a twentieth of them.
+    if rate_hz and not any(0.9 < rates[unit] / rate_hz < 20 for unit in usual):
         return [unit for unit in _CRYSTALS if abs(rates[unit] / rate_hz - 1) < 0.01] or usual
     return usual
 

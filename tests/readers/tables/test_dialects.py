@@ -1,0 +1,170 @@
+"""One known recording, saved in any dialect, reads as itself or is refused with the cause."""
+
+import gzip
+import os
+import random
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from samples import motion
+
+import kinetrust as kt
+
+MAY_S = 1_715_680_800
+NAMES = [
+    ("acc_{}", "gyro_{}"),
+    ("a{}", "g{}"),
+    ("{}_acc", "{}_gyro"),
+    ("Accelerometer {}", "Gyroscope {}"),
+    ("Acc.{}", "Gyr.{}"),
+    ("accel_{}_list", "gyro_{}_list"),
+    ("ACCELERATION-{}", "ANGULAR VELOCITY-{}"),
+]
+ACC_UNITS = {"g": 1, "mg": 1000, "m/s^2": 9.80665, "m/s²": 9.80665}
+GYRO_UNITS = {"rad/s": 1, "deg/s": 180 / np.pi, "°/s": 180 / np.pi}
+TIME_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+TIME_NAMES = ["time", "Timestamp", "t", "SampleTimeFine", "Zeit", "imu_stamp", "q"]
+DATE_LAYOUTS = ["%Y-%m-%dT%H:%M:%S%.6fZ", "%Y-%m-%d %H:%M:%S%.3f", "%d.%m.%Y %T%.3f", "%T%.3f"]
+# A refusal must name an option that settles it.
+WAY_OUT = re.compile(r"`(time_unit|rate_hz|time|acc_unit|gyro_unit|columns|kind)`")
+
+
+@dataclass
+class Column:
+    name: str
+    cells: list[str]
+    unit: str = ""
+
+
+@dataclass
+class Dialect:
+    """A file as it is being made up, with the options that its author would know to give."""
+
+    rng: random.Random
+    rate_hz: float
+    options: dict = field(default_factory=dict)
+
+    def chance(self, share):
+        return self.rng.random() < share
+
+
+def known_recording(rate_hz):
+    """Eight seconds in g and rad/s. The sensor rocks about x, and gravity follows that."""
+    seconds = np.arange(round(8 * rate_hz)) / rate_hz
+    turn = 2 * np.pi * 0.9
+    angle, speed = 0.5 * np.sin(turn * seconds), 0.5 * turn * np.cos(turn * seconds)
+    gravity = np.array([0 * angle, np.sin(angle), np.cos(angle)])
+    sway = motion(seconds) - [[0], [0], [1]]
+    rotation = np.array([speed, 0 * speed, 0 * speed]) + 0.1 * sway[::-1]
+    return seconds, np.vstack([gravity + 0.3 * sway, rotation])
+
+
+def clock_column(dialect, seconds):
+    rng, name = dialect.rng, dialect.rng.choice(TIME_NAMES)
+    kind = rng.choice(
+        ["number"] * 5 + ["text", "text", "wraps", "days", "seconds", "count", "none"]
+    )
+    if kind in ("count", "none"):
+        dialect.options["rate_hz"] = dialect.rate_hz
+        counter = (np.arange(len(seconds)) + 200) % rng.choice([2**8, 2**16])
+        return Column("PacketCounter", [*map(str, counter)]) if kind == "count" else None
+    if kind == "text":
+        stamps = pl.Series(MAY_S * 10**9 + np.rint(seconds * 1e9).astype(int)).cast(
+            pl.Datetime("ns")
+        )
+        return Column(name, stamps.dt.strftime(rng.choice(DATE_LAYOUTS)).to_list())
+    if kind == "days":
+        days = rng.choice([25_569, 719_529]) + (MAY_S + seconds) / 86_400
+        return Column(name, [f"{day:.11f}" for day in days])
+    if kind == "seconds":
+        return Column(name, [str(int(MAY_S + 0.4 + second + 1e-6)) for second in seconds])
+    if kind == "wraps":
+        ticks = (np.rint(seconds * 1e6).astype(int) - rng.randrange(10**6, 7 * 10**6)) % 2**32
+        return Column(name, [*map(str, ticks)], rng.choice(["", "us"]))
+    unit, start = rng.choice([*TIME_UNITS]), rng.choice([0, 0, 37, 86_000, MAY_S])
+    if unit == "s":
+        cells = [f"{start + second:.6f}" for second in seconds]
+    else:
+        cells = [str(start * TIME_UNITS[unit] + round(s * TIME_UNITS[unit])) for s in seconds]
+    return Column(name, cells, rng.choice(["", unit]))
+
+
+def signal_columns(dialect, values):
+    rng, columns = dialect.rng, []
+    spellings, states_units = rng.choice(NAMES), dialect.chance(0.5)
+    for spelling, units, rows in zip(
+        spellings, (ACC_UNITS, GYRO_UNITS), (values[:3], values[3:]), strict=True
+    ):
+        unit = rng.choice([*units])
+        for axis, row in zip("xyz", rows * units[unit], strict=True):
+            name = spelling.format(axis if spelling[0].islower() else axis.upper())
+            columns.append(Column(name, [f"{v:.6f}" for v in row], unit * states_units))
+    return columns
+
+
+def titled(column):
+    return f"{column.name} ({column.unit})" if column.unit else column.name
+
+
+def one_row_a_channel(clock, signals):
+    names = [titled(column) for _ in clock.cells for column in signals]
+    cells = [
+        cell for row in zip(*(column.cells for column in signals), strict=True) for cell in row
+    ]
+    times = [cell for cell in clock.cells for _ in signals]
+    return [Column(clock.name, times, clock.unit), Column("channel", names), Column("value", cells)]
+
+
+def header_rows(dialect, columns):
+    style = dialect.rng.choice(["names", "names", "row of units", "none"])
+    if style == "none":
+        dialect.options["columns"] = [*map(titled, columns)]
+        return []
+    title = [["Walking trial 3"], []] * dialect.chance(0.2)
+    if style == "row of units" and sum(bool(column.unit) for column in columns) > 1:
+        return [*title, [c.name for c in columns], [c.unit for c in columns]]
+    return [*title, [*map(titled, columns)]]
+
+
+def save(seed, folder):
+    """Give a file, the options to read it with, and the rate and values that it holds."""
+    rng = random.Random(seed)
+    dialect = Dialect(rng, rng.choice([20, 25, 50, 50, 100, 200]))
+    seconds, values = known_recording(dialect.rate_hz)
+    clock, columns = clock_column(dialect, seconds), signal_columns(dialect, values)
+    if dialect.chance(0.5):
+        rng.shuffle(columns)
+    if clock and dialect.chance(0.15):
+        columns = one_row_a_channel(clock, columns)
+    elif clock:
+        columns.insert(rng.choice([0, 0, rng.randrange(7)]), clock)
+    if dialect.chance(0.2):
+        columns.append(Column("note", ["ok"] * len(columns[0].cells)))
+    rows = [*zip(*(column.cells for column in columns), strict=True)]
+    separator = rng.choice(",,;\t|")
+    if separator in ";\t" and dialect.chance(0.5):
+        rows = [[re.sub(r"^(-?\d+)\.(\d+)$", r"\1,\2", cell) for cell in row] for row in rows]
+    lines = [separator.join(row) for row in [*header_rows(dialect, columns), *rows]]
+    text = rng.choice(["\n", "\r\n"]).join([*lines, ""]).encode(rng.choice(["utf-8", "utf-8-sig"]))
+    path = folder / f"{seed}.csv{'.gz' * dialect.chance(0.15)}"
+    path.write_bytes(gzip.compress(text) if path.suffix == ".gz" else text)
+    return path, dialect.options, dialect.rate_hz, values
+
+
+def test_any_dialect_gives_the_recording_or_names_the_cause(tmp_path):
+    n_examples, refusals = int(os.environ.get("EXAMPLES", 120)), []
+    for seed in range(n_examples):
+        path, options, rate_hz, values = save(seed, tmp_path)
+        try:
+            (recording,) = kt.load(path, **options)
+        except kt.InputError as error:
+            refusals.append(str(error))
+            continue
+        found = [(channel.quantity, channel.axis) for channel in recording.channels]
+        assert found == [(quantity, axis) for quantity in ("acc", "gyro") for axis in "xyz"], path
+        assert recording.rate_hz == rate_hz, path
+        np.testing.assert_allclose(recording.samples, values, atol=1e-4, err_msg=str(path))
+    assert [refusal for refusal in refusals if not WAY_OUT.search(refusal)] == []
+    assert len(refusals) <= 0.05 * n_examples, refusals
