@@ -25,17 +25,18 @@ QUANTITIES = {
     "gyro": "rotation",
     "mag": "magnetic field",
 }
-_ACC = r"acc(?:el(?:eration|erometer)?)?"
+_ACC = r"(?:accelerometer acceleration|acc(?:el(?:eration|erometer)?)?)"
 _SPELLINGS = {
-    "body_acc": rf"(?:body|user|linear|lin|l) ?{_ACC}|{_ACC} (?:body|user|linear|lin)",
+    "body_acc": rf"(?:body|user|linear|lin|free|l) ?{_ACC}|{_ACC} (?:body|user|linear|lin)",
     "gravity": rf"grav(?:ity)?(?: {_ACC})?",
     "acc": rf"(?:total |raw )?{_ACC}",
-    "gyro": r"(?:body )?(?:gyr(?:o(?:scope)?)?|rotation ?rate|angular ?(?:velocity|speed|rate))",
+    "gyro": r"(?:body )?(?:gyro rotation(?: rate)?|gyr(?:o(?:scope)?)?|rotation ?rate"
+    r"|ang(?:ular)? ?(?:vel(?:ocity)?|speed|rate))",
     "mag": r"mag(?:n|net|netometer|netic(?: field)?)?",
 }
 _INITIALS = {"a": "acc", "g": "gyro", "m": "mag", "l": "body_acc"}
 _JOINED = re.compile(f"(?:{'|'.join([*_SPELLINGS.values(), *_INITIALS])})")
-_BRACKETED_UNIT = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]]\s*$")
+_BRACKETED_UNIT = re.compile(r"\s*[(\[]((?:[^()\[\]]|\([^()]+\))+)[)\]]\s*$")
 _TRAILING_UNIT = re.compile(r"[ _](m?g|m[/_]?s\^?[2²]|mps2|rad[/_]?s|deg[/_]?s|dps|ut)$", re.I)
 
 
@@ -85,6 +86,15 @@ class Channel:
     def source_in_words(self) -> str:
         return f"{self.device.replace('_', ' ')} {QUANTITIES.get(self.quantity, '')}".strip()
 
+    def measuring(self, quantity: str) -> "Channel":
+        """Give the same channel of the same device, as another quantity."""
+        device = "" if self.source == BARE_SOURCE else self.device
+        return replace(self, source=f"{device}_{quantity}".lstrip("_"), quantity=quantity)
+
+    def standing_alone(self) -> "Channel":
+        """Give the same as a plain signal, which is no axis of any sensor."""
+        return replace(self, source=self.name, axis="", quantity="")
+
 
 def split_unit(name: str) -> tuple[str, str]:
     """Split `Time (s)` or `acc_x_mg` into the name and the unit."""
@@ -100,6 +110,9 @@ def describe_channel(name: str) -> Channel:
     stem, unit = split_unit(name)
     parts = [piece for word in words(stem) for piece in _split_axis(word)]
     axes = [part for part in parts if part in AXES]
+    if not axes and _quantity_of_unit(unit) and re.fullmatch(r"[^\W\d_][xyz]", stem, re.I):
+        # In `wx (rad/s)` or `Bx (µT)`, the letter is only the quantity's symbol.
+        parts = axes = [stem[1].casefold()]
     if len(axes) != 1:
         # In `heart_rate_g` the last word is too likely to be no unit.
         source = stem if _BRACKETED_UNIT.search(name) else name
@@ -109,11 +122,13 @@ def describe_channel(name: str) -> Channel:
         rest, unit = unit, ""
     quantity, device = _split_quantity(rest)
     # `X (m/s^2)` says what it measures through its unit.
-    quantity = quantity or next(
-        (q for q in ("acc", "gyro", "mag") if conversion_factor(q, unit)), ""
-    )
+    quantity = quantity or _quantity_of_unit(unit)
     source = "_".join([*device.split(), quantity]).strip("_") or BARE_SOURCE
     return Channel(name, source, axes[0], unit, quantity)
+
+
+def _quantity_of_unit(unit: str) -> str:
+    return next((q for q in ("acc", "gyro", "mag") if conversion_factor(q, unit)), "")
 
 
 def _split_axis(word: str) -> list[str]:
@@ -144,13 +159,16 @@ def describe_channels(names: Iterable[str | Channel]) -> tuple[Channel, ...]:
         )
     if repeated := [name for name, n in Counter(c.name for c in channels).items() if n > 1]:
         raise InputError(f"Channel names must differ, but these repeat: {listing(repeated)}.")
-    places = Counter((channel.source, channel.axis) for channel in channels)
-    return tuple(
-        channel
-        if places[channel.source, channel.axis] == 1
-        else replace(channel, source=channel.name, axis="", quantity="")
-        for channel in channels
-    )
+    places = Counter(channel.key for channel in channels)
+    channels = [c if places[c.key] == 1 else c.standing_alone() for c in channels]
+    # Keys ignore letter case, so `T` and `t` need more than their names to stay apart.
+    sources: dict[str, str] = {}
+    taken: Counter[tuple[str, str]] = Counter()
+    for channel in sorted(channels, key=lambda channel: channel.name):
+        taken[channel.key] += 1
+        if taken[channel.key] > 1:
+            sources[channel.name] = f"{channel.source} ({taken[channel.key]})"
+    return tuple(replace(c, source=sources[c.name]) if c.name in sources else c for c in channels)
 
 
 def rows_by_source(channels: Sequence[Channel]) -> dict[str, list[int]]:

@@ -8,7 +8,6 @@ from functools import reduce
 import numpy as np
 
 from kinetrust.data.dataset import Dataset
-from kinetrust.data.layout import Layout
 from kinetrust.data.modality import Counts, signal_modality
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
@@ -29,13 +28,19 @@ from kinetrust.preprocessing.local_time import in_zone
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.ordering import put_in_order
 from kinetrust.preprocessing.quality import check_sensors, with_copies_marked
+from kinetrust.preprocessing.quantities import settle_quantities
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording
-from kinetrust.preprocessing.selection import Key, only_channels, select_channels
+from kinetrust.preprocessing.selection import (
+    Key,
+    only_channels,
+    select_channels,
+    with_distinct_channels,
+)
 from kinetrust.preprocessing.skeletons import common_layout, mend_skeleton, shared_joints
 from kinetrust.preprocessing.spelling import merge_spellings
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.preprocessing.unit_inference import unify_units
-from kinetrust.preprocessing.unnamed import name_accelerometers
+from kinetrust.preprocessing.zero_rows import blank_zero_rows
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.runtime.spill import allocate, is_spilled
@@ -82,7 +87,13 @@ def clean(
     counts = set() if layout else _count_channels(takes, options, target)
     if counts:
         takes, wanted_hz = at_one_epoch(takes, counts, wanted_hz, tally)
-    takes = _mended(takes, layout, options, tally, are_counts=bool(counts))
+    if layout:
+        takes = [mend_skeleton(take, layout, tally) for take in takes]
+    elif counts:
+        takes = [_without_holes(take, tally) for take in takes]
+    else:
+        takes = [_without_holes(blank_zero_rows(take, tally), tally) for take in takes]
+        takes = settle_quantities(takes, options, tally, target)
     if target:
         takes = [target.needed_part(take) for take in takes]
     takes, order = select_channels(takes, tally, named_by_user=bool(options.channels or target))
@@ -127,20 +138,6 @@ def _count_channels(
     return count_channels(takes, is_known=options.kind == "counts")
 
 
-def _mended(
-    takes: Sequence[RawRecording],
-    layout: Layout | None,
-    options: Reading,
-    tally: Tally,
-    *,
-    are_counts: bool,
-) -> list[RawRecording]:
-    if layout:
-        return [mend_skeleton(take, layout, tally) for take in takes]
-    whole = [_without_holes(take, tally) for take in takes]
-    return whole if are_counts else name_accelerometers(whole, options)
-
-
 def _resampled(
     timed: list[_Timed], order: list[Key], rate_hz: float, tally: Tally
 ) -> tuple[list[Recording], list[str]]:
@@ -169,9 +166,8 @@ def _resampled(
 
 
 def _without_holes(raw: RawRecording, tally: Tally) -> RawRecording:
-    streams = tuple(
-        part for stream in raw.streams for part in split_missing(stream, raw.name, tally)
-    )
+    distinct = with_distinct_channels(raw, tally).streams
+    streams = tuple(part for stream in distinct for part in split_missing(stream, raw.name, tally))
     return replace(raw, streams=streams)
 
 

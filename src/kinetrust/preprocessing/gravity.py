@@ -1,9 +1,95 @@
-"""Acceleration that a phone logged in two parts."""
+"""Gravity in an accelerometer's signal: how long it is, where it is missing, and adding it back."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from kinetrust.data.recording import Recording
+from kinetrust.data.units import conversion_factor
+from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.spill import rows_of
+
+# The length of a second's mean in g: whatever a person does, and while the sensor is still.
+MOVING_G, STILL_G = (0.6, 1.6), (0.85, 1.18)
+# A second is still if it varies by less than this share of its mean.
+STILL_SHARE = 0.05
+# No accelerometer has fewer counts to a g.
+FEWEST_COUNTS = 16
+# Before rates are known, this many rows stand for a second.
+USUAL_ROWS = 50
+_FEWEST_SECONDS = 3
+_MOST_BLOCKS = 256
+_USUAL_UNITS = {unit: conversion_factor("acc", unit) or 1 for unit in ("g", "m/s²", "mg")}
+
+
+@dataclass(frozen=True)
+class Gravity:
+    """What three axes show of gravity, in their own unit.
+
+    Attributes
+    ----------
+    length
+        The typical length of a second's mean.
+    still_length
+        The same while the sensor is still; None if it never is.
+    is_steady
+        Whether that length holds from second to second and stands out from the movement, as
+        gravity does and the mean of gravity-free acceleration does not.
+    """
+
+    length: float
+    still_length: float | None
+    is_steady: bool
+
+    @property
+    def unit(self) -> str:
+        """The usual unit in which the length is near 1 g, if there is one."""
+        low, high = MOVING_G
+        return next((u for u, g in _USUAL_UNITS.items() if low < self.length * g < high), "")
+
+    def is_one_g(self, unit: str) -> bool:
+        low, high = STILL_G if self.still_length else MOVING_G
+        factor = conversion_factor("acc", unit) or 0
+        return low < (self.still_length or self.length) * factor < high
+
+
+def blocks_of(values: Floats, size: int) -> Floats:
+    """Give whole blocks from all over a signal, shaped (channels, blocks, size)."""
+    n_blocks = values.shape[1] // size
+    blocks = values[:, : n_blocks * size].reshape(len(values), n_blocks, size)
+    # A fixed stride could keep step with the protocol, and see only one of its activities.
+    if n_blocks > _MOST_BLOCKS:
+        blocks = blocks[:, np.sort(np.random.default_rng(0).choice(n_blocks, _MOST_BLOCKS, False))]
+    return blocks.astype(float)
+
+
+def lengths(vectors: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.square(vectors, dtype=float).sum(axis=0)))
+
+
+def middle(values: Floats) -> float:
+    """The median, without the overhead that NumPy's has on short arrays."""
+    return float(np.sort(values)[len(values) // 2])
+
+
+def measure_gravity(values: Floats, rate_hz: float) -> Gravity:
+    """Judge a signal shaped (3, samples). Seconds with an empty value do not count."""
+    seconds = blocks_of(values, min(values.shape[1], max(1, round(rate_hz))))
+    means, spreads = lengths(seconds.mean(axis=2)), lengths(seconds.std(axis=2))
+    if not (known := means > 0).any():
+        return Gravity(0, None, is_steady=False)
+    means, spreads = means[known], spreads[known]
+    low, length, high = np.sort(means)[np.arange(1, 4) * len(means) // 4].tolist()
+    # A value that is only held says nothing about the sensor.
+    still = means[(spreads < STILL_SHARE * means) & (spreads > 1e-6 * means)]
+    # Swinging a limb shortens the means unevenly, but gravity then keeps a direction on the whole.
+    overall = lengths(seconds[:, known].mean(axis=(1, 2)))
+    allowed = 0.7 if overall > 0.3 * length else 0.25
+    return Gravity(
+        length,
+        middle(still) if len(still) >= _FEWEST_SECONDS else None,
+        is_steady=high - low < allowed * length and length > 0.4 * middle(spreads),
+    )
 
 
 def add_gravity(recordings: list[Recording]) -> list[Recording]:
@@ -20,10 +106,8 @@ def add_gravity(recordings: list[Recording]) -> list[Recording]:
     if not pairs:
         return recordings
     for row in pairs:
-        source = f"{table[row].device}_acc".lstrip("_")
-        table[row] = replace(
-            table[row], name=f"{source}_{table[row].axis}", source=source, quantity="acc"
-        )
+        total = table[row].measuring("acc")
+        table[row] = replace(total, name=f"{total.source}_{total.axis}")
     kept = [row for row in range(len(table)) if row not in pairs.values()]
     shared = tuple(table[row] for row in kept)
     for recording in recordings:

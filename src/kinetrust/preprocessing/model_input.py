@@ -54,7 +54,8 @@ class ModelInput:
         for wanted in self.channels:
             kin = [c for c in channels if (c.device, c.axis) == (wanted.device, wanted.axis)]
             parts = [c for c in kin if c.quantity in _PARTS_OF_ACC]
-            if wanted.quantity == "acc" and len(parts) == 2 and _place(wanted, channels) is None:
+            is_whole = any(c.quantity == "acc" for c in kin)
+            if wanted.quantity == "acc" and len(parts) == 2 and not is_whole:
                 needed.update(parts)
                 sums.append(wanted)
             elif wanted.quantity == "body_acc":

@@ -45,16 +45,23 @@ def check_sensors(track: Track, name: str, tally: Tally) -> None:
             # axis sits near its largest value too, but hardly moves.
             moves = highs[:, axis].max() - lows[:, axis].min() > 0.25 * peak
             if moves and _FEWEST_CLIPPED <= n_held[:, axis].sum() < 0.8 * n_steps:
-                reaching = (parts[i][axis] for i in np.flatnonzero(peaks[:, axis] == peak))
+                reaching = [parts[i][axis] for i in np.flatnonzero(peaks[:, axis] == peak)]
                 stuck = sum(
                     int(np.count_nonzero(_held(part) & (np.abs(part[1:]) == peak)))
                     for part in reaching
                 )
-                tally.add("clipped", f"{name} ({source})", stuck * is_clipped(stuck, n_steps))
+                if is_clipped(stuck, n_steps) and _piles_up(np.abs(reaching[0]), peak):
+                    tally.add("clipped", f"{name} ({source})", stuck)
 
 
 def is_clipped(n_at_limit: int, n_samples: int) -> bool:
     return n_at_limit >= max(_FEWEST_CLIPPED, _CLIPPED_SHARE * n_samples)
+
+
+def _piles_up(sizes: Floats, peak: float) -> bool:
+    """A coarse sensor holds its rounded peaks too, but the next value down nearly as often."""
+    n_below = np.count_nonzero(sizes == sizes.max(where=sizes < peak, initial=0))
+    return bool(np.count_nonzero(sizes == peak) > 3 * n_below)
 
 
 def _held(values: Floats) -> Bools:

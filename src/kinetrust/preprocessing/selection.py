@@ -24,6 +24,27 @@ _COMMON_SHARE = 0.8
 _CLASS_SHARE = 0.5
 
 
+def with_distinct_channels(raw: RawRecording, tally: Tally) -> RawRecording:
+    """Number the sensors that would land on the channels of an earlier one."""
+    keys = raw.channel_keys
+    if len(set(keys)) == len(keys):
+        return raw
+    uses: Counter[Key] = Counter()
+
+    def distinct(channel: Channel) -> Channel:
+        uses[channel.key] += 1
+        if (number := uses[channel.key]) == 1:
+            return channel
+        source = "_".join(filter(None, [channel.device, str(number), channel.quantity]))
+        name = f"{source}_{channel.axis}".rstrip("_")
+        where = f"{channel.name} as {name}"
+        tally.add("channel-repeated", where, not tally.has("channel-repeated", where))
+        return replace(channel, name=name, source=source)
+
+    streams = [replace(s, channels=tuple(map(distinct, s.channels))) for s in raw.streams]
+    return replace(raw, streams=tuple(streams))
+
+
 def select_channels(
     raws: Sequence[RawRecording], tally: Tally, *, named_by_user: bool
 ) -> tuple[list[RawRecording], list[Key]]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from kinetrust.data.column_use import ColumnUse, unused
+from kinetrust.data.channels import Channel
+from kinetrust.data.column_use import ColumnUse, channel_use, unused
 from kinetrust.data.findings import Finding, Severity
 from kinetrust.runtime.text import count, listing, natural_key
 
@@ -114,6 +115,46 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "does, in {where}.",
     ),
     "signals-not-read": ("info", "file", "Left other signals unread in {n}: {where}."),
+    "raw-counts": (
+        "warning",
+        "sensor",
+        "Left the values of {n} as they are, since they seem to be raw counts: {where}. Give the "
+        'data sheet\'s scale, as in --acc-unit "16384 counts/g" and --gyro-unit "131 counts/dps".',
+    ),
+    "units-contradicted": (
+        "warning",
+        "recording",
+        "Gravity contradicts the unit of {n}: {where}. Check the sensor's range and the clock, and "
+        'give the true unit or scale with --acc-unit or --gyro-unit, such as "0.5 g" or deg/s.',
+    ),
+    "unit-assumed": (
+        "warning",
+        "sensor",
+        "Took {n} without a unit to be in rad/s, though slow rotation in deg/s would look the "
+        "same, and there is no gravity to tell: {where}. Give --gyro-unit.",
+    ),
+    "channel-repeated": (
+        "warning",
+        "column",
+        "Kept {n} apart from another that claims the same sensor and axis: {where}. Choose one "
+        "with --ignore, or name them with --channels.",
+    ),
+    "zero-rows": (
+        "info",
+        "row",
+        "Took {n} of zeros for missing, since the accelerometer feels gravity elsewhere: {where}. "
+        "The device slept or had no reading.",
+    ),
+    "no-gravity": (
+        "info",
+        "sensor",
+        "Found no gravity in {n}: {where}. Posture cannot be seen in it, and its unit is untested.",
+    ),
+    "quantity-corrected": (
+        "info",
+        "sensor",
+        "Gravity shows that the name of {n} misleads: {where}.",
+    ),
     "empty-file": ("warning", "file", "Skipped {n} without data: {where}."),
     "spans-unused": (
         "warning",
@@ -236,6 +277,12 @@ class Tally:
             # A column that is empty in one file is still used in the others.
             if name not in self.columns or self.columns[name].is_unused:
                 self.columns[name] = use
+
+    def redescribe(self, before: Channel, after: Channel) -> None:
+        """Show what a column turned out to measure."""
+        for name in (before.name, f"{before.name} ({before.source})"):
+            if name in self.columns:
+                self.columns[name] = channel_use(after)
 
     def describe_clock(self, column: str, meaning: str) -> None:
         """Show every unit that a time column was found in, since files may differ."""

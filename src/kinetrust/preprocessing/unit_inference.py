@@ -1,8 +1,9 @@
 """Brings every recording to the same units: g, rad/s and µT."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,16 +11,25 @@ from kinetrust.data.channels import AXES, Channel, rows_by_source, split_unit, v
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
 from kinetrust.data.units import STANDARD_UNITS, conversion_factor
+from kinetrust.preprocessing.gravity import FEWEST_COUNTS, Gravity, measure_gravity
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.tally import Tally
+from kinetrust.preprocessing.tilt import Tilt, measure_tilt
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.spill import rows_of
 
-_GRAVITY_RANGE_G = (0.6, 1.6)
-# No gyroscope for people reads more than 2,000 deg/s, which is 35 rad/s.
+# Gravity-free acceleration keeps an offset of up to this many g.
+_OFFSET_G = 0.06
+# Few gyroscopes for people read more than 2,000 deg/s, which is 35 rad/s, and none for long.
+_SURELY_COUNTS = 2500
 _SURELY_DEGREES = 35
 _LIKELY_DEGREES = 10
+# No gyroscope is this many rad/s off at rest: data sheets allow up to 20 deg/s.
+_LARGEST_BIAS = 0.5
+# Gravity gives a rotation's scale to within this factor, or by sizes alone, to within the second.
+_SCALE_ERROR, _ROUGH_ERROR = 3, 12
+_MOST_JUDGED, _MOST_SAMPLES = 8, 2**18
 # People move differently, but not by the factor between g and m/s².
 _SUSPECT_RATIO = 6
 
@@ -43,17 +53,39 @@ class _Sensor:
     def place(self) -> str:
         return f"{self.channel.source} in {self.recording.name}"
 
+    @property
+    def owner(self) -> tuple[str, str]:
+        """What the parts of one recording share."""
+        return self.recording.subject, self.recording.name
+
+    @cached_property
+    def gravity(self) -> Gravity:
+        return measure_gravity(self.values, self.recording.rate_hz)
+
+
+@dataclass(frozen=True)
+class _Accelerometer:
+    """What a device's accelerometer tells about its other sensors."""
+
+    rows: list[int]
+    units: list[str]
+    has_gravity: bool
+
+    @property
+    def is_raw(self) -> bool:
+        return self.has_gravity and not any(self.units)
+
 
 def unify_units(
     recordings: Sequence[Recording], options: Reading, tally: Tally, target: ModelInput | None
 ) -> list[Recording]:
     """Convert the samples in place, and give recordings that share one channel table."""
     table = list(recordings[0].channels)
-    judged: dict[str, list[str]] = {}
+    judged: dict[str, _Accelerometer] = {}
     found_units: dict[str, list[str]] = {}
-    # Body acceleration has no gravity to go by, so it comes last and follows its device.
+    # The others have no gravity to go by, so they come last and follow their device.
     sources = rows_by_source(table).values()
-    for rows in sorted(sources, key=lambda rows: table[rows[0]].quantity == "body_acc"):
+    for rows in sorted(sources, key=lambda rows: table[rows[0]].quantity not in ("acc", "gravity")):
         quantity, device = table[rows[0]].quantity, table[rows[0]].device
         sensors = [_Sensor(recording, rows) for recording in recordings]
         _check_convertible(sensors)
@@ -62,13 +94,19 @@ def unify_units(
         forced = _given_unit(quantity, options)
         units = [forced or _stated_unit(sensor.channel) for sensor in sensors]
         guessed = ""
-        if quantity == "gyro" and not all(units):
-            stated, units = units, _judge_rotation(sensors, units, target)
+        if quantity == "gyro":
+            rotation = _Rotation(sensors, judged.get(device), tally, target)
+            stated, units = units, rotation.units(units, is_forced=bool(forced))
             guessed = "" if any(stated) else units[0]
-        elif quantity in ("acc", "gravity") and not forced:
-            units = judged[device] = _judge_by_gravity(sensors, units)
+        elif quantity in ("acc", "gravity") and len(rows) == len(AXES):
+            judged[device] = _judge_by_gravity(sensors, units, tally, is_forced=bool(forced))
+            units = judged[device].units
         elif quantity == "body_acc" and device in judged:
-            units = [unit or other for unit, other in zip(units, judged[device], strict=True)]
+            units = [unit or other for unit, other in zip(units, judged[device].units, strict=True)]
+        is_raw = quantity == "gyro" or (device in judged and judged[device].is_raw)
+        if not (any(units) or is_raw or quantity == "mag"):
+            _check_alike(sensors)
+            tally.add("units-unknown", table[rows[0]].source)
         standard = _convert(sensors, units, tally)
         found_units[f"the unit of {table[rows[0]].source}"] = _spelled_alike(quantity, units)
         for row in rows:
@@ -90,7 +128,10 @@ def unify_units(
 def _given_unit(quantity: str, options: Reading) -> str | None:
     unit = {"gyro": options.gyro_unit, "mag": None}.get(quantity, options.acc_unit)
     if unit and conversion_factor(quantity, unit) is None:
-        raise InputError(f"{unit!r} is no unit of {quantity}. Use g, mg, m/s2, rad/s or deg/s.")
+        raise InputError(
+            f"{unit!r} is no unit of {quantity}. Use g, mg, m/s2, rad/s or deg/s, or for raw "
+            'counts their scale, as in "16384 counts/g" or "131 counts/dps".'
+        )
     return unit
 
 
@@ -117,9 +158,6 @@ def _convert(sensors: list[_Sensor], units: list[str], tally: Tally) -> str:
     """Give the unit that the values are now in."""
     quantity = sensors[0].channel.quantity
     if not any(units):
-        if quantity != "mag":
-            _check_alike(sensors)
-            tally.add("units-unknown", sensors[0].channel.source)
         return sensors[0].channel.unit
     converted = set()
     for sensor, unit in zip(sensors, units, strict=True):
@@ -141,44 +179,177 @@ def _convert(sensors: list[_Sensor], units: list[str], tally: Tally) -> str:
     return STANDARD_UNITS[quantity]
 
 
-def _judge_by_gravity(sensors: list[_Sensor], stated: list[str]) -> list[str]:
-    if len(sensors[0].rows) != len(AXES):
-        return stated
+def _judge_by_gravity(
+    sensors: list[_Sensor], stated: list[str], tally: Tally, *, is_forced: bool
+) -> _Accelerometer:
     # The parts of one recording share its unit, and the longest shows it best.
-    longest = {
-        (s.recording.subject, s.recording.name): s
-        for s in sorted(sensors, key=lambda s: len(s.recording))
-    }
-    shown = {
-        key: unit_shown_by_gravity(s.values, s.recording.rate_hz) for key, s in longest.items()
-    }
-    if sum(map(bool, shown.values())) < len(shown) / 2:
-        # These few are chance: the signal is free of gravity, or in raw counts.
-        return stated
-    units = []
-    for sensor, header in zip(sensors, stated, strict=True):
-        unit = shown[sensor.recording.subject, sensor.recording.name]
-        if (
-            header
-            and unit
-            and (conversion_factor("acc", header) or 1) > (conversion_factor("acc", unit) or 1)
-        ):
+    longest = {s.owner: s for s in sorted(sensors, key=lambda s: len(s.recording))}
+    headers = {sensor.owner: unit for sensor, unit in zip(sensors, stated, strict=True)}
+    steady = [s.gravity for owner, s in longest.items() if _has_gravity(s.gravity, headers[owner])]
+    rows, source = sensors[0].rows, sensors[0].channel.source
+    if len(steady) < len(longest) / 2:
+        # These few are chance.
+        tally.add("no-gravity", source, any(sensor.gravity.length for sensor in longest.values()))
+        return _Accelerometer(rows, stated, has_gravity=False)
+    shown = Counter(gravity.unit for gravity in steady if gravity.unit)
+    usual = shown.most_common(1)[0][0] if shown.total() >= len(longest) / 2 else ""
+    if not usual and not any(stated):
+        length = float(np.median([gravity.still_length or gravity.length for gravity in steady]))
+        is_raw = length > FEWEST_COUNTS
+        tally.add("raw-counts", f"{source} (gravity shows about {length:.0f} counts/g)", is_raw)
+        return _Accelerometer(rows, stated, has_gravity=is_raw)
+    units = {}
+    for owner, sensor in longest.items():
+        # Without gravity, a length near 1 is chance, unless the other recordings agree.
+        unit = sensor.gravity.unit
+        units[owner] = headers[owner] or unit * (sensor.gravity.is_steady or unit == usual)
+        _check_gravity(sensor, units[owner], tally, is_forced=is_forced)
+    return _Accelerometer(rows, [units[sensor.owner] for sensor in sensors], has_gravity=True)
+
+
+def _has_gravity(gravity: Gravity, header: str) -> bool:
+    factor = conversion_factor("acc", header)
+    is_offset = (
+        factor and gravity.length * factor < _OFFSET_G and not gravity.is_one_g(gravity.unit)
+    )
+    return gravity.is_one_g(header) or (gravity.is_steady and not is_offset)
+
+
+def _check_gravity(sensor: _Sensor, unit: str, tally: Tally, *, is_forced: bool) -> None:
+    gravity, factor = sensor.gravity, conversion_factor("acc", unit)
+    if not factor or not gravity.length or gravity.is_one_g(unit):
+        return
+    other = conversion_factor("acc", gravity.unit)
+    if other and not 0.5 < factor / other < 2 and gravity.is_steady and not is_forced:
+        raise InputError(
+            f"The header of {sensor.place} says {unit}, but gravity shows {gravity.unit}. "
+            "Correct the header, or give --acc-unit."
+        )
+    length_g = (gravity.still_length or gravity.length) * factor
+    # A few seconds of hard movement can average to anything.
+    if gravity.still_length or len(sensor.recording) > 4 * sensor.recording.rate_hz:
+        tally.add("units-contradicted", f"{sensor.place} (gravity is {length_g:.2g} g)")
+
+
+@dataclass(frozen=True)
+class _Rotation:
+    """One gyroscope in all recordings, judged person by person: a still one shows little."""
+
+    sensors: list[_Sensor]
+    accelerometer: _Accelerometer | None
+    tally: Tally
+    target: ModelInput | None
+
+    @property
+    def was_trained_on_degrees(self) -> bool:
+        return (
+            any(c.guessed_unit == "deg/s" for c in self.target.channels) if self.target else False
+        )
+
+    def units(self, stated: list[str], *, is_forced: bool) -> list[str]:
+        # Files to predict may come from anywhere, unless the model knows such files to be in deg/s.
+        apart = self.target and not self.was_trained_on_degrees
+        groups: dict[tuple[str, str], list[_Sensor]] = defaultdict(list)
+        for sensor, unit in zip(self.sensors, stated, strict=True):
+            owner = sensor.recording.subject or (sensor.recording.name if apart else "")
+            groups[unit, owner].append(sensor)
+        for (unit, _), group in groups.items():
+            if unit:
+                self._check(group, unit, is_forced=is_forced)
+        unstated = {owner: group for (unit, owner), group in groups.items() if not unit}
+        guess = self._guess(unstated) if unstated else ""
+        return [unit or guess for unit in stated]
+
+    def _tilt(self, group: list[_Sensor]) -> Tilt | None:
+        acc = self.accelerometer
+        if not acc or not acc.has_gravity or len(group[0].rows) != len(AXES):
+            return None
+        some = group[:: len(group) // _MOST_JUDGED + 1]
+        pairs = [(rows_of(s.recording.samples, acc.rows), s.values) for s in some]
+        return measure_tilt(pairs, group[0].recording.rate_hz)
+
+    def _check(self, group: list[_Sensor], unit: str, *, is_forced: bool) -> None:
+        """Test a unit that the header or the user gave."""
+        factor, place = conversion_factor("gyro", unit) or 1, group[0].place
+        peak = max(_peak(sensor.values) for sensor in group)
+        if peak * factor > 2 * _SURELY_DEGREES and not is_forced:
             raise InputError(
-                f"The header of {sensor.place} says {header}, but gravity shows {unit}. "
-                "Correct the header, or give --acc-unit."
+                f"The header of {place} says {unit}, but it keeps reaching {peak:.0f}, which is "
+                f"{peak * factor / (2 * np.pi):.0f} turns a second. Correct the header, or give "
+                "--gyro-unit."
             )
-        units.append(header or unit)
-    return units
+        self._report(place, self._tilt(group), factor)
+
+    def _report(self, place: str, tilt: Tilt | None, factor: float) -> None:
+        if not tilt:
+            return
+        if tilt.scale and not 1 / _SCALE_ERROR < tilt.scale * factor < _SCALE_ERROR:
+            problem = f"it turns {tilt.scale * factor:.2g} times as fast as gravity does"
+        elif not tilt.scale and _is_too_fast(tilt, factor):
+            problem = "it turns while gravity stays in place"
+        else:
+            return
+        self.tally.add("units-contradicted", f"{place} ({problem})")
+
+    def _guess(self, groups: dict[str, list[_Sensor]]) -> str:
+        source = self.sensors[0].channel.source
+        peaks = {owner: max(_peak(s.values) for s in group) for owner, group in groups.items()}
+        tilts = {owner: self._tilt(group) for owner, group in groups.items()}
+        if self._is_raw(max(peaks.values())):
+            scales = [tilt.scale for tilt in tilts.values() if tilt and tilt.scale]
+            if scales:
+                source += f" (gravity shows about {np.radians(np.median(scales)):.3g} counts/dps)"
+            self.tally.add("raw-counts", source)
+            return ""
+        shown = {owner: _rotation_unit(peaks[owner], tilts[owner]) for owner in groups}
+        in_degrees = [owner for owner, unit in shown.items() if unit == "deg/s"]
+        # Without gravity to go by, someone far slower than those in deg/s may be in rad/s.
+        is_fast = max(peaks.values()) > _SURELY_DEGREES
+        in_radians = [
+            owner
+            for owner, unit in shown.items()
+            if unit == "rad/s" or (not unit and is_fast and 0 < peaks[owner] < _LIKELY_DEGREES)
+        ]
+        if in_degrees and in_radians:
+            first, second = in_degrees[0], in_radians[0]
+            raise InputError(
+                f"The unit of {source} is ambiguous: {first} reaches {peaks[first]:.2g} and seems "
+                f"to be in deg/s, but {second} reaches {peaks[second]:.2g} and seems to be in "
+                "rad/s. Put the unit in the headers, as in `gyro_x (deg/s)`, or give --gyro-unit."
+            )
+        unit = "deg/s" if in_degrees else "rad/s"
+        for owner, group in groups.items():
+            if in_degrees or not self.was_trained_on_degrees:
+                self._report(group[0].place, tilts[owner], conversion_factor("gyro", unit) or 1)
+        is_untested = not (in_degrees or self.target or any(tilts.values()))
+        self.tally.add(
+            "unit-assumed", source, is_untested and max(peaks.values()) > _LIKELY_DEGREES
+        )
+        return unit
+
+    def _is_raw(self, peak: float) -> bool:
+        if self.was_trained_on_degrees:
+            return False
+        if self.accelerometer and self.accelerometer.is_raw:
+            # A board that logs one sensor in counts logs the other so too.
+            return True
+        return peak > _SURELY_COUNTS
 
 
-def unit_shown_by_gravity(values: Floats, rate_hz: float) -> str:
-    """Give the unit in which the typical mean over a second is about 1 g, if there is one."""
-    second = min(values.shape[1], max(1, round(rate_hz)))
-    means = values[:, : values.shape[1] // second * second].reshape(3, -1, second).mean(axis=2)
-    size = np.sort(np.sqrt(np.square(means, dtype=float).sum(axis=0)))[means.shape[1] // 2]
-    low, high = _GRAVITY_RANGE_G
-    factors = {unit: conversion_factor("acc", unit) or 1 for unit in ("g", "m/s²", "mg")}
-    return next((unit for unit, factor in factors.items() if low < size * factor < high), "")
+def _is_too_fast(tilt: Tilt, factor: float) -> bool:
+    return tilt.rough_scale * factor > _ROUGH_ERROR and tilt.speed * factor > _LARGEST_BIAS
+
+
+def _rotation_unit(peak: float, tilt: Tilt | None) -> str:
+    """Give the unit that one person's rotation shows, if it shows one."""
+    if peak > _SURELY_DEGREES:
+        return "deg/s"
+    if tilt and tilt.scale:
+        fits = {"rad/s": tilt.scale, "deg/s": np.radians(tilt.scale)}
+        return next((u for u, fit in fits.items() if 1 / _SCALE_ERROR < fit < _SCALE_ERROR), "")
+    if tilt and _is_too_fast(tilt, 1) and (tilt.offset > _LARGEST_BIAS or peak > _LIKELY_DEGREES):
+        return "deg/s"
+    return ""
 
 
 def scales_from_standard(
@@ -189,7 +360,7 @@ def scales_from_standard(
     Arrays come in their caller's units, and where these are not stated, the values show them.
     """
     shown = {
-        channels[rows[0]].device: unit_shown_by_gravity(samples[rows], rate_hz)
+        channels[rows[0]].device: measure_gravity(samples[rows], rate_hz).unit
         for rows in vector_rows(channels).values()
         if channels[rows[0]].quantity in ("acc", "gravity", "")
     }
@@ -207,31 +378,9 @@ def scales_from_standard(
 
 
 def _peak(values: Floats) -> float:
-    sizes = np.abs(values).max(axis=0)
+    sizes = np.abs(values[:, :: values.shape[1] // _MOST_SAMPLES + 1]).max(axis=0)
     high = len(sizes) * 99 // 100
     return float(np.partition(sizes, high)[high])
-
-
-def _judge_rotation(
-    sensors: list[_Sensor], stated: list[str], target: ModelInput | None
-) -> list[str]:
-    """Judge person by person, since a still recording looks the same in either unit."""
-    peaks: dict[str, float] = defaultdict(float)
-    # Files to predict may come from anywhere, unless the model knows such files to be in deg/s.
-    apart = target and not any(channel.guessed_unit == "deg/s" for channel in target.channels)
-    for sensor, unit in zip(sensors, stated, strict=True):
-        if not unit:
-            subject = sensor.recording.subject or (sensor.recording.name if apart else "")
-            peaks[subject] = max(peaks[subject], _peak(sensor.values))
-    if max(peaks.values()) <= _SURELY_DEGREES:
-        return [unit or "rad/s" for unit in stated]
-    if slow := [subject for subject, peak in peaks.items() if 0 < peak < _LIKELY_DEGREES]:
-        raise InputError(
-            f"The unit of {sensors[0].channel.source} is ambiguous: some subjects reach "
-            f"{max(peaks.values()):.0f}, as in deg/s, but {slow[0]} only {peaks[slow[0]]:.2g}, as "
-            "in rad/s. Put the unit in the headers, as in `gyro_x (deg/s)`, or give --gyro-unit."
-        )
-    return [unit or "deg/s" for unit in stated]
 
 
 def _check_alike(sensors: list[_Sensor]) -> None:

@@ -5,7 +5,8 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.readers.arrays.containers import is_hdf5, read_hdf5, read_mat
-from kinetrust.readers.devices import apps, wisdm
+from kinetrust.readers.devices import documented_columns as documented
+from kinetrust.readers.devices import empatica, phyphox, sensor_logger, wisdm
 from kinetrust.readers.devices.actigraph import is_actigraph, read_actigraph
 from kinetrust.readers.devices.cwa import read_cwa
 from kinetrust.readers.devices.edf import is_edf, read_edf
@@ -108,8 +109,11 @@ def _read_gzip(source: Source) -> Iterator[RawRecording | Table]:
 
 # The first that fits a file reads it, so one that sniffs comes before one that takes the rest.
 _READERS = [
-    Reader("a Sensor Logger export", [FOLDER], apps.read_logger, sniff=apps.is_logger),
-    Reader("a phyphox export", [FOLDER], apps.read_phyphox, sniff=apps.is_phyphox),
+    Reader(
+        "a Sensor Logger export", [FOLDER], sensor_logger.read_folder, sniff=sensor_logger.is_folder
+    ),
+    Reader("a phyphox export", [FOLDER], phyphox.read_folder, sniff=phyphox.is_folder),
+    Reader("an Empatica E4 export", [FOLDER], empatica.read_folder, sniff=empatica.is_folder),
     Reader("a folder of OpenPose frames", [FOLDER], read_openpose, sniff=is_openpose),
     Reader("WISDM's folder", [FOLDER], wisdm.read_folder, sniff=wisdm.is_folder),
     Reader("an NTU RGB+D skeleton", [".skeleton"], kinect.read_ntu),
@@ -132,12 +136,28 @@ _READERS = [
         advice="For OpenPose, name the folder that holds a clip's frames. Save other data as CSV.",
     ),
     Reader(
+        "Sensor Logger's watch file",
+        [".csv"],
+        sensor_logger.read_watch_file,
+        sniff=sensor_logger.is_watch_file,
+    ),
+    Reader(
         "one file of a Sensor Logger export, which needs its others to be read rightly",
         [".csv"],
-        sniff=apps.is_part_of_logger,
+        sniff=sensor_logger.is_part,
         advice="Let the pattern or manifest name the folder instead.",
     ),
     Reader("an ActiGraph export", TEXT_SUFFIXES, read_actigraph, sniff=is_actigraph),
+    Reader("a phyphox table", TEXT_SUFFIXES, phyphox.read_file, sniff=phyphox.is_file),
+    Reader("an Empatica E4 signal", TEXT_SUFFIXES, empatica.read_file, sniff=empatica.is_file),
+    Reader("an Xsens export", TEXT_SUFFIXES, documented.read_xsens, sniff=documented.is_xsens),
+    Reader("a Shimmer export", TEXT_SUFFIXES, documented.read_shimmer, sniff=documented.is_shimmer),
+    Reader(
+        "a Physics Toolbox export",
+        TEXT_SUFFIXES,
+        documented.read_toolbox,
+        sniff=documented.is_toolbox,
+    ),
     Reader("WISDM's raw file", TEXT_SUFFIXES, wisdm.read_wisdm, sniff=wisdm.is_wisdm),
     Reader("a SHOAIB table", TEXT_SUFFIXES, read_shoaib, sniff=is_shoaib),
     Reader(

@@ -8,6 +8,7 @@ from itertools import chain
 
 import polars as pl
 
+from kinetrust.data.channels import AXES, describe_channel, split_unit
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.chunked import is_long, read_pieces, text_pieces, text_tables
@@ -16,6 +17,8 @@ from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
 
 _HEADER_LINES = 10
+# The export of the GT9X Link's IMU has all three.
+_UNITS = {"acc": "g", "gyro": "deg/s", "mag": "µT"}
 _DATE_PARTS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
 _HOW_TO_EXPORT = (
     "In ActiLife, open the .gt3x file with File > Import/Export/Convert > RAW > RAW to CSV."
@@ -67,17 +70,17 @@ def read_actigraph(source: Source) -> list[RawRecording]:
 
 def _tables(pieces: Iterator[bytes], name: str) -> Iterator[Table]:
     first = b"\n" * _HEADER_LINES + next(pieces).split(b"\n", _HEADER_LINES)[-1]
-    return map(_axes_only, text_tables(chain([first], pieces), name))
+    return map(_sensors_only, text_tables(chain([first], pieces), name))
 
 
-def _axes_only(table: Table) -> Table:
+def _sensors_only(table: Table) -> Table:
     name, columns = table.name, table.frame.columns
-    axes = [column for column in columns if column.casefold().startswith("accelerometer")]
-    if len(axes := axes or columns[-3:]) != 3:
+    channels = [c for c in map(describe_channel, columns) if c.axis and c.quantity in _UNITS]
+    names = {c.name: f"{split_unit(c.name)[0]} ({c.unit or _UNITS[c.quantity]})" for c in channels}
+    if not names and len(columns) < len(AXES):
         raise InputError(f"{name} does not have three columns of acceleration. {_HOW_TO_EXPORT}")
-    frame = table.frame.select(
-        pl.col(c).alias(f"Accelerometer {a} (g)") for c, a in zip(axes, "XYZ", strict=True)
-    )
+    names = names or {c: f"Accelerometer {a} (g)" for c, a in zip(columns[-3:], "XYZ", strict=True)}
+    frame = table.frame.select(pl.col(old).alias(new) for old, new in names.items())
     # Timestamps show where the device slept; without them, the rows are evenly spaced.
     if "timestamp" in columns[0].casefold():
         frame = frame.insert_column(0, table.frame[columns[0]].alias("Timestamp"))

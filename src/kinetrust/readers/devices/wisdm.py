@@ -1,4 +1,4 @@
-"""WISDM 1.1's raw file: `user,activity,nanoseconds,x,y,z;`."""
+"""The raw files of WISDM 1.1 and 2019: `user,activity,nanoseconds,x,y,z;`."""
 
 import re
 from dataclasses import replace
@@ -6,13 +6,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from kinetrust.data.channels import AXES
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.long_table import read_long_table
 from kinetrust.readers.tables.table import Table
 
 _RECORD = re.compile(rb"\s*\d+,[A-Za-z]+,\d+(?:,[-+.\deE]*){3},?;")
-_COLUMNS = ["user", "activity", "time (ns)", "acc_x (m/s²)", "acc_y (m/s²)", "acc_z (m/s²)"]
+_COLUMNS = ["user", "activity", "time (ns)"]
+# The files of 2019 look alike, and only their names tell: `data_1600_gyro_watch.txt`.
+_ACC, _GYRO = "acc_{} (m/s²)", "gyro_{} (rad/s)"
 
 
 def is_wisdm(source: Source) -> bool:
@@ -36,6 +39,8 @@ def read_folder(folder: Source) -> list[RawRecording]:
 
 def read_wisdm(source: Source) -> list[RawRecording]:
     """A record ends at a semicolon, not at the end of its line."""
+    sensor = _GYRO if "gyro" in source.path.name.casefold() else _ACC
+    columns = [*_COLUMNS, *map(sensor.format, AXES)]
     records = (
         pl.DataFrame({"record": source.text().decode().split("\n")})
         .with_row_index("line", offset=1)
@@ -45,8 +50,8 @@ def read_wisdm(source: Source) -> list[RawRecording]:
     )
     frame = (
         records["record"]
-        .str.split_exact(",", len(_COLUMNS) - 1)
-        .struct.rename_fields(_COLUMNS)
+        .str.split_exact(",", len(columns) - 1)
+        .struct.rename_fields(columns)
         .struct.unnest()
     )
     table = Table(source.name, frame, records["line"].to_numpy(), ".")

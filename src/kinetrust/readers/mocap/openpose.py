@@ -17,6 +17,8 @@ from kinetrust.runtime.text import natural_key
 
 # A person is the one seen up to this many frames before, if within this share of their size.
 _MEMORY_FRAMES, _NEAR = 90, 0.3
+# What OpenPose has called the body's points, from the newest version to the oldest.
+_KEYS = ("pose_keypoints_2d", "pose_keypoints", "body_parts")
 _Track = dict[int, Floats]
 
 
@@ -61,7 +63,9 @@ def _read_people(path: Path, name: str, options: Reading) -> list[Floats]:
     check_file(path, name)
     try:
         found = [
-            np.array(person["pose_keypoints_2d"], dtype=float).reshape(-1, 3)
+            np.array(person[next((k for k in _KEYS if k in person), _KEYS[0])], float).reshape(
+                -1, 3
+            )
             for person in json.loads(path.read_bytes())["people"]
         ]
     except (ValueError, KeyError, TypeError) as error:

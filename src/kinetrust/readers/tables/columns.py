@@ -68,6 +68,9 @@ def column_key(name: str) -> str:
 def recognise(name: str) -> tuple[NamedRole, int]:
     """Give a column's role, or none, and how far down the role's spellings it comes."""
     key = column_key(name)
+    # `HZ (µT)` is no rate.
+    if describe_channel(name).quantity and len(key) == 2:
+        return "", 0
     for role, spellings in _ROLES.items():
         for rank, spelling in enumerate(spellings):
             if re.fullmatch(spelling, key):

@@ -1,14 +1,23 @@
 """A table with one row a sample, for one recording or for a whole study."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
-from kinetrust.data.channels import BARE_SOURCE, Channel, describe_channel, describe_channels
+from kinetrust.data.channels import (
+    BARE_SOURCE,
+    Channel,
+    describe_channel,
+    describe_channels,
+    split_unit,
+)
 from kinetrust.data.column_use import channel_use
 from kinetrust.data.layout import Layout
 from kinetrust.data.spelling import spelling_key
+from kinetrust.data.units import conversion_factor
 from kinetrust.data.windows import SHORTEST_WINDOW
 from kinetrust.preprocessing.raw import RawRecording, Stream, even_times
 from kinetrust.readers.source import Source
@@ -168,10 +177,8 @@ class LongTable:
         channels = self.channels
         if sensor and not self.layout:
             channels = tuple(with_sensor(channel, sensor) for channel in channels)
-        elif any(c.source == BARE_SOURCE for c in channels) and (hint := _sensor_in(name)):
-            channels = tuple(
-                with_sensor(c, hint) if c.source == BARE_SOURCE else c for c in channels
-            )
+        elif any(map(_is_bare, channels)) and (hint := _sensor_in(name)):
+            channels = tuple(_as_in_file_name(c, hint) if _is_bare(c) else c for c in channels)
         for column, channel in zip(self.roles.values, channels, strict=True):
             shown = f"{column} ({channel.source})" if column != channel.name else column
             if shown not in self.tally.columns:
@@ -218,9 +225,25 @@ def combine_columns(table: Table, columns: Sequence[str]) -> tuple[list[str], In
     return names, combined
 
 
+@lru_cache(maxsize=4096)
+def _is_bare(channel: Channel) -> bool:
+    """Whether a column's name gives no more than an axis, and perhaps a unit."""
+    return describe_channel(split_unit(channel.name)[0]).source == BARE_SOURCE
+
+
+def _as_in_file_name(channel: Channel, quantity: str) -> Channel:
+    """`X (m/s^2)` may be with or without gravity, and `X [G]` in g or in gauss."""
+    if not channel.quantity:
+        return with_sensor(channel, quantity)
+    return channel.measuring(quantity) if conversion_factor(quantity, channel.unit) else channel
+
+
 def _sensor_in(name: str) -> str:
     """Plain x, y and z in `gyro.csv` are the gyroscope's."""
     stem = name.rpartition("/")[2].rpartition(".")[0]
+    # `Acceleration with gravity` is acceleration, and `user1_acc` is no user acceleration.
+    stem = re.sub(r"(?i)(?:with|including)[ _-]?gravity|user(?=[ _-]?\d)", " ", stem)
+    stem = re.sub(r"(?i)(?:without|no)[ _-]?g(?:ravity)?\b", " linear ", stem)
     return describe_channel(
         " ".join([*(word for word in words(stem) if len(word) > 2), "x"])
     ).quantity

@@ -1,0 +1,61 @@
+"""Rows of zeros, which a device writes while it sleeps or before its first reading."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kinetrust.data.channels import vector_rows
+from kinetrust.preprocessing.gravity import FEWEST_COUNTS, USUAL_ROWS, lengths, measure_gravity
+from kinetrust.preprocessing.raw import RawRecording, Stream
+from kinetrust.preprocessing.tally import Tally
+from kinetrust.runtime.arrays import Bools, Floats, runs
+from kinetrust.runtime.spill import allocate, is_spilled, rows_of
+
+_JUDGED_ROWS = 2**16
+
+
+def blank_zero_rows(raw: RawRecording, tally: Tally) -> RawRecording:
+    """Empty the rows in which an accelerometer that otherwise feels gravity reads exactly zero."""
+    return replace(raw, streams=tuple(_blanked(stream, raw.name, tally) for stream in raw.streams))
+
+
+def _blanked(stream: Stream, name: str, tally: Tally) -> Stream:
+    channels, values = stream.channels, stream.values
+    vectors = vector_rows(channels).values()
+    for rows in vectors:
+        first = channels[rows[0]]
+        if first.quantity not in ("acc", "gravity", ""):
+            continue
+        asleep = _asleep(rows_of(stream.values, rows), is_named=bool(first.quantity))
+        if asleep is None:
+            continue
+        if values is stream.values:
+            values = allocate(values.shape, values.dtype, spill=is_spilled(values))
+            values[:] = stream.values
+        tally.add("zero-rows", f"{name} ({first.source})", int(asleep.sum()))
+        # The device's other sensors slept too, where they are zero as well.
+        for kin in (kin for kin in vectors if channels[kin[0]].device == first.device):
+            blank = asleep & _all_zero(rows_of(stream.values, kin))
+            for row in kin:
+                values[row, blank] = np.nan
+    return replace(stream, values=values)
+
+
+def _all_zero(vector: Floats) -> Bools:
+    return np.asarray((vector[0] == 0) & (vector[1] == 0) & (vector[2] == 0))
+
+
+def _asleep(vector: Floats, *, is_named: bool) -> Bools | None:
+    if vector[0].all() or not (zero := _all_zero(vector)).any() or zero.all():
+        return None
+    first = zero.argmin()
+    awake = vector[:, first + np.flatnonzero(~zero[first : first + _JUDGED_ROWS])]
+    gravity = measure_gravity(awake, USUAL_ROWS)
+    if not gravity.is_steady or not (gravity.unit or (is_named and gravity.length > FEWEST_COUNTS)):
+        return None
+    # Free fall reads zero too, but is reached gradually.
+    starts, stops = runs(zero)
+    beside = np.maximum(starts - 1, 0), np.minimum(stops, len(zero) - 1)
+    is_sudden = np.fmax(*(lengths(vector[:, rows]) for rows in beside)) > gravity.length / 3
+    asleep = zero & np.repeat(is_sudden, stops - starts)
+    return asleep if asleep.any() else None
