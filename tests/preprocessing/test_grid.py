@@ -24,8 +24,8 @@ def test_even_times_give_what_their_array_gives(monkeypatch, rate_hz, start):
         grid.values_on_grid(follow_clock(given, 10**18, "", Tally()), wanted)
         for given in (stream, replace(stream, times=np.asarray(times)))
     )
-    # At a whole ratio, rounding decides whether the filter has one more tap on each side.
-    np.testing.assert_allclose(even, spelled, atol=5e-3)
+    # Where the filter reaches a whole number of rows, rounding may give it one more tap.
+    np.testing.assert_allclose(even, spelled, atol=2e-5 if 1200 % rate_hz else 0.02)
     assert is_exact == is_also_exact == (rate_hz == 100 and not start)
     assert (even[1] == values[1, 0]).all()
 

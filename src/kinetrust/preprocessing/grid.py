@@ -33,8 +33,8 @@ class Grid(NamedTuple):
         # A last timestamp that was rounded down still belongs to the grid.
         return cls(start, int((stop - start) * rate_hz + 0.1) + 1, rate_hz)
 
-    def seconds(self, first: int, stop: int) -> Floats:
-        return self.start + np.arange(max(first, 0), min(stop, self.n_samples)) / self.rate_hz
+    def seconds(self) -> Floats:
+        return self.start + np.arange(self.n_samples) / self.rate_hz
 
 
 def values_on_grid(track: Track, grid: Grid) -> tuple[Floats, bool]:
@@ -45,14 +45,14 @@ def values_on_grid(track: Track, grid: Grid) -> tuple[Floats, bool]:
     if isinstance(stream.times, EvenTimes):
         logged = Grid(track.extents[stretch][0], values.shape[1], track.rate_hz)
         return _from_even(stream, values, logged, grid)
-    seconds, at = track.seconds[rows], grid.seconds(0, grid.n_samples)
+    seconds, at = track.seconds[rows], grid.seconds()
     if exact := on_grid(seconds, at, grid.rate_hz):
         return values[:, exact], True
     return _resampled(stream, values, seconds, at, grid.rate_hz), False
 
 
 def _from_even(stream: Stream, values: Floats, logged: Grid, grid: Grid) -> tuple[Floats, bool]:
-    """Only a part's times are spelled out at once."""
+    """Time is counted in rows here, and spelled out for one part at a time."""
     first, ratio = (grid.start - logged.start) * logged.rate_hz, logged.rate_hz / grid.rate_hz
     same = values[:, round(first) :][:, : grid.n_samples]
     worst = abs(first - round(first)) + abs(ratio - 1) * grid.n_samples
@@ -65,12 +65,11 @@ def _from_even(stream: Stream, values: Floats, logged: Grid, grid: Grid) -> tupl
     for rest in (range(done.start), range(done.stop, grid.n_samples)):
         for column in rest[::size]:
             stop = min(column + size, rest.stop)
-            low = max(0, int(first + column * ratio) - margin)
-            high = int(first + stop * ratio) + margin
-            seconds, at = logged.seconds(low, high), grid.seconds(column, stop)
-            result[:, column:stop] = _resampled(
-                stream, values[:, low:high], seconds, at, grid.rate_hz
-            )
+            at = first + np.arange(column, stop) * ratio
+            low = max(0, int(at[0]) - margin)
+            part = values[:, low : int(at[-1]) + margin + 1]
+            rows = low + np.arange(float(part.shape[1]))
+            result[:, column:stop] = _resampled(stream, part, rows, at, 1 / ratio)
     return result, False
 
 
