@@ -24,6 +24,7 @@ QUANTITIES = {
     "gravity": "gravity",
     "gyro": "rotation",
     "mag": "magnetic field",
+    "counts": "counts",
 }
 _ACC = r"(?:accelerometer acceleration|acc(?:el(?:eration|erometer)?)?)"
 _SPELLINGS = {

@@ -61,8 +61,8 @@ class Reading:
         Where the spans' or the recordings' times have no zone and the others do: theirs, such as
         Europe/Berlin or UTC.
     kind
-        Whether a table's rows are samples of a signal, a skeleton's frames or ready features,
-        if it is misjudged.
+        Whether a table's rows are samples of a signal, activity counts, a skeleton's frames or
+        ready features, if it is misjudged.
     time_unit
         The unit of numeric timestamps, if it is misjudged.
     date_order
@@ -94,8 +94,8 @@ class Reading:
     spans: PathOrFrame | None = None
     participants: PathOrFrame | None = None
     time_zone: str | None = None
-    kind: Literal["signal", "skeleton", "features"] | None = None
-    time_unit: Literal["s", "ms", "us", "ns", "min", "h"] | None = None
+    kind: Literal["signal", "counts", "skeleton", "features"] | None = None
+    time_unit: Literal["s", "ms", "us", "ns", "min", "h", "d"] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     acc_unit: str | None = None
     gyro_unit: str | None = None

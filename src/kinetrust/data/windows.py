@@ -22,7 +22,7 @@ from kinetrust.data.features import FeatureTable
 from kinetrust.data.findings import Finding
 from kinetrust.data.layout import Layout
 from kinetrust.data.metadata import Metadata
-from kinetrust.data.modality import Cut, Modality, ReadyFeatures, Sensors, Skeletons
+from kinetrust.data.modality import Cut, Modality, ReadyFeatures, Skeletons, signal_modality
 from kinetrust.data.ready_windows import relate_windows
 from kinetrust.data.spelling import encode_people, person_key
 from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts
@@ -175,8 +175,9 @@ class Windows:
             modality = Skeletons(skeleton)
             table = skeleton.channels(len(arrays[0]) // len(skeleton.joints))
         else:
-            arrays, modality, repairs = list(checked_samples(x)), Sensors(), []
+            arrays, repairs = list(checked_samples(x)), []
             table = checked_channels(given, arrays)
+            modality = signal_modality(table)
         people = checked_texts(subjects, "subjects", len(arrays))
         classes, column = checked_labels(labels, len(arrays)), getattr(labels, "name", "")
         lengths = np.array([array.shape[1] for array in arrays])

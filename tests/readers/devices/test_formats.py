@@ -127,9 +127,18 @@ def test_actigraph(write, layout):
     assert kt.load(path, spans=diary)[0].spans == ((50, 150, "sit"),)
 
 
-def test_actigraph_counts_are_refused(write):
-    with pytest.raises(kt.InputError, match=r"counts for epochs of 00:01:00.*RAW to CSV"):
-        kt.load(write("a.csv", actigraph("Axis1,Axis2,Axis3\n1,2,3", epoch="00:01:00")))
+@pytest.mark.parametrize("layout", ["dated", "named", "bare"])
+def test_actigraph_counts_are_read_at_their_epoch(write, layout):
+    counts = np.random.default_rng(0).integers(300, size=(3, 50))
+    frame = pl.DataFrame(counts.T, ["Axis1", "Axis2", "Axis3"], orient="row")
+    if layout == "dated":
+        times = pl.Series([f"10:{minute:02}:00" for minute in range(50)])
+        frame = frame.with_columns(Date=pl.lit("5/14/2024"), Time=times)
+    text = actigraph(frame.write_csv(include_header=layout != "bare"), epoch="00:01:00")
+    (recording,) = kt.load(write("a.csv", text.replace("Data File", "Data Table File")))
+    assert (recording.rate_hz, recording.modality.name) == (1 / 60, "counts")
+    assert recording.local_start.year > 2000
+    np.testing.assert_array_equal(recording.samples, counts)
 
 
 def test_wisdm_loses_no_record(write):

@@ -1,4 +1,4 @@
-"""ActiLife's CSV export of raw ActiGraph data."""
+"""ActiLife's CSV exports of ActiGraph data."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ import polars as pl
 
 from kinetrust.data.channels import AXES, describe_channel, split_unit
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording
+from kinetrust.readers.devices.actigraph_counts import read_counts
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.chunked import is_long, read_pieces, text_pieces, text_tables
 from kinetrust.readers.tables.long_table import read_long_table
@@ -26,7 +27,7 @@ _HOW_TO_EXPORT = (
 
 
 def is_actigraph(source: Source) -> bool:
-    return b"data file created by actigraph" in source.text_head[:200].lower()
+    return bool(re.search(rb"(?i)data (table )?file created by actigraph", source.text_head[:200]))
 
 
 def read_actigraph(source: Source) -> list[RawRecording]:
@@ -38,12 +39,10 @@ def read_actigraph(source: Source) -> list[RawRecording]:
             return match[1]
         raise InputError(f"{name}: the ActiGraph header lacks {what}. {_HOW_TO_EXPORT}")
 
-    if (epoch := fact(r"epoch period\D*(\d+:\d+:\d+)", "its epoch period")).strip("0:"):
-        raise InputError(
-            f"{name} holds ActiGraph counts for epochs of {epoch}, not raw acceleration. "
-            f"{_HOW_TO_EXPORT}"
-        )
-    rate_hz = float(fact(r"at ([1-9]\d*) Hz", "its rate"))
+    epoch = fact(r"epoch (?:period|length)\D*(\d+:\d+:\d+)", "its epoch period")
+    hours, minutes, seconds = map(int, epoch.split(":"))
+    epoch_s = 3600 * hours + 60 * minutes + seconds
+    rate_hz = 1 / epoch_s if epoch_s else float(fact(r"at ([1-9]\d*) Hz", "its rate"))
     layout = re.sub(
         "|".join(_DATE_PARTS),
         lambda m: _DATE_PARTS[m[0]],
@@ -61,6 +60,8 @@ def read_actigraph(source: Source) -> list[RawRecording]:
         ) from None
     start_ns = round((start - datetime(1970, 1, 1)).total_seconds()) * NS_PER_S
     source = source.with_options(rate_hz=rate_hz, date_order="mdy" if layout[:2] == "%m" else "dmy")
+    if epoch_s:
+        return read_counts(source, head, start_ns)
     long = is_long(source) and read_pieces(_tables(text_pieces(source.path, name), name), source)
     raws = long or read_long_table(next(_tables(iter([source.text()]), name)), source)
     if re.match(r"\s*[^,;\t\n]*timestamp", body, re.I):
