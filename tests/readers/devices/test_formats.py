@@ -133,7 +133,7 @@ def test_actigraph_counts_are_read_at_their_epoch(write, layout):
     frame = pl.DataFrame(counts.T, ["Axis1", "Axis2", "Axis3"], orient="row")
     if layout == "dated":
         times = pl.Series([f"10:{minute:02}:00" for minute in range(50)])
-        frame = frame.with_columns(Date=pl.lit("5/14/2024"), Time=times)
+        frame = frame.with_columns(Date=pl.lit("14/05/2024"), Time=times)
     text = actigraph(frame.write_csv(include_header=layout != "bare"), epoch="00:01:00")
     (recording,) = kt.load(write("a.csv", text.replace("Data File", "Data Table File")))
     assert (recording.rate_hz, recording.modality.name) == (1 / 60, "counts")
