@@ -1,5 +1,8 @@
 """How well estimates agree with amounts. Every metric follows from sums over each person."""
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
 from kinetrust.data.windows import Windows
@@ -7,33 +10,72 @@ from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.tasks.intervals import estimate_over_people
 from kinetrust.tasks.predictions import Scores
 
+# With fewer values than this, one person's R² and ICC are mostly chance.
+_FEWEST_FOR_R2 = 8
+
+
+class Limits(NamedTuple):
+    """The mean of estimate minus truth, and the limits that hold 95% of those differences."""
+
+    bias: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AmountScores(Scores):
+    limits: Limits
+
 
 def score_amounts(
     windows: Windows, rows: Ints, truth: Floats, predicted: Floats, seed: int
-) -> Scores:
+) -> AmountScores:
     people, person = np.unique(windows.person_codes[rows], return_inverse=True)
     centred, errors = truth - truth.mean(), predicted - truth
 
-    def sums(errors: Floats) -> Floats:
-        terms = [
-            errors**0,
-            np.abs(errors),
-            errors,
-            errors**2,
-            centred,
-            centred**2,
-            centred * errors,
-        ]
-        return np.column_stack([np.bincount(person, term) for term in terms])
+    def sums(amounts: Floats, errors: Floats) -> Floats:
+        terms = [np.abs(errors), errors, errors**2, amounts, amounts**2, amounts * errors]
+        return np.column_stack([np.bincount(person, term) for term in (errors**0, *terms)])
 
-    # An unseen person errs more than the worst one, the more so the fewer there are, or not at all.
-    seen, worse = sums(errors), sums(errors * (1 + 4 / len(people)))
+    # An unseen person errs more than the worst one, or not at all at a more unusual amount.
+    # Skewed errors need this much; benchmarks/amounts.py checks it.
+    seen, beyond = sums(centred, errors), 1.4 + 5 / len(people)
     worst, widest = (np.argmax(seen[:, column] / seen[:, 0]) for column in (3, 5))
-    unseen = np.array([worse[worst], sums(0 * errors)[widest]])
+    unseen = np.array(
+        [
+            sums(0 * centred, beyond * errors)[worst],
+            sums(-0.5 * beyond * errors, beyond * errors)[worst],
+            sums(beyond * centred, 0 * errors)[widest],
+        ]
+    )
     unseen *= seen[:, 0].mean() / unseen[:, :1]
     overall = estimate_over_people(seen, unseen, lambda s: _metrics(s, len(rows)), seed)
     by_person = _metrics(seen, seen[:, 0])
-    return Scores(overall, tuple(windows.people[code] for code in people), by_person)
+    for name in ("r2", "icc"):
+        by_person[name][seen[:, 0] < _FEWEST_FOR_R2] = np.nan
+    return AmountScores(
+        overall,
+        tuple(windows.people[code] for code in people),
+        {name: values for name, values in by_person.items() if not np.isnan(values).all()},
+        limits=limits_of_agreement(errors, person),
+    )
+
+
+def limits_of_agreement(differences: Floats, person: Ints) -> Limits:
+    """Add the variance within people to that between them, as Bland and Altman (2007) do.
+
+    `person` counts from 0 without a gap. With one difference each, these are the usual limits.
+    """
+    sizes, bias, total = np.bincount(person), float(differences.mean()), len(differences)
+    means, n_people = np.bincount(person, differences) / sizes, len(sizes)
+    within = np.square(differences - means[person]).sum() / max(total - n_people, 1)
+    between = 0.0
+    if n_people > 1:
+        mean_square = sizes @ np.square(means - bias) / (n_people - 1)
+        typical_size = (total**2 - sizes @ sizes) / ((n_people - 1) * total)
+        between = max((mean_square - within) / typical_size, 0)
+    reach = 1.96 * float(np.sqrt(within + between))
+    return Limits(bias, bias - reach, bias + reach)
 
 
 def _metrics(sums: Floats, n: int | Floats) -> dict[str, Floats]:
@@ -64,11 +106,13 @@ def score_grades(
     terms += [side**power for side in np.meshgrid(numbers, numbers) for power in (1, 2)]
     by_cell = np.stack(terms, axis=-1).reshape(n * n, -1)
     seen = confusions.reshape(len(people), -1) @ by_cell
-    # An unseen person is right about a common grade, or a grade further off than the worst one.
-    worst = np.argmax(seen[:, 2] / seen[:, 0])
-    true, said = truth[person == worst], predicted[person == worst]
-    away = np.where(said == true, np.where(2 * true < n, 1, -1), np.sign(said - true))
-    cells = [true * n + np.clip(said + away, 0, n - 1), truth * (n + 1)]
+    # An unseen person is right at both ends of the scale, or a grade further off than the worst
+    # one, and by two at least where each person has one grade.
+    worst = person == np.argmax(seen[:, 2] / seen[:, 0])
+    true, further = truth[worst], np.abs(predicted - truth)[worst] + 1
+    further = np.maximum(further, 2 if len(rows) == len(people) else 1)
+    said = np.clip(true + np.where(2 * true < n, further, -further), 0, n - 1)
+    cells = [true * n + said, np.array([0, n * n - 1])]
     unseen = np.array([by_cell[each].mean(axis=0) for each in cells]) * seen[:, 0].mean()
     overall = estimate_over_people(seen, unseen, _grade_metrics, seed)
     by_person = _grade_metrics(seen)
