@@ -1,5 +1,7 @@
 """What the terminal shows: progress, a run's answer, and an audit."""
 
+import math
+from itertools import pairwise
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 _STYLES = {"critical": "bold red", "warning": "yellow", "info": "dim"}
 _MOST_COLUMNS = 40
+_LONGEST_BAR = 30
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -52,6 +55,7 @@ def showing_progress(*, quiet: bool = False) -> Iterator[None]:
 
 def show_run(run: "Run", out: Path) -> None:
     from kinetrust.reporting import wording
+    from kinetrust.reporting.amount_views import summary_lines
     from kinetrust.reporting.explanation_findings import all_findings
     from kinetrust.workflow.folder import REPORT
 
@@ -70,6 +74,8 @@ def show_run(run: "Run", out: Path) -> None:
     ]
     rows.append((result.task.baseline_title, metric.show(result.baseline.headline.value), ""))
     print_grid(screen, rows)
+    for line in summary_lines(result):
+        screen.print(printable(line))
     if result.ranking:
         screen.print("On new people:")
         print_grid(
@@ -105,7 +111,9 @@ def show_audit(audit: dict[str, Any]) -> None:
     facts = [
         count(data["subjects"], "person", "people") if data["subjects"] else "no subjects",
         count(data["recordings"], "recording"),
-        count(len(data["classes"]), "class", "classes") if data["classes"] else "no labels",
+        count(len(data["classes"]), "class", "classes")
+        if data["classes"]
+        else {"regression": "an amount", "ordinal": "grades"}.get(audit["task"], "no labels"),
         count(data["windows"], "window")
         + (f" of {data['window_s']:.3g} s" if "window_s" in data else ""),
     ]
@@ -123,22 +131,37 @@ def show_audit(audit: dict[str, Any]) -> None:
         rest = len(columns) - len(shown)
         screen.print("\nColumns", style="bold")
         print_grid(screen, [*shown, *([(f"and {rest:,} more", "see --json")] if rest else [])])
-    _print_amounts(screen, data)
+    if "amount" in data:
+        _print_distribution(screen, data["amount"])
+    _print_sizes(screen, data)
+    if audit["task"]:
+        screen.print(f"A run would use --task {audit['task']}.")
     print_findings(screen, audit["findings"])
 
 
-def _print_amounts(screen: Console, data: dict[str, Any]) -> None:
+def _print_distribution(screen: Console, amount: dict[str, Any]) -> None:
+    title = f"{amount['name']} ({amount['unit']})" if amount["unit"] else amount["name"]
+    screen.print(printable(f"Spread of {title}, by {amount['level']}"), style="bold")
+    spread = "Mean {mean:.4g}, SD {sd:.3g}; median {median:.4g}, from {lowest:.4g} to {highest:.4g}"
+    screen.print(f"  {spread.format(**amount)}")
+    names = amount.get("grades") or [f"{a:.4g} to {b:.4g}" for a, b in pairwise(amount["edges"])]
+    scale = _LONGEST_BAR / max(amount["counts"])
+    rows = zip(names, amount["counts"], strict=True)
+    print_grid(screen, [(name, f"{n:,}", "#" * math.ceil(n * scale)) for name, n in rows])
+
+
+def _print_sizes(screen: Console, data: dict[str, Any]) -> None:
     unit, layout = ("minutes", ",.1f") if "minutes_by_subject" in data else ("windows", ",.0f")
     amounts = data[f"{unit}_by_subject"]
-    labels = [
-        label for label in [*data["classes"], ""] if any(label in row for row in amounts.values())
-    ]
+    used = {label for row in amounts.values() for label in row}
+    labels = [label for label in [*(data["classes"] or used - {""}), ""] if label in used]
     totals = {label: sum(row.get(label, 0) for row in amounts.values()) for label in labels}
     people = [
         *((name or "unnamed", row) for name, row in amounts.items()),
         *([("all", totals)] if len(amounts) > 1 else []),
     ]
-    screen.print(f"\n{unit.capitalize()} per class and person", style="bold")
+    each = "class and person" if data["classes"] else "person"
+    screen.print(f"\n{unit.capitalize()} per {each}", style="bold")
     # As many classes at a time as the terminal has room for.
     room = screen.width - max(len(name) for name, _ in people) - 4
     at_once = max(1, room // (max(8, *map(len, labels)) + 2))

@@ -27,6 +27,7 @@ from kinetrust.tasks.intervals import share_over_people
 from kinetrust.validation.evaluate import evaluate
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.runner import Runner
+from kinetrust.federation.site import check_classes
 from kinetrust.workflow.inspection import cut
 from kinetrust.workflow.repeating import settings_toml
 from kinetrust.workflow.run import Run
@@ -39,9 +40,12 @@ def simulate_federation(settings: Settings, training: Training, sites: str | Non
     """`sites` is a number of sites to deal people into, or the attribute that names them."""
     training.check()
     data, analysis = load_with(settings.data, settings.reading), settings.analysis
+    windows = cut(data, settings.cutting)
+    check_classes(windows)
     result = evaluate(
-        cut(data, settings.cutting),
+        windows,
         [Federated.like(training, _sites(data, sites)), "mlp"],
+        task="classification",
         features=analysis.features or "auto",
         protocols=analysis.protocols,
         folds=analysis.folds,

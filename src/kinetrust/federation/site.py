@@ -59,9 +59,19 @@ class Site:
         write_onnx(fitted.under(model.guarantee), path)
 
 
+def check_classes(windows: Windows) -> None:
+    """Numbers that may be either are taken for classes, as one site shows only some of them."""
+    if windows.label_kind == "amounts":
+        raise InputError(
+            f"The labels of {windows.origin.title} are amounts, and a federation learns classes "
+            "only. If they are the codes of classes, write them as words."
+        )
+
+
 def read_site(settings: Settings) -> Site:
     windows = cut(load_with(settings.data, settings.reading), settings.cutting)
     check_labelled(windows)
+    check_classes(windows)
     if len(windows.classes) > MAX_CLASSES or max(map(len, windows.classes)) > MAX_NAME:
         raise InputError(
             f"{windows.origin.title} has over {MAX_CLASSES} classes, or a label of over {MAX_NAME} "

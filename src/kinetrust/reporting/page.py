@@ -15,6 +15,8 @@ from kinetrust.attribution.exploration import Exploration
 from kinetrust.attribution.shift import Shift
 from kinetrust.attribution.verification import Verification
 from kinetrust.reporting import wording
+from kinetrust.tasks.regression import Regression
+from kinetrust.reporting.amount_views import estimates_view
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.explanation_views import explanation_views, shift_views
 from kinetrust.reporting.explorer_views import explorer_view
@@ -31,6 +33,7 @@ _SCRIPTS = (
     "validation.js",
     "classification.js",
     "calibration.js",
+    "amounts.js",
     "explanation.js",
     "verification.js",
     "skeleton.js",
@@ -125,10 +128,11 @@ def report(
             "report takes an evaluation, its own explanation, and then that one's check."
         )
     summary = summarise(result, why, check, shift) | dict(appendix.summary if appendix else {})
-    colours = class_colours(
-        [*dict.fromkeys([*result.windows.audited.classes, *result.windows.classes])]
-    )
-    task, protocols = result.task, result.titles
+    task, protocols, audit = result.task, result.titles, result.windows.audited
+    classes = result.windows.classes
+    if isinstance(task, Regression):
+        audit, classes = audit.pooled(task.amount), ()
+    colours = class_colours([*dict.fromkeys([*audit.classes, *classes])])
     page = render(
         "external.html" if isinstance(result, ExternalEvaluation) else "report.html",
         [*_SCRIPTS, *(_EXPLORER_SCRIPTS if explorer else ())],
@@ -140,7 +144,7 @@ def report(
         explorer=explorer,
         appendix=appendix,
         summary=summary,
-        audit=result.windows.audited,
+        audit=audit,
         wording=wording,
         protocols=protocols,
         colours=colours,
@@ -151,7 +155,8 @@ def report(
             "metric": next(iter(task.metrics)),
             "baseline": task.baseline_title,
             "people": result.windows.people,
-            "colours": [colours[name] for name in result.windows.classes],
+            "colours": [colours[name] for name in classes] or _PALETTE[:1],
+            "estimates": estimates_view(result),
             "explanation": why and explanation_views(why),
             "plots": appendix.plots if appendix else [],
             "headline": result.headline,

@@ -4,12 +4,19 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from kinetrust._version import __version__
 from kinetrust.attribution.explanation import Explanation
 from kinetrust.attribution.shift import Shift
 from kinetrust.attribution.verification import EdgeCheck, Verification
 from kinetrust.data.audit import Audit
 from kinetrust.data.findings import Finding, most_severe_first
+from kinetrust.data.splits import original_rows
+from kinetrust.reporting.amount_views import summarise_amount, summarise_conformal
+from kinetrust.tasks.levels import unit_means
+from kinetrust.tasks.regression import Regression
+from kinetrust.tasks.task import Task
 from kinetrust.data.windows import Origin, Windows
 from kinetrust.models.capabilities import model_tags
 from kinetrust.preprocessing.windowing import usual_overlap
@@ -36,7 +43,7 @@ def summarise(
         "kinetrust": __version__,
         "task": result.task.name,
         "level": result.level,
-        "data": summarise_data(windows.audited, windows.origin, windows)
+        "data": summarise_data(windows.audited, windows.origin, windows, task=result.task)
         | {"subjects": windows.n_people * any(windows.people)},
         "model": {
             "name": result.model.name,
@@ -61,6 +68,8 @@ def summarise(
         summary["scores"][protocol] |= _outcomes(outcomes, result.level)
     if result.reliability:
         summary["calibration"] = summarise_reliability(result.reliability)
+    if result.conformal:
+        summary["prediction_intervals"] = summarise_conformal(result)
     if result.positive:
         summary["model"]["positive"] = result.positive
     if isinstance(result, ExternalEvaluation):
@@ -104,8 +113,23 @@ def summarise(
 
 
 def summarise_data(
-    audit: Audit, origin: Origin, windows: Windows | None, rate_hz: float | None = None
+    audit: Audit,
+    origin: Origin,
+    windows: Windows | None,
+    rate_hz: float | None = None,
+    *,
+    task: Task | None = None,
 ) -> Json:
+    """For an amount, its distribution takes the place of the classes."""
+    labelled: Json = {"classes": []}
+    if isinstance(task, Regression):
+        audit = audit.pooled(task.amount)
+        if windows:
+            level, rows = task.level(windows), original_rows(windows)
+            rows = unit_means(windows, level, rows, np.zeros(len(rows)))[0]
+            labelled["amount"] = summarise_amount(task, task.targets(windows)[rows], level)
+    else:
+        labelled["classes"] = list(audit.classes)
     cut = {"rate_hz": windows.signal.rate_hz if windows and windows.signal else rate_hz}
     if windows and windows.length_s:
         cut |= {"window_s": round(windows.length_s, 4), "overlap": round(usual_overlap(windows), 2)}
@@ -119,7 +143,7 @@ def summarise_data(
         "windows": len(windows) if windows else 0,
         **cut,
         "measured_hz": dict(zip(("lowest", "median", "highest"), audit.measured_hz, strict=False)),
-        "classes": list(audit.classes),
+        **labelled,
         **({"layout": {"name": layout.name, "joints": list(layout.joints)}} if layout else {}),
         "columns": dict(audit.columns),
         f"{audit.unit}_by_subject": {

@@ -8,6 +8,7 @@ from kinetrust.attribution.shift import Shift
 from kinetrust.attribution.verification import Verification
 from kinetrust.data.modality import Cut
 from kinetrust.preprocessing.windowing import usual_overlap
+from kinetrust.reporting.amount_views import conformal_in_words
 from kinetrust.reporting.cohort_views import covariates_in_words, permutation_in_words
 from kinetrust.runtime.text import count, listing
 from kinetrust.tasks.intervals import RESAMPLES
@@ -66,7 +67,7 @@ def methods_paragraph(
     result: Evaluation, why: Explanation | None, check: Verification | None
 ) -> str:
     sentences = [_data(result), _validation(result)]
-    sentences += filter(None, [permutation_in_words(result), covariates_in_words(result)])
+    sentences += filter(None, [conformal_in_words(result), permutation_in_words(result), covariates_in_words(result)])
     if why:
         sentences.append(
             f"We explained {count(len(why.rows), 'test window')} "
@@ -171,14 +172,17 @@ def _validation(result: Evaluation) -> str:
     if new.n_folds == len(new.scores.people):
         design = "leave-one-subject-out cross-validation"
     if result.windows.one_label_each:
-        design = f"{new.n_folds} folds that each held out the same number of people of every class"
+        kinds = "of every class" if new.scores.per_class else "above and below the median"
+        design = f"{new.n_folds} folds that each held out the same number of people {kinds}"
     design = result.protocols[result.headline].design or design
     if new.n_folds == 1:
         design = f"one split that held out {count(len(new.scores.people), 'person', 'people')}"
     span = _interval(result)
+    pooled = f"Each {result.level} was scored once, by the mean over windows. "
+    pooled *= result.level != "window"
     text = (
         f"Performance on new people was estimated by {design}, with every fitted step seeing only "
-        f"the training people. {result.task.in_methods(new.scores, result.baseline, span)}"
+        f"the training people. {pooled}{result.task.in_methods(new.scores, result.baseline, span)}"
     )
     others = [
         f"{metric.show(tested.scores.headline.value)} {protocol.design}"

@@ -37,6 +37,14 @@ class Conformal:
     covered: dict[Level, Estimate]
     coverage: float = COVERAGE
 
+    def bounds(self, windows: Windows, tested: Predictions, level: Level) -> dict[str, Floats]:
+        """Give the ``low`` and ``high`` of the estimates at a level, if they have any."""
+        if level not in self.by_fold:
+            return {}
+        both = np.column_stack([tested.predicted, self.by_fold[level][tested.fold_codes]])
+        estimates, reach = unit_means(windows, level, tested.rows, both)[1].T
+        return {"low": estimates - reach, "high": estimates + reach}
+
 
 def half_width(errors: Floats, person_codes: Ints, coverage: float = COVERAGE) -> float:
     """Give the size that a share `coverage` of a new person's errors stay within.

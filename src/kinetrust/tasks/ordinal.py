@@ -58,13 +58,17 @@ class Ordinal(Regression):
     grades: Mapping[str, float] = field(default_factory=dict)
 
     name = "ordinal"
-    metrics: ClassVar[Mapping[str, Metric]] = {
-        "mae": Metric("Mean error", lower_is_better=True),
-        "weighted_kappa": Metric("Weighted kappa (quadratic)"),
-        "accuracy": Metric("Exact agreement", is_share=True),
-        "within_one": Metric("Within one grade", is_share=True),
-    }
     baseline_title = "Always the median grade"
+    guess: ClassVar[str] = "always guessing the median grade"
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]:  # type: ignore[override]
+        return {
+            "mae": Metric("Mean error", lower_is_better=True, unit=self.unit),
+            "weighted_kappa": Metric("Weighted kappa (quadratic)"),
+            "accuracy": Metric("Exact agreement", is_share=True),
+            "within_one": Metric("Within one grade", is_share=True),
+        }
 
     def prepare(self, windows: Windows) -> Self:
         title, classes = windows.origin.title, windows.classes
@@ -82,7 +86,9 @@ class Ordinal(Regression):
                 f"An ordinal task needs 2 to {MAX_GRADES} grades, and {title} has "
                 f"{len(classes):,}: {listing(classes)}. For a finer scale, use --task regression."
             )
-        return replace(self, order=order, grades=grades)
+        named, are_steps = self._named(windows), (np.diff([*grades.values()]) == 1).all()
+        unit = named.unit or ("grades" if are_steps else "")
+        return replace(named, order=order, grades=grades, unit=unit)
 
     @property
     def numbers(self) -> Floats:
@@ -114,16 +120,24 @@ class Ordinal(Regression):
         """No constant errs less than the median."""
         return Task.beats_baseline(self, windows, tested, seed)
 
-    def columns(self, windows: Windows, tested: Predictions) -> dict[str, NDArray[Any]]:
-        shown = np.array(self.order) if self.order else self.numbers
-        return {
-            "label": shown[self.nearest(self.targets(windows)[tested.rows])],
-            "predicted": shown[self.nearest(tested.predicted)],
-            "estimate": tested.predicted,
-        }
+    def shown(self, truth: Floats, estimates: Floats) -> dict[str, NDArray[Any]]:
+        names = np.array(self.order) if self.order else self.numbers
+        label, predicted = names[self.nearest(truth)], names[self.nearest(estimates)]
+        return {"label": label, "predicted": predicted, "estimate": estimates}
 
     def details(self, scores: Scores) -> dict[str, Any]:
-        return {"grades": dict(self.grades), "confusion": scores.confusion.tolist()}
+        return {"confusion": scores.confusion.tolist()}
+
+    def _agreement(self, scores: Scores) -> str:
+        kappa, exact, near = (
+            self.metrics[name].with_interval(scores.overall[name])
+            for name in ("weighted_kappa", "accuracy", "within_one")
+        )
+        return (
+            f"Each estimate was taken to the nearest of {len(self.grades)} grades. Quadratically "
+            f"weighted kappa was {kappa}, exact agreement {exact} and agreement within one grade "
+            f"{near}."
+        )
 
 
 def _known_order(labels: tuple[str, ...], title: str) -> tuple[str, ...]:

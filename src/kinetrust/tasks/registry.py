@@ -44,5 +44,5 @@ def choose_task(
     if order:
         if not isinstance(task, Ordinal):
             raise InputError(f"--order lists grades, and the task is {task.name}.")
-        task = replace(task, order=tuple(order))
+        task = replace(task, order=tuple(name.strip() for name in order))
     return task.prepare(windows)

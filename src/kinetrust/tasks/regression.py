@@ -1,17 +1,18 @@
 """The task of estimating an amount."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kinetrust.data.amounts import label_numbers
+from kinetrust.data.amounts import label_numbers, name_and_unit
 from kinetrust.data.windows import Windows
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
-from kinetrust.tasks.agreement import score_amounts
+from kinetrust.tasks.agreement import AmountScores, score_amounts
 from kinetrust.tasks.intervals import is_reliable_gain
 from kinetrust.tasks.levels import Level, label_levels, unit_means
 from kinetrust.tasks.predictions import Outcome, Predictions, Scores
@@ -20,29 +21,51 @@ from kinetrust.tasks.task import Metric, Task
 
 @dataclass(frozen=True)
 class Regression(Task):
-    """Estimators learn the labels' numbers. A recording or person gets their windows' mean."""
+    """Estimators learn the labels' numbers. A recording or person gets their windows' mean.
+
+    Attributes
+    ----------
+    amount, unit
+        What is measured, and in what. By default both come from the name of the label's column.
+    """
+
+    amount: str = ""
+    unit: str = ""
 
     name = "regression"
-    metrics: ClassVar[Mapping[str, Metric]] = {
-        "mae": Metric("Mean error", lower_is_better=True),
-        "rmse": Metric("Root mean squared error", lower_is_better=True),
-        "r2": Metric("R²"),
-        "icc": Metric("ICC (absolute agreement)"),
-    }
     baseline_title = "Always the mean"
+    guess: ClassVar[str] = "always guessing the mean"
+    section = "amounts.html"
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]:  # type: ignore[override]
+        return {
+            "mae": Metric("Mean error", lower_is_better=True, unit=self.unit),
+            "rmse": Metric("Root mean squared error", lower_is_better=True, unit=self.unit),
+            "r2": Metric("R²"),
+            "icc": Metric("ICC (absolute agreement)"),
+        }
 
     def prepare(self, windows: Windows) -> Self:
         title, amounts = windows.origin.title, label_numbers(windows.classes)
         if words := [f"“{windows.classes[i]}”" for i in np.flatnonzero(np.isnan(amounts))]:
-            raise InputError(f"An amount is a number, and {title} has the label {listing(words)}.")
+            raise InputError(
+                f"An amount is a number, and {title} has the label {listing(words)}. Correct or "
+                "empty it. For words that have an order, say --task ordinal."
+            )
         if not np.ptp(amounts):
             raise InputError(
                 f"Every label of {title} is {amounts[0]:g}: there is nothing to learn."
             )
-        return self
+        return self._named(windows)
+
+    def _named(self, windows: Windows) -> Self:
+        name, unit = name_and_unit(windows.origin.column)
+        amount = self.amount or name or windows.origin.outcome
+        return replace(self, amount=amount, unit=self.unit or unit)
 
     def targets(self, windows: Windows) -> Floats:
-        return label_numbers(windows.classes)[windows.class_codes]
+        return windows.amounts
 
     def level(self, windows: Windows) -> Level:
         return label_levels(windows, self.targets(windows))[-1]
@@ -73,5 +96,49 @@ class Regression(Task):
         found: dict[str, Outcome] = {}
         for level in label_levels(windows, self.targets(windows)):
             rows, means = unit_means(windows, level, tested.rows, tested.predicted)
-            found[level] = Outcome(len(rows), self.score(windows, rows, means, seed).overall, {})
+            # The headline's level is scored already.
+            same = len(rows) == len(tested.units.rows)
+            scores = tested.scores if same else self.score(windows, rows, means, seed)
+            found[level] = Outcome(len(rows), scores.overall, {})
         return found
+
+    def columns(self, windows: Windows, tested: Predictions) -> dict[str, NDArray[Any]]:
+        return self.shown(self.targets(windows)[tested.rows], tested.predicted)
+
+    def shown(self, truth: Floats, estimates: Floats) -> dict[str, NDArray[Any]]:
+        """Give the columns of a table of estimates."""
+        return {"label": truth, "predicted": estimates.astype(float)}
+
+    def details(self, scores: Scores) -> dict[str, Any]:
+        assert isinstance(scores, AmountScores)
+        return {"limits_of_agreement": scores.limits._asdict()}
+
+    def claim(self, score: float, level: Level) -> str:
+        each = f" for each {level}" * (level != "window")
+        return f"estimates {self.amount}{each} with a mean error of {self.metric.show(score)}"
+
+    def against(self, score: float, guess: float, *, beats: bool) -> str:
+        shown = self.metric.show(guess)
+        if beats:
+            return f", against {shown} for {self.guess}"
+        verdict = "no better" if score >= guess else "not reliably better"
+        return f", which is {verdict} than {self.guess} ({shown})"
+
+    def in_methods(self, scores: Scores, baseline: Scores, interval: str) -> str:
+        error, guess = (self.metric.show(each.headline.value) for each in (scores, baseline))
+        return (
+            f"The mean absolute error of {self.amount} was {error}{interval}, against {guess} for "
+            f"{self.guess}. {self._agreement(scores)}"
+        )
+
+    def _agreement(self, scores: Scores) -> str:
+        assert isinstance(scores, AmountScores)
+        rmse, r2, icc = (
+            self.metrics[name].with_interval(scores.overall[name]) for name in ("rmse", "r2", "icc")
+        )
+        bias, low, high = map(self.metric.show, scores.limits)
+        return (
+            f"The root mean squared error was {rmse}, R² {r2} and the ICC (two-way, absolute "
+            f"agreement, single measures) {icc}. The bias was {bias}, with 95% limits of agreement "
+            f"from {low} to {high} (Bland and Altman, 2007, which allows for repeated measures)."
+        )

@@ -28,6 +28,8 @@ class Metric(NamedTuple):
         Whether it runs from 0 to 1, and is shown in percent.
     lower_is_better
         As for an error.
+    unit
+        Such as ``m/s``.
 
     Examples
     --------
@@ -38,6 +40,7 @@ class Metric(NamedTuple):
     title: str
     is_share: bool = False
     lower_is_better: bool = False
+    unit: str = ""
 
     def show(self, value: float) -> str:
         """Write a share in percent, and any other value to three decimals or digits."""
@@ -45,11 +48,20 @@ class Metric(NamedTuple):
             return "–"
         if self.is_share:
             return f"{value:.1%}"
-        return f"{value:.3f}" if abs(value) <= 1 else f"{float(f'{value:.3g}'):,g}"
+        return "–" if np.isnan(value) else f"{self.number(value)} {self.unit}".strip()
+
+    def number(self, value: float) -> str:
+        """Write a value as `show` does, without its unit."""
+        if self.is_share:
+            return self.show(value)
+        # An error may be of any size, and three decimals would show a tiny one as zero.
+        if abs(value) <= 1 and not (self.lower_is_better and 0 < abs(value) < 0.01):
+            return f"{value:.3f}"
+        return f"{float(f'{value:.3g}'):,.12g}"
 
     def interval(self, estimate: Estimate) -> str:
         """Write ``97.7% to 99.3%``."""
-        return f"{self.show(estimate.low)} to {self.show(estimate.high)}"
+        return f"{self.number(estimate.low)} to {self.show(estimate.high)}"
 
     def with_interval(self, estimate: Estimate) -> str:
         """Write ``98.7% (97.7% to 99.3%)``, or the value alone where one person gives no more."""
@@ -60,10 +72,11 @@ class Metric(NamedTuple):
     def difference(self, estimate: Estimate) -> str:
         """Write ``1.2 points (95% interval 0.3 to 2.1)``."""
         value, low, high = (
-            (f"{round(100 * x, 1) + 0:.1f}" if self.is_share else self.show(x)).replace("-", "−")
+            (f"{round(100 * x, 1) + 0:.1f}" if self.is_share else self.number(x)).replace("-", "−")
             for x in estimate
         )
-        return f"{value}{' points' * self.is_share} (95% interval {low} to {high})"
+        size = f"{value} {'points' if self.is_share else self.unit}".strip()
+        return f"{size} (95% interval {low} to {high})"
 
 
 class Task(ABC):
@@ -203,6 +216,11 @@ class Task(ABC):
         """Finish the sentence “On people it has never seen, the model …”."""
         each = f" for each {level}" * (level != "window")
         return f"has a {self.metric.title.lower()} of {self.metric.show(score)}{each}"
+
+    def against(self, score: float, guess: float, *, beats: bool) -> str:
+        """Go on from the `claim` to the baseline's score, which the model `beats` or not."""
+        shown = self.metric.show(guess)
+        return "" if beats else f", which is not reliably better than guessing ({shown})"
 
     def in_methods(self, scores: Scores, baseline: Scores, interval: str) -> str:
         """Give the scores as a paper states them."""

@@ -26,6 +26,14 @@ def check_evaluation(result: Evaluation) -> Iterator[Finding]:
             f"({task.baseline_title.lower()}: {guess}). Check the labels, and record more people.",
         )
     yield from task.findings(windows, tested)
+    if result.conformal and result.level not in result.conformal.covered:
+        yield Finding(
+            "no-prediction-interval",
+            "info",
+            f"Too few training people were left to hold out for a {result.conformal.coverage:.0%} "
+            f"prediction interval by {result.level}, so its coverage was not measured. With one "
+            "label a person it takes about 12 people, and otherwise 5; a network needs more.",
+        )
     if len(tested.scores.people) < _FEW_PEOPLE:
         people = count(len(tested.scores.people), "person", "people")
         enough = windows.n_people >= _FEW_PEOPLE

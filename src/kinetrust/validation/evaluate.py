@@ -71,6 +71,7 @@ def evaluate(
     tune: bool = False,
     epochs: int | None = None,
     positive: str | None = None,
+    order: Sequence[str] = (),
     inflation_parts: bool = True,
     calibrate: bool = True,
     learning_curve: bool = False,
@@ -88,7 +89,8 @@ def evaluate(
         fitted inside each fold. With a list, all are ranked on new people and the first is
         evaluated in full, since reporting the winner would flatter its score.
     task
-        ``classification``, ``regression``, or your own `Task`. By default the labels decide.
+        ``classification``, ``regression``, ``ordinal``, or your own `Task`. By default the labels
+        decide, and numbers that may be either amounts or codes are refused.
     features
         The name of a feature set, or your own function; see `extract_features`.
     protocols
@@ -119,6 +121,8 @@ def evaluate(
         How long a network trains, in place of its default.
     positive
         Of two classes, the one to detect; by default, not the one that is named like a control.
+    order
+        Grades that are words, from least to most, where that order is not a well-known one.
     inflation_parts
         Split the inflation of ``mixed`` by cause, which takes 10 more fits.
     calibrate
@@ -146,7 +150,7 @@ def evaluate(
     """
     models = list(model) if isinstance(model, list | tuple) else [model]
     check_windows(windows)
-    task = choose_task(task, windows, positive)
+    task = choose_task(task, windows, positive, order)
     check_options(models, task, folds, balance, epochs, seed)
     usual = () if wants_network(models[0]) else USUAL
     others = choose_protocols(usual if protocols is None else protocols)

@@ -10,7 +10,7 @@ from kinetrust.data.findings import Finding
 from kinetrust.data.windows import Windows
 from kinetrust.models.capabilities import model_tags
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.notebook import Bars, as_html
+from kinetrust.runtime.notebook import Bars, as_html, histogram_bars
 from kinetrust.runtime.text import count, json_numbers, listing
 from kinetrust.tasks.calibration import Reliability
 from kinetrust.tasks.classification import Classification
@@ -19,6 +19,7 @@ from kinetrust.tasks.diagnosis import Diagnosis
 from kinetrust.tasks.intervals import Estimate
 from kinetrust.tasks.levels import Level
 from kinetrust.tasks.predictions import Fold, Outcome, Predictions, Scores
+from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.task import Task
 from kinetrust.validation.added_value import AddedValue
 from kinetrust.validation.protocols import MIXED, NEW_SUBJECT, PROTOCOLS, Protocol
@@ -195,13 +196,11 @@ class Evaluation:
         people = "simulated people" if self.windows.origin.simulated else "people"
         model = "federated model" if model_tags(self.model.estimator).federated else "model"
         score = f"On {people} it has never seen, the {model} {claim}"
-        guess = self.task.metric.show(self.baseline.headline.value)
+        guess = self.baseline.headline.value
+        against = self.task.against(self.score.value, guess, beats=GUESSING not in codes)
         if "identity-shortcut" in codes:
-            shortcut = f"The model recognises people rather than {outcome}."
-            return f"{lead}{shortcut} {score}; guessing gets {guess}."
-        if GUESSING in codes:
-            return f"{lead}{score}, which is not reliably better than guessing ({guess})."
-        return f"{lead}{score}."
+            lead += f"The model recognises people rather than {outcome}. "
+        return f"{lead}{score}{against}."
 
     def table(self, of: str = "scores") -> "pl.DataFrame":
         """Give every protocol's results as a Polars frame.
@@ -224,6 +223,7 @@ class Evaluation:
             "people": self._person_columns,
             "classes": self._class_columns,
             "predictions": self._window_columns,
+            "estimates": self._estimate_columns,
         }
         listed = {"subgroups": self.subgroup_rows, "characteristics": self.characteristics}
         if of in listed:
@@ -295,11 +295,20 @@ class Evaluation:
         }
         if self.reliability:
             tables[self.headline]["calibrated"] = self.reliability.confidence
-        if self.conformal and "window" in self.conformal.by_fold:
-            estimate = self.tested.predicted
-            reach = self.conformal.by_fold["window"][self.tested.fold_codes]
-            tables[self.headline] |= {"low": estimate - reach, "high": estimate + reach}
+        if self.conformal:
+            tables[self.headline] |= self.conformal.bounds(windows, self.tested, "window")
         return tables
+
+    def _estimate_columns(self) -> dict[str, dict[str, Any]]:
+        task, windows, (rows, estimates) = self.task, self.windows, self.tested.units
+        if not isinstance(task, Regression):
+            raise InputError(f"A task of {task.name} has no estimates of an amount.")
+        columns: dict[str, Any] = {"subject": windows.subjects[rows]}
+        if self.level != "person":
+            columns["recording"] = windows.recordings[rows]
+        columns |= task.shown(task.targets(windows)[rows], estimates)
+        bounds = self.conformal.bounds(windows, self.tested, self.level) if self.conformal else {}
+        return {self.headline: columns | bounds}
 
     def __repr__(self) -> str:
         show = self.task.metric.show
@@ -321,4 +330,8 @@ class Evaluation:
         ):
             rows = [(name, recall, f"{recall:.1%}") for recall, name in found]
             bars.append(Bars("Share of each class that is found", rows))
+        if isinstance(self.task, Regression):
+            units, estimates = self.tested.units
+            errors = estimates - self.task.targets(self.windows)[units]
+            bars.append(histogram_bars(f"Estimate minus truth, by {self.level}", errors))
         return as_html(self.in_words, bars, findings=self.findings)

@@ -13,7 +13,7 @@ class Analysis:
     Parameters
     ----------
     task
-        What the label is: classes, or an amount. By default the labels decide.
+        What the label is: classes, an amount, or grades in order. By default the labels decide.
     model
         auto (the default), linear, forest, extra-trees, gradient-boosting, decision-tree,
         naive-bayes, knn, logistic, svm, ensemble, vote, stack, or the networks mlp, gru, gcn and
@@ -42,6 +42,8 @@ class Analysis:
         Even out the classes of each fold's training windows.
     positive
         Of two classes, the one to detect, where their names do not say so.
+    order
+        Grades that are words, from least to most, as in `none,some,much`.
     tune
         Choose the model's settings in inner folds of the training people.
     epochs
@@ -58,7 +60,7 @@ class Analysis:
         Threads to use; all cores by default. The result does not depend on it.
     """
 
-    task: Literal["classification", "regression"] | None = None
+    task: Literal["classification", "regression", "ordinal"] | None = None
     model: list[str] | None = None
     features: str | None = None
     protocols: list[str] | None = None
@@ -70,6 +72,7 @@ class Analysis:
     permutations: int | None = None
     balance: Literal["smote", "over", "under"] | None = None
     positive: str | None = None
+    order: list[str] | None = None
     tune: bool | None = None
     epochs: int | None = None
     learning_curve: bool | None = None

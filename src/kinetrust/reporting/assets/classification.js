@@ -1,7 +1,12 @@
 // The confusion matrix, and for two classes, the curves of a diagnosis.
 "use strict";
 
+const UNITS = { window: "windows", recording: "recordings", person: "people" }[summary.level];
+
 function confusionPlot(counts, show, width) {
+  const grades = summary.data.amount?.grades, kind = grades ? "grade" : "class";
+  // An object would put names that are whole numbers first.
+  const classes = grades ? Object.keys(grades).sort((a, b) => grades[a] - grades[b]) : summary.model.classes;
   const shares = counts.map((row) => row.map((count) => (100 * count) / (sum(row) || 1)));
   // A frozen model's abstentions have one more column.
   const answers = [...classes, "no answer"].slice(0, counts[0].length);
@@ -11,7 +16,7 @@ function confusionPlot(counts, show, width) {
   const cell = side / answers.length;
   const ticks = {
     tickvals: places(answers), showgrid: false, automargin: false, ticks: "", tickfont: { size: Math.min(12.5, Math.max(6, cell)) },
-    ticktext: names.map((name, code) => `${plain(name)} <span style="color:${colours[code] ?? GREY}">●</span>`),
+    ticktext: names.map((name, code) => plain(name) + (grades ? "" : ` <span style="color:${colours[code] ?? GREY}">●</span>`)),
   };
   const percent = (share) => (share < 1 ? "&lt;1" : share > 99 && share < 100 ? "&gt;99" : share.toFixed(0));
   const text = counts.map((row, i) => row.map((count, j) => (!count ? "" : show === "count" ? `${count}` : percent(shares[i][j]))));
@@ -21,14 +26,14 @@ function confusionPlot(counts, show, width) {
       type: "heatmap", z: shares, zmin: 0, zmax: 100, xgap: 2, ygap: 2, showscale: false,
       colorscale: [[0, "#f4f7f9"], [0.001, "#e7f0f6"], [0.2, "#b1d0e4"], [1, ACCENT]],
       text, texttemplate: cell >= 17 ? "%{text}" : "", textfont: { size: Math.min(13, cell / 2.3) }, hoverinfo: "text",
-      hovertext: counts.map((row, i) => row.map((count, j) => `${plain(classes[i])} taken for ${plain(answers[j])}<br>${count} ${summary.level === "person" ? "people" : "windows"} (${shares[i][j].toFixed(1)}%)`)),
+      hovertext: counts.map((row, i) => row.map((count, j) => `${plain(classes[i])} taken for ${plain(answers[j])}<br>${count} ${UNITS} (${shares[i][j].toFixed(1)}%)`)),
     }],
     layout: {
       height: side + margin + 10, margin: { l: margin + spare, r: 12 + spare, t: 10, b: margin },
-      xaxis: axis("Predicted class", { ...ticks, tickangle: -90 }),
-      yaxis: axis("True class", { ...ticks, autorange: "reversed" }),
+      xaxis: axis(`Predicted ${kind}`, { ...ticks, tickangle: -90 }),
+      yaxis: axis(`True ${kind}`, { ...ticks, autorange: "reversed" }),
     },
-    table: [["true class", ...answers], ...counts.map((row, code) => [classes[code], ...row])],
+    table: [[`true ${kind}`, ...answers], ...counts.map((row, code) => [classes[code], ...row])],
   };
 }
 

@@ -3,11 +3,16 @@
 
 const scaled = (metric, value) => (value !== null && payload.metrics[metric].is_share ? 100 * value : value);
 const shown = (metric, value) => {
+  const { is_share, lower_is_better } = payload.metrics[metric];
   if (value === null) return "–";
-  if (payload.metrics[metric].is_share) return `${(100 * value).toFixed(1)}%`;
-  return Math.abs(value) <= 1 ? value.toFixed(3) : brief(value);
+  if (is_share) return `${(100 * value).toFixed(1)}%`;
+  return Math.abs(value) <= 1 && !(lower_is_better && value && value < 0.01) ? value.toFixed(3) : brief(value);
 };
-const metricTitle = (metric) => plain(payload.metrics[metric].title) + (payload.metrics[metric].is_share ? " (%)" : "");
+const withUnit = (title, unit) => plain(unit ? `${title} (${unit})` : title);
+const metricTitle = (metric) => {
+  const { title, is_share, unit } = payload.metrics[metric];
+  return withUnit(title, is_share ? "%" : unit);
+};
 
 // `rows` have a name, a colour, and scores with their intervals.
 function intervalPlot(rows, metric, width) {
@@ -42,19 +47,19 @@ figure("people", ({ metric }, width) => {
   const score = (protocol, person) => summary.scores[protocol].per_subject[person]?.[metric];
   const worstFirst = payload.metrics[metric].lower_is_better ? -1 : 1;
   const people = payload.people
-    .filter((person) => score(payload.headline, person) !== undefined)
+    .filter((person) => (score(payload.headline, person) ?? null) !== null)
     .sort((a, b) => worstFirst * (score(payload.headline, a) - score(payload.headline, b)));
   const size = Math.max(3, Math.min(10, (0.7 * width) / people.length));
   const looks = { mixed: { color: INFLATED, symbol: "circle-open" }, new_subject: { color: ACCENT } };
   const traces = Object.keys(looks).filter((protocol) => protocol in summary.scores).map((protocol) => ({
     name: payload.protocols[protocol], mode: "markers", marker: { ...looks[protocol], size },
     x: places(people), y: people.map((person) => scaled(metric, score(protocol, person))),
-    text: people.map((person) => `${plain(person)}: ${shown(metric, score(protocol, person))}`),
+    text: people.map((person) => `${plain(person)}: ${shown(metric, score(protocol, person) ?? null)}`),
     hoverinfo: "text", cliponaxis: false,
   }));
   const named = width / people.length >= 16;
   const ticks = named ? { tickvals: places(people), ticktext: people.map((person) => plain(shorten(person, 14))) } : { showticklabels: false };
-  const metrics = Object.keys(payload.metrics);
+  const metrics = Object.keys(Object.values(summary.scores[payload.headline].per_subject)[0]);
   return {
     traces,
     layout: {

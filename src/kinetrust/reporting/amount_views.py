@@ -1,0 +1,91 @@
+"""What the summary and the page show of an amount: its spread, its estimates, their intervals."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from kinetrust.data.splits import sample_evenly
+from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.text import listing
+from kinetrust.tasks.intervals import estimate_json
+from kinetrust.tasks.ordinal import Ordinal
+from kinetrust.tasks.regression import Regression
+from kinetrust.validation.evaluation import Evaluation
+
+_MOST_POINTS = 3000
+_MOST_BINS = 24
+
+
+def summarise_amount(task: Regression, values: Floats, level: str) -> dict[str, Any]:
+    """Describe the labels of all windows, recordings or people, as `level` says."""
+    quartiles = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
+    found = {
+        "name": task.amount,
+        "unit": task.unit,
+        "level": level,
+        "mean": float(values.mean()),
+        "sd": float(values.std(ddof=1)) if len(values) > 1 else 0.0,
+        **dict(zip(("lowest", "q1", "median", "q3", "highest"), quartiles, strict=True)),
+    }
+    if isinstance(task, Ordinal):
+        counts = np.bincount(task.nearest(values), minlength=len(task.grades))
+        return found | {"grades": dict(task.grades), "counts": counts.tolist()}
+    counts, edges = np.histogram(values, min(_MOST_BINS, int(np.sqrt(len(values))) + 1))
+    return found | {"edges": edges.tolist(), "counts": counts.tolist()}
+
+
+def summarise_conformal(result: Evaluation) -> dict[str, Any]:
+    assert result.conformal
+    widths, covered = result.conformal.half_widths, result.conformal.covered
+    return {"coverage": result.conformal.coverage} | {
+        f"by_{level}": {
+            "half_width": widths.get(level),
+            "covered": estimate_json(covered[level]) if level in covered else None,
+        }
+        for level in widths | covered
+    }
+
+
+def conformal_in_words(result: Evaluation) -> str:
+    if not result.conformal or not (covered := result.conformal.covered):
+        return ""
+    shares = listing(f"{share.value:.1%} by {level}" for level, share in covered.items())
+    return (
+        f"Conformal {result.conformal.coverage:.0%} prediction intervals came from the errors on "
+        "held-out training people of each fold, who weighed alike, with a finite-sample correction "
+        f"for the effective number of independent errors. On new people they covered {shares}."
+    )
+
+
+def summary_lines(result: Evaluation) -> Iterator[str]:
+    """Yield the other metrics and the prediction interval, for the terminal."""
+    if not isinstance(result.task, Regression):
+        return
+    scores, (_, *others) = result.tested.scores.overall, result.task.metrics.items()
+    yield "; ".join(f"{metric.title} {metric.show(scores[k].value)}" for k, metric in others) + "."
+    conformal, level = result.conformal, result.level
+    if conformal and level in conformal.covered and level in conformal.half_widths:
+        yield (
+            f"{conformal.coverage:.0%} prediction interval by {level}: "
+            f"±{result.task.metric.show(conformal.half_widths[level])}. On new people it held the "
+            f"truth {conformal.covered[level].value:.1%} of the time."
+        )
+    elif conformal:
+        yield f"Too few people to test a prediction interval by {level}."
+
+
+def estimates_view(result: Evaluation) -> dict[str, Any] | None:
+    """Give the scored estimates, or as many from each person as a figure can show."""
+    if not isinstance(result.task, Regression):
+        return None
+    windows, (rows, estimates) = result.windows, result.tested.units
+    shown = sample_evenly(windows.person_codes[rows], _MOST_POINTS, np.random.default_rng(0))
+    columns = {"truth": result.task.targets(windows)[rows], "estimate": estimates}
+    if result.conformal:
+        columns |= result.conformal.bounds(windows, result.tested, result.level)
+    return {
+        "total": len(rows),
+        "person": windows.person_codes[rows[shown]].tolist(),
+        **{name: [float(f"{x:.6g}") for x in values[shown]] for name, values in columns.items()},
+    }
