@@ -36,7 +36,9 @@ def score_coverage(level, shape, n_people, runs, *, error=0.5, ordinal=False, se
         truth = draw(rng, shape, n, each)
         predicted = truth / (1 + error**2) + error * draw(rng, shape, n, each)
         task, truth, predicted = (
-            (GRADES, as_grades(truth), 2 + predicted) if ordinal else (Regression(), truth, predicted)
+            (GRADES, as_grades(truth), 2 + predicted)
+            if ordinal
+            else (Regression(), truth, predicted)
         )
         return task, truth, predicted, run
 
@@ -95,9 +97,13 @@ def noise(level, shape, n_people, runs, *, task="regression", seed=0):
     for run in range(runs):
         windows = cohort(rng, level, shape, n_people, 0)
         if task == "ordinal":
-            windows = kt.Windows(**vars(windows) | {"labels": as_grades(windows.labels.astype(float)).astype(str)})
+            windows = kt.Windows(
+                **vars(windows) | {"labels": as_grades(windows.labels.astype(float)).astype(str)}
+            )
         if len(windows.classes) > 1:
-            result = kt.evaluate(windows, task=task, protocols=[], calibrate=False, seed=run, jobs=1)
+            result = kt.evaluate(
+                windows, task=task, protocols=[], calibrate=False, seed=run, jobs=1
+            )
             passed.append(result.beats_guessing)
     return np.mean(passed)
 
@@ -118,7 +124,10 @@ def main(runs=300):
                 for n in PEOPLE
             ]
             name = "grades" if ordinal else "amounts"
-            show(f"95% intervals hold, at least: {name}, {', '.join(case)}", (f"{h:.1%}" for h in held))
+            show(
+                f"95% intervals hold, at least: {name}, {', '.join(case)}",
+                (f"{h:.1%}" for h in held),
+            )
     for task in ("regression", "ordinal"):
         for case in cases:
             passed = (noise(*case, n, runs // 3, task=task) for n in PEOPLE)

@@ -1,10 +1,10 @@
 """What the terminal shows: progress, a run's answer, and an audit."""
 
 import math
-from itertools import pairwise
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

@@ -17,6 +17,7 @@ from kinetrust.federation import record
 from kinetrust.federation.estimator import Federated
 from kinetrust.federation.options import Training
 from kinetrust.federation.requests import Ledger
+from kinetrust.federation.site import check_classes
 from kinetrust.models.networks import build_network
 from kinetrust.reporting.appendix import Appendix, AppendixTable
 from kinetrust.runtime.arrays import Ints
@@ -27,7 +28,6 @@ from kinetrust.tasks.intervals import share_over_people
 from kinetrust.validation.evaluate import evaluate
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.runner import Runner
-from kinetrust.federation.site import check_classes
 from kinetrust.workflow.inspection import cut
 from kinetrust.workflow.repeating import settings_toml
 from kinetrust.workflow.run import Run

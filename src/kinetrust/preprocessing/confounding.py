@@ -49,9 +49,8 @@ def with_confounding(data: Dataset) -> Dataset:
 def check_confounding(data: Dataset) -> list[Finding]:
     """Test the set-up over people, and over each person's recordings where their labels differ."""
     takes, outcome = _takes(data), data.origin.outcome
-    one_amount_each = len(
-        {(take.subject, label) for take in takes for label in take.amounts}
-    ) == len({take.subject for take in takes})
+    owned = {(take.subject, label) for take in takes for label in take.amounts}
+    is_personal = len(owned) == len({subject for subject, _ in owned})
     if takes and data.label_kind == "amounts":
         takes, outcome = _halved(takes), name_and_unit(data.origin.column)[0] or outcome
     classes = sorted({label for take in takes for label in take.amounts}, key=natural_key)
@@ -65,7 +64,7 @@ def check_confounding(data: Dataset) -> list[Finding]:
     one_label_each = np.count_nonzero(by_person) == len(rows)
     facts = list(_facts(takes))
     # Where a person does several things, their lengths are the things' own.
-    if data.recordings and one_amount_each and not _BRIEF_EVENTS & {*words(" ".join(classes))}:
+    if data.recordings and is_personal and not _BRIEF_EVENTS & {*words(" ".join(classes))}:
         facts.append(Fact(_LENGTH, np.array([take.seconds for take in takes]), _NUMBER_WEIGHT))
     within = [] if one_label_each else [fact for fact in facts if _varies_within(fact, rows)]
     level = _LEVEL / 2 if within and len(rows) > 1 else _LEVEL

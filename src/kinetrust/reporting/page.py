@@ -15,7 +15,6 @@ from kinetrust.attribution.exploration import Exploration
 from kinetrust.attribution.shift import Shift
 from kinetrust.attribution.verification import Verification
 from kinetrust.reporting import wording
-from kinetrust.tasks.regression import Regression
 from kinetrust.reporting.amount_views import estimates_view
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.explanation_views import explanation_views, shift_views
@@ -24,6 +23,7 @@ from kinetrust.reporting.summary import Json, summarise
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.saving import replace_whole
 from kinetrust.runtime.text import count
+from kinetrust.tasks.regression import Regression
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.external import ExternalEvaluation
 

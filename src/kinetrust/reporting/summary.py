@@ -13,20 +13,20 @@ from kinetrust.attribution.verification import EdgeCheck, Verification
 from kinetrust.data.audit import Audit
 from kinetrust.data.findings import Finding, most_severe_first
 from kinetrust.data.splits import original_rows
-from kinetrust.reporting.amount_views import summarise_amount, summarise_conformal
-from kinetrust.tasks.levels import unit_means
-from kinetrust.tasks.regression import Regression
-from kinetrust.tasks.task import Task
 from kinetrust.data.windows import Origin, Windows
 from kinetrust.models.capabilities import model_tags
 from kinetrust.preprocessing.windowing import usual_overlap
+from kinetrust.reporting.amount_views import summarise_amount, summarise_conformal
 from kinetrust.reporting.calibration_views import summarise_reliability
 from kinetrust.reporting.cohort_views import summarise_cohort
 from kinetrust.reporting.explanation_findings import all_findings
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.text import encode, json_numbers
 from kinetrust.tasks.intervals import estimate_json
+from kinetrust.tasks.levels import unit_means
 from kinetrust.tasks.predictions import Estimator, Outcome, Scores
+from kinetrust.tasks.regression import Regression
+from kinetrust.tasks.task import Task
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.external import ExternalEvaluation
 

@@ -67,7 +67,10 @@ def methods_paragraph(
     result: Evaluation, why: Explanation | None, check: Verification | None
 ) -> str:
     sentences = [_data(result), _validation(result)]
-    sentences += filter(None, [conformal_in_words(result), permutation_in_words(result), covariates_in_words(result)])
+    sentences += filter(
+        None,
+        [conformal_in_words(result), permutation_in_words(result), covariates_in_words(result)],
+    )
     if why:
         sentences.append(
             f"We explained {count(len(why.rows), 'test window')} "

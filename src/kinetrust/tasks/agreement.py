@@ -38,14 +38,15 @@ def score_amounts(
         return np.column_stack([np.bincount(person, term) for term in (errors**0, *terms)])
 
     # An unseen person errs more than the worst one, or not at all at a more unusual amount.
-    # Skewed errors need this much; benchmarks/amounts.py checks it.
-    seen, beyond = sums(centred, errors), 1.4 + 5 / len(people)
+    # Few people with skewed errors need this much, and many show their own tail.
+    # benchmarks/amounts.py checks it.
+    seen, beyond = sums(centred, errors), 2.5 / (1 + len(people) / 60)
     worst, widest = (np.argmax(seen[:, column] / seen[:, 0]) for column in (3, 5))
     unseen = np.array(
         [
             sums(0 * centred, beyond * errors)[worst],
             sums(-0.5 * beyond * errors, beyond * errors)[worst],
-            sums(beyond * centred, 0 * errors)[widest],
+            sums(0.8 * beyond * centred, 0 * errors)[widest],
         ]
     )
     unseen *= seen[:, 0].mean() / unseen[:, :1]

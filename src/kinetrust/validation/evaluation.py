@@ -208,8 +208,9 @@ class Evaluation:
         Parameters
         ----------
         of
-            ``scores``, ``people``, ``classes``, ``predictions``, ``subgroups`` or
-            ``characteristics``, which describes the people by class.
+            ``scores``, ``people``, ``classes``, ``predictions``, ``subgroups``,
+            ``characteristics``, which describes the people by class, or ``estimates``, which has
+            an amount at the label's `level`.
 
         Returns
         -------

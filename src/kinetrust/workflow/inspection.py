@@ -10,8 +10,8 @@ from kinetrust.datasets.loading import load_with
 from kinetrust.preprocessing.windowing import NoWindowsError, window
 from kinetrust.reporting.summary import Json, summarise_data, summarise_findings
 from kinetrust.runtime.errors import InputError
-from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.registry import choose_task
+from kinetrust.tasks.regression import Regression
 from kinetrust.workflow.settings import Settings
 from kinetrust.workflow.study_file import is_study_file, override, read_study_file
 
@@ -41,7 +41,7 @@ def cut(data: Dataset, cutting: Cutting, task: str | None = None) -> Windows:
 
 
 def inspect_data(settings: Settings) -> Json:
-    """Give the `task`, `data` and `findings` parts of a run's summary, even where no window fits."""
+    """Give the `task`, `data` and `findings` of a run's summary, even where no window fits."""
     data = load_with(settings.data, settings.reading)
     analysis, windows, task = settings.analysis, None, None
     try:
