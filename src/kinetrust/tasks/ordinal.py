@@ -86,9 +86,11 @@ class Ordinal(Regression):
                 f"An ordinal task needs 2 to {MAX_GRADES} grades, and {title} has "
                 f"{len(classes):,}: {listing(classes)}. For a finer scale, use --task regression."
             )
-        named, are_steps = self._named(windows), (np.diff([*grades.values()]) == 1).all()
-        unit = named.unit or ("grades" if are_steps else "")
-        return replace(named, order=order, grades=grades, unit=unit)
+        return replace(self, order=order, grades=grades).named(windows)
+
+    def named(self, windows: Windows) -> Self:
+        task, are_steps = super().named(windows), (np.diff(self.numbers) == 1).all()
+        return replace(task, unit=task.unit or ("grades" if are_steps else ""))
 
     @property
     def numbers(self) -> Floats:

@@ -57,9 +57,10 @@ class Regression(Task):
             raise InputError(
                 f"Every label of {title} is {amounts[0]:g}: there is nothing to learn."
             )
-        return self._named(windows)
+        return self.named(windows)
 
-    def _named(self, windows: Windows) -> Self:
+    def named(self, windows: Windows) -> Self:
+        """Settle the `amount` and the `unit`."""
         name, unit = name_and_unit(windows.origin.column)
         amount = self.amount or name or windows.origin.outcome
         return replace(self, amount=amount, unit=self.unit or unit)
@@ -97,7 +98,7 @@ class Regression(Task):
         for level in label_levels(windows, self.targets(windows)):
             rows, means = unit_means(windows, level, tested.rows, tested.predicted)
             # The headline's level is scored already.
-            same = len(rows) == len(tested.units.rows)
+            same = np.array_equal(rows, tested.units.rows)
             scores = tested.scores if same else self.score(windows, rows, means, seed)
             found[level] = Outcome(len(rows), scores.overall, {})
         return found

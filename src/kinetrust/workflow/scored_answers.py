@@ -177,7 +177,7 @@ def _score_amounts(
             "amount to score. Check the units, the channels, and how the device was worn."
         )
     levels = label_levels(windows, task.targets(windows))
-    task = replace(task, scored=levels[-1])
+    task = replace(task, scored=levels[-1]).named(windows)
     own_task = replace(task, scored=answers.own_level if answers.own_level in levels else "window")
     no_chances = np.zeros((len(windows), 0))
     tested = _tested(task, windows, reasons == "", amounts, no_chances)
