@@ -13,6 +13,7 @@ NAMES = [
     "folds",
     "forest",
     "loading",
+    "headerless",
     "native_files",
     "whole_run",
     "tree_shap",

@@ -14,6 +14,7 @@ from kinetrust.runtime.text import listing, natural_key, words
 
 CONFIDENCE = "confidence"
 _DEVICE_WORDS = ("imu", "sensor", "device", "node", "force", "moment")
+_ROTATION_WORDS = {"rotation", "rot", "orientation", "quaternion", "quat", "euler"}
 # In order of preference: MediaPipe gives both a visibility and a presence.
 _CONFIDENCE_NAMES = (
     r"(?:is )?vis(?:ib(?:le|ility))?(?: score)?",
@@ -177,11 +178,16 @@ def _joint_column(name: str) -> tuple[str, str, int, str] | None:
     return None
 
 
+def is_rotation(name: str) -> bool:
+    """Trackers often give each joint's orientation beside its position."""
+    return not _ROTATION_WORDS.isdisjoint(words(name))
+
+
 def _is_joint(name: str, column: str) -> bool:
     parts = words(name)
     if any(STATISTIC.fullmatch(part) or part in _DEVICE_WORDS for part in parts):
         return False
-    if location_by_name(column) == "sure":
+    if is_rotation(name) or location_by_name(column) == "sure":
         return False
     return not describe_channel(f"{name} x ({split_unit(column)[1] or '-'})").quantity
 

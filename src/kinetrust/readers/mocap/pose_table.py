@@ -13,6 +13,7 @@ from kinetrust.data.layout import Layout
 from kinetrust.data.layouts import (
     CONFIDENCE,
     are_numbered,
+    is_rotation,
     joint_columns,
     layout_for,
     looks_like_skeleton,
@@ -46,9 +47,10 @@ def holds_skeleton(names: list[str], options: Reading) -> bool:
         return options.kind in (None, "skeleton")
     if options.acc_unit:
         return False
-    return looks_like_skeleton(names) and 2 * sum(map(len, joint_columns(*names).values())) > len(
-        names
-    )
+    if not looks_like_skeleton(names):
+        return False
+    n_others = sum(not is_rotation(name) for name in names)
+    return 2 * sum(map(len, joint_columns(*names).values())) > n_others
 
 
 def read_pose_table(table: Table, source: Source) -> list[RawRecording]:

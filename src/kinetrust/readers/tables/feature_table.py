@@ -33,13 +33,47 @@ from kinetrust.runtime.text import listing, words
 
 _LABEL_COPY = "it never changes within a label"
 _AMOUNT_COPY = "it is the label in another unit"
+_JUDGED_ROWS, _FEWEST_JUDGED_ROWS = 5000, 100
+_SMOOTH = 1.5
 
 
 def holds_features(table: Table, roles: Roles, source: Source) -> bool:
     """Whether the rows are summaries of windows, rather than samples."""
-    options = source.options
-    if options.kind:
-        return options.kind == "features"
+    if source.options.kind:
+        return source.options.kind == "features"
+    if not _named_like_features(table, roles, source):
+        return False
+    # Features would come with a label, or for a model.
+    if not (table.has_names or roles.label or roles.subject or source.target):
+        return False
+    if not _are_smooth(table, [*roles.values]):
+        return True
+    # A moving average is smooth too, and its name says what it is.
+    is_stated = are_statistics(list(roles.values.values()))
+    source.tally.add("rows-smooth", table.name, is_stated)
+    return is_stated
+
+
+def _are_smooth(table: Table, columns: list[str]) -> bool:
+    """Whether most columns move as a sampled signal does: further in two rows than in one.
+
+    Features of separate windows differ as much from the next row as from the one after it, even
+    where they are sorted by person and label. Half an overlap makes that 1.4 times at most.
+    """
+    if len(table) < _FEWEST_JUDGED_ROWS:
+        return False
+    values = table.rows(slice(_JUDGED_ROWS)).floats(columns[:: len(columns) // 64 + 1])
+    one, two = (
+        np.nansum(np.abs(values[:, lag:] - values[:, :-lag], dtype=float), axis=1) for lag in (1, 2)
+    )
+    steps = np.diff(values)
+    # A column by which the table was sorted is smooth too, but never turns back.
+    turns_back = (steps > 0).any(axis=1) & (steps < 0).any(axis=1)
+    is_smooth = turns_back & (two > _SMOOTH * one) & (np.mean(steps != 0, axis=1) > 0.2)
+    return bool(2 * is_smooth.sum() > np.count_nonzero(one))
+
+
+def _named_like_features(table: Table, roles: Roles, source: Source) -> bool:
     names = list(roles.values.values())
     if are_statistics(names):
         return True
@@ -59,7 +93,7 @@ def holds_features(table: Table, roles: Roles, source: Source) -> bool:
         and np.mean(np.diff(table.codes(roles.label)[1], prepend=0) != 0) > 0.3
     ):
         return True
-    return len(plain) < 0.7 * len(names) or not (roles.time or options.rate_hz)
+    return len(plain) < 0.7 * len(names) or not (roles.time or source.options.rate_hz)
 
 
 def _changes_smoothly(table: Table, column: str) -> bool:

@@ -203,7 +203,7 @@ def _spread(row: list[str], names: list[str], repeats: list[bool]) -> list[str]:
     if len({label.partition(":")[0] for label in labels if label}) == 1:
         labels = [label.partition(":")[2] or label for label in labels]
     return [
-        label if name and (repeat or cell) else ""
+        label if name and (repeat or cell) and label.casefold() != "position" else ""
         for label, name, repeat, cell in zip(labels, names, repeats, cells, strict=True)
     ]
 
