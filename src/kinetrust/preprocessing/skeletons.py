@@ -8,7 +8,9 @@ import numpy as np
 from kinetrust.data.channels import Channel
 from kinetrust.data.layout import Layout
 from kinetrust.data.layouts import LAYOUTS
-from kinetrust.data.points import absurd_frames, mend_points
+from kinetrust.data.options import Reading
+from kinetrust.runtime.text import listing
+from kinetrust.data.points import absurd_frames, least_confidence, mend_points
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.runtime.errors import InputError
@@ -26,7 +28,23 @@ def common_layout(raws: Sequence[RawRecording]) -> Layout | None:
     return max(layouts, key=lambda layout: len(layout.joints) if layout else 0)
 
 
-def mend_skeleton(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecording:
+def mend_skeletons(
+    raws: Sequence[RawRecording], layout: Layout, options: Reading, tally: Tally
+) -> list[RawRecording]:
+    mended = [_mended(raw, layout, tally) for raw in raws]
+    if any(raw.streams for raw in mended):
+        return mended
+    n_points = sum(len(stream) * len(layout.joints) for raw in raws for stream in raw.streams)
+    if tally.total("low-confidence") > n_points / 2:
+        raise InputError(
+            f"All {n_points:,} key points are missing or under --min-confidence "
+            f"{least_confidence(options):g}. Some trackers write 0 throughout; "
+            "--min-confidence 0 keeps every point."
+        )
+    raise InputError(f"Nobody is in any frame of {listing(raw.name for raw in raws)}.")
+
+
+def _mended(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecording:
     """Fill short holes, and drop the frames with nobody, which leaves a long absence as a gap."""
     streams = []
     for stream in raw.streams:

@@ -11,7 +11,8 @@ import polars as pl
 from kinetrust.data.channels import MAX_CHANNELS, describe_channel, split_unit
 from kinetrust.data.column_use import ColumnUse
 from kinetrust.data.features import are_statistics
-from kinetrust.data.layouts import confidence_rank
+from kinetrust.data.layouts import LAYOUTS, confidence_rank
+from kinetrust.data.layout import joint_key
 from kinetrust.readers.mocap.pose_table import holds_skeleton
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import column_key, is_known, matches, recognise
@@ -25,6 +26,7 @@ _NUMBER = r"(?: (?:name|id|index|idx|no|number|type))?"
 _JOINT = re.compile(rf"(?:joint|landmark|key ?point|kp|marker|bodypart|point|bone){_NUMBER}")
 _CHANNEL = re.compile(rf"(?:channel|variable|signal|axis|metric|field|parameter){_NUMBER}")
 _VALUE = re.compile(r"val(?:ue)?|reading|measurement|amplitude|data")
+_KNOWN_JOINTS = {joint for layout in LAYOUTS.values() for joint in layout.joints}
 # One sensor or joint has no more axes than this; a table with more is wide already.
 _MOST_AXES = 12
 # Channels that never share a time would each fill a column with holes.
@@ -60,12 +62,8 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
     if is_joint and len(values) > 1 and not source.options.kind:
         source = source.with_options(kind="skeleton")
     is_skeleton = holds_skeleton([name for part in names for name in part], source.options)
-    # Sensors that share a log each keep their own clock, and are split later.
-    if len(values) > 1 and set(keys) <= set(roles.sensor):
-        has_confidence = any(confidence_rank(name) is not None for name in values)
-        is_named = all(recognise(key)[0] == "sensor" for key in keys)
-        if not is_skeleton or (is_named and not has_confidence and not source.options.layout):
-            return table, source
+    if len(values) > 1 and _are_sensors(keys, values, roles, source, is_skeleton=is_skeleton):
+        return table, source
     if is_skeleton and clock == roles.time and 2 * moments.max() > len(table):
         moments, clock = trials, None
     frames = _frames(moments, parts, has_clock=bool(clock))
@@ -74,6 +72,17 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
     return _widened(
         table, frames, parts, dict(zip(values, zip(*names, strict=True), strict=True)), keys
     ), source
+
+
+def _are_sensors(
+    keys: list[str], values: list[str], roles: Roles, source: Source, *, is_skeleton: bool
+) -> bool:
+    """Sensors that share a log each keep their own clock, and `LongTable` splits them."""
+    if not set(keys) <= set(roles.sensor):
+        return False
+    is_tracked = source.options.layout or any(confidence_rank(v) is not None for v in values)
+    is_named = all(recognise(key)[0] == "sensor" for key in keys)
+    return not is_skeleton or (is_named and not is_tracked)
 
 
 def _value_columns(names: list[str]) -> list[str]:
@@ -85,8 +94,12 @@ def _value_columns(names: list[str]) -> list[str]:
     return [name for name in names if _VALUE.fullmatch(column_key(name))][:1]
 
 
-def _is_named_as_key(name: str) -> bool:
-    return bool(_JOINT.fullmatch(column_key(name)) or _CHANNEL.fullmatch(column_key(name)))
+def _is_plainly_key(table: Table, name: str) -> bool:
+    """Whether a column's name says so, or it starts with a joint's name."""
+    if _JOINT.fullmatch(column_key(name)) or _CHANNEL.fullmatch(column_key(name)):
+        return True
+    first = table.frame[name][0]
+    return isinstance(first, str) and joint_key(first) in _KNOWN_JOINTS 
 
 
 def _may_be_key(table: Table, name: str, values: list[str]) -> bool:
@@ -94,7 +107,7 @@ def _may_be_key(table: Table, name: str, values: list[str]) -> bool:
     column = table.frame[name]
     if name in values or column.dtype.is_nested() or column.dtype == pl.Object:
         return False
-    if _is_named_as_key(name):
+    if _is_plainly_key(table, name):
         return column.n_unique() > 1
     if recognise(name)[0] in ("time", "subject", "label"):
         return False
@@ -128,7 +141,7 @@ def _codes(frame: pl.DataFrame, within: Ints) -> Ints:
 
 def _keys(table: Table, suspects: list[str], values: list[str], moments: Ints) -> list[str]:
     """Choose the one or two columns that tell most rows of a moment apart; names before numbers."""
-    keys = [name for name in suspects if _is_named_as_key(name) or _hops(table, name, values)]
+    keys = [name for name in suspects if _is_plainly_key(table, name) or _hops(table, name, values)]
     if not keys:
         return []
     # `hand` only tells left from right, beside the `landmark` that makes the values hop.
