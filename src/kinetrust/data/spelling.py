@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from kinetrust.runtime.arrays import Ints, Texts
 from kinetrust.runtime.text import encode
 
 
+@lru_cache(maxsize=4096)
 def spelling_key(name: str) -> str:
     """Ignore letter case, spaces against underscores, a full stop, and how accents are stored."""
     key = re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip(" .")
