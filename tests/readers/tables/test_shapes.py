@@ -245,3 +245,15 @@ def test_an_absurd_sample_is_dropped_and_counted():
     data = kt.load(frame)
     assert_same(data, kt.load(trial()), atol=0.01)
     assert "1 reading" in message(data, "absurd-values")
+
+
+@pytest.mark.parametrize("dropped", [[], ["time"]])
+def test_columns_that_only_sound_like_keys_name_nothing(dropped):
+    frame = study().drop(dropped)
+    rng = np.random.default_rng(0)
+    extras = frame.with_columns(
+        marker=pl.Series(np.where(np.arange(len(frame)) % 97 == 0, "step", "none")),
+        signal=rng.integers(-70, -60, len(frame)),
+        location=pl.col("subject").replace({"s1": "left_wrist", "s2": "right_wrist"}),
+    )
+    assert_same(kt.load(extras, rate_hz=50, channels=ACC), kt.load(frame, rate_hz=50))

@@ -41,20 +41,22 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
     values = _value_columns(table.frame.columns)
     if not values or source.options.kind == "features":
         return table, source
-    if not (suspects := [name for name in table.frame.columns if _may_be_key(table, name, values)]):
+    ignored = source.options.ignore or []
+    suspects = [
+        name
+        for name in table.frame.columns
+        if not any(matches(name, glob) for glob in ignored) and _may_be_key(table, name, values)
+    ]
+    hopping = [name for name in suspects if _hops(table, name, values)]
+    if not hopping and not any(_is_plainly_key(table, name) for name in suspects):
         return table, source
     roles = assign_roles(table, source.with_options(channels=None))
     clock = _clock(table, roles)
     owners = [*filter(None, [roles.subject, roles.label, roles.date]), *roles.recording]
-    ignored = source.options.ignore or []
-    suspects = [
-        name
-        for name in suspects
-        if name not in (*owners, clock, roles.time) and not any(matches(name, g) for g in ignored)
-    ]
     trials = _codes(table.frame.select(owners), files)
     moments = _codes(table.frame.select([clock] if clock else []), trials)
-    if not (keys := _keys(table, suspects, values, moments)):
+    suspects = [name for name in suspects if name not in (*owners, clock, roles.time)]
+    if not (keys := _keys(table, suspects, hopping, moments, is_lone=len(values) == 1)):
         return table, source
     parts = _codes(table.frame.select(keys), np.zeros_like(files))
     is_joint = any(_JOINT.fullmatch(column_key(key)) for key in keys)
@@ -69,9 +71,8 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
     frames = _frames(moments, parts, has_clock=bool(clock))
     use = ColumnUse("names the joint" if is_skeleton else "names the channel")
     source.tally.describe_columns(dict.fromkeys(keys, use))
-    return _widened(
-        table, frames, parts, dict(zip(values, zip(*names, strict=True), strict=True)), keys
-    ), source
+    new_names = {column: [part[place] for part in names] for place, column in enumerate(values)}
+    return _widened(table, frames, parts, new_names, keys), source
 
 
 def _are_sensors(
@@ -108,7 +109,7 @@ def _may_be_key(table: Table, name: str, values: list[str]) -> bool:
     if name in values or column.dtype.is_nested() or column.dtype == pl.Object:
         return False
     if _is_plainly_key(table, name):
-        return column.n_unique() > 1
+        return 1 < column.n_unique() <= len(column) / 3
     if recognise(name)[0] in ("time", "subject", "label"):
         return False
     first = column.head(4 * MAX_CHANNELS)
@@ -139,9 +140,19 @@ def _codes(frame: pl.DataFrame, within: Ints) -> Ints:
     return np.asarray(keyed.with_row_index("row").select(first).to_series().to_numpy())
 
 
-def _keys(table: Table, suspects: list[str], values: list[str], moments: Ints) -> list[str]:
-    """Choose the one or two columns that tell most rows of a moment apart; names before numbers."""
-    keys = [name for name in suspects if _is_plainly_key(table, name) or _hops(table, name, values)]
+def _keys(
+    table: Table, suspects: list[str], hopping: list[str], moments: Ints, *, is_lone: bool
+) -> list[str]:
+    """Choose the one or two columns that tell most rows of a moment apart; names before numbers.
+
+    `is_lone` says that there is one column of values, whose channels may each have their clock.
+    """
+    keys = [
+        name
+        for name in suspects
+        if name in hopping
+        or (_is_plainly_key(table, name) and (is_lone or _divides_evenly(table, name, moments)))
+    ]
     if not keys:
         return []
     # `hand` only tells left from right, beside the `landmark` that makes the values hop.
@@ -153,6 +164,17 @@ def _keys(table: Table, suspects: list[str], values: list[str], moments: Ints) -
     keys = sorted(keys, key=lambda name: (table.is_numeric(name), is_known(name)))[:6]
     choices = [*combinations(keys, 1), *combinations(keys, 2)]
     return [*max(choices, key=lambda chosen: _codes(table.frame.select(chosen), moments).max())]
+
+
+def _divides_evenly(table: Table, key: str, moments: Ints) -> bool:
+    """Whether most moments have most of a column's values, in as many rows each.
+
+    A `marker` that flags events does not, nor a `location` that is one wrist or the other.
+    """
+    sizes = np.bincount(_codes(table.frame.select(key), moments))
+    n_values = len(sizes) / (moments.max() + 1)
+    is_full = n_values > max(1.5, table.frame[key].n_unique() / 2)
+    return bool(is_full and np.mean(sizes == np.median(sizes)) > 0.6)
 
 
 def _hops(table: Table, key: str, values: list[str]) -> bool:
@@ -216,7 +238,7 @@ def _rounds(parts: Ints) -> Ints:
 
 
 def _widened(
-    table: Table, frames: Ints, parts: Ints, names: dict[str, Sequence[str]], keys: list[str]
+    table: Table, frames: Ints, parts: Ints, names: dict[str, list[str]], keys: list[str]
 ) -> Table:
     """`names` has, for each column of values, its new name in each part."""
     firsts, n_parts = np.unique(frames, return_index=True)[1], parts.max() + 1
