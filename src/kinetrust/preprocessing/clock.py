@@ -13,7 +13,7 @@ from kinetrust.preprocessing.even_times import EvenTimes
 from kinetrust.preprocessing.local_time import daylight_saving_changes
 from kinetrust.preprocessing.raw import NS_PER_S, Stream
 from kinetrust.preprocessing.tally import Tally
-from kinetrust.runtime.arrays import Floats, Ints, runs
+from kinetrust.runtime.arrays import Bools, Floats, Ints, runs
 from kinetrust.runtime.spill import allocate, is_spilled
 
 # A gap is a step that is longer than both of these.
@@ -21,6 +21,7 @@ GAP_S = 0.5
 GAP_STEPS = 5
 # Loggers write these for a missing value. They count as such where the signal is far smaller.
 _NO_READING = (-999, -9999, -99999)
+_HUGE = 1e9
 _JUDGED_ROWS = 2**20
 
 
@@ -48,9 +49,22 @@ def longest_step_ns(steps: Ints) -> float:
     return max(GAP_S * NS_PER_S, GAP_STEPS * float(forward[middle]))
 
 
+def _absurd(values: Floats, present: Bools, name: str, tally: Tally) -> Bools | np.bool_:
+    """Mark the rare readings that are a million times a channel's others, such as 1e31."""
+    if max(np.fmax.reduce(values, axis=None), -np.fmin.reduce(values, axis=None)) < _HUGE:
+        return np.False_
+    sizes = np.abs(np.where(present, values, 0))
+    usual = np.quantile(
+        sizes[:, :: values.shape[1] // _JUDGED_ROWS + 1], 0.9, axis=1, method="lower"
+    )
+    absurd = np.asarray(sizes > np.maximum(_HUGE, 1e6 * usual.astype(float))[:, None])
+    tally.add("absurd-values", name, int(absurd.sum()))
+    return absurd
+
+
 def split_missing(stream: Stream, name: str, tally: Tally) -> Iterator[Stream]:
     """Give each sensor only the rows in which it has values, as if it had its own file."""
-    if max(_NO_READING) < stream.values.min() <= stream.values.max() < np.inf:
+    if max(_NO_READING) < stream.values.min() <= stream.values.max() < _HUGE:
         yield stream
         return
     present = np.isfinite(stream.values)
@@ -59,6 +73,7 @@ def split_missing(stream: Stream, name: str, tally: Tally) -> Iterator[Stream]:
         usual = np.median(np.abs(np.where(present[some], stream.values[some], 0)).max(axis=0))
         for code in (code for code in _NO_READING if -code > 8 * usual):
             present &= stream.values != code
+    present &= ~_absurd(stream.values, present, name, tally)
     if present.all():
         yield stream
         return

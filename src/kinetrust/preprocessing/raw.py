@@ -46,6 +46,8 @@ class Stream:
         For times on the world's clock, how far local time is ahead, or NaN if that is unknown.
     to_wall_ns
         What turns a device's own times into the dates that its file has beside them.
+    has_names
+        Whether its columns had names, or only places.
     """
 
     channels: tuple[Channel, ...]
@@ -58,6 +60,7 @@ class Stream:
     utc_offset_s: float | None = None
     temperature: Temperature | None = None
     to_wall_ns: int = 0
+    has_names: bool = True
 
     def __len__(self) -> int:
         return len(self.times)

@@ -9,12 +9,12 @@ from kinetrust.data.channels import Channel
 from kinetrust.data.layout import Layout
 from kinetrust.data.layouts import LAYOUTS
 from kinetrust.data.options import Reading
-from kinetrust.runtime.text import listing
 from kinetrust.data.points import absurd_frames, least_confidence, mend_points
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.spill import is_spilled
+from kinetrust.runtime.text import listing
 
 
 def common_layout(raws: Sequence[RawRecording]) -> Layout | None:

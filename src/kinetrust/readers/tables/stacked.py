@@ -1,7 +1,6 @@
 """Tables that give one joint or channel a row, made wide: one row for each moment."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -11,8 +10,8 @@ import polars as pl
 from kinetrust.data.channels import MAX_CHANNELS, describe_channel, split_unit
 from kinetrust.data.column_use import ColumnUse
 from kinetrust.data.features import are_statistics
-from kinetrust.data.layouts import LAYOUTS, confidence_rank
 from kinetrust.data.layout import joint_key
+from kinetrust.data.layouts import LAYOUTS, confidence_rank
 from kinetrust.readers.mocap.pose_table import holds_skeleton
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import column_key, is_known, matches, recognise
@@ -100,7 +99,7 @@ def _is_plainly_key(table: Table, name: str) -> bool:
     if _JOINT.fullmatch(column_key(name)) or _CHANNEL.fullmatch(column_key(name)):
         return True
     first = table.frame[name][0]
-    return isinstance(first, str) and joint_key(first) in _KNOWN_JOINTS 
+    return isinstance(first, str) and joint_key(first) in _KNOWN_JOINTS
 
 
 def _may_be_key(table: Table, name: str, values: list[str]) -> bool:
