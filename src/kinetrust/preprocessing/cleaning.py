@@ -36,7 +36,7 @@ from kinetrust.preprocessing.selection import (
     select_channels,
     with_distinct_channels,
 )
-from kinetrust.preprocessing.skeletons import common_layout, mend_skeleton, shared_joints
+from kinetrust.preprocessing.skeletons import common_layout, mend_skeletons, shared_joints
 from kinetrust.preprocessing.spelling import merge_spellings
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.preprocessing.unit_inference import unify_units
@@ -88,7 +88,7 @@ def clean(
     if counts:
         takes, wanted_hz = at_one_epoch(takes, counts, wanted_hz, tally)
     if layout:
-        takes = [mend_skeleton(take, layout, tally) for take in takes]
+        takes = mend_skeletons(takes, layout, options, tally)
     elif counts:
         takes = [_without_holes(take, tally) for take in takes]
     else:
