@@ -18,6 +18,7 @@ from kinetrust.preprocessing.epochs import at_one_epoch, count_channels
 from kinetrust.preprocessing.even_times import EvenTimes
 from kinetrust.preprocessing.gravity import add_gravity
 from kinetrust.preprocessing.grid import Grid, temperature_on_grid, values_on_grid
+from kinetrust.preprocessing.headerless import name_unnamed_columns
 from kinetrust.preprocessing.labelling import (
     Stretch,
     count_label_uses,
@@ -92,6 +93,7 @@ def clean(
     elif counts:
         takes = [_without_holes(take, tally) for take in takes]
     else:
+        takes = name_unnamed_columns(takes, options, tally)
         takes = [_without_holes(blank_zero_rows(take, tally), tally) for take in takes]
         takes = settle_quantities(takes, options, tally, target)
     if target:

@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kinetrust.data.channels import AXES, Channel
+from kinetrust.data.channels import AXES
 from kinetrust.data.column_use import channel_use
 from kinetrust.data.options import Reading
+from kinetrust.preprocessing.gravity import USUAL_ROWS, measure_gravity
 from kinetrust.preprocessing.raw import RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
-from kinetrust.preprocessing.unit_inference import unit_shown_by_gravity
 
 # More columns than these are several devices, whose magnetometers could pass for gravity.
 _MOST_COLUMNS = 12
 _JUDGED_STREAMS = 20
-_JUDGED_ROWS = 100_000
-_ROWS_A_MEAN = 50
 
 
 def name_unnamed_columns(
@@ -43,7 +41,7 @@ def name_unnamed_columns(
 
 
 def _acceleration_rows(streams: list[Stream], options: Reading) -> range:
-    channels: Sequence[Channel] = streams[0].channels
+    channels = streams[0].channels
     if len(channels) > _MOST_COLUMNS or any(channel.axis for channel in channels):
         return range(0)
     if len(channels) == len(AXES) and options.acc_unit:
@@ -51,12 +49,10 @@ def _acceleration_rows(streams: list[Stream], options: Reading) -> range:
     judged = streams[:: len(streams) // _JUDGED_STREAMS + 1]
 
     def shows_gravity(first: int) -> bool:
+        shown = [measure_gravity(s.values[first : first + 3], USUAL_ROWS) for s in judged]
         # Any three readings near 1,000 would pass for mg.
-        units = [
-            unit_shown_by_gravity(stream.values[first : first + 3, :_JUDGED_ROWS], _ROWS_A_MEAN)
-            for stream in judged
-        ]
-        return 2 * sum(unit in ("g", "m/s²") for unit in units) > len(units)
+        fits = [g.is_steady and g.unit != "mg" and g.is_one_g(g.unit) for g in shown]
+        return 2 * sum(fits) > len(fits)
 
     # Where the columns come in threes, a triple does not straddle two sensors.
     firsts = [*filter(shows_gravity, range(0, len(channels) - 2, 1 if len(channels) % 3 else 3))]

@@ -155,6 +155,40 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "sensor",
         "Gravity shows that the name of {n} misleads: {where}.",
     ),
+    "columns-unnamed": (
+        "warning",
+        "column",
+        "Took {n} without a header for signals of no known kind: {where}. Name them with "
+        "--columns, or if they are a skeleton's joints, give --layout.",
+    ),
+    "rows-apart": (
+        "warning",
+        "break",
+        "Found {n} among the rows of {where}, such as a blank line. With no clock to show what "
+        "they mean, each ends a recording. Remove them if the signal goes on.",
+    ),
+    "rows-smooth": (
+        "warning",
+        "table",
+        "Read {n} as ready features by the columns' names, but the rows are as smooth as samples: "
+        "{where}. If they are samples, say --kind signal.",
+    ),
+    "absurd-values": (
+        "warning",
+        "reading",
+        "Took {n} of over a million times the others for empty, in {where}. Check the device or "
+        "the export.",
+    ),
+    "absurd-frames": (
+        "warning",
+        "frame",
+        "Dropped {n} that no body can make, a thousand times too large, small or far, in {where}.",
+    ),
+    "low-confidence": (
+        "info",
+        "key point",
+        "Took {n} under --min-confidence for missing, in {where}.",
+    ),
     "empty-file": ("warning", "file", "Skipped {n} without data: {where}."),
     "spans-unused": (
         "warning",
@@ -268,6 +302,9 @@ class Tally:
 
     def has(self, code: str, where: str | None = None) -> bool:
         return code in self._counts and (where is None or where in self._counts[code])
+
+    def total(self, code: str) -> float:
+        return sum(self._counts.get(code, {}).values())
 
     def ignore_column(self, name: str, reason: str) -> None:
         self.columns[name] = unused(reason)

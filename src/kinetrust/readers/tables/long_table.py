@@ -83,6 +83,11 @@ class LongTable:
         groups = list(group_rows(table, roles.subject, roles.recording))
         if not roles.time and not roles.sensor:
             groups = [(who, trial, block) for who, trial, at in groups for block in _blocks(at)]
+            n_blocks = len(groups)
+            groups = [
+                (who, trial, p) for who, trial, at in groups for p in _captures(at, table.lines)
+            ]
+            self.tally.add("rows-apart", name, len(groups) - n_blocks)
         typical = max((members for *_, members in groups), key=len)
         times = self.times(table, typical)
         whole = on_clock(whole, table, roles, times)
@@ -125,6 +130,7 @@ class LongTable:
         labels = None if self.labels is None else self.labels[rows]
         values, places = self.values[:, rows], np.arange(len(table))
         stream = Stream(channels, values, places, labels, self.classes, layout=self.layout)
+        stream = stream if table.has_names else replace(stream, has_names=False)
         if not self.roles.time or not blank.any():
             return table, stream
         self.tally.add("missing-values", source.name, int(blank.sum()))
@@ -206,6 +212,14 @@ def _blocks(rows: Ints) -> list[Ints]:
     """Without a clock, rows that lie apart in the file are not known to follow each other."""
     blocks = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
     return blocks if len(blocks) * SHORTEST_WINDOW <= len(rows) else [rows]
+
+
+def _captures(rows: Ints, lines: Ints) -> list[Ints]:
+    """A blank line or a comment ends a capture, unless the file is simply double-spaced."""
+    if not (breaks := np.flatnonzero(np.diff(lines[rows]) > 1) + 1).size:
+        return [rows]
+    sizes = np.diff(breaks, prepend=0, append=len(rows))
+    return np.split(rows, breaks) if np.median(sizes) >= SHORTEST_WINDOW else [rows]
 
 
 def combine_columns(table: Table, columns: Sequence[str]) -> tuple[list[str], Ints]:
