@@ -9,7 +9,8 @@ import pytest
 from samples import ACC, GYRO, assert_same, codes, message, motion, study, trial
 
 import kinetrust as kt
-from kinetrust.readers.patterns import Pattern, suggest_pattern
+from kinetrust.readers.patterns import Pattern
+from kinetrust.readers.suggesting import suggest_pattern
 from kinetrust.workflow.study_file import read_study_file
 
 PATTERN = "{subject}/{label}_{trial}.csv"
@@ -54,7 +55,7 @@ def test_the_suggested_pattern_works(folder, options):
     [
         (
             ["DATA/s01/s01_01_sp.csv", "DATA/s01/s01_02_sp.csv", "DATA/s02/s02_01_sp.csv"],
-            "DATA/{subject}/{}_{trial}_sp.csv",
+            "DATA/{subject}/{subject}_{trial}_sp.csv",
         ),
         (["walk/p1.csv", "walk/p2.csv", "sit/p1.csv"], "{label}/{subject}.csv"),
         (["ann-walk-1.tsv", "bob-run-1.tsv", "bob-walk-2.tsv"], "{subject}-{label}-{trial}.tsv"),
@@ -64,7 +65,7 @@ def test_the_suggested_pattern_works(folder, options):
 )
 def test_suggestions(files, expected):
     assert suggest_pattern(files) == expected
-    assert all(Pattern(expected).match(file) for file in files)
+    assert [*Pattern(expected).fits(files)] == files
 
 
 def test_files_that_name_their_subjects_need_no_pattern(write, tmp_path):

@@ -1,7 +1,7 @@
 """How to read and cut data. The command line, `kinetrust.load` and study files all fill these."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, get_args, get_origin, get_type_hints
 
@@ -32,7 +32,10 @@ class Reading:
     ----------
     pattern
         Which files of a folder or zip to read, and what their paths say, such as
-        `{subject}/{label}_{trial}.csv`. `{}` matches a part that means nothing.
+        `{subject}/{label}_{trial}.csv`. `{}` matches a part that means nothing, and
+        `{trial:digits}` or `{label:walk,sit}` limits a field.
+    exclude
+        Leave out the files whose path, folder or name fits, such as `*_pilot*`.
     rate_hz
         Resample to this many samples a second. Files without a time column need it.
     subject
@@ -54,7 +57,12 @@ class Reading:
         In MATLAB or HDF5 files, the array or structure to read, such as `data.walk.acc`. Commas
         join several; each that fits `*`, or a field such as `{label}`, is a recording.
     spans
-        A table of labelled stretches, with start, end and label columns.
+        Labelled stretches: a table with start, end and label columns, an export of BORIS, ELAN or
+        Label Studio, or a folder with one for each recording.
+    relabel
+        Rename or merge labels, as in `D*=daily`. `0=` leaves a label out.
+    background
+        The label of whatever no other label covers.
     participants
         A table with one row a person, whose column named by `label` is predicted.
     time_zone
@@ -82,6 +90,7 @@ class Reading:
     """
 
     pattern: str | None = None
+    exclude: Sequence[str] | None = None
     rate_hz: float | None = None
     subject: str | None = None
     label: str | None = None
@@ -92,6 +101,8 @@ class Reading:
     ignore: Sequence[str] | None = None
     variable: str | None = None
     spans: PathOrFrame | None = None
+    relabel: Sequence[str] | None = None
+    background: str | None = None
     participants: PathOrFrame | None = None
     time_zone: str | None = None
     kind: Literal["signal", "counts", "skeleton", "features"] | None = None
@@ -111,6 +122,9 @@ class Reading:
                 continue
             if isinstance(value, os.PathLike):
                 object.__setattr__(self, name, os.fspath(value))
+            elif name == "relabel" and isinstance(value, Mapping):
+                rules = [f"{old}={'' if new is None else new}" for old, new in value.items()]
+                object.__setattr__(self, name, rules)
             elif get_origin(kind) is Sequence:
                 object.__setattr__(self, name, [value] if isinstance(value, str) else [*value])
             elif get_origin(kind) is Literal and value not in get_args(kind):

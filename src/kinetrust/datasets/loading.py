@@ -15,6 +15,8 @@ from kinetrust.preprocessing.confounding import with_confounding
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.readers.files import as_folder, is_zip
 from kinetrust.readers.labels.participants import Participants, read_participants, with_participants
+from kinetrust.readers.labels.relabelling import relabel_dataset
+from kinetrust.readers.labels.span_files import read_spans
 from kinetrust.readers.reading import as_dataset, read_study
 from kinetrust.readers.registry import find_reader
 from kinetrust.readers.source import Source
@@ -33,8 +35,12 @@ def load_with(data: Any, options: Reading, target: ModelInput | None = None) -> 
     participants = None if options.participants is None else read_participants(options)
     # With a table of participants, the label is one of its columns.
     for_files = replace(options, label=None) if participants else options
+    if participants and options.label:
+        for_files = replace(for_files, relabel=None)
     # A manifest that is a frame names its files from the working folder.
     study = Source(Path("frame"), "the data frame", for_files, target=target, is_study=True)
+    if options.spans is not None:
+        study = replace(study, spans=read_spans(for_files, study.tally))
     if isinstance(data, str | os.PathLike):
         try:
             loaded = _load_path(os.fspath(data), study, participants)
@@ -76,7 +82,7 @@ def _load_path(text: str, study: Source, participants: Participants | None) -> D
     if names_a_set(text):
         if text == SIMULATED:
             refuse_options("The simulated cohort", study.options)
-            return simulate()
+            return relabel_dataset(simulate(), study)
         path = fetch(text, *DOWNLOADS[text])
     if not text or not path.exists():
         names = listing([*DOWNLOADS, SIMULATED], last="or")
@@ -91,4 +97,4 @@ def _load_path(text: str, study: Source, participants: Participants | None) -> D
     with as_folder(path, title) as folder:
         study = replace(study, path=folder, name=title)
         public = None if study.options.pattern else read_public_folder(study)
-        return read_study(study, participants) if public is None else public
+        return read_study(study, participants) if public is None else relabel_dataset(public, study)

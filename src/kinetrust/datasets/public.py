@@ -88,7 +88,7 @@ def refuse_options(name: str, options: Reading, allowed: tuple[str, ...] = ()) -
     given = [
         key
         for key, value in vars(options).items()
-        if value is not None and key not in (*allowed, "participants")
+        if value is not None and key not in (*allowed, "participants", "relabel", "background")
     ]
     if given:
         flags = listing(f"--{flag_name(key)}" for key in given)

@@ -14,6 +14,8 @@ from kinetrust.runtime.arrays import runs
 # A labelled stretch in seconds from the recording's origin.
 Stretch = tuple[float, float, str]
 _DISPUTED = -2
+# Just under one, so that a single row of an even clock is not brief by rounding.
+_BRIEF_SAMPLES = 0.999
 
 
 def labelled_stretches(raw: RawRecording, tracks: list[Track], origin_ns: int) -> list[Stretch]:
@@ -45,18 +47,26 @@ def count_label_uses(stretches: Iterable[list[Stretch]]) -> Counter[str]:
 def spans_on_grid(
     stretches: list[Stretch], grid: Grid, names: Mapping[str, str]
 ) -> tuple[Span, ...]:
-    """A sample that two different labels claim gets neither."""
+    """A sample that two different labels claim gets neither.
+
+    A stretch that is briefer than a sample, such as an instant, takes the nearest from any other.
+    """
     # A nudge keeps a sample that lies exactly on an edge from falling to either side by rounding.
     seconds = np.reshape([stretch[:2] for stretch in stretches], (-1, 2)) - grid.start - 1e-7
     samples = np.ceil(seconds * grid.rate_hz).clip(0, grid.n_samples).astype(int)
+    brief = np.flatnonzero(np.diff(seconds)[:, 0] * grid.rate_hz < _BRIEF_SAMPLES)
+    nearest = np.rint(seconds[brief].mean(axis=1) * grid.rate_hz)
+    samples[brief] = (nearest[:, None] + [0, 1]).clip(0, grid.n_samples)
     # Labels are laid on the pieces between edges, which are far fewer than the samples.
     edges, bounds = np.unique(samples, return_inverse=True)
     classes: dict[str, int] = {}
     codes = np.full(max(len(edges) - 1, 0), UNLABELLED, dtype=np.int32)
-    for (start, stop), (*_, label) in zip(bounds.tolist(), stretches, strict=True):
-        if stop > start:
-            code, claimed = classes.setdefault(names[label], len(classes)), codes[start:stop]
-            claimed[:] = np.where((claimed == UNLABELLED) | (claimed == code), code, _DISPUTED)
+    instants = dict.fromkeys(brief.tolist())
+    for row in [*(row for row in range(len(stretches)) if row not in instants), *instants]:
+        if (claimed := codes[slice(*bounds[row])]).size:
+            code = classes.setdefault(names[stretches[row][2]], len(classes))
+            is_free = (claimed == UNLABELLED) | (claimed == code) | (row in instants)
+            claimed[:] = np.where(is_free, code, _DISPUTED)
     labels, (starts, stops) = list(classes), runs(codes)
     each = zip(edges[starts].tolist(), edges[stops].tolist(), codes[starts].tolist(), strict=True)
     return tuple(Span(start, stop, labels[code]) for start, stop, code in each if code >= 0)

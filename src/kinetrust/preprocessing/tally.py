@@ -195,6 +195,22 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "labelled span",
         "Found {n} in {where} that no recording covers. Check their subjects, files and times.",
     ),
+    "spans-missing": (
+        "warning",
+        "recording",
+        "Left out {n} without a span, where others of the same label have one: {where}.",
+    ),
+    "spans-overlap": (
+        "warning",
+        "labelled span",
+        "Found {n} that another label also claims, in {where}; such samples get neither. Choose a "
+        'tier with --label, drop a label with --relabel "name=", or make it the --background.',
+    ),
+    "spans-untimed": (
+        "warning",
+        "annotation",
+        "Left out {n} without a start and an end of their own: {where}. Align them in ELAN.",
+    ),
     "subject-unlabelled": (
         "warning",
         "subject",
@@ -234,6 +250,20 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "Left {n} missing in longer holes, in {where}. Features use the frames that show a joint.",
     ),
     "file-not-read": ("info", "file", "Did not read {n} that the options do not cover: {where}."),
+    "file-excluded": ("info", "file", "Left out {n} that --exclude names: {where}."),
+    "name-ambiguous": (
+        "info",
+        "name",
+        "Read {n} that fit the pattern in several ways as the numbers or the other names show: "
+        "{where}. To be sure, limit a field, as in {{trial:digits}}.",
+    ),
+    "relabelled": ("info", "label", "Changed {n}: {where}."),
+    "all-background": (
+        "info",
+        "recording",
+        "Gave the background's label to the whole of {n} without any other: {where}. If one was "
+        "never annotated, leave it out with --exclude.",
+    ),
     "column-ignored": (
         "info",
         "column",

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from kinetrust.preprocessing.model_input import is_timeline
 from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.excluding import excluded_files
 from kinetrust.readers.files import is_table, is_zip, list_files
 from kinetrust.readers.many_files import read_sources
-from kinetrust.readers.patterns import Pattern, match_files, suggest_pattern, what_it_reads
+from kinetrust.readers.patterns import Pattern, match_files
 from kinetrust.readers.registry import find_reader, is_readable, readers_for
 from kinetrust.readers.source import Source
+from kinetrust.readers.suggesting import suggest_pattern, what_it_reads, what_varies
 from kinetrust.readers.tables.roles import assign_roles
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.text import count, readable_name
+from kinetrust.runtime.text import count, listing, readable_name
 
 
 def find_sources(study: Source) -> list[Source]:
@@ -32,13 +34,18 @@ def find_sources(study: Source) -> list[Source]:
 
 
 def _data_files(study: Source) -> list[str]:
-    """Leave out the tables of labels, and earlier predictions."""
-    given = (study.options.spans, study.options.participants)
-    sheets = [Path(path).resolve() for path in given if isinstance(path, str)]
+    """Leave out what the user excludes, the tables of labels, and earlier predictions."""
+    sheets = [*study.spans.paths] if study.spans else []
+    if isinstance(study.options.participants, str):
+        sheets.append(Path(study.options.participants).expanduser())
+    names, paths = {sheet.name for sheet in sheets}, {sheet.resolve() for sheet in sheets}
+    files = list_files(study.path)
+    excluded = excluded_files(study, files)
     return [
         file
-        for file in list_files(study.path)
-        if not any(file.endswith(s.name) and (study.path / file).resolve() == s for s in sheets)
+        for file in files
+        if file not in excluded
+        and not (file.rpartition("/")[2] in names and (study.path / file).resolve() in paths)
         and not is_timeline(study.path / file)
     ]
 
@@ -50,8 +57,8 @@ def _matching(study: Source, files: list[str], pattern: Pattern) -> list[Source]
     if not sources:
         problem = f"No file in {study.name} fits the pattern {pattern.text!r}."
         if readable := [file for file in files if _is_data(study, file)]:
-            suggestion = _quoted(suggest_pattern(readable))
-            problem += f" Its files look like {readable[0]}; try --pattern {suggestion}"
+            advice = _advice(readable, suggest_pattern(readable))
+            problem += f" Its files look like {readable[len(readable) // 2]}. {advice}"
         raise InputError(problem)
     matched = {source.name for source in sources}
     for name in map(readable_name, names):
@@ -100,15 +107,27 @@ def _several(study: Source, files: list[str], exports: list[str], prefix: str) -
         return loose + [study.file(name, trial=(name,)) for name in exports]
     if len(exports) == 1 and all(file.startswith(exports[0]) for file in files):
         return [replace(study, path=study.path / exports[0], is_study=False)]
-    suggestion = prefix + (
-        suggest_pattern([f"{name}.csv" for name in exports]).removesuffix(".csv")
-        if exports
-        else suggest_pattern(files)
-    )
-    reads = what_it_reads(suggestion, [prefix + name for name in files])
+    paths = [prefix + name for name in files]
+    if exports:
+        suggestion = suggest_pattern([f"{prefix}{name}.csv" for name in exports])
+        suggestion = suggestion and suggestion.removesuffix(".csv")
+    else:
+        suggestion = suggest_pattern(paths)
     raise InputError(
-        f"{study.name} holds {count(len(files), 'table')}, such as {prefix}{files[0]}. Say what "
-        f"their paths mean with a pattern. This one gives {reads}: --pattern {_quoted(suggestion)}"
+        f"{study.name} holds {count(len(files), 'table')}, such as {paths[0]}. Say what their "
+        f"paths mean with a pattern. {_advice(paths, suggestion)}"
+    )
+
+
+def _advice(files: list[str], suggestion: str | None) -> str:
+    if suggestion:
+        return f"This one gives {what_it_reads(suggestion, files)}: --pattern {_quoted(suggestion)}"
+    parts = what_varies(files)
+    return (
+        f"They differ in {listing(parts, most=6)}, and do not show what each is. "
+        * bool(parts)
+        + "For --pattern, copy a path, and put {subject}, {label}, {trial} or {sensor} in place of "
+        "the parts that differ, or {} for one that means nothing."
     )
 
 

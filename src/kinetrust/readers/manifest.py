@@ -11,11 +11,12 @@ from kinetrust.data.column_use import ColumnUse
 from kinetrust.data.options import Reading
 from kinetrust.data.spelling import spelling_key
 from kinetrust.preprocessing.raw import RawRecording
-from kinetrust.readers.files import is_table, locate
+from kinetrust.readers.excluding import excluded_files
+from kinetrust.readers.files import locate
+from kinetrust.readers.labels.span_files import as_spans, names_spans, read_span_files
 from kinetrust.readers.labels.spans import apply_spans, span_columns
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import columns_for, same_column
-from kinetrust.readers.tables.loading import read_table
 from kinetrust.readers.tables.setup_columns import names_setup, setup_facts
 from kinetrust.readers.tables.table import Table, values_by_owner
 from kinetrust.readers.tables.time_units import stated_unit
@@ -38,7 +39,7 @@ class Manifest:
     def labelled(self, raws: Sequence[RawRecording]) -> list[RawRecording]:
         options, tally = self.study.options, self.study.tally
         if "start" in self.columns:
-            return apply_spans(raws, self.table, options, tally)
+            return apply_spans(raws, as_spans(self.table, options, tally), options, tally)
         by_table: dict[Path | None, list[RawRecording]] = {}
         names = dict(self.span_files.values())
         for raw in raws:
@@ -47,7 +48,7 @@ class Manifest:
         labelled = by_table.pop(None, [])
         for path, group in by_table.items():
             assert path
-            spans = read_table(path, names[path])
+            spans = read_span_files([path], names[path], options, tally)
             labelled += apply_spans(group, spans, options, tally, owners_known=True)
         return labelled
 
@@ -78,6 +79,9 @@ def is_manifest(table: Table, source: Source) -> bool:
 
 def read_manifest(table: Table, study: Source) -> Manifest:
     columns, folder = _roles(table, study.options), study.path.parent
+    listed = table.texts(columns["file"])
+    excluded = excluded_files(study, listed)
+    table = table.rows(np.array([file not in excluded for file in listed]))
     study.tally.columns |= {name: ColumnUse(f"manifest: {role}") for role, name in columns.items()}
     cells = {role: table.texts(name) for role, name in columns.items()}
     others = set(table.frame.columns) - {columns.get("subject"), columns.get("label")}
@@ -91,7 +95,7 @@ def read_manifest(table: Table, study: Source) -> Manifest:
         if "subject" in cells and "subject" not in facts:
             raise table.fault(columns["subject"], row, "but every file needs its subject.")
         path, name = _existing(table, columns["file"], row, folder, facts.get("file", ""))
-        role = next((r for r in ("spans", "label") if is_table(facts.get(r, ""))), "spans")
+        role = next((r for r in ("spans", "label") if names_spans(facts.get(r, ""))), "spans")
         if role in facts:
             span_files[name] = _existing(table, columns[role], row, folder, facts.pop(role))
         setup = setup_facts({column: texts[row] for column, texts in setups.items()})

@@ -51,7 +51,8 @@ def read_sources(
             if isinstance(item, Table):
                 features.append((source, item))
             else:
-                described = replace(item, setup=item.setup.with_facts(source.setup))
+                setup = replace(item.setup.with_facts(source.setup), fields=source.fields)
+                described = replace(item, setup=setup)
                 trials.setdefault((*source.trial, item.subject, item.trial), []).append(described)
     raws = [raw for trial in trials.values() for raw in _join(trial)]
     if raws and features:

@@ -1,190 +1,219 @@
-"""File patterns such as `{subject}/{label}_{trial}.csv`: matching one, and suggesting one."""
+"""File patterns such as `{subject}/{label}_{trial:digits}.csv`, and what they read in a path."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 
-from kinetrust.data.channels import describe_channel
+import polars as pl
+
+from kinetrust.readers.ambiguous_names import Field, Fit, settle
 from kinetrust.readers.source import Source
-from kinetrust.readers.tables.columns import recognise
+from kinetrust.readers.tables.columns import column_key, recognise
 from kinetrust.readers.tables.setup_columns import setup_facts
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.text import listing, natural_key
+from kinetrust.runtime.text import readable_name
 
 MAX_FIELDS = 12
-_FIELD = re.compile(r"(\{[^{}]*\}|\*\*/|\*)")
-_ACTIVITY = re.compile(
-    r"(?<![a-z])(?:run|sit|lie|rest)|walk|jog|stand|l[ay]ing|stair|fall|jump|bik|cycl|still", re.I
-)
-_ROLES = ("subject", "label", "sensor")
+# The ways in which the start of one name may fit, beyond which the search is given up.
+MAX_FITS = 1000
+ROLES = ("subject", "label", "sensor")
+_BATCH = 1000
+_ANY_FOLDERS = "**/"
+# A limit may hold escapes, and braces of its own, as `\d{2}` does.
+_FIELD = re.compile(r"(\{[^{}:]*(?::(?:\\.|\{[^{}\\]*\}|[^{}\\])*)?\}|\*\*[/\\]|\*)")
+_NAMED_LIMITS = {"digits": r"\d+", "d": r"\d+", "letters": r"[\p{L}\p{M}]+"}
+_REGEX_MARKS = set(r"[]{}()\*+?|^$")
+# Where a name is read up to, and its named fields so far; then its unnamed parts.
+_Progress = dict[tuple[int, tuple[str, ...]], tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A part that varies, and the fixed text after it.
+
+    `place` is its field's among the named ones, and `allowed` keeps the texts that it may hold.
+    """
+
+    place: int | None
+    allowed: Callable[[set[str]], set[str]]
+    then: re.Pattern[str]
+    takes_folders: bool = False
+
+    def texts(self, name: str, start: int) -> Iterator[tuple[str, int]]:
+        """Yield what the part could hold from `start`, and where the next would begin."""
+        last = len(name) if self.takes_folders else (name + "/").index("/", start)
+        end = start + (self.place is not None)
+        while end <= last and (found := self.then.search(name, end)) and found.start() <= last:
+            yield name[start : found.start()], found.end()
+            end = found.start() + 1
 
 
 class Pattern:
+    """Finds every way in which a name fits, where a regular expression would stop at the first."""
+
     def __init__(self, text: str) -> None:
         self.text = text
-        self.roles: list[str] = []
-        self.names: list[str] = []
-        parts = _FIELD.split(text.strip().replace("\\", "/").removeprefix("./").rstrip("/"))
-        if (
-            any("{" in part or "}" in part for part in parts[::2])
-            or len(parts) > 2 * MAX_FIELDS + 1
-        ):
+        self.fields: list[Field] = []
+        parts = _FIELD.split(text.strip())
+        fixed = [part.replace("\\", "/") for part in parts[::2]]
+        if any("{" in part or "}" in part for part in fixed) or len(fixed) > MAX_FIELDS + 1:
             raise InputError(
                 f"The pattern {text!r} has an unmatched brace, or over {MAX_FIELDS} fields. "
                 "It should look like {subject}/{label}_{trial}.csv."
             )
-        pieces = [self._field(part) if i % 2 else re.escape(part) for i, part in enumerate(parts)]
-        self._regex = re.compile("".join(pieces), re.I)
+        fixed[0] = fixed[0].removeprefix("./")
+        fixed[-1] = fixed[-1].rstrip("/")
+        sources = [*map(re.escape, fixed)]
+        sources[-1] += r"\Z"
+        self._opening, *rest = (re.compile(source, re.I) for source in sources)
+        self._steps = [self._step(*pair) for pair in zip(parts[1::2], rest, strict=True)]
 
-    def _field(self, part: str) -> str:
-        if part == "**/":
-            return "(?:.*/)?"
-        name = part.strip("{}* ")
-        role: str = recognise(name)[0] if name else ""
-        role = role if role in _ROLES else name.casefold()
-        if (
-            role not in _ROLES
-            and (near := get_close_matches(role, _ROLES, 1, 0.8))
-            and not recognise(name)[0]
-            and near[0] not in role
-        ):
-            raise InputError(
-                f"The pattern has {part}, which means nothing. Did you mean {{{near[0]}}}?"
-            )
-        if role and role in self.roles:
-            return f"(?:\\{self.roles.index(role) + 1})"
-        self.roles.append(role)
-        self.names.append(name)
-        # A label takes all that it can, so that `sit_down_1` is `sit_down` in trial 1.
-        return {"label": "([^/]+)", "": "([^/]*?)"}.get(role, "([^/]+?)")
+    def _step(self, part: str, then: re.Pattern[str]) -> _Step:
+        if part.replace("\\", "/") == _ANY_FOLDERS:
+            return _Step(None, _whole_folders, then, takes_folders=True)
+        name, _, limit = (text.strip() for text in part[1:-1].partition(":"))
+        allowed = _limit(limit, part) if limit else set
+        if not name:
+            return _Step(None, allowed, then)
+        field = Field(name, _role(name))
+        keys = [known.key for known in self.fields]
+        if field.key not in keys:
+            self.fields.append(field)
+        return _Step([*keys, field.key].index(field.key), allowed, then)
 
-    def match(self, name: str) -> list[tuple[str, str]] | None:
-        found = self._regex.fullmatch(name)
-        return list(zip(self.roles, found.groups(), strict=True)) if found else None
+    def fits(self, names: Sequence[str]) -> dict[str, list[Fit]]:
+        """Give the names that fit, each with all the ways that differ in a named field."""
+        found = {}
+        for first in range(0, len(names), _BATCH):
+            openings = ((name, self._opening.match(name)) for name in names[first : first + _BATCH])
+            progress: dict[str, _Progress] = {
+                name: {(opening.end(), ()): ()} for name, opening in openings if opening
+            }
+            for step in self._steps:
+                progress = self._advance(progress, step)
+            for name, ways in progress.items():
+                found[name] = [Fit(values, unnamed) for (_, values), unnamed in ways.items()]
+        return found
+
+    def _advance(self, progress: dict[str, _Progress], step: _Step) -> dict[str, _Progress]:
+        options = {
+            (name, start): [*step.texts(name, start)]
+            for name, ways in progress.items()
+            for start in {start for start, _ in ways}
+        }
+        allowed = step.allowed({text for texts in options.values() for text, _ in texts})
+        advanced: dict[str, _Progress] = {}
+        for name, ways in progress.items():
+            after: _Progress = {}
+            for (start, values), unnamed in ways.items():
+                for text, end in (pair for pair in options[name, start] if pair[0] in allowed):
+                    if step.place is None:
+                        after.setdefault((end, values), (*unnamed, text))
+                    elif step.place == len(values):
+                        after.setdefault((end, (*values, text)), unnamed)
+                    elif values[step.place].casefold() == text.casefold():
+                        after.setdefault((end, values), unnamed)
+                if len(after) > MAX_FITS:
+                    raise InputError(
+                        f"{name} fits the start of the pattern {self.text!r} in over {MAX_FITS:,} "
+                        "ways. Limit its fields, as in {trial:digits} or {label:walk,sit}."
+                    )
+            if after:
+                advanced[name] = after
+        return advanced
+
+
+def _role(name: str) -> str:
+    role = recognise(name)[0]
+    near = get_close_matches(name.casefold(), ROLES, 1, 0.8)
+    if not role and near and near[0] not in name.casefold():
+        raise InputError(
+            f"The pattern has {{{name}}}, which means nothing. Did you mean {{{near[0]}}}?"
+        )
+    return role if role in (*ROLES, "recording") else ""
+
+
+def _whole_folders(texts: set[str]) -> set[str]:
+    return {text for text in texts if not text or text.endswith("/")}
+
+
+def _limit(limit: str, part: str) -> Callable[[set[str]], set[str]]:
+    if limit not in _NAMED_LIMITS and not _REGEX_MARKS & set(limit):
+        choices = {choice.strip().casefold() for choice in limit.split(",")}
+        return lambda texts: {text for text in texts if text.casefold() in choices}
+    expression = _NAMED_LIMITS.get(limit, limit)
+    try:
+        # Alone too, since `a)(b` is whole once it is wrapped.
+        pl.Series([""]).str.contains(expression)
+        _matching(expression, {""})
+    except pl.exceptions.PolarsError as error:
+        reason = re.search(r"(?m)^error: (.*)", str(error))
+        raise InputError(
+            f"In the pattern, {part} is not limited by digits, letters, a list or a regular "
+            f"expression: {reason[1] if reason else 'it is too large'}."
+        ) from None
+    return partial(_matching, expression)
+
+
+def _matching(expression: str, texts: set[str]) -> set[str]:
+    """Polars' engine takes linear time on any expression, where `re` can take years."""
+    ordered = [*texts]
+    cells = pl.Series([text.encode(errors="replace").decode() for text in ordered], dtype=pl.String)
+    fitting = cells.str.contains(f"^(?:{expression})$")
+    return {text for text, fits in zip(ordered, fitting, strict=True) if fits}
 
 
 def match_files(folder: Source, files: Sequence[str], pattern: Pattern) -> list[Source]:
     """Give the files that fit, or if none does, the folders: an app's exports."""
+    ways = pattern.fits(files)
+    if not ways:
+        parents = (parent.as_posix() for file in files for parent in Path(file).parents[:-1])
+        ways = pattern.fits([*dict.fromkeys(parents)])
+    fits = settle(ways, pattern.fields, folder.tally)
+    places = _telling_parts([*fits.values()], pattern.fields)
+    return [_described(folder, name, fit, pattern.fields, places) for name, fit in fits.items()]
 
-    def fitting(names: Iterable[str]) -> list[Source]:
-        matches = ((name, pattern.match(name)) for name in names)
-        return [
-            _described(folder, n, fields, pattern) for n, fields in matches if fields is not None
-        ]
 
-    parents = (parent.as_posix() for file in files for parent in Path(file).parents[:-1])
-    return fitting(files) or fitting(dict.fromkeys(parents))
+def _split(fit: Fit, fields: Sequence[Field]) -> tuple[str, tuple[str, ...]]:
+    """Give a file's sensor, and its other named fields."""
+    pairs = [*zip(fields, fit.values, strict=True)]
+    sensor = " ".join(text for field, text in pairs if field.role == "sensor")
+    return sensor, tuple(text for field, text in pairs if field.role != "sensor")
+
+
+def _telling_parts(fits: Sequence[Fit], fields: Sequence[Field]) -> list[int]:
+    """Give the unnamed parts that pair each sensor's files, where the named fields cannot.
+
+    A part that sensors share, such as a trial's number, pairs them. Their rate would not.
+    """
+    keys = [_split(fit, fields) for fit in fits]
+    if len({*keys}) == len(keys) or not keys[0][0]:
+        return []
+    n_wanted, places = min(2, len({sensor for sensor, _ in keys})), []
+    for place, texts in enumerate(zip(*(fit.unnamed for fit in fits), strict=True)):
+        sensors: dict[str, set[str]] = {}
+        for text, (sensor, _) in zip(texts, keys, strict=True):
+            sensors.setdefault(text, set()).add(sensor)
+        if sum(len(sensors[text]) >= n_wanted for text in texts) > len(texts) / 2:
+            places.append(place)
+    return places
 
 
 def _described(
-    folder: Source, name: str, fields: list[tuple[str, str]], pattern: Pattern
+    folder: Source, name: str, fit: Fit, fields: Sequence[Field], places: Iterable[int]
 ) -> Source:
-    known = {role: text for role, text in fields if role in _ROLES}
-    trial = [text for role, text in fields if role and role != "sensor"]
-    trial += [text for role, text in fields if not role and "sensor" in known]
-    if named := [text for role, text in fields if role and role not in known]:
-        known["recording"] = " ".join(named)
-    written = zip(pattern.names, fields, strict=True)
-    setup = setup_facts({field: text for field, (role, text) in written if role not in _ROLES[:2]})
-    return folder.file(name, known, trial=tuple(trial), setup=setup)
-
-
-def what_it_reads(pattern: str, files: Sequence[str]) -> str:
-    """Name the subjects and the labels that a pattern finds, so that a wrong one is noticed."""
-    sources = match_files(Source(Path(), ""), files, Pattern(pattern))
-    found = {role: {s.known[role] for s in sources if role in s.known} for role in _ROLES[:2]}
-    return "; ".join(
-        f"{role}s {listing(sorted(names, key=natural_key), most=3)}" if names else f"no {role}s"
-        for role, names in found.items()
+    sensor, named = _split(fit, fields)
+    pairs = [*zip(fields, fit.values, strict=True)]
+    others = {field.name: text for field, text in pairs if field.role not in ROLES}
+    known = {field.role: text for field, text in pairs if field.role in ROLES}
+    known |= {"sensor": sensor, "recording": " ".join(others.values())}
+    return folder.file(
+        name,
+        {role: text for role, text in known.items() if text},
+        trial=(*named, *(fit.unnamed[place] for place in places)),
+        setup=setup_facts({f.name: text for f, text in pairs if f.role not in ROLES[:2]}),
+        fields={column_key(field) or field: readable_name(text) for field, text in others.items()},
     )
-
-
-def suggest_pattern(files: Sequence[str]) -> str:
-    """Suggest a pattern that fits most of the files."""
-
-    def outline(file: str) -> tuple[int, str]:
-        return file.count("/"), file.rpartition(".")[2].casefold()
-
-    usual = Counter(map(outline, files)).most_common(1)[0][0]
-    paths = [file.rpartition(".")[0].split("/") for file in files if outline(file) == usual]
-    layout: list[str | list[str]] = []
-    for level, names in enumerate(zip(*paths, strict=True)):
-        layout += _split_names(names) if level == usual[0] else [list(names)]
-        layout.append("/" if level < usual[0] else f".{usual[1]}")
-    varying = [part for part in layout if isinstance(part, list) and len(set(part)) > 1]
-    fields = iter(_name_fields(varying))
-    return "".join(
-        part if isinstance(part, str) else f"{{{next(fields)}}}" if part in varying else part[0]
-        for part in layout
-    )
-
-
-def _split_names(names: Sequence[str]) -> list[str | list[str]]:
-    """Cut file names into columns and the separators between them."""
-    separator = max("_- .", key=lambda mark: sum(mark in name for name in names))
-    rows = [name.split(separator) for name in names]
-    width = min(map(len, rows))
-    # Names with more parts are taken to have a longer label, where the letters first vary.
-    shortest = [row for row in rows if len(row) == width]
-    wordy = next(
-        (
-            i
-            for i in range(width)
-            if all(row[i].isalpha() for row in shortest)
-            and len({row[i].casefold() for row in rows}) > 1
-        ),
-        0,
-    )
-    columns = []
-    for row in rows:
-        stop = wordy + len(row) - width + 1
-        columns.append([*row[:wordy], separator.join(row[wordy:stop]), *row[stop:]])
-    return [piece for column in zip(*columns, strict=True) for piece in (separator, list(column))][
-        1:
-    ]
-
-
-def _names_activities(values: set[str]) -> bool:
-    """`walk1` and `walk2` are trials of one activity."""
-    return (
-        any(map(_ACTIVITY.search, values)) and len({re.sub(r"\d", "", text) for text in values}) > 1
-    )
-
-
-def _evident_fields(columns: list[list[str]]) -> list[str | None]:
-    """Name the parts that repeat another, or hold sensors or activities."""
-    fields: list[str | None] = []
-    for index, values in enumerate(columns):
-        if values in columns[:index]:
-            fields.append("")
-        elif "sensor" not in fields and all(
-            describe_channel(f"{v} x").quantity and len(v) > 2 for v in set(values)
-        ):
-            fields.append("sensor")
-        elif "label" not in fields and _names_activities(set(values)):
-            fields.append("label")
-        else:
-            fields.append(None)
-    return fields
-
-
-def _name_fields(columns: list[list[str]]) -> list[str]:
-    fields = _evident_fields(columns)
-    numbered = [any(char.isdigit() for char in "".join(set(values))) for values in columns]
-    for role, wants_number in [
-        ("subject", True),
-        ("subject", False),
-        ("label", False),
-        ("trial", True),
-    ]:
-        open_places = [
-            i for i, field in enumerate(fields) if field is None and numbered[i] == wants_number
-        ]
-        # Beside names, plain numbers at the end are trials.
-        if role == "subject" and wants_number and None in fields[: min(open_places, default=0)]:
-            open_places = [i for i in open_places if not columns[i][0].isdigit()]
-        if open_places and role not in fields:
-            fields[open_places[0]] = role
-    return [field or "" for field in fields]

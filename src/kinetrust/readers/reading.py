@@ -8,7 +8,9 @@ from kinetrust.data.windows import Origin
 from kinetrust.preprocessing.cleaning import clean
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.readers.discovery import find_sources
+from kinetrust.readers.excluding import refuse_exclude
 from kinetrust.readers.labels.participants import Participants
+from kinetrust.readers.labels.relabelling import relabel_dataset, relabel_recordings
 from kinetrust.readers.labels.spans import apply_spans
 from kinetrust.readers.manifest import is_manifest, read_manifest
 from kinetrust.readers.many_files import read_recordings, read_sources
@@ -16,7 +18,6 @@ from kinetrust.readers.registry import find_reader, read_source
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.feature_files import JOINED, join_feature_tables
 from kinetrust.readers.tables.feature_table import read_feature_table
-from kinetrust.readers.tables.loading import given_table
 from kinetrust.readers.tables.roles import check_options_used
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
@@ -30,20 +31,28 @@ def read_study(study: Source, participants: Participants | None) -> Dataset:
     raws, features = read_sources(sources, study.tally)
     if not features:
         return _label_and_clean(raws, study, participants)
-    table = join_feature_tables(features, study.name)
+    table, files = join_feature_tables(features, study.name)
     joined = {role: role for role in JOINED if role in table.frame}
-    return read_feature_table(table, study.with_options(**joined))
+    data = read_feature_table(table, study.with_options(**joined))
+    setups = {
+        (subject, name): replace(setup, fields=files.get(name, study).fields)
+        for (subject, name), setup in data.table_setups.items()
+    }
+    return relabel_dataset(replace(data, table_setups=setups), study)
 
 
 def as_dataset(
     contents: Sequence[RawRecording | Table], study: Source, participants: Participants | None
 ) -> Dataset:
     """Go on from what a study's one file or frame holds."""
-    if not contents or not isinstance(table := contents[0], Table):
+    table = contents[0] if contents else None
+    if not (isinstance(table, Table) and is_manifest(table, study)):
+        refuse_exclude(study)
+    if not isinstance(table, Table):
         raws = [raw for raw in contents if isinstance(raw, RawRecording)]
         return _label_and_clean(raws, study, participants)
     if not is_manifest(table, study):
-        return read_feature_table(table, study)
+        return relabel_dataset(read_feature_table(table, study), study)
     manifest = read_manifest(table, study)
     raws = manifest.labelled(read_recordings(manifest.sources, study.tally))
     attributes = manifest.attributes()
@@ -58,8 +67,9 @@ def _label_and_clean(
         raise InputError(f"{title} has no row with both a time and a value.")
     channels = [c.name for raw in raws for stream in raw.streams for c in stream.channels]
     check_options_used(options, [*tally.columns, *dict.fromkeys(channels)], title)
-    if options.spans is not None:
-        raws = apply_spans(raws, given_table(options.spans, "the frame of spans"), options, tally)
+    if study.spans:
+        raws = apply_spans(raws, study.spans, options, tally)
+    raws = relabel_recordings(raws, study)
     if participants:
         raws = participants.announce_labels(raws, title)
     return clean(raws, options, tally, Origin(title), study.target)

@@ -16,6 +16,7 @@ from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.raw import RawRecording, Stream, join_streams
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.files import decoded, read_utf8
+from kinetrust.readers.labels.span_table import SpanTable
 from kinetrust.readers.tables.columns import wanted_rows
 from kinetrust.runtime import spill
 from kinetrust.runtime.errors import InputError
@@ -44,6 +45,10 @@ class Source:
         Sources with the same trial and different channels are one recording.
     setup
         Its site and device.
+    fields
+        The pattern's fields other than the subject, label and sensor.
+    spans
+        The study's table of spans, read beforehand.
     """
 
     path: Path
@@ -56,6 +61,8 @@ class Source:
     trial: tuple[str, ...] = ()
     offset_ns: int = 0
     setup: Mapping[str, str] = field(default_factory=dict)
+    fields: Mapping[str, str] = field(default_factory=dict)
+    spans: SpanTable | None = None
 
     def file(self, name: str, known: Mapping[str, str] | None = None, **facts: Any) -> Self:
         """Give the source that lies at `name` in this folder."""

@@ -19,6 +19,7 @@ from kinetrust.preprocessing import quality
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.preprocessing.spelling import merge_labels
 from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.labels.relabelling import new_labels
 from kinetrust.readers.tables.columns import columns_for, recognise
 from kinetrust.readers.tables.feature_table import without_label_copies
 from kinetrust.readers.tables.loading import given_table
@@ -107,6 +108,9 @@ def _labelled(
 ) -> Dataset:
     tally, labels, cells = Tally(), dict[str, str](), sheet.texts(label)
     rows = [row for row, who in enumerate(owners) if who and cells[row].casefold() not in _UNKNOWN]
+    renamed = new_labels((cells[row] for row in rows), options, tally)
+    cells = [renamed.get(cell, "") for cell in cells]
+    rows = [row for row in rows if cells[row]]
     spelled = merge_labels(Counter(cells[row] for row in rows), tally)
     for row in (row for row in rows if spelled[cells[row]]):
         if labels.setdefault(owners[row], spelled[cells[row]]) != spelled[cells[row]]:

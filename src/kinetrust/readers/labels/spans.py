@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 import numpy as np
 
@@ -10,6 +9,9 @@ from kinetrust.data.options import Reading
 from kinetrust.data.spelling import spelling_key
 from kinetrust.preprocessing.raw import DATED_NS, NS_PER_S, RawRecording, TimedLabels
 from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.excluding import is_excluded
+from kinetrust.readers.labels.owners import Recordings, with_owners
+from kinetrust.readers.labels.span_table import SpanTable
 from kinetrust.readers.labels.span_times import extent, on_clock
 from kinetrust.readers.tables.clock_text import SWAPPABLE, date_order, is_clock_text
 from kinetrust.readers.tables.columns import (
@@ -20,9 +22,12 @@ from kinetrust.readers.tables.columns import (
     same_column,
 )
 from kinetrust.readers.tables.table import NO_VALUE, Table
-from kinetrust.runtime.arrays import Bools, Ints, Texts
+from kinetrust.runtime.arrays import Bools, Ints
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.text import listing
+
+# The label of spans that have none, in a recording that has none.
+EVENT = "event"
+_OWNERS: tuple[NamedRole, ...] = ("subject", "recording", "file")
 
 
 def span_columns(names: list[str]) -> list[str]:
@@ -40,51 +45,78 @@ def span_columns(names: list[str]) -> list[str]:
 
 def apply_spans(
     raws: Sequence[RawRecording],
-    table: Table,
+    spans: SpanTable,
     options: Reading,
     tally: Tally,
     *,
     owners_known: bool = False,
 ) -> list[RawRecording]:
     """Label recordings. Subject, recording and file columns say which a row is about."""
-    names = table.frame.columns
-    columns = {
-        role: found[0]
-        for role in ("label", "subject", "recording", "file")
-        if (found := _columns_with(role, names, options))
-    }
-    if not span_columns(names) or not (label := columns.pop("label", None)):
-        raise InputError(
-            f"{table.name}: a table of labelled spans needs the columns start, end (or duration) "
-            f"and label. Its columns are {listing(names, most=12)}."
-        )
-    table = table.rows(table.codes(label, empty=NO_VALUE)[1] >= 0)
-    if not len(table):
-        raise InputError(f"{table.name}: the label column `{label}` is empty.")
-    owners = {
-        role: np.array([_key(role, text) for text in table.texts(column)])
-        for role, column in columns.items()
-    }
+    recordings = Recordings(raws)
+    table = spans.table
+    if spans.names:
+        table = replace(table, frame=with_owners(spans, recordings))
+    owners = owner_columns(table, options)
+    table = _wanted_rows(table, spans.label, owners.get("file"), options)
     if not owners and not owners_known and len({r.subject for r in raws}) > 1:
         raise InputError(
             f"{table.name} does not say whose spans they are. Add a `subject` or `file` column."
         )
-    rows = [_rows_about(raw, owners, len(table)) for raw in raws]
+    rows, is_partial = recordings.rows_about(table, owners)
     edges, uses = _best_placed(table, raws, rows, options, tally)
-    if uses.max() > 1 and not owners_known and not owners.keys() - {"subject"}:
+    is_vague = is_partial | bool(spans.names or not owners.keys() - {"subject"})
+    if not owners_known and (shared := (uses > 1) & is_vague).any():
+        column = owners.get("file") or span_columns(table.frame.columns)[0]
         problem = "which fits several recordings. Add a `date`, `recording` or `file` column."
-        raise table.fault(span_columns(names)[0], int(uses.argmax()), problem)
-    _report_unused(table, uses > 0, next(iter(columns.values()), None), raws[0], tally)
-    labels = np.array(table.texts(label))
+        advice = "which fits several recordings. Give more of the path, or a `subject` column."
+        raise table.fault(column, int(shared.argmax()), advice if "file" in owners else problem)
+    _report_unused(table, uses > 0, next(iter(owners.values()), None), raws[0], tally)
+    if not spans.label:
+        return _narrowed(raws, edges, tally)
+    labels = np.array(table.texts(spans.label))
     return [
         replace(raw, spans=TimedLabels(starts, stops, tuple(labels[about].tolist())))
         for raw, about, (starts, stops) in zip(raws, rows, edges, strict=True)
     ]
 
 
-def _columns_with(role: NamedRole, names: list[str], options: Reading) -> list[str]:
-    wanted = getattr(options, role, None)
-    return (same_column(wanted, names) if wanted else []) + columns_for(role, names)
+def owner_columns(table: Table, options: Reading) -> dict[str, str]:
+    names, columns = table.frame.columns, dict[str, str]()
+    for role in _OWNERS:
+        wanted = getattr(options, role, None)
+        if found := (same_column(wanted, names) if wanted else []) + columns_for(role, names):
+            columns[role] = found[0]
+    return columns
+
+
+def _wanted_rows(table: Table, label: str | None, file: str | None, options: Reading) -> Table:
+    if label:
+        table = table.rows(table.codes(label, empty=NO_VALUE)[1] >= 0)
+        if not len(table):
+            raise InputError(f"{table.name}: the label column `{label}` is empty.")
+    if not file or not options.exclude:
+        return table
+    globs = options.exclude
+    kept = np.array([not any(is_excluded(f, glob) for glob in globs) for f in table.texts(file)])
+    return table.rows(kept) if kept.any() else table
+
+
+def _narrowed(
+    raws: Sequence[RawRecording], edges: list[tuple[Ints, Ints]], tally: Tally
+) -> list[RawRecording]:
+    """Spans without labels say when a recording's own label holds, as in a trial with one fall."""
+    pairs = [*zip(raws, edges, strict=True)]
+    timed = {spelling_key(raw.label) for raw, (starts, _) in pairs if len(starts)}
+    narrowed = []
+    for raw, (starts, stops) in pairs:
+        if len(starts) or not raw.label:
+            labels = (raw.label or EVENT,) * len(starts)
+            narrowed.append(replace(raw, spans=TimedLabels(starts, stops, labels)))
+        elif spelling_key(raw.label) in timed:
+            tally.add("spans-missing", raw.name)
+        else:
+            narrowed.append(raw)
+    return narrowed
 
 
 def _best_placed(
@@ -152,21 +184,3 @@ def _described(raw: RawRecording) -> str:
         for ns in extent(raw)
     )
     return f"{raw.name}{f', of {raw.subject},' * bool(raw.subject)} runs from {first} to {last}"
-
-
-def _key(role: str, text: str) -> str:
-    return spelling_key(text.replace("\\", "/").removeprefix("./") if role == "file" else text)
-
-
-def _rows_about(raw: RawRecording, owners: dict[str, Texts], n_rows: int) -> Bools:
-    files = [PurePosixPath(name) for name in raw.files]
-    known = {
-        "subject": [raw.subject] if raw.subject else [],
-        "file": [text for file in files for text in (str(file), file.name, file.stem)],
-    }
-    known["recording"] = [raw.trial, raw.name, *known["file"]]
-    about = np.ones(n_rows, dtype=bool)
-    for role, keys in owners.items():
-        if known[role]:
-            about &= np.isin(keys, [_key(role, text) for text in known[role]])
-    return about

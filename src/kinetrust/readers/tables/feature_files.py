@@ -14,9 +14,14 @@ from kinetrust.runtime.text import listing
 JOINED = ("subject", "label", "recording")
 
 
-def join_feature_tables(files: Sequence[tuple[Source, Table]], title: str) -> Table:
-    """Lay files end to end, with what they or their paths say in the columns `JOINED`."""
-    frames, lines = [], []
+def join_feature_tables(
+    files: Sequence[tuple[Source, Table]], title: str
+) -> tuple[Table, dict[str, Source]]:
+    """Lay files end to end, with what they or their paths say in the columns `JOINED`.
+
+    Also give the source of each recording.
+    """
+    frames, lines, sources = [], [], dict[str, Source]()
     for source, table in files:
         roles = assign_roles(table, source)
         facts = {
@@ -33,9 +38,10 @@ def join_feature_tables(files: Sequence[tuple[Source, Table]], title: str) -> Ta
         spent = set(filter(None, [roles.subject, roles.label, *roles.recording]))
         frames.append(table.frame.with_columns(numbers).drop(spent).with_columns(**facts))
         lines.append(table.lines)
+        sources |= dict.fromkeys(frames[-1]["recording"].unique(), source)
         if apart := set(frames[-1].columns) ^ set(frames[0].columns):
             raise InputError(
                 f"{source.name} and {files[0][0].name} differ in the columns "
                 f"{listing(sorted(apart))}. Tables of features need the same ones."
             )
-    return Table(title, pl.concat(frames, how="diagonal_relaxed"), np.concatenate(lines))
+    return Table(title, pl.concat(frames, how="diagonal_relaxed"), np.concatenate(lines)), sources

@@ -121,7 +121,9 @@ def _named_columns(table: Table, source: Source) -> dict[str, str]:
         if role in source.known:
             chosen.pop(role, None)
         elif option := getattr(source.options, role):
-            chosen[role] = find_column(table, option, role)
+            is_in_spans = role == "label" and source.spans and source.spans.label_is_named
+            if not is_in_spans or same_column(option, table.frame.columns):
+                chosen[role] = find_column(table, option, role)
     return chosen
 
 
