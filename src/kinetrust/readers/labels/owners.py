@@ -75,7 +75,9 @@ class Recordings:
             if places := self._paths.get("/".join(folders[start:])):
                 return Named(places, True)
         wanted = _words(text)
-        rarest = min((self._by_word.get(word, set()) for word in wanted.split()), key=len, default=())
+        rarest = min(
+            (self._by_word.get(word, set()) for word in wanted.split()), key=len, default=()
+        )
         return Named({place for words, place in rarest if wanted in words}, False)
 
     @cached_property

@@ -1,6 +1,7 @@
 """Skeletons whose table names no joint, so that only a layout's order tells them apart."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,8 @@ _JOINTS_A_FRAME = range(10, 76)
 
 def with_joints_named(table: Table, source: Source, files: Ints) -> Table:
     """Name the columns of a frame, or number the rows of one. `files` has each row's file."""
+    if not (source.options.kind or source.options.layout or table.has_names):
+        _refuse_numbered_joints(table)
     if source.options.kind not in (None, "skeleton") or not source.options.layout:
         return table
     layout = given_layout(source.options)
@@ -30,6 +33,28 @@ def with_joints_named(table: Table, source: Source, files: Ints) -> Table:
     if not table.has_names:
         table = _named(table, layout)
     return _numbered(table, layout, files) if _bare_axes(table) else table
+
+
+def _refuse_numbered_joints(table: Table) -> None:
+    """A frame with each joint's number before its coordinates would pass for a signal."""
+    if table.frame.width < 3 * _JOINTS_A_FRAME[0]:
+        return
+    cells = pl.Series(map(str, table.frame.row(0))).cast(pl.Float64, strict=False).to_numpy()
+    for size, first in product((3, 4, 5), range(3)):
+        numbers = cells[first::size]
+        if len(numbers) in _JOINTS_A_FRAME and numbers[0] < 2 and (np.diff(numbers) == 1).all():
+            raise InputError(
+                f"Each row of {table.name} numbers {len(numbers)} joints. "
+                + _ask_for_layout(len(numbers))
+            )
+
+
+def _ask_for_layout(n_joints: int) -> str:
+    layouts = [name for name, layout in LAYOUTS.items() if len(layout.joints) == n_joints]
+    return (
+        f"Give their order with --layout{': ' + listing(layouts, last='or') if layouts else ''}. "
+        "If the rows are samples after all, say --kind signal."
+    )
 
 
 def _bare_axes(table: Table) -> list[str]:
@@ -100,12 +125,9 @@ def refuse_hopping_rows(table: Table, source: Source) -> None:
     if source.options.kind or not 1 < len(columns) <= 8:
         return
     if period := _period(table, [name for name in columns if table.is_numeric(name)]):
-        layouts = [name for name, layout in LAYOUTS.items() if len(layout.joints) == period]
         raise InputError(
             f"In {table.name}, each row continues the one {period} rows above it, as when every "
-            f"frame lists {period} joints. Give their order with --layout"
-            f"{': ' + listing(layouts, last='or') if layouts else ''}. If the rows are samples "
-            "after all, say --kind signal."
+            f"frame lists {period} joints. {_ask_for_layout(period)}"
         )
 
 

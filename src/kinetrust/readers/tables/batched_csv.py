@@ -1,9 +1,9 @@
 """Parses small files of one dialect as one table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from io import BytesIO
-from itertools import groupby, pairwise, repeat
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -29,16 +29,20 @@ class Plain(NamedTuple):
 
     header: bytes
     body: memoryview
-    dialect: object
+    dialect: Hashable
 
 
-def read_small_files(sources: Sequence[Source]) -> Iterator[list[RawRecording] | None]:
-    """Parse neighbours of one dialect as one table, which costs far less than one by one."""
-    plains = zip(sources, map(read_plain, sources), strict=True)
-    for dialect, group in groupby(plains, lambda pair: pair[1] and pair[1].dialect):
-        alike, texts = zip(*group, strict=True)
-        together = _read_together(alike, texts) if dialect else None
-        yield from together or repeat(None, len(alike))
+def read_small_files(sources: Sequence[Source]) -> list[list[RawRecording] | None]:
+    """Parse the files of one dialect as one table, which costs far less than one by one."""
+    dialects: dict[Hashable, dict[int, Plain]] = {}
+    for place, plain in enumerate(map(read_plain, sources)):
+        if plain:
+            dialects.setdefault(plain.dialect, {})[place] = plain
+    found: dict[int, list[RawRecording]] = {}
+    for files in dialects.values():
+        if together := _read_together([sources[place] for place in files], [*files.values()]):
+            found |= zip(files, together, strict=True)
+    return [*map(found.get, range(len(sources)))]
 
 
 def read_plain(source: Source) -> Plain | None:
@@ -57,7 +61,7 @@ def read_plain(source: Source) -> Plain | None:
         lines = rows.decode(errors="replace").splitlines()
         if not (mark := decimal_mark(cell for line in lines for cell in line.split(separator))):
             return None
-    dialect = (header, separator, width, mark, source.known.keys(), source.options.rate_hz)
+    dialect = (header, separator, width, mark, frozenset(source.known), source.options.rate_hz)
     return Plain(header, memoryview(text)[len(header) :], dialect)
 
 
