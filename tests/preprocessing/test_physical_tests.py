@@ -224,3 +224,38 @@ def test_two_columns_never_overwrite_one_channel(write):
 def test_a_coarse_sensors_rounded_peaks_are_not_clipping():
     sway = np.outer([0.3, 0.2, 0.3], np.sin(2 * np.pi * 0.93 * SECONDS)) + np.eye(3)[:, 2:]
     assert "clipped" not in codes(kt.load(imu(np.rint(sway * 64) / 64)))
+
+
+def test_the_bodys_axes_are_a_sensors_too():
+    acc = rocking()[0]
+    names = dict(zip(ACC, ["AccAP", "AccML", "AccV"], strict=True))
+    data = kt.load(people(imu(acc * G), imu(acc[::-1])).rename(names))
+    assert [(c.name, c.unit) for c in data[0].channels] == [(n, "g") for n in names.values()]
+    np.testing.assert_allclose([r.samples for r in data], [acc, acc[::-1]], atol=1e-6)
+
+
+def test_one_odd_recording_among_many_is_named_and_does_not_end_the_run():
+    frames = [imu(rocking(seed=seed)[0] * G * (3 if seed == 4 else 1)) for seed in range(12)]
+    data = kt.load(people(*frames))
+    assert re.search(r"1 recording.*gravity is 3 g", message(data, "units-contradicted"))
+
+
+def test_a_model_reads_units_and_parts_as_training_did(tmp_path):
+    def labelled(seed, scale):
+        parts = [rocking(amplitude, seed=seed) for amplitude in (0.3, 1.2)]
+        acc, gyro = (np.where(SECONDS < 15, *pair) for pair in zip(*parts, strict=True))
+        return imu(acc, gyro * scale).with_columns(label=np.where(SECONDS < 15, "slow", "fast"))
+
+    windows = kt.window(kt.load(people(*(labelled(seed, DEG) for seed in range(4)))))
+    model = kt.export(kt.evaluate(windows, protocols=[]), tmp_path / "model.onnx")
+    acc, gyro = rocking(0.3, jolts=0.02, seed=9)
+    gravity = rocking(0.3, seed=9)[0]
+    expected = kt.predict(model, imu(acc, gyro, " (g)", " (rad/s)")).windows["p(slow)"]
+    for table, options in [
+        (imu(acc * G, gyro), {}),
+        (imu(acc, gyro * DEG), {}),
+        (imu(acc * 4096, gyro * DEG * 16.4), {"acc_unit": "4096/g", "gyro_unit": "16.4/dps"}),
+        (frame({"acc_{}": acc - gravity, "gravity_{}": gravity, "gyro_{}": gyro}), {}),
+    ]:
+        given = kt.predict(model, table, **options).windows["p(slow)"]
+        np.testing.assert_allclose(given, expected, atol=1e-3)

@@ -100,7 +100,7 @@ class Channel:
 def split_unit(name: str) -> tuple[str, str]:
     """Split `Time (s)` or `acc_x_mg` into the name and the unit."""
     match = _BRACKETED_UNIT.search(name) or _TRAILING_UNIT.search(name)
-    if match and match.start() and match[1].casefold() not in AXES:
+    if match and match.start() and match[1].casefold() not in AXES and not match[1].isdecimal():
         return name[: match.start()], match[1].strip()
     return name, ""
 

@@ -6,15 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinetrust.data.channels import Channel, vector_rows
+from kinetrust.data.channels import Channel, describe_channel, split_unit, vector_rows
 from kinetrust.data.options import Reading
 from kinetrust.preprocessing.gravity import USUAL_ROWS, blocks_of, measure_gravity
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.raw import RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.runtime.spill import rows_of
+from kinetrust.runtime.text import words
 
 _QUATERNION = "quaternion"
+_BODY_AXES = {
+    **dict.fromkeys(["ap", "pa", "anteroposterior", "forward", "fwd"], "x"),
+    **dict.fromkeys(["ml", "mediolateral", "lateral", "lat"], "y"),
+    **dict.fromkeys(["v", "vt", "vert", "vertical", "is", "si"], "z"),
+}
 # These can be about 1, 10 or 1,000 long as well.
 _NO_ACCELERATION = re.compile(
     r"(?:^|_)(?:euler|angles?|quat|quaternion|orientation|attitude|rot|rotation|pos|position|"
@@ -27,6 +33,10 @@ def settle_quantities(
 ) -> list[RawRecording]:
     """Give each vector the quantity that most recordings show. A model's stay as they are."""
     trained = {channel.source for channel in target.channels} if target else set()
+    raws = [
+        replace(raw, streams=tuple(_with_body_axes(s, raw, trained, tally) for s in raw.streams))
+        for raw in raws
+    ]
     votes: dict[str, list[str]] = {}
     for raw in raws:
         for source, quantity in _shown(raw, options):
@@ -58,6 +68,26 @@ def settle_quantities(
     if not found:
         return [*raws]
     return [replace(raw, streams=tuple(map(with_channels, raw.streams))) for raw in raws]
+
+
+def _with_body_axes(stream: Stream, raw: RawRecording, trained: set[str], tally: Tally) -> Stream:
+    """Take `AccAP`, `AccML` and `AccV` for x, y and z, if all three are there."""
+    lone = (c for c in stream.channels if not c.axis and c.source not in trained)
+    axes = {channel: axis for channel in lone if (axis := _as_body_axis(channel))}
+    taken = set(raw.channel_keys)
+    whole = {source for source in vector_rows([*axes.values()]) if (source, "x") not in taken}
+    if not (axes := {channel: axis for channel, axis in axes.items() if axis.source in whole}):
+        return stream
+    for pair in axes.items():
+        tally.redescribe(*pair)
+    return replace(stream, channels=tuple(axes.get(c, c) for c in stream.channels))
+
+
+def _as_body_axis(channel: Channel) -> Channel | None:
+    stem, unit = split_unit(channel.name)
+    spelled = " ".join(_BODY_AXES.get(word, word) for word in words(stem))
+    described = describe_channel(f"{spelled} ({unit})" if unit else spelled)
+    return replace(described, name=channel.name) if described.quantity else None
 
 
 def _shown(raw: RawRecording, options: Reading) -> Iterator[tuple[str, str]]:

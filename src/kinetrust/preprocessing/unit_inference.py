@@ -21,6 +21,7 @@ from kinetrust.runtime.spill import rows_of
 
 # Gravity-free acceleration keeps an offset of up to this many g.
 _OFFSET_G = 0.06
+_NEARLY_ALL = 0.9
 # Few gyroscopes for people read more than 2,000 deg/s, which is 35 rad/s, and none for long.
 _SURELY_COUNTS = 2500
 _SURELY_DEGREES = 35
@@ -96,8 +97,7 @@ def unify_units(
         guessed = ""
         if quantity == "gyro":
             rotation = _Rotation(sensors, judged.get(device), tally, target)
-            stated, units = units, rotation.units(units, is_forced=bool(forced))
-            guessed = "" if any(stated) else units[0]
+            units, guessed = rotation.units(units, is_forced=bool(forced))
         elif quantity in ("acc", "gravity") and len(rows) == len(AXES):
             judged[device] = _judge_by_gravity(sensors, units, tally, is_forced=bool(forced))
             units = judged[device].units
@@ -198,12 +198,17 @@ def _judge_by_gravity(
         is_raw = length > FEWEST_COUNTS
         tally.add("raw-counts", f"{source} (gravity shows about {length:.0f} counts/g)", is_raw)
         return _Accelerometer(rows, stated, has_gravity=is_raw)
+    is_unanimous = len(shown) == 1 and shown.total() >= _NEARLY_ALL * len(longest)
     units = {}
     for owner, sensor in longest.items():
-        # Without gravity, a length near 1 is chance, unless the other recordings agree.
-        unit = sensor.gravity.unit
-        units[owner] = headers[owner] or unit * (sensor.gravity.is_steady or unit == usual)
-        _check_gravity(sensor, units[owner], tally, is_forced=is_forced)
+        # Without gravity, a length near 1 is chance, and only the other recordings can tell.
+        unit = sensor.gravity.unit * sensor.gravity.is_steady
+        follows_rest = is_unanimous or sensor.gravity.unit == usual
+        units[owner] = headers[owner] or unit or usual * follows_rest
+        # One that never rests says little against many others, short of a factor of two.
+        size_g = sensor.gravity.length * (conversion_factor("acc", units[owner]) or 0)
+        if not (is_unanimous and 0.5 < size_g < 2) or sensor.gravity.still_length:
+            _check_gravity(sensor, units[owner], tally, is_forced=is_forced)
     return _Accelerometer(rows, [units[sensor.owner] for sensor in sensors], has_gravity=True)
 
 
@@ -246,7 +251,8 @@ class _Rotation:
             any(c.guessed_unit == "deg/s" for c in self.target.channels) if self.target else False
         )
 
-    def units(self, stated: list[str], *, is_forced: bool) -> list[str]:
+    def units(self, stated: list[str], *, is_forced: bool) -> tuple[list[str], str]:
+        """Give each recording's unit, and the channels' `guessed_unit`."""
         # Files to predict may come from anywhere, unless the model knows such files to be in deg/s.
         apart = self.target and not self.was_trained_on_degrees
         groups: dict[tuple[str, str], list[_Sensor]] = defaultdict(list)
@@ -257,8 +263,9 @@ class _Rotation:
             if unit:
                 self._check(group, unit, is_forced=is_forced)
         unstated = {owner: group for (unit, owner), group in groups.items() if not unit}
-        guess = self._guess(unstated) if unstated else ""
-        return [unit or guess for unit in stated]
+        guess, is_radians = self._guess(unstated) if unstated else ("", False)
+        # Where gravity shows rad/s, a model must not fall back on its training files' unit.
+        return [unit or guess for unit in stated], "" if is_radians or any(stated) else guess
 
     def _tilt(self, group: list[_Sensor]) -> Tilt | None:
         acc = self.accelerometer
@@ -291,7 +298,8 @@ class _Rotation:
             return
         self.tally.add("units-contradicted", f"{place} ({problem})")
 
-    def _guess(self, groups: dict[str, list[_Sensor]]) -> str:
+    def _guess(self, groups: dict[str, list[_Sensor]]) -> tuple[str, bool]:
+        """Give the unit, and whether gravity shows it to be rad/s."""
         source = self.sensors[0].channel.source
         peaks = {owner: max(_peak(s.values) for s in group) for owner, group in groups.items()}
         tilts = {owner: self._tilt(group) for owner, group in groups.items()}
@@ -300,7 +308,7 @@ class _Rotation:
             if scales:
                 source += f" (gravity shows about {np.radians(np.median(scales)):.3g} counts/dps)"
             self.tally.add("raw-counts", source)
-            return ""
+            return "", False
         shown = {owner: _rotation_unit(peaks[owner], tilts[owner]) for owner in groups}
         in_degrees = [owner for owner, unit in shown.items() if unit == "deg/s"]
         # Without gravity to go by, someone far slower than those in deg/s may be in rad/s.
@@ -325,7 +333,7 @@ class _Rotation:
         self.tally.add(
             "unit-assumed", source, is_untested and max(peaks.values()) > _LIKELY_DEGREES
         )
-        return unit
+        return unit, "rad/s" in shown.values()
 
     def _is_raw(self, peak: float) -> bool:
         if self.was_trained_on_degrees:
