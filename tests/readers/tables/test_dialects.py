@@ -45,6 +45,7 @@ class Dialect:
     rng: random.Random
     rate_hz: float
     options: dict = field(default_factory=dict)
+    is_timed_by_row: bool = True
 
     def chance(self, share):
         return self.rng.random() < share
@@ -66,6 +67,7 @@ def clock_column(dialect, seconds):
     kind = rng.choice(
         ["number"] * 5 + ["text", "text", "wraps", "days", "seconds", "count", "none"]
     )
+    dialect.is_timed_by_row = kind not in ("count", "none", "seconds", "wraps")
     if kind in ("count", "none"):
         dialect.options["rate_hz"] = dialect.rate_hz
         counter = (np.arange(len(seconds)) + 200) % rng.choice([2**8, 2**16])
@@ -117,6 +119,46 @@ def one_row_a_channel(clock, signals):
     return [Column(clock.name, times, clock.unit), Column("channel", names), Column("value", cells)]
 
 
+def one_row_a_sensor(clock, signals):
+    """`signals` are in their first order, and a cell has no room for a unit."""
+    times = [cell for cell in clock.cells for _ in range(2)]
+    columns = [
+        Column(clock.name, times, clock.unit),
+        Column("sensor", ["acc", "gyro"] * len(clock.cells)),
+    ]
+    for axis, acc, gyro in zip("xyz", signals[:3], signals[3:], strict=True):
+        pairs = zip(acc.cells, gyro.cells, strict=True)
+        columns.append(Column(axis, [cell for pair in pairs for cell in pair]))
+    return columns
+
+
+def arranged(dialect, clock, signals):
+    rng = dialect.rng
+    if clock and dialect.chance(0.1):
+        return one_row_a_sensor(clock, signals)
+    if clock and dialect.chance(0.1):
+        first, second = rng.choice([(clock.name, clock.name + " 2"), ("acc_time", "gyro_time")])
+        clocks = [Column(name, clock.cells, clock.unit) for name in (first, second)]
+        return [clocks[0], *signals[:3], clocks[1], *signals[3:]]
+    if dialect.chance(0.5):
+        rng.shuffle(signals)
+    if clock and dialect.chance(0.15):
+        return one_row_a_channel(clock, signals)
+    place = rng.choice([0, 0, rng.randrange(7)])
+    return [*signals[:place], *filter(None, [clock]), *signals[place:]]
+
+
+def extra_columns(dialect, n_rows):
+    extras = {
+        "note": ["ok"] * n_rows,
+        "subject": ["007"] * n_rows,
+        "label": ["walk" if row < n_rows / 2 else "run" for row in range(n_rows)],
+        "index": [*map(str, range(n_rows))],
+        "battery": [str(90 - 3 * row // n_rows) for row in range(n_rows)],
+    }
+    return [Column(name, cells) for name, cells in extras.items() if dialect.chance(0.15)]
+
+
 def header_rows(dialect, columns):
     style = dialect.rng.choice(["names", "names", "row of units", "none"])
     if style == "none":
@@ -128,21 +170,28 @@ def header_rows(dialect, columns):
     return [*title, [*map(titled, columns)]]
 
 
+def disordered(rng, rows, rows_a_sample):
+    first, second, third = (rows_a_sample * sample for sample in (60, 80, 100))
+    return rng.choice(
+        [
+            rows[::-1],
+            rows[:first] + rows[second:third] + rows[first:second] + rows[third:],
+            rows[:third] + rows[first:],
+        ]
+    )
+
+
 def save(seed, folder):
     """Give a file, the options to read it with, and the rate and values that it holds."""
     rng = random.Random(seed)
     dialect = Dialect(rng, rng.choice([20, 25, 50, 50, 100, 200]))
     seconds, values = known_recording(dialect.rate_hz)
     clock, columns = clock_column(dialect, seconds), signal_columns(dialect, values)
-    if dialect.chance(0.5):
-        rng.shuffle(columns)
-    if clock and dialect.chance(0.15):
-        columns = one_row_a_channel(clock, columns)
-    elif clock:
-        columns.insert(rng.choice([0, 0, rng.randrange(7)]), clock)
-    if dialect.chance(0.2):
-        columns.append(Column("note", ["ok"] * len(columns[0].cells)))
+    columns = arranged(dialect, clock, columns)
+    columns += extra_columns(dialect, len(columns[0].cells))
     rows = [*zip(*(column.cells for column in columns), strict=True)]
+    if dialect.is_timed_by_row and dialect.chance(0.2):
+        rows = disordered(rng, rows, len(rows) // len(seconds))
     separator = rng.choice(",,;\t|")
     if separator in ";\t" and dialect.chance(0.5):
         rows = [[re.sub(r"^(-?\d+)\.(\d+)$", r"\1,\2", cell) for cell in row] for row in rows]
