@@ -97,3 +97,9 @@ def test_counts_run_from_files_to_a_timeline(write, tmp_path):
     assert main(["export", run, "--out", model]) == 0
     assert main(["predict", model, str(path), "--out", str(tmp_path / "timeline.csv")]) == 0
     assert pl.read_csv(tmp_path / "timeline.csv")["label"].to_list() == ["rest", "work"]
+
+
+def test_two_peoples_zeros_at_one_time_are_no_repeated_rows():
+    data = kt.load(pl.concat([diary(counts()), diary(counts(seed=1))]))
+    np.testing.assert_array_equal(joined(data), np.r_[counts(), counts(seed=1)])
+    assert "clock-restart" in codes(data)

@@ -190,3 +190,29 @@ def test_a_word_in_a_time_cell_costs_its_row(write, spell):
     )
     assert_same(data, kt.load(trial()), atol=0.01)
     assert "2 rows" in message(data, "rows-dropped")
+
+
+def test_a_fast_vibration_in_seconds_is_not_minutes():
+    seconds = np.arange(3000) / 2000
+    assert kt.load(clocked("time", seconds, seconds=40 * seconds))[0].rate_hz == 2000
+
+
+def test_ticks_of_a_crystal_need_the_rate():
+    frame = clocked("timestamp", 640 * np.arange(410), rate_hz=51.2)
+    with pytest.raises(kt.InputError, match="`rate_hz`"):
+        kt.load(frame)
+    assert_same(kt.load(frame, rate_hz=51.2), kt.load(trial(51.2)), atol=0)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"time": MAY_NS // 10**9 + ROWS // 50, "ms": ROWS % 50 * 20},
+        {"stamp.sec": MAY_NS // 10**9 + ROWS // 50, "stamp.nanosec": ROWS % 50 * 20_000_000},
+        {"time": as_text(MAY_NS + 20_000_000 * ROWS, "%Y%m%d%H%M%S%3f").cast(pl.Int64)},
+    ],
+)
+def test_a_time_in_parts(columns):
+    data = kt.load(trial().drop("time").hstack(pl.DataFrame(columns)))
+    assert_same(data, kt.load(trial()), atol=0)
+    assert (data[0].origin_ns, codes(data)) == (MAY_NS, set())

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 
@@ -11,9 +12,11 @@ import polars as pl
 
 from kinetrust.data.channels import describe_channel, split_unit
 from kinetrust.preprocessing.counters import drifts
+from kinetrust.preprocessing.raw import NS_PER_S
 from kinetrust.readers.tables.clock_text import is_clock_text
 from kinetrust.readers.tables.columns import columns_for, recognise, sounds_like_time
 from kinetrust.readers.tables.table import Table
+from kinetrust.readers.tables.time_units import UNITS, stated_unit
 from kinetrust.readers.tables.times import read_ticks, unwrap
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
@@ -40,23 +43,34 @@ class Clocks:
         The clock of the rows.
     counts_rows
         Whether `main` is a packet counter that skips, and so shows where rows are lost.
+    fraction
+        The part of a second, beside a `main` in whole seconds.
     wall
         Dates and times beside a `main` that is a number.
     others
         The further columns that are clocks, and so no signal.
+    counters
+        Those that count rows and overflow, and so would pass for a signal that rises and falls.
     strided
         A counter that goes up by several on every row.
     """
 
     main: str | None = None
     counts_rows: bool = False
+    fraction: str | None = None
     wall: str | None = None
     others: list[str] = field(default_factory=list)
+    counters: list[str] = field(default_factory=list)
     strided: str | None = None
 
 
 def find_clocks(table: Table, free: list[str], chosen: str | None, *, has_rate: bool) -> Clocks:
     """Look among the `free` columns. `chosen` is the clock that the user named."""
+    fraction = next((name for name in free if _is_fraction(table, name)), None)
+    if fraction:
+        clocks = find_clocks(table, [n for n in free if n != fraction], chosen, has_rate=has_rate)
+        if clocks.main and not clocks.counts_rows:
+            return replace(clocks, fraction=fraction, others=[*clocks.others, fraction])
     named = columns_for("time", free)
     rising = _rising(table, [name for name in free if _may_be_clock(name)])
     found = [name for name in rising if not _is_counter(name) and _keeps_time(table, name)]
@@ -67,12 +81,13 @@ def find_clocks(table: Table, free: list[str], chosen: str | None, *, has_rate: 
         main = _finest(table, [*sorted(likely, key=lambda name: _is_text(table, name)), *named])
     if not main and found and (has_rate or _is_signal(table, free, found)):
         main = _finest(table, found)
+    counters = [name for name in rising if not recognise(name)[0] and _overflows(table, name)]
     if not main:
-        return _by_counter(table, rising) if has_rate else Clocks()
+        return replace(_by_counter(table, rising) if has_rate else Clocks(), counters=counters)
     others = [name for name in table.frame.columns if name in (*named, *found) and name != main]
     written = (name for name in others if _is_text(table, name))
     wall = None if is_clock_text(table, main) else next(written, None)
-    return Clocks(main, wall=wall, others=others)
+    return Clocks(main, wall=wall, others=others, counters=counters)
 
 
 def sensor_clocks(table: Table, clocks: Clocks, values: Sequence[str]) -> dict[str, str]:
@@ -81,7 +96,8 @@ def sensor_clocks(table: Table, clocks: Clocks, values: Sequence[str]) -> dict[s
     It is the clock that is named after the column's sensor, or else the nearest to its left.
     """
     names = table.frame.columns
-    own = [name for name in names if name in (clocks.main, *clocks.others) and name != clocks.wall]
+    parts = (clocks.wall, clocks.fraction)
+    own = [name for name in names if name in (clocks.main, *clocks.others) and name not in parts]
     if len(own) < 2 or not clocks.main:
         return {}
     # Clocks that stand side by side are spellings of one.
@@ -123,6 +139,19 @@ def _may_be_clock(name: str) -> bool:
     return not (is_amount or describe_channel(name).axis or split_unit(name)[1])
 
 
+def _is_fraction(table: Table, name: str) -> bool:
+    """Whether a column of milliseconds or less starts again every second."""
+    if describe_channel(name).axis or stated_unit(name) not in ("ms", "us", "ns"):
+        return False
+    ticks = _ticks(table.rows(slice(_JUDGED_ROWS)), name) * UNITS[stated_unit(name)].ns
+    steps = np.diff(ticks)
+    return (
+        bool((steps < -NS_PER_S / 2).any())
+        and 0 <= ticks.min() <= ticks.max() < NS_PER_S
+        and bool(np.mean(steps > 0) > 0.5)
+    )
+
+
 def _is_counter(name: str) -> bool:
     is_named = recognise(name)[0] == "row number" or any(map(_COUNTER_WORD.fullmatch, words(name)))
     return is_named and not sounds_like_time(name)
@@ -138,15 +167,23 @@ def _is_text(table: Table, name: str) -> bool:
 def _rising(table: Table, names: list[str]) -> list[str]:
     """Pass over most columns by their first cells, which is far quicker than parsing them."""
 
-    def rises(cells: Sequence[object]) -> bool:
+    def rises(name: str, cells: Sequence[object]) -> bool:
         try:
             numbers = [float(str(cell).replace(",", ".")) for cell in cells if cell is not None]
         except ValueError:
             return True
-        return sum(second < first for first, second in pairwise(numbers)) <= 1
+        n_down = sum(second < first for first, second in pairwise(numbers))
+        n_up = sum(second > first for first, second in pairwise(numbers))
+        return n_down <= 1 or (n_up <= 1 and _may_run_backward(name, numbers[0]))
 
     top = table.frame.head(_FIRST_ROWS)
-    return [name for name in names if rises(top[name].to_list())]
+    return [name for name in names if rises(name, top[name].to_list())]
+
+
+def _may_run_backward(name: str, first: float) -> bool:
+    """Some apps put the newest row first. A column that only falls is otherwise no clock."""
+    is_countdown = bool({"remaining", "left", "until", "to"} & {*words(name)})
+    return (sounds_like_time(name) or first > 1e9) and not is_countdown
 
 
 def _ticks(table: Table, name: str) -> Floats:
@@ -164,6 +201,8 @@ def _keeps_time(table: Table, name: str) -> bool:
         return top.frame[name].rle().len() > 2
     ticks = _ticks(top, name)
     steps = np.diff(ticks)
+    if np.sum(steps < 0) > np.sum(steps > 0) and _may_run_backward(name, ticks[0]):
+        steps = -steps
     forward = steps[steps > 0]
     if len(forward) < 2 or np.sum(steps < 0) > min(0.25 * len(forward), 0.05 * len(steps) + 1):
         return False
@@ -226,3 +265,11 @@ def _by_counter(table: Table, rising: list[str]) -> Clocks:
 
 def _counts(ticks: Floats) -> bool:
     return len(ticks) > 16 and not (ticks % 1).any() and bool(np.mean(np.diff(ticks) > 0) > 0.95)
+
+
+def _overflows(table: Table, name: str) -> bool:
+    if not _counts(_ticks(table.rows(slice(_JUDGED_ROWS)), name)):
+        return False
+    with suppress(InputError):
+        return bool(unwrap(*read_ticks(table, name))[1])
+    return False

@@ -74,7 +74,8 @@ def find_header(rows: _Rows, name: str) -> Header:
         if len(cells) <= width / 2 or (candidates and _holds_units(rows, index)):
             continue
         if not _is_data(cells, _filled(rows[index + 1]) if rows[index + 1 :] else []):
-            candidates.append((sum(map(is_known, cells)), len(cells), -index))
+            n_known = sum(is_known(cell) and not _is_number(cell) for cell in cells)
+            candidates.append((n_known, len(cells), -index))
             continue
         first_data = min(first_data, index)
         # A short line such as `Exported, 2024-05-31` may still be a title.

@@ -8,7 +8,7 @@ from kinetrust.data.channels import BARE_SOURCE, describe_channel
 from kinetrust.data.column_use import ColumnUse
 from kinetrust.data.options import Reading
 from kinetrust.preprocessing.epochs import is_named_counts
-from kinetrust.preprocessing.raw import DATED_NS, NS_PER_DAY, NS_PER_S, Stream
+from kinetrust.preprocessing.raw import DATED_NS, NS_PER_S, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.labels.zones import utc_offset
 from kinetrust.readers.tables.clock_text import SWAPPABLE, date_order, is_clock_text
@@ -44,6 +44,8 @@ def read_clock(
         evidence=lambda rows: _evidence(table, rows, roles, options),
     )
     tally.describe_clock(column, times.unit.meaning)
+    if roles.clocks.fraction:
+        tally.columns[roles.clocks.fraction] = ColumnUse("the clock's part of a second")
     if roles.clocks.wall:
         tally.columns[roles.clocks.wall] = ColumnUse("the clock's dates")
     tally.add("clock-wrapped", table.name, times.n_wraps)
@@ -87,12 +89,14 @@ def _wall_times(table: Table, rows: Ints, roles: Roles) -> Times | None:
 
 
 def on_clock(stream: Stream, table: Table, roles: Roles, times: Times) -> Stream:
-    offset = None
+    offset, ns = None, times.ns
+    if (fraction := roles.clocks.fraction) and not (ns % NS_PER_S).any():
+        ns = ns + read_times(table, fraction).ns
     if roles.time and is_clock_text(table, roles.time):
         offset = utc_offset(table, roles.time)
-    elif DATED_NS[0] < times.ns[times.known.argmax()] and times.unit.ns != NS_PER_DAY:
+    elif DATED_NS[0] < times.ns[times.known.argmax()] and not times.unit.is_local:
         offset = np.nan
-    return replace(stream, times=times.ns, ns_per_tick=times.unit.ns, utc_offset_s=offset)
+    return replace(stream, times=ns, ns_per_tick=times.unit.ns, utc_offset_s=offset)
 
 
 def with_wall_clock(stream: Stream, table: Table, rows: Ints, roles: Roles) -> Stream:

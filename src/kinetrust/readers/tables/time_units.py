@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,11 +16,15 @@ from kinetrust.runtime.text import listing, words
 
 @dataclass(frozen=True)
 class TimeUnit:
-    """`zero` is what the clock read at the start of 1970, if it counts from another date."""
+    """`zero` is what the clock read at the start of 1970, if it counts from another date.
+
+    A local clock shows what a clock on the wall did; other numbers that give dates are in UTC.
+    """
 
     ns: float
     meaning: str
     zero: int = 0
+    is_local: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +68,13 @@ _SPELLINGS = {
 _DECIMAL = [UNITS[name] for name in ("s", "ms", "us", "ns")]
 _CRYSTALS = [TimeUnit(NS_PER_S / hz, f"ticks of 1/{hz:,} s") for hz in (10**4, 2**15, 10**7)]
 _DAY_NUMBERS = [
-    TimeUnit(NS_PER_DAY, "a spreadsheet's days", 25_569),
-    TimeUnit(NS_PER_DAY, "MATLAB's days", 719_529),
+    TimeUnit(NS_PER_DAY, "a spreadsheet's days", 25_569, is_local=True),
+    TimeUnit(NS_PER_DAY, "MATLAB's days", 719_529, is_local=True),
     TimeUnit(NS_PER_DAY, "days since 1970"),
 ]
 _CALENDARS = [
     *(TimeUnit(unit.ns, f"{unit.meaning} since 1970") for unit in _DECIMAL),
-    TimeUnit(100, ".NET's ticks", 621_355_968 * 10**9),
+    TimeUnit(100, ".NET's ticks", 621_355_968 * 10**9, is_local=True),
     TimeUnit(100, "Windows' ticks", 116_444_736 * 10**9),
     *_DAY_NUMBERS,
 ]
@@ -80,6 +85,7 @@ _EPOCHS_S = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 360
 _BODY_HZ = (0.1, 15)
 
 
+@lru_cache(maxsize=4096)
 def stated_unit(column: str) -> str:
     """Give the unit that a name such as `time_ms` or `Time (s)` states, if any."""
     stem, unit = split_unit(column)
@@ -121,9 +127,11 @@ def judge_unit(
     possible = fitting or [*dated, *_by_rate(step, rate_hz, are_counts=evidence.are_counts)]
     fitting = fitting or _narrowed(possible, step, rate_hz, evidence)
     if len(fitting) == 1:
-        return TimeUnit(fitting[0].ns, f"{fitting[0].meaning} (inferred)", fitting[0].zero)
+        return replace(fitting[0], meaning=f"{fitting[0].meaning} (inferred)")
     rates = [f"{NS_PER_S / (step * unit.ns):.4g} Hz in {unit.meaning}" for unit in possible]
-    problem = f"which is {listing(rates, last='or')}" if rates else "too long for any unit"
+    problem = (
+        f"which is {listing(rates, last='or')}" if rates else "which gives a usual rate in no unit"
+    )
     raise InputError(
         f"{place} has steps of {step:.3g}, {problem}. Give --time-unit, or the sampling rate with "
         "--rate."
@@ -159,8 +167,10 @@ def _by_rate(step: float, rate_hz: float | None, *, are_counts: bool) -> list[Ti
     rates = {unit: NS_PER_S / (step * unit.ns) for unit in (*UNITS.values(), *_CRYSTALS)}
     usual = [unit for unit in _DECIMAL if _POSSIBLE_HZ[0] <= rates[unit] < _POSSIBLE_HZ[1]]
     if step < 1 / _POSSIBLE_HZ[0] / 1000:
-        longer = [UNITS[name] for name in ("s", "min", "h", "d")]
-        return [unit for unit in longer if _POSSIBLE_HZ[0] <= rates[unit] <= _FASTEST_HZ]
+        # Longer units are rare enough to count only where they give a whole rate.
+        longer = [UNITS[name] for name in ("min", "h", "d")]
+        whole = [unit for unit in longer if abs(rates[unit] - round(rates[unit])) < 0.1]
+        return [u for u in (UNITS["s"], *whole) if _POSSIBLE_HZ[0] <= rates[u] <= _FASTEST_HZ]
     # Nobody asks for several times the samples that were recorded, or for a twentieth of them.
     if rate_hz and not any(0.9 < rates[unit] / rate_hz < 20 for unit in usual):
         return [unit for unit in _CRYSTALS if abs(rates[unit] / rate_hz - 1) < 0.01] or usual

@@ -22,6 +22,7 @@ from kinetrust.runtime.errors import InputError
 NS_PER_UNIT = {name: int(unit.ns) for name, unit in UNITS.items()}
 SPREADSHEET_DAYS = (36_000, 55_000)
 _WRITTEN_OUT = TimeUnit(NS_PER_S, "date and time")
+_PACKED = TimeUnit(NS_PER_S, "the digits of a date and time", is_local=True)
 _JUDGED_ROWS = 5000
 # Where clocks start again from zero: a register is full, also if it was divided before it was
 # saved, or it is midnight.
@@ -55,6 +56,8 @@ def read_times(
     rows = np.flatnonzero(known) if typical_rows is None else typical_rows[known[typical_rows]]
     rows = rows[max(0, (len(rows) - _JUDGED_ROWS) // 2) :][:_JUDGED_ROWS]
     _check_not_rounded(table, column, ticks[rows])
+    if unit in (None, _PACKED) and (packed := _packed_dates(ticks, known)):
+        return packed
     ticks, n_wraps = unwrap(ticks, known)
     unit = unit or UNITS.get(stated_unit(column))
     unit = unit or judge_unit(ticks[rows], rate_hz, evidence(rows), f"{table.name}: `{column}`")
@@ -82,6 +85,21 @@ def read_ticks(table: Table, column: str) -> tuple[Floats | Ints, Bools]:
     # A narrow type would overflow in differences.
     ticks = ticks.astype(float if ticks.dtype.kind == "f" else np.int64, copy=False)
     return ticks, known & series.is_not_null().to_numpy() if series.has_nulls() else known
+
+
+def _packed_dates(ticks: Floats | Ints, known: Bools) -> Times | None:
+    """Read 20240514100509, with milliseconds or without. Other clocks soon give no valid date."""
+    first = ticks[known.argmax()]
+    per_second = next((size for size in (1, 1000) if 1.99e13 < first / size < 2.1e13), None)
+    if not per_second:
+        return None
+    seconds, rest = np.divmod(np.where(known, ticks, first), per_second)
+    digits = pl.Series(seconds.astype(np.int64)).cast(pl.String)
+    stamps = digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="ns", strict=False)
+    if stamps.has_nulls():
+        return None
+    ns = stamps.dt.epoch("ns").to_numpy() + np.rint(rest * (NS_PER_S / per_second)).astype(np.int64)
+    return Times(ns * known, known, _PACKED)
 
 
 def unwrap(ticks: Floats | Ints, known: Bools) -> tuple[Floats | Ints, int]:
