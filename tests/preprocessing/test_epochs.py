@@ -103,3 +103,12 @@ def test_two_peoples_zeros_at_one_time_are_no_repeated_rows():
     data = kt.load(pl.concat([diary(counts()), diary(counts(seed=1))]))
     np.testing.assert_array_equal(joined(data), np.r_[counts(), counts(seed=1)])
     assert "clock-restart" in codes(data)
+
+
+def test_activity_beside_other_columns_is_counts_if_it_has_many_values():
+    light = np.random.default_rng(0).uniform(0, 300, 600)
+    (recording,) = kt.load(diary(counts()).with_columns(light=light))
+    assert [(c.name, c.quantity) for c in recording.channels] == [
+        ("activity", "counts"),
+        ("light", ""),
+    ]

@@ -22,6 +22,7 @@ from kinetrust.readers.tables.columns import (
     matches,
     recognise,
     same_column,
+    sounds_like_time,
 )
 from kinetrust.readers.tables.setup_columns import holds_setup
 from kinetrust.readers.tables.table import Table
@@ -36,6 +37,8 @@ _SINGLE_USES = {
 }
 # A wildcard must not turn the clock or the label into a signal.
 _NO_WILDCARD = (*_SINGLE_USES, "recording")
+_COUNTED_ROWS = 5000
+_MOST_CLASSES = 60
 _UNUSED = {
     "subject": "another column names the subject",
     "label": "another column holds the label",
@@ -76,7 +79,7 @@ def assign_roles(table: Table, source: Source) -> Roles:
     ignored = [name for name in names if any(matches(name, glob) for glob in options.ignore or [])]
     chosen = _named_columns(table, source)
     free = [name for name in names if name not in (*ignored, *wanted, *chosen.values())]
-    if not wanted and (counts := _only_signal(table, free)):
+    if not wanted and (counts := _column_of_counts(table, free)):
         wanted = {counts: counts}
         free.remove(counts)
     chosen |= _recognised_columns(free, [*chosen, *source.known])
@@ -95,6 +98,7 @@ def assign_roles(table: Table, source: Source) -> Roles:
     setup = [name for name in names if name not in spent and holds_setup(table, name, owners)]
     taken = (
         dict.fromkeys(setup, unused("it describes the set-up, which is tested against the label"))
+        | dict.fromkeys(clocks.counters, unused("a counter"))
         | dict.fromkeys(clocks.others, unused("a clock"))
         | dict.fromkeys(names - wanted.keys() if options.channels else (), LEFT_OUT)
         | dict.fromkeys(ignored, LEFT_OUT)
@@ -135,12 +139,19 @@ def _recognised_columns(free: list[str], filled: list[str]) -> dict[str, str]:
     }
 
 
-def _only_signal(table: Table, free: list[str]) -> str | None:
-    """Give a column such as `activity` that holds counts: no other has values for it to label."""
-    named = [name for name in columns_for("label", free) if is_named_counts(name)]
-    if not named or any(not recognise(name)[0] and table.is_numeric(name) for name in free):
+def _column_of_counts(table: Table, free: list[str]) -> str | None:
+    """Give a column such as `activity` if it has counts, and no classes.
+
+    It then has more values than there can be classes, or no other column has values to label.
+    """
+    named = (name for name in columns_for("label", free) if is_named_counts(name))
+    column = next((name for name in named if table.is_numeric(name)), None)
+    if not column or not any(map(sounds_like_time, table.frame.columns)):
         return None
-    return next((name for name in named if table.is_numeric(name)), None)
+    if table.frame[column].head(_COUNTED_ROWS).n_unique() <= _MOST_CLASSES:
+        has_signal = any(not recognise(name)[0] and table.is_numeric(name) for name in free)
+        return None if has_signal else column
+    return None if any(describe_channel(name).quantity for name in free) else column
 
 
 def _sensor_columns(table: Table, free: list[str], *, has_clock: bool) -> list[str]:
