@@ -48,7 +48,10 @@ class FrozenClassification(Classification):
         return Units(people, (shares > 0).argmax(axis=1))
 
     def findings(self, windows: Windows, tested: Predictions) -> Iterator[Finding]:
-        """Nobody is held out of training here, so one person may have a class alone."""
+        """Leave out the classes that the model lacks, and what only holding people out causes."""
+        recall = tested.scores.per_class["recall"]
+        known = {"recall": np.where(tested.probabilities.any(axis=0), recall, np.nan)}
+        tested = replace(tested, scores=replace(tested.scores, per_class=known))
         return (f for f in super().findings(windows, tested) if f.code != "class-in-one-subject")
 
     def columns(self, windows: Windows, tested: Predictions) -> dict[str, NDArray[Any]]:
