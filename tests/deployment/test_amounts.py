@@ -8,13 +8,15 @@ import onnx
 import onnxruntime
 import polars as pl
 import pytest
-from sklearn import ensemble, linear_model, neighbors, svm
+from sklearn import ensemble, linear_model, svm
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import kinetrust as kt
 from kinetrust.cli.app import execute
 from kinetrust.deployment.final import final_model
+from kinetrust.deployment.stored import dump_model
+from kinetrust.models.named import REGRESSORS
 from tests.cohorts import amounts, as_recordings
 
 QUICK = {"features": "classic", "protocols": [], "folds": 4}
@@ -73,15 +75,11 @@ _RIDGE, _TREES = linear_model.Ridge(), ensemble.RandomForestRegressor(5)
 @pytest.mark.parametrize(
     "estimator",
     [
-        _TREES,
         ensemble.GradientBoostingRegressor(n_estimators=10),
-        ensemble.HistGradientBoostingRegressor(max_iter=10),
         linear_model.PoissonRegressor(alpha=0),
         linear_model.HuberRegressor(),
         make_pipeline(StandardScaler(), svm.SVR()),
-        neighbors.KNeighborsRegressor(),
         ensemble.VotingRegressor([("a", _RIDGE), ("b", _TREES)], weights=[1, 3]),
-        ensemble.StackingRegressor([("a", _RIDGE), ("b", _TREES)], _RIDGE, cv=2),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
@@ -93,6 +91,29 @@ def test_other_regressors_agree_with_python(estimator, rows, tmp_path):
     assert (low.max(), high.min()) == (-np.inf, np.inf)
     windows = kt.predict(path, rows[0]).windows
     assert (windows["amount"].null_count(), windows["low"].null_count()) == (0, len(windows))
+
+
+@pytest.mark.parametrize("name", [*REGRESSORS, "xgboost.XGBRegressor", "lightgbm.LGBMRegressor"])
+def test_a_run_folder_holds_each_named_regressor_and_booster(name, rows, tmp_path):
+    library, _, kind = name.partition(".")
+    estimator = getattr(pytest.importorskip(library), kind)(n_estimators=5) if kind else name
+    result = kt.evaluate(rows[1], estimator, protocols=[], folds=2, calibrate=False)
+    final, x = final_model(result), result.features.values
+    for file, content in dump_model(final).items():
+        (tmp_path / file).write_bytes(content)
+    path = kt.export(tmp_path, tmp_path / "m.onnx", include_training_rows=True)
+    np.testing.assert_allclose(run(path, "features", x)[0], final.estimator.predict(x), atol=1e-4)
+
+
+def test_whole_clips_of_skeletons_give_an_amount(infant_why):
+    windows = infant_why.evaluation.windows
+    windows = replace(
+        windows, labels=(windows.class_codes + windows.person_codes / 100).astype(str)
+    )
+    result = kt.evaluate(windows, task="regression", protocols=[], folds=2, calibrate=False)
+    scored = kt.score(result, windows).predictions["external_comparable"]
+    expected = final_model(result).estimator.predict(result.features.values[scored.rows])
+    np.testing.assert_allclose(scored.predicted, expected, atol=0.02)
 
 
 def test_a_person_gets_their_windows_mean_and_a_persons_interval(sized, sizer, newcomers):

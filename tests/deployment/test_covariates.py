@@ -81,3 +81,10 @@ def test_the_hop_survives_labels_that_hold_one_window_each():
     ]
     result = kt.evaluate(kt.window(recordings), features="turn", protocols=[], calibrate=False)
     assert final_model(result).contract.hop_samples == 64
+
+
+def test_windows_are_scored_with_their_metadata(weighed, path):
+    scored = kt.score(path, weighed.windows)
+    expected = final_model(weighed).estimator.predict(weighed.features.values)
+    np.testing.assert_allclose(scored.tested.predicted, expected, atol=1e-3)
+    assert {group.covariate for group in scored.subgroups} == {"weight_kg", "sex"}

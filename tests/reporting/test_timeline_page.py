@@ -57,3 +57,12 @@ def test_the_page_draws_the_amount_and_its_interval(show, width):
     first = timeline.bouts.head(4)
     np.testing.assert_allclose(line["y"][:-1:2], first["amount"], atol=1e-3)
     np.testing.assert_allclose(band["y"][:8:2], first["high"], atol=1e-3)
+
+
+def test_a_scored_models_report_draws_people_and_abstentions(result, show):
+    scored = kt.score(result, kt.simulate(people=2, seconds_per_class=20, seed=5), threshold=0.99)
+    page = show(kt.report(scored))
+    (people,) = page.evaluate("document.querySelector('#people .plot').data")
+    assert people["y"] == pytest.approx(sorted(100 * scored.tested.scores.per_person["accuracy"]))
+    assert "no answer" in page.text_content("#confusion .plot")
+    assert f"{result.score.value:.1%}" in page.text_content("#external")

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -137,3 +138,14 @@ def test_the_command_writes_a_run_folder(models, label, people, tmp_path, monkey
 def test_data_without_labels_is_refused(models):
     with pytest.raises(kt.InputError, match="has no labels"):
         kt.score(models["kind"], table().select("subject", *"abc"))
+
+
+def test_a_model_of_the_first_release_is_scored_against_its_own_accuracy():
+    folder = Path(__file__).parents[1] / "format1"
+    model, data = folder / "models/sensor.onnx", kt.load(folder / "data/new-sensor.csv")
+    timeline = kt.predict(model, data, smooth=False, threshold=0)
+    label = timeline.windows["label"][0]
+    data = [replace(each, spans=(kt.Span(0, len(each), label),)) for each in data]
+    result = kt.score(model, data, smooth=False, threshold=0)
+    assert result.score.value == pytest.approx((timeline.windows["label"] == label).mean())
+    assert result.own.score.value == timeline.contract.about["new_subject"]["accuracy"]

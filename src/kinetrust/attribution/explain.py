@@ -73,6 +73,8 @@ def explain(
     """
     if not isinstance(result, Evaluation):
         raise InputError(f"explain takes the result of kt.evaluate, not {type(result).__name__}.")
+    if not result.folds:
+        raise InputError("A scored model cannot be explained. Explain the result of kt.evaluate.")
     protocol = protocol or result.headline
     kept = [name for name, predictions in result.predictions.items() if predictions.folds]
     if protocol not in kept:

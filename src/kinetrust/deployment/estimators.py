@@ -84,6 +84,16 @@ def _predicts_its_sum(model: Estimator, examples: Floats) -> bool:
     return bool(np.abs(sums - predicted).max() <= 0.01 * predicted.std())
 
 
+@onnx_outputs.register("kinetrust.models.support_vectors.StandardisedSVR")
+def _standardised_svr(model: Estimator, x: Array, examples: Floats) -> Array:
+    """skl2onnx finds a converter by the exact class."""
+    from sklearn.svm import SVR
+
+    plain = SVR()
+    vars(plain).update(vars(model))
+    return _converted(plain, x, examples)[0]
+
+
 @onnx_outputs.register("sklearn.ensemble.VotingRegressor")
 def _mean(vote: Estimator, x: Array, examples: Floats) -> Array:
     members = zip(vote.estimators_, vote_shares(vote).tolist(), strict=True)

@@ -1,6 +1,6 @@
 """Sets each head's answers against a cohort's labels."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import singledispatch
@@ -217,12 +217,16 @@ def _reasons(answers: Answers) -> Texts:
 
 def _respelled(windows: Windows, names: Sequence[str]) -> Windows:
     """Give the labels the model's spelling."""
-    spellings = {spelling_key(name): name for name in names}
-    classes = [spellings.get(spelling_key(label), label) for label in windows.classes]
-    classes = [
-        old if old in names else new for old, new in zip(windows.classes, classes, strict=True)
-    ]
-    return replace(windows, labels=np.array(classes)[windows.class_codes])
+    by_key, audit = {spelling_key(name): name for name in names}, windows.audited
+
+    def spelled(label: str) -> str:
+        return label if label in names else by_key.get(spelling_key(label), label)
+
+    sizes = defaultdict[tuple[str, str], float](float)
+    for (person, label), size in audit.sizes.items():
+        sizes[person, spelled(label)] += size
+    labels = np.array([*map(spelled, windows.classes)])[windows.class_codes]
+    return replace(windows, labels=labels, audit=replace(audit, sizes=dict(sizes)))
 
 
 def _counted_unknown(windows: Windows, is_known: Bools, known: str) -> dict[str, int]:

@@ -12,6 +12,9 @@ from kinetrust.data.dataset import Dataset
 from kinetrust.data.features import FeatureTable
 from kinetrust.data.findings import most_severe_first
 from kinetrust.data.modality import Cut
+from kinetrust.data.options import Reading
+from kinetrust.data.recording import Recording, Span
+from kinetrust.data.setup import Setup
 from kinetrust.data.windows import Windows
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.heads.head import Scan
@@ -72,7 +75,8 @@ def score(model: ModelOrPath, data: Any, **options: Any) -> ExternalEvaluation:
     model
         A file that `export` wrote, or the result of `evaluate`, which is exported first.
     data
-        Whatever `load` reads or returns, with labels. Without subjects it is one person's.
+        Whatever `load` reads or returns, with labels, or `Windows`, of which none smooths
+        another. Data without subjects is one person's.
 
     Returns
     -------
@@ -89,7 +93,7 @@ def score(model: ModelOrPath, data: Any, **options: Any) -> ExternalEvaluation:
     given, loaded = _Options(**options), load_model(model)
     contract, head = loaded.contract, loaded.contract.head
     threshold = head.checked_threshold(given.threshold)
-    data = _prepared(read_for(loaded, data, given.reading, labelled=True), contract)
+    data = _read(loaded, data, given.reading)
     scans = scan(loaded, data)
     tables = head.tables(scans, contract, smooth=given.smooth, threshold=threshold)
     windows, rows = _labelled_windows(data, scans, contract)
@@ -152,14 +156,42 @@ def _evaluation(
     )
 
 
-def _prepared(data: Dataset, contract: Contract) -> Dataset:
-    """Bring the labels to the model's rate with the signal, and mark what repeats other data."""
-    if contract.cutting is Cut.ROWS:
-        return (
-            replace(data, ready=ready_rows.with_copies_marked(data.ready)) if data.ready else data
+def _read(model: Model, given: Any, reading: Reading) -> Dataset:
+    """Also mark what repeats other data, and bring the labels to the model's rate."""
+    came_cut = isinstance(given, Windows)
+    data = read_for(model, _as_dataset(given) if came_cut else given, reading, labelled=True)
+    # Windows know their copies, and their overlaps would pass for more.
+    if not came_cut and data.recordings:
+        data = with_copies_marked(data)
+    elif not came_cut and data.ready:
+        data = replace(data, ready=ready_rows.with_copies_marked(data.ready))
+    if model.contract.cutting is Cut.ROWS:
+        return data
+    return replace(data, recordings=tuple(at_rate(each, model.contract.rate_hz) for each in data))
+
+
+def _as_dataset(windows: Windows) -> Dataset:
+    """Make each window a recording, since what lies between two is not known."""
+    data, signal = Dataset(ready=windows, origin=windows.origin), windows.signal
+    if signal is None:
+        return data
+    columns = {f"`{name}`": values.astype(str) for name, values in windows.metadata.items()}
+    recordings = tuple(
+        Recording(
+            name=str(windows.recordings[row]),
+            subject=str(windows.subjects[row]),
+            samples=windows.take([row])[0],
+            channels=signal.channels,
+            rate_hz=signal.rate_hz,
+            spans=(Span(0, int(windows.lengths[row]), str(windows.labels[row])),),
+            start=int(windows.starts[row]),
+            layout=signal.layout,
+            setup=Setup({name: str(values[row]) for name, values in columns.items()}),
         )
-    data = with_copies_marked(data) if data.recordings else data
-    return replace(data, recordings=tuple(at_rate(each, contract.rate_hz) for each in data))
+        for row in range(len(windows))
+    )
+    copies = frozenset(np.flatnonzero(windows.copies).tolist())
+    return replace(data, recordings=recordings, copies=copies, findings=windows.findings)
 
 
 def _labelled_windows(data: Dataset, scans: list[Scan], contract: Contract) -> tuple[Windows, Ints]:

@@ -50,7 +50,7 @@ figure("people", ({ metric }, width) => {
     .filter((person) => (score(payload.headline, person) ?? null) !== null)
     .sort((a, b) => worstFirst * (score(payload.headline, a) - score(payload.headline, b)));
   const size = Math.max(3, Math.min(10, (0.7 * width) / people.length));
-  const looks = { mixed: { color: INFLATED, symbol: "circle-open" }, new_subject: { color: ACCENT } };
+  const looks = { mixed: { color: INFLATED, symbol: "circle-open" }, new_subject: { color: ACCENT }, external: { color: ACCENT } };
   const traces = Object.keys(looks).filter((protocol) => protocol in summary.scores).map((protocol) => ({
     name: payload.protocols[protocol], mode: "markers", marker: { ...looks[protocol], size },
     x: places(people), y: people.map((person) => scaled(metric, score(protocol, person))),
