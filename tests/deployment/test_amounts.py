@@ -93,11 +93,15 @@ def test_other_regressors_agree_with_python(estimator, rows, tmp_path):
     assert (windows["amount"].null_count(), windows["low"].null_count()) == (0, len(windows))
 
 
-@pytest.mark.parametrize("name", [*REGRESSORS, "xgboost.XGBRegressor", "lightgbm.LGBMRegressor"])
-def test_a_run_folder_holds_each_named_regressor_and_booster(name, rows, tmp_path):
-    library, _, kind = name.partition(".")
-    estimator = getattr(pytest.importorskip(library), kind)(n_estimators=5) if kind else name
-    result = kt.evaluate(rows[1], estimator, protocols=[], folds=2, calibrate=False)
+@pytest.mark.parametrize(("library", "kind"), [("xgboost", "XGB"), ("lightgbm", "LGBM")])
+def test_boosters_agree_with_python(library, kind, rows, tmp_path):
+    booster = getattr(pytest.importorskip(library), f"{kind}Regressor")(n_estimators=5)
+    test_other_regressors_agree_with_python(booster, rows, tmp_path)
+
+
+@pytest.mark.parametrize("name", REGRESSORS)
+def test_a_run_folder_holds_each_named_regressor(name, rows, tmp_path):
+    result = kt.evaluate(rows[1], name, protocols=[], folds=2, calibrate=False)
     final, x = final_model(result), result.features.values
     for file, content in dump_model(final).items():
         (tmp_path / file).write_bytes(content)

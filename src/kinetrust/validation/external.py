@@ -1,7 +1,7 @@
 """A frozen model's answers for another cohort, as an evaluation."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -20,8 +20,8 @@ def register_model(
     """Say what a class of estimators can do: alone, or in a pipeline, search, vote or stack.
 
     Its outputs are those of `predict_proba`, or with the tag `gives_scores`, of
-    `decision_function`; a regressor's are those of `predict`. Without `shap` it is explained by sampling, and without `onnx`
-    converted by skl2onnx.
+    `decision_function`; a regressor's are those of `predict`. Without `shap` it is explained by
+    sampling, and without `onnx` converted by skl2onnx.
 
     Parameters
     ----------
