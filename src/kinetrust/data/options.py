@@ -77,8 +77,10 @@ class Reading:
         Whether 01/02/2024 has the day or the month first, where that matters and nothing shows it.
     acc_unit
         The unit of acceleration (g, mg or m/s2), if neither the header nor gravity shows it.
+        For raw counts, their scale, such as "16384 counts/g".
     gyro_unit
-        The unit of rotation (rad/s or deg/s), if the header does not give it.
+        The unit of rotation (rad/s or deg/s), if neither the header nor gravity shows it.
+        For raw counts, their scale, such as "131 counts/dps".
     layout
         A skeleton's layout: a name such as coco17, or a table of joint, parent and part.
     min_confidence

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -74,15 +75,17 @@ def _with_body_axes(stream: Stream, raw: RawRecording, trained: set[str], tally:
     """Take `AccAP`, `AccML` and `AccV` for x, y and z, if all three are there."""
     lone = (c for c in stream.channels if not c.axis and c.source not in trained)
     axes = {channel: axis for channel in lone if (axis := _as_body_axis(channel))}
+    if not axes:
+        return stream
     taken = set(raw.channel_keys)
     whole = {source for source in vector_rows([*axes.values()]) if (source, "x") not in taken}
-    if not (axes := {channel: axis for channel, axis in axes.items() if axis.source in whole}):
-        return stream
+    axes = {channel: axis for channel, axis in axes.items() if axis.source in whole}
     for pair in axes.items():
         tally.redescribe(*pair)
     return replace(stream, channels=tuple(axes.get(c, c) for c in stream.channels))
 
 
+@lru_cache(maxsize=4096)
 def _as_body_axis(channel: Channel) -> Channel | None:
     stem, unit = split_unit(channel.name)
     spelled = " ".join(_BODY_AXES.get(word, word) for word in words(stem))

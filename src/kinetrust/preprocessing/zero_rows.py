@@ -21,6 +21,8 @@ def blank_zero_rows(raw: RawRecording, tally: Tally) -> RawRecording:
 
 def _blanked(stream: Stream, name: str, tally: Tally) -> Stream:
     channels, values = stream.channels, stream.values
+    if values.all():
+        return stream
     vectors = vector_rows(channels).values()
     for rows in vectors:
         first = channels[rows[0]]

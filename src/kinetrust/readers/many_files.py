@@ -1,12 +1,14 @@
 """Reads many files, and joins the sensors that were saved apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby, zip_longest
 
+import numpy as np
+
 from kinetrust.data.channels import QUANTITIES, describe_channel
-from kinetrust.preprocessing.raw import RawRecording
+from kinetrust.preprocessing.raw import DATED_NS, RawRecording
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.registry import find_reader, read_source
 from kinetrust.readers.source import Source
@@ -127,7 +129,7 @@ def _placed(item: RawRecording | Table, offset_ns: int, is_large: bool) -> RawRe
 
 
 def _join(raws: list[RawRecording]) -> list[RawRecording]:
-    """Join all, if each has other sensors; else those whose paths differ only in the sensor."""
+    """Join all, if each has other sensors; else those named alike, or recorded at one time."""
     if len(raws) == 1:
         return raws
     if _sensors_differ(raws):
@@ -140,11 +142,31 @@ def _join(raws: list[RawRecording]) -> list[RawRecording]:
             if len(w) < 3 or describe_channel(f"{w} x").quantity not in QUANTITIES
         )
         alike.setdefault(tuple(rest), []).append(raw)
+    return _join_each(_simultaneous(_join_each(alike.values())))
+
+
+def _join_each(groups: Iterable[list[RawRecording]]) -> list[RawRecording]:
     return [
         raw
-        for same in alike.values()
-        for raw in ([_joined(same)] if _sensors_differ(same) else same)
+        for group in groups
+        for raw in ([_joined(group)] if group[1:] and _sensors_differ(group) else group)
     ]
+
+
+def _simultaneous(raws: list[RawRecording]) -> list[list[RawRecording]]:
+    """Group the recordings that mostly overlap on the world's clock, and leave others single."""
+    if len({frozenset(raw.channel_keys) for raw in raws}) == 1:
+        return [[raw] for raw in raws]
+    ends = [np.asarray(raw.streams[0].times)[[0, -1]].tolist() for raw in raws]
+    groups: list[list[int]] = []
+    for place in sorted(range(len(raws)), key=ends.__getitem__):
+        start, stop = ends[place]
+        first, last = ends[groups[-1][0]] if groups else (0, 0)
+        if first > DATED_NS[0] and min(stop, last) - start > min(stop - start, last - first) / 2:
+            groups[-1].append(place)
+        else:
+            groups.append([place])
+    return [[raws[place] for place in group] for group in sorted(map(sorted, groups))]
 
 
 def _sensors_differ(raws: list[RawRecording]) -> bool:

@@ -98,7 +98,7 @@ def test_sensor_logger_on_a_phone_and_a_wear_os_watch(write):
     assert_holds(data, acc=MOVING, wrist_acc=(MOVING + GRAVITY) / 2, wrist_gyro=TURNING)
 
 
-@pytest.mark.parametrize("pattern", ["{}/data_{subject}_{}_watch.txt"])
+@pytest.mark.parametrize("pattern", ["{}/data_{subject}_{}_watch.txt", "{sensor}/data_{}.txt"])
 def test_wisdm_2019_has_a_file_for_each_sensor(write, tmp_path, pattern):
     for sensor, values in [("accel", G * MOVING), ("gyro", TURNING)]:
         rows = enumerate(values.T)
@@ -161,6 +161,19 @@ def test_any_shimmer_has_the_same_channels(write, serial, acc, either_way):
     head = ['"sep=;"', ";".join(f"Shimmer_{serial}_{name}" for name in columns), ";".join(units)]
     body = csv(columns, separator=";", include_header=False)
     assert_holds(kt.load(write("a.csv", "\n".join([*head, body]))), acc=MOVING, gyro=TURNING)
+
+
+def test_metamotions_files_are_joined_by_time(write, tmp_path):
+    sensors = [("Accelerometer_50.0Hz", "g", MOVING), ("Gyroscope_50Hz", "deg/s", TURNING * DEG)]
+    for minute in (1, 2):
+        for sensor, unit, values in sensors:
+            epoch = 1000 * (UNIX_S + 60 * minute) + 20 * np.arange(400)
+            columns = {"epoch (ms)": epoch, "elapsed (s)": SECONDS}
+            columns |= xyz(f"{{}}-axis ({unit})", values * (1 + minute / 50), "xyz")
+            write(f"A_MetaWear_10.0{minute}_{sensor}.csv", csv(columns))
+    data = kt.load(tmp_path, pattern="{subject}_MetaWear{}.csv")
+    expected = [np.vstack([MOVING, TURNING]) * scale for scale in (1.02, 1.04)]
+    np.testing.assert_allclose([r.samples for r in data], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
