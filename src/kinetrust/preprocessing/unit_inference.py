@@ -7,7 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from kinetrust.data.channels import AXES, Channel, rows_by_source, split_unit, vector_rows
+from kinetrust.data.channels import (
+    AXES,
+    Channel,
+    describe_channel,
+    rows_by_source,
+    split_unit,
+    vector_rows,
+)
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
 from kinetrust.data.units import STANDARD_UNITS, conversion_factor
@@ -110,9 +117,7 @@ def unify_units(
         standard = _convert(sensors, units, tally)
         found_units[f"the unit of {table[rows[0]].source}"] = _spelled_alike(quantity, units)
         for row in rows:
-            name, written = split_unit(table[row].name)
-            # A name must not go on stating a unit that its values no longer have.
-            name = name if (conversion_factor(quantity, written) or 1) != 1 else table[row].name
+            name = _converted_name(table[row])
             table[row] = replace(table[row], name=name, unit=standard, guessed_unit=guessed)
     shared = tuple(table)
     return [
@@ -123,6 +128,15 @@ def unify_units(
         )
         for place, recording in enumerate(recordings)
     ]
+
+
+def _converted_name(channel: Channel) -> str:
+    """A name must not go on stating a unit that its values no longer have."""
+    name, written = split_unit(channel.name)
+    if (conversion_factor(channel.quantity, written) or 1) == 1:
+        return channel.name
+    # `X [mg]` and `X [dps]` differ in nothing else.
+    return name if describe_channel(name).quantity else f"{channel.source}_{channel.axis}"
 
 
 def _given_unit(quantity: str, options: Reading) -> str | None:

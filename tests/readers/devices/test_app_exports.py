@@ -60,6 +60,14 @@ def test_phyphox_on_an_iphone_keeps_gravity(write):
     assert_holds(data, acc=MOVING, body_acc=MOVING - GRAVITY, gyro=TURNING)
 
 
+@pytest.mark.parametrize("pattern", ["{subject}/{sensor}.csv", "{subject}/{}.csv"])
+def test_files_with_the_same_header_keep_their_sensors_apart(write, tmp_path, pattern):
+    iphone_phyphox(write, [("START", 0, 0)])
+    data = kt.load(tmp_path, pattern=pattern)
+    assert_holds(data, acc=MOVING, body_acc=MOVING - GRAVITY, gyro=TURNING)
+    assert len({channel.name for channel in data[0].channels}) == 9
+
+
 @pytest.mark.parametrize("part", ["", "Accelerometer.csv"])
 def test_a_pause_in_phyphox_is_a_gap(write, part):
     events = [("START", 0, 0), ("PAUSE", 2.99, 2.99), ("START", 2.99, 62.99), ("PAUSE", 8, 68)]

@@ -182,7 +182,11 @@ class LongTable:
     def _channels(self, name: str, sensor: str) -> tuple[Channel, ...]:
         channels = self.channels
         if sensor and not self.layout:
-            channels = tuple(with_sensor(channel, sensor) for channel in channels)
+            hint = describe_channel(f"{sensor} x").quantity
+            channels = tuple(
+                with_sensor(_as_in_file_name(c, hint) if c.quantity and _is_bare(c) else c, sensor)
+                for c in channels
+            )
         elif any(map(_is_bare, channels)) and (hint := _sensor_in(name)):
             channels = tuple(_as_in_file_name(c, hint) if _is_bare(c) else c for c in channels)
         for column, channel in zip(self.roles.values, channels, strict=True):
@@ -249,7 +253,9 @@ def _as_in_file_name(channel: Channel, quantity: str) -> Channel:
     """`X (m/s^2)` may be with or without gravity, and `X [G]` in g or in gauss."""
     if not channel.quantity:
         return with_sensor(channel, quantity)
-    return channel.measuring(quantity) if conversion_factor(quantity, channel.unit) else channel
+    if quantity == channel.quantity or not conversion_factor(quantity, channel.unit):
+        return channel
+    return replace(channel.measuring(quantity), name=f"{quantity}_{channel.axis}")
 
 
 def _sensor_in(name: str) -> str:
