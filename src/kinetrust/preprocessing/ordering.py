@@ -10,6 +10,7 @@ from kinetrust.preprocessing.even_times import EvenTimes
 from kinetrust.preprocessing.local_time import daylight_saving_changes
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
+from kinetrust.preprocessing.traces import label_varies
 from kinetrust.runtime.arrays import Ints, rows_by_code, runs
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.spill import columns_of
@@ -199,7 +200,7 @@ def _restarts(times: Ints | EvenTimes) -> list[int]:
 
 def _unweave_labels(stream: Stream) -> list[Stream]:
     """Split by label where each label has its own clock, which sorting has woven together."""
-    if stream.labels is None or len(stream) < _SHORTEST_TAKE:
+    if stream.labels is None or len(stream) < _SHORTEST_TAKE or label_varies(stream):
         return [stream]
     labelled = stream.labels[stream.labels >= 0]
     if (labelled[1:] != labelled[:-1]).sum() < 0.3 * len(stream):

@@ -31,7 +31,7 @@ def _parted(names: list[str] | None) -> Any:
 
 def run_study(settings: Settings) -> Run:
     analysis = override(_ANALYSIS, settings.analysis)
-    lists = ("model", "protocols", "covariates", "inputs")
+    lists = ("model", "protocols", "covariates", "inputs", "order")
     analysis = override(analysis, Analysis(**{k: _parted(getattr(analysis, k)) for k in lists}))
     models = [model_name(name) for name in analysis.model or []]
     if analysis.shift and MIXED.name not in (analysis.protocols or PROTOCOLS):
@@ -44,7 +44,7 @@ def run_study(settings: Settings) -> Run:
         check_shift(models[0] if models else "auto")
     data = load_with(settings.data, settings.reading)
     result = evaluate(
-        cut(data, settings.cutting),
+        cut(data, settings.cutting, analysis.task),
         models,
         task=analysis.task or "auto",
         features=analysis.features or "auto",
@@ -57,6 +57,7 @@ def run_study(settings: Settings) -> Run:
         permutations=analysis.permutations,
         balance=analysis.balance,
         positive=analysis.positive,
+        order=analysis.order or (),
         tune=bool(analysis.tune),
         epochs=analysis.epochs,
         learning_curve=bool(analysis.learning_curve),
