@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 from bodies import write_kinect_set
@@ -24,6 +25,9 @@ def test_the_recipe_on_people_whose_limbs_say_nothing_of_weight(write, tmp_path,
     assert "recognises people rather than BMI" in (out / "report.html").read_text()
     tables = {path.stem: pl.read_csv(path) for path in out.glob("*.csv")}
     assert tables["published"].row(0) == ("Five-fold accuracy (%)", 98.2, 100)
+    guess = np.abs(np.subtract([18.48, 24.98, 25], 22.82)).mean()
+    assert tables["amount"]["always the mean"].to_list() == pytest.approx([guess] * 2, abs=0.01)
+    assert tables["amount"]["reliably better"].to_list() == ["no", "no"]
     assert tables["hidden_joints"]["five-fold (%)"].min() > 90
     assert tables["height"]["height (m)"].mean() == pytest.approx(1.65, abs=0.1)
     if tune:

@@ -145,7 +145,8 @@ def _several_a_person(values: Floats, share: float, hint: str) -> LabelKind:
         return "classes"
     if share >= 0.5:
         return "classes" if len(values) <= 30 else "doubtful"
-    return "amounts" if len(values) > 2 * _FEW else "doubtful"
+    nearly_counts = values[0] in (0, 1) and np.ptp(values) < 1.25 * len(values)
+    return "amounts" if len(values) > 2 * _FEW and not nearly_counts else "doubtful"
 
 
 def name_and_unit(column: str) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kinetrust.data.amounts import name_and_unit
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.options import Reading
 from kinetrust.data.windows import checked_positive
@@ -66,7 +67,11 @@ def load_with(data: Any, options: Reading, target: ModelInput | None = None) -> 
 
 def _with_label_named(data: Dataset, option: str | None) -> Dataset:
     column = next((name for name, use in data.columns.items() if use.role == "label"), option)
-    return replace(data, origin=replace(data.origin, column=column or ""))
+    data = replace(data, origin=replace(data.origin, column=column or ""))
+    name = name_and_unit(data.origin.column)[0]
+    if name and data.label_kind != "classes":
+        return replace(data, origin=replace(data.origin, outcome=name))
+    return data
 
 
 def names_a_set(text: str) -> bool:

@@ -22,6 +22,7 @@ UTD_MHAD = Origin("UTD-MHAD", "Chen, Jafari and Kehtarnavaz, 2015")
 NTU = Origin("NTU RGB+D", "Shahroudy, Liu, Ng and Wang, 2016")
 NTU_120 = Origin("NTU RGB+D 120", "Liu, Shahroudy, Perez, Wang, Duan and Kot, 2020")
 
+BMI = "BMI (kg/m²)"
 _PEOPLE_TABLE = "GenderBMIData/person-data.csv"
 # The published five-fold protocol leaves out these sixth walks, and anyone with under five.
 _SPARE_WALKS = {("Person034", "1"), ("Person036", "3"), ("Person053", "5"), ("Person096", "6")}
@@ -52,13 +53,14 @@ def read_kinect_gait(study: Source) -> Dataset:
     if not set(needed) <= set(table.frame.columns):
         raise InputError(f"{_PEOPLE_TABLE} needs the columns Individual, Height and Weight (Kg).")
     # The table's names BMI column shows 0 for a missing weight, so it is not used.
-    classes = {
-        person: _bmi_class(weight / height**2)
+    indices = {
+        person: weight / height**2
         for person, height, weight in zip(
             table.texts(needed[0]), *(table.numbers(c) for c in needed[1:]), strict=True
         )
         if height and weight
     }
+    classes = {person: _bmi_class(bmi) for person, bmi in indices.items()}
     sources, walks = [], {person: list[str]() for person in classes}
     for name in list_files(study.path):
         if found := re.fullmatch(r"[^/]+/([^/]+)/(\d+)\.txt", name):
@@ -71,7 +73,8 @@ def read_kinect_gait(study: Source) -> Dataset:
     folds = {
         name: k for names in walks.values() if len(names) >= 5 for k, name in enumerate(names[:5])
     }
-    return _read(sources, folds, study, KINECT_GAIT)
+    attributes = {person: {BMI: f"{bmi:.2f}"} for person, bmi in indices.items()}
+    return replace(_read(sources, folds, study, KINECT_GAIT), attributes=attributes)
 
 
 def _bmi_class(bmi: float) -> str:

@@ -38,8 +38,9 @@ from kinetrust.preprocessing.selection import (
     with_distinct_channels,
 )
 from kinetrust.preprocessing.skeletons import common_layout, mend_skeletons, shared_joints
-from kinetrust.preprocessing.spelling import merge_spellings
+from kinetrust.preprocessing.spelling import merge_labels, merge_spellings
 from kinetrust.preprocessing.tally import Tally
+from kinetrust.preprocessing.traces import Trace
 from kinetrust.preprocessing.unit_inference import unify_units
 from kinetrust.preprocessing.zero_rows import blank_zero_rows
 from kinetrust.runtime.errors import InputError
@@ -66,6 +67,7 @@ class _Timed:
     labels: list[Stretch]
     origin_ns: int
     setup: Setup
+    trace: Trace | None
 
     @property
     def lead(self) -> Track:
@@ -144,7 +146,7 @@ def _resampled(
     timed: list[_Timed], order: list[Key], rate_hz: float, tally: Tally
 ) -> tuple[list[Recording], list[str]]:
     """Give labelled recordings at the rate, and the subjects as they are now spelled."""
-    labels = merge_spellings(count_label_uses(take.labels for take in timed), tally)
+    labels = merge_labels(count_label_uses(take.labels for take in timed), tally)
     subjects = merge_spellings(Counter(take.subject for take in timed), tally)
     timed = [replace(take, subject=subjects[take.subject]) for take in timed]
     timed.sort(key=lambda take: (natural_key(take.subject), natural_key(take.name)))
@@ -158,7 +160,7 @@ def _resampled(
     for parts, counted in in_threads(at_rate, named, step="Cleaning recordings", jobs=None):
         recordings += parts
         tally.absorb(counted)
-    if labels:
+    if labels or any(take.trace for take in timed):
         for recording in recordings:
             labelled = sum(span.stop - span.start for span in recording.spans)
             tally.add("unlabelled", recording.name, (len(recording) - labelled) / rate_hz)
@@ -191,8 +193,9 @@ def _follow_clocks(raw: RawRecording, tally: Tally, are_epochs: bool) -> _Timed 
     tally.add("sensors-apart", raw.name, apart if apart >= 1 else 0)
     for track in (track for track in tracks if not track.stream.layout):
         check_sensors(track, raw.name, tally)
-    labels = labelled_stretches(raw, tracks, origin_ns)
-    return _Timed(raw.name, raw.subject, tracks, extents, labels, origin_ns, raw.setup)
+    trace = None if raw.spans or raw.label else Trace.of(tracks)
+    labels = [] if trace else labelled_stretches(raw, tracks, origin_ns)
+    return _Timed(raw.name, raw.subject, tracks, extents, labels, origin_ns, raw.setup, trace)
 
 
 def _overlap(first: list[_Extent], second: list[_Extent]) -> list[_Extent]:
@@ -278,7 +281,7 @@ def _at_rate(
             for track, rows in zip(timed.tracks, places, strict=True):
                 samples[rows], exact = values_on_grid(track, grid)
                 resampled |= not exact
-        yield Recording(
+        recording = Recording(
             name=timed.name,
             subject=timed.subject,
             samples=samples,
@@ -292,4 +295,5 @@ def _at_rate(
             utc_offset_s=lead.utc_offset_s,
             temperature=temperature_on_grid(lead, grid, timed.origin_ns),
         )
+        yield timed.trace.laid_on(recording, grid) if timed.trace else recording
     tally.add("resampled", f"{rate_hz:g} Hz", resampled)

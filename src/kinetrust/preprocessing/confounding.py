@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from kinetrust.data.amounts import label_numbers, name_and_unit
+from kinetrust.data.amounts import label_numbers
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding
 from kinetrust.data.setup import Setup
@@ -48,11 +48,11 @@ def with_confounding(data: Dataset) -> Dataset:
 
 def check_confounding(data: Dataset) -> list[Finding]:
     """Test the set-up over people, and over each person's recordings where their labels differ."""
-    takes, outcome = _takes(data), data.origin.outcome
+    takes = _takes(data)
     owned = {(take.subject, label) for take in takes for label in take.amounts}
     is_personal = len(owned) == len({subject for subject, _ in owned})
     if takes and data.label_kind == "amounts":
-        takes, outcome = _halved(takes), name_and_unit(data.origin.column)[0] or outcome
+        takes = _halved(takes)
     classes = sorted({label for take in takes for label in take.amounts}, key=natural_key)
     if len(classes) < 2:
         return []
@@ -74,7 +74,7 @@ def check_confounding(data: Dataset) -> list[Finding]:
         (association, labels, "recordings")
         for association in find_associations(within, labels, strata=people, level=level)
     ]
-    return _report(found, classes, outcome)
+    return _report(found, classes, data.origin.outcome)
 
 
 def _halved(takes: Sequence[_Take]) -> list[_Take]:

@@ -63,8 +63,9 @@ def spans_on_grid(
     codes = np.full(max(len(edges) - 1, 0), UNLABELLED, dtype=np.int32)
     instants = dict.fromkeys(brief.tolist())
     for row in [*(row for row in range(len(stretches)) if row not in instants), *instants]:
-        if (claimed := codes[slice(*bounds[row])]).size:
-            code = classes.setdefault(names[stretches[row][2]], len(classes))
+        claimed, label = codes[slice(*bounds[row])], names[stretches[row][2]]
+        if claimed.size and label:
+            code = classes.setdefault(label, len(classes))
             is_free = (claimed == UNLABELLED) | (claimed == code) | (row in instants)
             claimed[:] = np.where(is_free, code, _DISPUTED)
     labels, (starts, stops) = list(classes), runs(codes)

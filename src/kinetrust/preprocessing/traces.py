@@ -43,14 +43,15 @@ class Trace:
         return cls(track.seconds[known], amounts[known]) if known.sum() > 1 else None
 
     def laid_on(self, recording: Recording, grid: Grid) -> Recording:
-        """Each sample takes the nearest amount, unless that is further than their usual step."""
+        """Each sample takes the nearest amount, unless that is over 1.5 usual steps away."""
         times = grid.start + np.arange(grid.n_samples) / grid.rate_hz
         # Only those nearby, since a file may have any number of gaps.
         first, last = np.searchsorted(self.seconds, times[[0, -1]])
         near = slice(max(first - 2, 0), last + 2)
         seconds, steps = self.seconds[near], np.diff(self.seconds[near])
         nearest = np.searchsorted(seconds[:-1] + steps / 2, times)
-        known = np.abs(seconds[nearest] - times) <= max(np.median(steps), 1 / grid.rate_hz)
+        reach = 1.5 * max(np.median(steps), 1 / grid.rate_hz)
+        known = np.abs(seconds[nearest] - times) <= reach
         if not known.any():
             return recording
         amounts = np.where(known, self.amounts[near][nearest], np.nan)

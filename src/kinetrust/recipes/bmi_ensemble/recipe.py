@@ -12,10 +12,13 @@ from itertools import product
 
 from kinetrust.attribution.explain import explain
 from kinetrust.attribution.verify import verify
+from kinetrust.data.amounts import number_labels
 from kinetrust.data.features import FeatureTable
 from kinetrust.data.options import Reading
 from kinetrust.data.splits import split_official
+from kinetrust.data.windows import Windows
 from kinetrust.datasets.loading import load_with
+from kinetrust.datasets.skeleton_sets import BMI
 from kinetrust.features.extract import compute_table
 from kinetrust.features.skeleton.limbs import LimbFeatures
 from kinetrust.models.named import MODELS, NamedModel
@@ -25,6 +28,7 @@ from kinetrust.recipes.bmi_ensemble.tables import SIZES, appendix
 from kinetrust.runtime.errors import InputError
 from kinetrust.tasks.predictions import Predictions
 from kinetrust.validation.evaluate import evaluate
+from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.runner import Runner
 from kinetrust.workflow.run import Run
 
@@ -51,7 +55,7 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
         )
     windows = window(load_with(data[0], Reading()))
     layout = windows.signal and windows.signal.layout
-    if not layout or not split_official(windows):
+    if not layout or not split_official(windows) or BMI not in windows.metadata:
         raise InputError(
             f"{windows.origin.title} is not the Kinect gait set, with five walks a person."
         )
@@ -78,5 +82,23 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
         ensemble = SegmentEnsemble(size, tune=tune, random_state=seed)
         tested = runner.predict(ensemble, split_official(windows), "Testing ensembles by size")
         sizes[size] = tested, time.perf_counter() - start
-    why = explain(main)
-    return Run(main, why, verify(why), appendix=appendix(main, singles, sizes, limbs, tune))
+    amounts = _as_amount(windows, whole_walks, seed)
+    why, tables = explain(main), appendix(main, singles, sizes, amounts, limbs, tune)
+    return Run(main, why, verify(why), appendix=tables)
+
+
+def _as_amount(windows: Windows, whole_walks: Windows, seed: int) -> dict[str, Evaluation]:
+    """Estimate BMI itself for new people, from the study's features and from Kinetrust's."""
+    labels, origin = number_labels(windows.metadata[BMI]), replace(windows.origin, column=BMI)
+    inputs = {"limb lengths": (whole_walks, "ready"), "motion": (windows, "motion")}
+    return {
+        name: evaluate(
+            replace(walks, labels=labels, origin=origin),
+            task="regression",
+            features=features,
+            protocols=[],
+            permutations=0,
+            seed=seed,
+        )
+        for name, (walks, features) in inputs.items()
+    }

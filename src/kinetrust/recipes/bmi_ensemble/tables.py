@@ -54,6 +54,7 @@ def appendix(
     main: Evaluation,
     singles: Singles,
     sizes: Mapping[int, tuple[Predictions, float]],
+    amounts: Mapping[str, Evaluation],
     limbs: LimbFeatures,
     tuned: bool,
 ) -> Appendix:
@@ -76,6 +77,12 @@ def appendix(
             "Published and measured",
             "The ensemble of 15. The five folds have the same people on both sides.",
             _headline(main),
+        ),
+        AppendixTable(
+            "amount",
+            "BMI as an amount, on new people",
+            "Ridge regression, scored by person in kg/m², with a 95% interval. The study has none.",
+            pl.DataFrame([_amount(name, result) for name, result in amounts.items()]),
         ),
         AppendixTable(
             "per_class",
@@ -146,6 +153,18 @@ def appendix(
         tuple(tables),
         _DEPARTURES,
     )
+
+
+def _amount(features: str, result: Evaluation) -> Row:
+    scores = result.tested.scores.overall
+    return {
+        "features": features,
+        **dict(zip(("mean error", "low", "high"), result.score, strict=True)),
+        "always the mean": result.baseline.headline.value,
+        "reliably better": "yes" if result.beats_guessing else "no",
+        "R²": scores["r2"].value,
+        "ICC": scores["icc"].value,
+    }
 
 
 def _headline(main: Evaluation) -> pl.DataFrame:
