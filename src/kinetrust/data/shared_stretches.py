@@ -136,10 +136,11 @@ def _chunks(arrays: Sequence[Floats], channels: Ints) -> Iterator[tuple[int, Flo
     start, size, held = 0, 0, []
     for array in arrays:
         for at in range(0, array.shape[1], _CHUNK):
-            held.append(array[channels, at : at + _CHUNK])
+            part = array[:, at : at + _CHUNK]
+            held.append(part if len(channels) == len(part) else part[channels])
             size += held[-1].shape[1]
             if size >= _CHUNK:
-                yield start, np.hstack(held)
+                yield start, np.hstack(held) if held[1:] else held[0]
                 start, size, held = start + size, 0, []
     if held:
         yield start, np.hstack(held)
@@ -161,7 +162,7 @@ def _describe_peaks(
             np.searchsorted(bounds, start + peaks + at, "right") for at in offsets[[0, -1]]
         )
         peaks = peaks[left == right]
-        slopes = np.diff(chunk.take(peaks[:, None] + offsets, axis=1))
+        slopes = np.diff([row.take(peaks[:, None] + offsets) for row in chunk])
         shapes = np.hstack([*_unit_length(slopes)])
         described.append((start + peaks, _unit_length(shapes).astype(np.float32)))
     return described

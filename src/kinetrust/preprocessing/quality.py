@@ -13,6 +13,7 @@ from kinetrust.data.recording import Recording, Span
 from kinetrust.data.rounding import find_rounded
 from kinetrust.data.shared_stretches import Shared, find_shared
 from kinetrust.preprocessing.clock import Track
+from kinetrust.preprocessing.even_times import EvenTimes
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.runtime.arrays import Bools, Floats, runs
 from kinetrust.runtime.spill import rows_of
@@ -26,57 +27,64 @@ _CHUNK_ROWS = 2**16
 
 
 def check_sensors(track: Track, name: str, tally: Tally) -> None:
-    values, channels = track.stream.values, track.stream.channels
+    values, channels, times = track.stream.values, track.stream.channels, track.stream.times
+    # A reader that resamples has counted the clipped samples before.
+    is_resampled = isinstance(times, EvenTimes) and times.measured_hz
     for source, rows in rows_by_source(channels).items():
         if not channels[rows[0]].axis or values.shape[1] < 2:
             continue
         # Parts that fit the processor's cache, each with the last sample of the one before.
         sensor, firsts = rows_of(values, rows), range(0, values.shape[1] - 1, _CHUNK_ROWS)
         parts = [sensor[:, first : first + _CHUNK_ROWS + 1] for first in firsts]
-        n_held, lows, highs, may_be_flat = map(
-            np.array, zip(*(_survey(part, track.rate_hz) for part in parts), strict=True)
-        )
-        if may_be_flat.any():
+        if any(_may_be_flat(part, track.rate_hz) for part in parts):
             still = np.hstack([_held(part).all(axis=0) for part in parts])
             tally.add("flat", f"{name} ({source})", _seconds_flat(still, track))
-        n_steps, peaks = values.shape[1] - 1, np.maximum(highs, -lows)
-        for axis, peak in enumerate(peaks.max(axis=0)):
-            # A channel that mostly stands still is coarse or flat, not clipped. At rest, gravity's
-            # axis sits near its largest value too, but hardly moves.
-            moves = highs[:, axis].max() - lows[:, axis].min() > 0.25 * peak
-            if moves and _FEWEST_CLIPPED <= n_held[:, axis].sum() < 0.8 * n_steps:
-                reaching = [parts[i][axis] for i in np.flatnonzero(peaks[:, axis] == peak)]
-                stuck = sum(
-                    int(np.count_nonzero(_held(part) & (np.abs(part[1:]) == peak)))
-                    for part in reaching
-                )
-                if is_clipped(stuck, n_steps) and _piles_up(np.abs(reaching[0]), peak):
-                    tally.add("clipped", f"{name} ({source})", stuck)
+        for axis in range(0 if is_resampled else len(rows)):
+            tally.add(
+                "clipped", f"{name} ({source})", _count_clipped([part[axis] for part in parts])
+            )
 
 
 def is_clipped(n_at_limit: int, n_samples: int) -> bool:
     return n_at_limit >= max(_FEWEST_CLIPPED, _CLIPPED_SHARE * n_samples)
 
 
-def _piles_up(sizes: Floats, peak: float) -> bool:
-    """A coarse sensor holds its rounded peaks too, but the next value down nearly as often."""
-    n_below = np.count_nonzero(sizes == sizes.max(where=sizes < peak, initial=0))
-    return bool(np.count_nonzero(sizes == peak) > 3 * n_below)
-
-
 def _held(values: Floats) -> Bools:
     return values[..., 1:] == values[..., :-1]
 
 
-def _survey(part: Floats, rate_hz: float) -> tuple[list[int], Floats, Floats, bool]:
-    """Give each axis's repeats, lowest and highest value, and whether the sensor may be flat."""
-    held = _held(part)
-    n_held = [int(np.count_nonzero(axis)) for axis in held]
-    # Wherever a flat stretch lies, it covers a whole piece of a quarter of its length.
+def _may_be_flat(part: Floats, rate_hz: float) -> bool:
+    """Wherever a flat stretch lies, it covers a whole piece of a quarter of its length."""
     size = max(1, int(_FLAT_S * rate_hz / 4))
-    pieces = held[:, : held.shape[1] // size * size].reshape(len(held), -1, size)
-    may_be_flat = min(n_held) >= size and bool(np.all(pieces.all(axis=0), axis=1).any())
-    return n_held, part[:, 1:].min(axis=1), part[:, 1:].max(axis=1), may_be_flat
+    n_pieces = (part.shape[1] - 1) // size
+    pieces = np.flatnonzero(_held(part[0, : n_pieces * size + 1 : size]))
+    for axis in part:
+        inside = axis[: n_pieces * size].reshape(n_pieces, size)[pieces]
+        pieces = pieces[np.all(inside == inside[:, :1], axis=1)]
+    return bool(pieces.size)
+
+
+def _count_clipped(parts: list[Floats]) -> int:
+    """Count the samples of one axis that are held at its largest size, if they are enough."""
+    n_steps = sum(len(part) - 1 for part in parts)
+    n_held = sum(int(np.count_nonzero(_held(part))) for part in parts)
+    # A channel that mostly stands still is coarse or flat, not clipped.
+    if not is_clipped(n_held, n_steps) or n_held >= 0.8 * n_steps:
+        return 0
+    lows, highs = np.array([(part[1:].min(), part[1:].max()) for part in parts]).T
+    peak = (peaks := np.maximum(highs, -lows)).max()
+    reaching = [part for part, size in zip(parts, peaks, strict=True) if size == peak]
+    stuck = sum(int(np.count_nonzero(_held(p) & (np.abs(p[1:]) == peak))) for p in reaching)
+    # At rest, gravity's axis sits near its largest value too, but hardly moves.
+    moves = highs.max() - lows.min() > 0.25 * peak
+    is_stuck = moves and is_clipped(stuck, n_steps) and _piles_up(np.abs(reaching[0]), peak)
+    return stuck if is_stuck else 0
+
+
+def _piles_up(sizes: Floats, peak: float) -> bool:
+    """A coarse sensor holds its rounded peaks too, but the next value down nearly as often."""
+    n_below = np.count_nonzero(sizes == sizes.max(where=sizes < peak, initial=0))
+    return bool(np.count_nonzero(sizes == peak) > 3 * n_below)
 
 
 def _seconds_flat(held: Bools, track: Track) -> float:

@@ -58,6 +58,7 @@ _SLOWEST_RATE_CODE = 6
 _RATE_TOLERANCE = 0.15
 # Before the first tie and after the last, this many give the pace.
 _PACE_KNOTS = 16
+_VALUES_IN_MEMORY = 200_000_000
 _CHUNK_BLOCKS = 2**12
 _CHUNK_ROWS = 2**17
 # Values this close to the sensor's range are at its limit.
@@ -93,7 +94,10 @@ def read_cwa(source: Source) -> Iterator[RawRecording]:
     sensors = sorted(_PACKINGS[headers["packing"][sound.argmax()]][0])
     stretches = list(_stretches(headers, stamps, sound, rate_hz))
     edges = np.cumsum([0, *map(len, stretches)])
-    values = allocate((3 * len(sensors), edges[-1]), np.float32)
+    shape = (3 * len(sensors), edges[-1])
+    # A temporary file takes twice as long to fill, and one recording alone can do without.
+    fits_memory = source.is_study and np.prod(shape) <= _VALUES_IN_MEMORY
+    values = np.empty(shape, np.float32) if fits_memory else allocate(shape, np.float32)
 
     def fill(part: tuple[int, int]) -> Ints:
         number, tick = part
