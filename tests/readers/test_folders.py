@@ -167,7 +167,7 @@ def test_a_study_file(folder, write):
         ('data = "a.csv"\nwindwo = 2', "unknown option `windwo`. Did you mean `window`"),
         ('data = "a.csv"\nwindow = "long"', "`window` must be a number"),
         ('data = "a.csv"\nwindow = 2,5', "not valid TOML.*line 2"),
-        ('data = "a.csv"\nkind = "video"', "signal, skeleton or features"),
+        ('data = "a.csv"\nkind = "video"', "signal, .*skeleton or features"),
         ("window = 2", "must name its data"),
         ('format = 2\ndata = "a.csv"', "newer Kinetrust"),
     ],

@@ -181,6 +181,8 @@ def paths(template, *columns):
         (paths("{}_{}.csv", ["left", "right"], ["walk", "sit"]), None),
         (paths("{}_{}.csv", ["walk", "sit"], "123"), None),
         (paths("p{}_s{}.csv", "12", "12"), None),
+        (paths("u{}_t{}.csv", "12", "12"), None),
+        (paths("s{}_{}.csv", "12", ["ann", "bob", "cyd"]), None),
         (paths("p{}_{}_{}.csv", "12", "12", "12"), None),
         (paths("p{}_{}.csv", "12", ["wrist", "ankle", "hip"]), None),
         (paths("D0{}/U0{}_R0{}.csv", "12", "12", "12"), None),

@@ -29,7 +29,12 @@ def absurd_frames(values: Floats, layout: Layout) -> Bools:
     size, distance = (np.sort(v[is_body])[is_body.sum() // 2] for v in (sizes, distances))
     is_far = distances > _ABSURD * max(size, distance)
     is_tiny = (distances < size / _ABSURD) & (distances > 0)
-    return np.asarray(is_far | is_tiny | (sizes > _ABSURD * size))
+    # Memory is mostly zeros, and a stray number among them is a point on an axis.
+    n_axes = (np.abs(points) > size / _ABSURD).sum(axis=1)
+    is_stray = (
+        (n_axes == 1).any(axis=0) & ((n_axes == 0).mean(axis=0) > 0.5) & (points.shape[1] > 2)
+    )
+    return np.asarray(is_far | is_tiny | is_stray | (sizes > _ABSURD * size))
 
 
 def missing_points(values: Floats, layout: Layout) -> Bools:

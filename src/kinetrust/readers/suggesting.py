@@ -190,6 +190,9 @@ def _roles(parts: Sequence[_Part]) -> list[str] | None:
         roles[place] = roles[place] or _role_by_crossing(part, parts, roles)
     if "" in roles or "subject" not in roles or len({*roles}) < len(roles):
         return None
+    # Where nothing else is the label, these may count tasks or exercises.
+    if "label" not in roles and any(part.tag in ("t", "e") for part in parts):
+        return None
     subject = parts[roles.index("subject")]
     others = (part for part in parts if part is not subject)
     return roles if all(subject.crosses(p) or p.crosses(subject) for p in others) else None
@@ -206,4 +209,6 @@ def _role_by_crossing(part: _Part, parts: Sequence[_Part], roles: Sequence[str])
     if part.holds(r"\d{1,3}"):
         return "trial" if parts.index(part) > parts.index(known["subject"]) else ""
     is_shared = part.crosses(known["subject"]) and known["subject"].crosses(part)
-    return "label" if is_shared and len(part.distinct) > 2 and part.holds(r"\D{3,}") else ""
+    # `s1` may be a session, and the words beside it people's names.
+    is_wordy = len(part.distinct) > 2 and part.holds(r"\D{3,}") and known["subject"].tag != "s"
+    return "label" if is_shared and is_wordy else ""

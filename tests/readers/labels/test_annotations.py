@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from samples import codes, message, study, trial
+from samples import ACC, codes, message, study, trial
 
 import kinetrust as kt
 from kinetrust.cli import main
@@ -89,7 +89,13 @@ EXPORTS = {
         "Temps de départ - msec|temps de fin - msec|Durée - msec|gait|posture\n"
         "2000|10000|8000|walk|\n10000|18000|8000||sit"
     ),
-    "plain.eaf": eaf({"gait": TIER}),
+    "header-added.txt": tabs(
+        "Tier|Begin Time - ss.msec|End Time - ss.msec|text\ngait|2.0|10.0|walk\ngait|10.0|18.0|sit"
+    ),
+    "rows.json": json.dumps(
+        [task([{**r, "start": 50 * r["start"], "end": int(50 * r["end"])} for r in REGIONS])]
+    ),
+    "plain.eaf": eaf({"gait": [*TIER, (18, 19, "")]}),
     "synchronised.eaf": eaf(
         {"gait": TIER},
         '<LINKED_FILE_DESCRIPTOR LINK_URL="file:///x/wrist.csv" TIME_ORIGIN="1500"/>',
@@ -143,6 +149,11 @@ def test_exports_find_their_recordings(people, write, tmp_path):
         assert [r.spans for r in people(spans=spans)] == [SPANS[:1], SPANS[1:], ()]
     manifest = write("study/m.csv", "file,subject,labels\np1_wrist.csv,ann,p2.eaf")
     assert kt.load(manifest)[0].spans == SPANS[1:]
+
+
+def test_a_row_that_names_nobody_goes_by_its_observation(people, write):
+    spans = write("b.csv", BORIS + "p1,p1,walk,2,10\np2,No focal subject,sit,10,18")
+    assert [r.spans for r in people(spans=spans)] == [SPANS[:1], SPANS[1:], ()]
 
 
 def test_tiers_that_overlap_are_reported_and_one_can_be_chosen(wrist, write):
@@ -297,3 +308,32 @@ def test_the_command_line_and_a_study_file(write, capsys):
     assert '"move"' in capsys.readouterr().out
     settings = write("s.toml", 'data = "a.csv"\nrelabel = ["walk,run=move"]')
     assert kt.load(settings).audit.classes == ("move", "sit")
+
+
+def test_a_run_repeats_from_its_settings_and_predicts(write, tmp_path):
+    pytest.importorskip("onnxruntime")
+    for person in range(4):
+        frame = study(subjects=[f"p{person}"], duration_s=12).drop("subject", "label")
+        noise = np.random.default_rng(person).normal(0, 0.2, (3, len(frame)))
+        write(
+            f"study/p{person}.csv",
+            frame.with_columns(pl.col(a) + n for a, n in zip(ACC, noise, strict=True)),
+        )
+        write(f"study/p{person}.eaf", eaf({"gait": [(12, 24, "W")]}))
+    write("study/pilot.csv", "not a table")
+    folder, run = tmp_path / "study", tmp_path / "run"
+    reading = [
+        "--pattern",
+        "{subject}.csv",
+        "--exclude",
+        "pilot*",
+        "--spans",
+        str(folder / "*.eaf"),
+    ]
+    reading += ["--relabel", "W=walk", "--background", "sit"]
+    assert main(["run", str(folder), *reading, "--model", "linear", "--out", str(run)]) == 0
+    assert kt.load(run / "settings.toml").audit.classes == ("sit", "walk")
+    model, timeline = str(tmp_path / "model.onnx"), tmp_path / "timeline.csv"
+    assert main(["export", str(run), "--out", model]) == 0
+    assert main(["predict", model, str(folder), *reading, "--out", str(timeline)]) == 0
+    assert "walk" in timeline.read_text()

@@ -171,6 +171,23 @@ def test_an_absurd_frame_is_dropped_and_counted(factor):
     assert "1 frame" in message(data, "absurd-frames")
 
 
+def test_a_frame_of_zeros_with_a_stray_number_is_dropped():
+    points = POINTS.copy()
+    points[-1] = 0
+    points[-1, 3, 0] = 40
+    data = kt.load(one_row_a_joint(points=points), rate_hz=30)
+    np.testing.assert_allclose(points_of(data[0]), POINTS[:-1], atol=0.01)
+
+
+def test_numbered_joints_without_a_layout_are_not_taken_for_a_signal(write):
+    joints = np.random.default_rng(0).normal(size=(30, 25, 4))
+    joints[..., 0] = np.arange(25)
+    rows = np.column_stack([np.arange(30) / 30, joints.reshape(30, -1)])
+    path = write("walk.csv", "\n".join(",".join(map(str, row)) for row in rows))
+    with pytest.raises(kt.InputError, match=r"numbers 25 joints.*`layout`: ntu25"):
+        kt.load(path)
+
+
 def test_a_long_walk_is_not_absurd():
     far = POINTS + np.linspace(0, 3000, N_FRAMES)[:, None, None]
     assert "absurd-frames" not in codes(kt.load(one_row_a_joint(points=far)))

@@ -91,6 +91,9 @@ def read_elan_text(text: str) -> list[Annotation]:
     if not rows:
         return []
     if sum(bool(_TIME_HEADER.fullmatch(cell)) for cell in rows[0][1]) > 1:
+        # People add a header to the plain export.
+        if rows[0][1][0].casefold() == "tier" and rows[1:]:
+            return [*_row_an_annotation(rows[1:])]
         return [*_column_a_tier(rows[0][1], rows[1:])]
     return [*_row_an_annotation(rows)]
 

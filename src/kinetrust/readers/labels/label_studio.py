@@ -56,7 +56,8 @@ def _annotations(number: int, task: Mapping[str, Any]) -> Iterator[Annotation]:
         if isinstance(region, dict) and {"start", "end"} <= region.keys():
             times = str(region["start"]), str(region["end"])
             for label in (label for key in _LABEL_KEYS for label in region.get(key, ())):
-                yield Annotation(number, *times, str(label), tier, names=(*names, *stems))
+                is_whole = all(map(str.isdecimal, times))
+                yield Annotation(number, *times, str(label), tier, "", (*names, *stems), is_whole)
 
 
 def _is_path(value: object) -> bool:

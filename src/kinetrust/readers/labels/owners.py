@@ -63,6 +63,8 @@ class Recordings:
             found = [self.named(role, text.strip()) for text in texts]
             for code, named in enumerate(found):
                 fits[[*named.places], code] = True
+                # A row's file is enough to go by.
+                fits[:, code] |= role == "subject" and "file" in owners and not texts[code].strip()
             about &= fits[:, codes]
             is_partial |= ~np.array([named.is_whole for named in found])[codes]
         return [*about], is_partial

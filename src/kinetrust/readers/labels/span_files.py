@@ -129,12 +129,16 @@ def _from_tool(annotations: list[Annotation], title: str, options: Reading) -> S
         raise InputError(f"{title} has no annotation with a start and an end.")
     wanted = spelling_key(options.label or "")
     chosen = [found for found in annotations if wanted and spelling_key(found.tier) == wanted]
-    lines, starts, ends, labels, tiers, subjects, names = zip(*chosen or annotations, strict=True)
+    columns = zip(*chosen or annotations, strict=True)
+    lines, starts, ends, labels, tiers, subjects, names, are_whole = columns
     # A tier for one kind of event often has annotations without text.
-    texts = [label.strip() or tier for label, tier in zip(labels, tiers, strict=True)]
+    pairs = [*zip(tiers, map(str.strip, labels), strict=True)]
+    worded = {tier for tier, label in pairs if label}
+    texts = [label if tier in worded else tier for tier, label in pairs]
     frame = pl.DataFrame({"start": starts, "end": ends, "label": texts, "subject": subjects})
     is_named = bool(chosen) or wanted in ("behavior", "label")
-    return SpanTable(Table(title, frame, np.array(lines), "."), "label", is_named, names)
+    table = Table(title, frame, np.array(lines), ".")
+    return SpanTable(table, "label", is_named, names, may_count_rows=all(are_whole))
 
 
 def as_spans(table: Table, options: Reading, tally: Tally) -> SpanTable:

@@ -14,6 +14,7 @@ class Annotation(NamedTuple):
 
     Times are seconds, or as the data's own clock writes them. `names` are what the tool knows of
     the recording, the likeliest first, and `tier` is the set of labels that it belongs to.
+    `may_count_rows` is for whole numbers from a tool that counts rows where it has no clock.
     """
 
     line: int
@@ -23,6 +24,7 @@ class Annotation(NamedTuple):
     tier: str = ""
     subject: str = ""
     names: tuple[str, ...] = ()
+    may_count_rows: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,8 @@ class SpanTable:
         For each row, the names by which its recording may go, where no column says for sure.
     paths
         The files that it was read from.
+    may_count_rows
+        Whether its times may also be the numbers of rows.
     """
 
     table: Table
@@ -46,6 +50,7 @@ class SpanTable:
     label_is_named: bool = False
     names: Sequence[tuple[str, ...]] = ()
     paths: tuple[Path, ...] = ()
+    may_count_rows: bool = False
 
 
 def file_at(address: str) -> PurePosixPath:

@@ -32,10 +32,11 @@ def extent(raw: RawRecording) -> tuple[int, int]:
 
 
 def on_clock(
-    table: Table, start: str, end: str, raw: RawRecording, zone: str | None
+    table: Table, start: str, end: str, raw: RawRecording, *, zone: str | None, may_count_rows: bool
 ) -> tuple[Ints, Ints]:
     """Read spans on the recording's own clock or from its start, whichever fits it better."""
     first, last = extent(raw)
+    by_row = _row_readings(table, start, end, raw) if may_count_rows else []
     if first > DATED_NS[0] and not is_clock_text(table, start):
         dates = (
             _as_dates(table, column, raw) for column in (start, end) if table.is_numeric(column)
@@ -59,9 +60,16 @@ def on_clock(
         low, high = int(edges.min()), int(edges.max())
         return max(0, min(high, last) - max(low, first)) / (max(high, last) - min(low, first) or 1)
 
+    readings += by_row
     best = max(map(fit, readings))
     starts, stops = next(edges for edges in readings if fit(edges) >= 0.9 * best)
     return starts, stops
+
+
+def _row_readings(table: Table, start: str, end: str, raw: RawRecording) -> list[Ints]:
+    rows = np.stack([table.numbers(column).to_numpy() for column in (start, end)])
+    stream = raw.streams[0]
+    return [np.asarray(stream.times)[rows]] if rows.max() < len(stream) else []
 
 
 def _as_dates(table: Table, column: str, raw: RawRecording) -> pl.Series:

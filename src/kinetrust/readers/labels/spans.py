@@ -1,7 +1,8 @@
 """Labels that come as a table of start and end times."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from kinetrust.runtime.errors import InputError
 # The label of spans that have none, in a recording that has none.
 EVENT = "event"
 _OWNERS: tuple[NamedRole, ...] = ("subject", "recording", "file")
+_Placing = Callable[[Table, str, str, RawRecording], tuple[Ints, Ints]]
 
 
 def span_columns(names: list[str]) -> list[str]:
@@ -63,7 +65,7 @@ def apply_spans(
             f"{table.name} does not say whose spans they are. Add a `subject` or `file` column."
         )
     rows, is_partial = recordings.rows_about(table, owners)
-    edges, uses = _best_placed(table, raws, rows, options, tally)
+    edges, uses = _best_placed(replace(spans, table=table), raws, rows, options, tally)
     is_vague = is_partial | bool(spans.names or not owners.keys() - {"subject"})
     if not owners_known and (shared := (uses > 1) & is_vague).any():
         column = owners.get("file") or span_columns(table.frame.columns)[0]
@@ -120,15 +122,21 @@ def _narrowed(
 
 
 def _best_placed(
-    table: Table, raws: Sequence[RawRecording], rows: list[Bools], options: Reading, tally: Tally
+    spans: SpanTable,
+    raws: Sequence[RawRecording],
+    rows: list[Bools],
+    options: Reading,
+    tally: Tally,
 ) -> tuple[list[tuple[Ints, Ints]], Ints]:
     """Place the spans with the order of day and month under which most fall in a recording."""
+    table = spans.table
+    place = partial(on_clock, zone=options.time_zone, may_count_rows=spans.may_count_rows)
     start, dates = span_columns(table.frame.columns)[0], columns_for("date", table.frame.columns)
     order = options.date_order or date_order(table, [start, *dates])
     # Where the recordings' dates could be swapped too, both are read alike.
     orders = ("dmy", "mdy") if order == SWAPPABLE and not tally.has("date-order") else (order,)
     *others, (edges, uses) = sorted(
-        (_placed(replace(table, date_order=o), raws, rows, options.time_zone) for o in orders),
+        (_placed(replace(table, date_order=o), raws, rows, place) for o in orders),
         key=lambda placed: np.count_nonzero(placed[1]),
     )
     used = uses > 0
@@ -157,7 +165,7 @@ def _report_unused(
 
 
 def _placed(
-    table: Table, raws: Sequence[RawRecording], rows: list[Bools], zone: str | None
+    table: Table, raws: Sequence[RawRecording], rows: list[Bools], place: _Placing
 ) -> tuple[list[tuple[Ints, Ints]], Ints]:
     """Give each recording's starts and stops, and at how many moments each span was laid."""
     start, end = span_columns(table.frame.columns)
@@ -166,9 +174,7 @@ def _placed(
     for raw, about in zip(raws, rows, strict=True):
         first, last = extent(raw)
         spans = table.rows(about)
-        starts, stops = (
-            on_clock(spans, start, end, raw, zone) if len(spans) else np.zeros((2, 0), int)
-        )
+        starts, stops = place(spans, start, end, raw) if len(spans) else np.zeros((2, 0), int)
         edges.append((starts, stops))
         inside = (stops > first) & (starts < last)
         for row, moment in zip(np.flatnonzero(about)[inside], starts[inside], strict=True):
