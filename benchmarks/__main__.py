@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 NAMES = [
     "honesty",
+    "amounts",
     "covariates",
     "features",
     "folds",

@@ -33,7 +33,7 @@ def test_independent_repeats_need_little_correction():
 
 
 def evaluated(windows):
-    return kt.evaluate(windows, features="classic", protocols=[], permutations=0)
+    return kt.evaluate(windows, features="classic", protocols=[])
 
 
 def test_a_person_has_no_say_in_their_own_interval():

@@ -97,7 +97,6 @@ def _as_amount(windows: Windows, whole_walks: Windows, seed: int) -> dict[str, E
             task="regression",
             features=features,
             protocols=[],
-            permutations=0,
             seed=seed,
         )
         for name, (walks, features) in inputs.items()
