@@ -49,11 +49,11 @@ class Bursts:
         reach = min(len(firsts) - 1, round(_SMOOTHED_S * NS_PER_S / self.period / 2))
         kernel = np.hanning(2 * reach + 3)[1:-1]
         kernel /= kernel.sum()
-        smooth = [
+        centres, usual_delays = [
             np.convolve(np.pad(part, reach, mode="edge"), kernel, mode="valid")
             for part in (firsts.astype(float), delays)
         ]
-        seconds[:] = rows * pace + np.interp(rows, *smooth)
+        seconds[:] = rows * pace + np.interp(rows, centres, usual_delays)
 
 
 def find_bursts(steps: Ints, values: Floats) -> Bursts | None:

@@ -114,7 +114,7 @@ def follow_clock(
     if bursts:
         for start, stop in stretches:
             bursts.even_out(seconds[start:stop])
-        n_shared = len(steps) - np.count_nonzero(steps)
+        n_shared = len(steps) - int(np.count_nonzero(steps))
         tally.add("shared-timestamps", name, n_shared)
         tally.add("bursts-evened", name, n_shared < 0.4 * len(steps))
     elif not steps.all():

@@ -49,7 +49,9 @@ def _split_at_winter_time(stream: Stream) -> list[Stream]:
     if isinstance(stream.times, EvenTimes) or (stream.times[1:] >= stream.times[:-1]).all():
         return [stream]
     steps = np.diff(stream.times)
-    changes = daylight_saving_changes(stream, steps) if np.mean(steps < 0) < 0.01 else []
+    if np.mean(steps < 0) > 0.1:
+        return [stream]
+    changes = daylight_saving_changes(stream, steps)
     edges = [0, *(int(row) + 1 for row in changes if steps[row] <= 0), len(stream)]
     return [stream.rows(slice(*ends)) for ends in pairwise(edges)]
 
