@@ -7,6 +7,7 @@ from scipy.stats import rankdata
 
 from kinetrust.attribution.explain import explain
 from kinetrust.attribution.explanation import Explanation
+from kinetrust.attribution.methods import explains_amount
 from kinetrust.attribution.shift import Agreement, Shift
 from kinetrust.data.splits import sample_evenly
 from kinetrust.models.choosing import wants_network
@@ -40,7 +41,7 @@ def explanation_shift(
     result, protocols
         What `evaluate` returned, and two of the protocols that it ran.
     subject
-        Whose windows to show in pairs; by default, the person whose accuracy differs most.
+        Whose windows to show in pairs; by default, the person whose score differs most.
     top
         How many of the leading features to compare; never more than half of them.
     of
@@ -135,17 +136,23 @@ def agreement(first: Floats, second: Floats, top: int) -> Agreement:
 def _choose_pairs(
     result: Evaluation, protocols: tuple[str, str], rows: Ints, subject: str | None
 ) -> tuple[str, Ints]:
-    """Take a person's middle window of each class, then those on which the protocols disagree."""
+    """Take a person's middle window of each class, then those on which the protocols disagree.
+
+    For an amount, take windows across its range.
+    """
     windows = result.windows
     tested = [result.predictions[name] for name in protocols]
     first, second = (side.predicted[np.searchsorted(side.rows, rows)] for side in tested)
     truth, people = windows.class_codes[rows], windows.person_codes[rows]
-    gains = (second == truth).astype(float) - (first == truth)
+    gains = result.task.gains(windows, rows, second, first)
     widest = max(rows_by_code(people), key=lambda person: abs(gains[person].mean()))
     subject = windows.people[people[widest[0]]] if subject is None else str(subject)
     places = np.flatnonzero(windows.subjects[rows] == subject)
     if not places.size:
         raise InputError(f"Subject {subject!r} is not tested by both {listing(protocols)}.")
     kinds = truth[places] + (first != second)[places] * len(windows.classes)
+    if explains_amount(result):
+        ranks = result.task.targets(windows)[rows[places]].argsort(kind="stable").argsort()
+        kinds = ranks * _MOST_PAIRS // len(places)
     picks = [members[len(members) // 2] for members in rows_by_code(kinds)]
     return subject, np.sort(rows[places[picks[-_MOST_PAIRS:]]])

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinetrust.attribution.explanation import Explanation, choose_examples
-from kinetrust.attribution.methods import Method, exact_method, sampling_method
+from kinetrust.attribution.methods import Method, exact_method, explains_amount, sampling_method
 from kinetrust.data.splits import sample_evenly
 from kinetrust.models.capabilities import model_tags
+from kinetrust.models.predicting import known_outputs
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError, NoRuleError
 from kinetrust.runtime.parallel import in_threads, in_turn
@@ -63,7 +64,8 @@ def explain(
     Returns
     -------
     Explanation
-        Its `values` are shaped (windows, features, classes).
+        Its `values` are shaped (windows, features, classes), or for an amount (windows, features,
+        1), in its own unit.
 
     Examples
     --------
@@ -113,11 +115,8 @@ def _explain(
     method: "Method | NetworkMethod",
 ) -> Explanation:
     predictions = result.predictions[protocol]
-    folds, n_classes, n_features = (
-        predictions.folds,
-        len(result.windows.classes),
-        len(method.features),
-    )
+    folds, n_features, is_amount = predictions.folds, len(method.features), explains_amount(result)
+    n_classes = 1 if is_amount else len(result.windows.classes)
     if rows is None:
         limit = max_windows or min(
             method.affordable_windows, _MOST_VALUES // (n_features * n_classes)
@@ -137,15 +136,15 @@ def _explain(
     values, errors = blank(), blank() if method.name == "sampling" else None
     base, outputs = np.zeros((2, len(explained), n_classes))
     predicted = predictions.predicted[chosen]
-    rivals = predicted.copy()
-    examples = choose_examples(result.windows.class_codes[explained], predicted)
+    rivals = np.zeros(len(explained), dtype=int) if is_amount else predicted.copy()
+    examples = choose_examples(result, explained, predicted)
     if not isinstance(method, Method):
         method.detailed = explained[examples]
 
     def fill(index: int) -> None:
-        places, known = np.flatnonzero(fold_codes == index), folds[index].estimator.classes_
+        places, known = np.flatnonzero(fold_codes == index), known_outputs(folds[index].estimator)
         cells = np.ix_(places, known)
-        if len(known) == 1:
+        if len(known) == 1 and not is_amount:
             base[cells] = outputs[cells] = method.unit == "probability"
             return
         found = method.explain(index, explained[places])
@@ -168,7 +167,7 @@ def _explain(
         base=base,
         outputs=outputs,
         predicted=predicted,
-        rivals=None if method.unit == "probability" else rivals,
+        rivals=rivals if method.unit == "class score" else None,
         errors=errors,
-        course=None if isinstance(method, Method) else method.course(explained, predicted),
+        course=None if isinstance(method, Method) else method.course(explained),
     )

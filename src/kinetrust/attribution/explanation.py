@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from kinetrust.attribution.fold_values import AMOUNT
+from kinetrust.attribution.methods import explains_amount
 from kinetrust.data.channels import QUANTITIES
 from kinetrust.data.features import Feature
 from kinetrust.data.windows import Windows
@@ -46,8 +49,12 @@ def source_names(windows: Windows) -> dict[str, str]:
     return QUANTITIES | {channel.source: channel.source_in_words for channel in channels}
 
 
-def choose_examples(truth: Ints, predicted: Ints) -> Ints:
-    """Take right and wrong windows of each class in turn."""
+def choose_examples(result: Evaluation, rows: Ints, predicted: NDArray[Any]) -> Ints:
+    """Take right and wrong windows of each class in turn, or windows across an amount's range."""
+    truth = result.task.targets(result.windows)[rows]
+    if explains_amount(result):
+        places = np.unique(np.linspace(0, len(rows) - 1, _EXAMPLES).round().astype(int))
+        return np.argsort(truth, kind="stable")[places]
     kinds = (truth != predicted) * (truth.max() + 1) + truth
     rng, turns = np.random.default_rng(0), np.empty(len(kinds), dtype=int)
     for members in rows_by_code(kinds):
@@ -85,7 +92,8 @@ class TemporalAttribution:
 class Explanation:
     """What `kinetrust.explain` returns: SHAP values of held-out windows.
 
-    For each window and class, ``base + values.sum(axis=1)`` is ``outputs``.
+    For each window and class, ``base + values.sum(axis=1)`` is ``outputs``. An amount takes the
+    place of the only class.
 
     Attributes
     ----------
@@ -93,8 +101,8 @@ class Explanation:
         ``linear``, ``tree``, ``deep``, ``expected-gradients`` or ``sampling``. A network is
         explained for the predicted class against its rival: each gets half, and the others zero.
     unit
-        What is explained: the ``class score`` (log-odds against the average class), or the
-        ``probability``.
+        What is explained: the ``class score`` (log-odds against the average class), the
+        ``probability``, or the ``amount``, in its own unit.
     rows
         The explained windows.
     features
@@ -104,8 +112,8 @@ class Explanation:
     base, outputs
         Shaped (rows, classes): the model's average output in training, and its output here.
     predicted, rivals
-        The class that each window was given and, for class scores, the runner-up. In a network's
-        mistake the rival is the true class.
+        The class or amount that each window was given and, for class scores, the runner-up. In a
+        network's mistake the rival is the true class.
     errors
         The standard errors of sampled values.
     course
@@ -129,7 +137,7 @@ class Explanation:
     values: Floats
     base: Floats
     outputs: Floats
-    predicted: Ints
+    predicted: NDArray[Any]
     rivals: Ints | None = None
     errors: Floats | None = None
     course: TemporalAttribution | None = None
@@ -137,8 +145,17 @@ class Explanation:
 
     @cached_property
     def examples(self) -> Ints:
-        """The places of a few right and wrong windows of each class, to look at closely."""
-        return choose_examples(self.evaluation.windows.class_codes[self.rows], self.predicted)
+        """The places of a few varied windows, to look at closely."""
+        return choose_examples(self.evaluation, self.rows, self.predicted)
+
+    @property
+    def is_amount(self) -> bool:
+        return self.unit == AMOUNT
+
+    @property
+    def decisions(self) -> Ints:
+        """The output that is explained in each window: its predicted class, or the only one."""
+        return np.zeros(len(self.rows), dtype=int) if self.is_amount else self.predicted
 
     @cached_property
     def max_residual(self) -> float:
@@ -152,12 +169,12 @@ class Explanation:
         says why a still window is no kind of walking; so the runner-up's score is taken off.
         """
         places = np.arange(len(self.rows))
-        chosen = per_class[places, ..., self.predicted]
+        chosen = per_class[places, ..., self.decisions]
         return chosen if self.rivals is None else chosen - per_class[places, ..., self.rivals]
 
     @cached_property
     def evidence(self) -> Floats:
-        """Each feature's SHAP value toward the predicted class, shaped (rows, features)."""
+        """Each feature's SHAP value toward the predicted class or the amount, shaped (rows, features)."""
         return self.toward_decision(self.values)
 
     def membership(self, by: str) -> tuple[tuple[str, ...], Floats]:
@@ -215,7 +232,7 @@ class Explanation:
                 [sizes(self.values[..., c]).mean(axis=0) for c in classes]
             )
         else:
-            given = classes[:, None] == self.predicted
+            given = classes[:, None] == self.decisions
             weights = (given / np.maximum(given.sum(axis=1, keepdims=True), 1)).astype(np.float32)
             means = (weights @ sizes(self.evidence)).T
             totals = Importance(names, means).parts
@@ -227,9 +244,8 @@ class Explanation:
         import polars as pl
 
         importance, classes = self.importance(by), self.evaluation.windows.classes
-        columns = {
-            f"shap({name})": means for name, means in zip(classes, importance.values.T, strict=True)
-        }
+        titles = ["shap"] if self.is_amount else [f"shap({name})" for name in classes]
+        columns = dict(zip(titles, importance.values.T, strict=True))
         return pl.DataFrame(
             {by: importance.names, "share": [*importance.shares.values()], **columns}
         )

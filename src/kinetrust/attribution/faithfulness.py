@@ -96,10 +96,14 @@ def assess_faithfulness(
         reason = f"The check needs {FEWEST_PEOPLE} people, and has {n_people}."
     else:
         verdict = "supported" if advantage.low > 0 else "not-supported"
+        effect = "weakens" if advantage.low > 0 else "does not reliably weaken"
+        effect += " the prediction more"
+        if measure == "amount":
+            effect = "moves" if advantage.low > 0 else "does not reliably move"
+            effect += " the estimate further back"
         reason = (
-            f"{action.capitalize()} the {noun} that the explanation ranks highest "
-            f"{'weakens' if advantage.low > 0 else 'does not reliably weaken'} the prediction more "
-            f"than {action} those that shuffled explanations rank highest."
+            f"{action.capitalize()} the {noun} that the explanation ranks highest {effect} than "
+            f"{action} those that shuffled explanations rank highest."
         )
     if verdict == "inconclusive":
         advantage = Estimate(advantage.value, np.nan, np.nan)

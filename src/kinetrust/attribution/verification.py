@@ -8,7 +8,7 @@ from kinetrust.runtime.notebook import as_html
 from kinetrust.tasks.intervals import Estimate
 
 Verdict = Literal["supported", "not-supported", "inconclusive"]
-Measure = Literal["probability", "log-odds"]
+Measure = Literal["probability", "log-odds", "amount"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,8 @@ class Verification:
 
     Each curve is the mean fall in the probability of the predicted class when 1, 2, ... groups
     are replaced with values from training windows of other classes. A rise is negative. Every
-    person counts alike.
+    person counts alike. For an amount, a curve is how far the estimate moves back toward the
+    average and beyond, in the amount's unit.
 
     Attributes
     ----------

@@ -1,5 +1,6 @@
 """Checks an explanation: replacing what it calls important must weaken the prediction most."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -21,7 +22,7 @@ from kinetrust.data.splits import sample_evenly
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.introspection import affordable_predictions
 from kinetrust.models.networks import taking_turns
-from kinetrust.models.predicting import logits, probabilities
+from kinetrust.models.predicting import estimates, logits, probabilities
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.cluster import remotely
 from kinetrust.runtime.errors import InputError
@@ -31,7 +32,11 @@ from kinetrust.tasks.predictions import Estimator
 _USUAL_K, _WIDE_K = 10, 40
 _LEAST_MOVE = 1e-3
 # Log-odds come from logits, because a sure model's probabilities round to 0 and 1.
-_OUTPUTS = {"probability": probabilities, "log-odds": logits}
+_OUTPUTS: dict[Measure, Callable[[Estimator, Floats, int], Floats]] = {
+    "probability": probabilities,
+    "log-odds": logits,
+    "amount": lambda regressor, x, _: estimates(regressor, x),
+}
 
 
 def verify(
@@ -53,6 +58,9 @@ def verify(
     ``supported`` when, by 95% intervals over people, its groups lower the predicted class's
     probability, and lower it more than those of every copy do.
 
+    For an amount, the groups are those that most push the estimate away from the average, the
+    training window comes from the average's other side, and the estimate must move back.
+
     Parameters
     ----------
     why
@@ -67,9 +75,9 @@ def verify(
         By default 2,000 for the default linear model and at most 300 for any other, taken
         evenly from all people.
     edge_rule, epsilon
-        A graph network is also checked by changing the self-loops of 1 to `max_k` key points.
-        ``mask`` sets them to 1e-5, ``scale`` multiplies them by `epsilon`, and ``authors`` moves
-        them away from zero by `epsilon` times the layer's range. None leaves that check out.
+        A graph network of classes is also checked by changing the self-loops of 1 to `max_k` key
+        points. ``mask`` sets them to 1e-5, ``scale`` multiplies them by `epsilon`, and ``authors``
+        moves them away from zero by `epsilon` times the layer's range. None leaves that check out.
     seed
         By default, the evaluation's.
     jobs
@@ -91,6 +99,8 @@ def verify(
         raise InputError("max_k, draws and max_windows must be 1 or more.")
     seed = why.evaluation.seed if seed is None else seed
     attempt = partial(_check_inputs, why, draws, max_windows, seed, jobs)
+    if why.is_amount:
+        return _unless_guessing(attempt(max_k or _USUAL_K, "amount")[0], why)
     check, chosen, moves = attempt(max_k or _USUAL_K, "probability")
     if check.verdict == "not-supported" and max_k is None and np.median(moves) < _LEAST_MOVE:
         check, chosen, moves = attempt(_USUAL_K if why.course else _WIDE_K, "log-odds")
@@ -137,29 +147,37 @@ def _check_inputs(
     result, rng = why.evaluation, np.random.default_rng(seed)
     predictions, x = result.predictions[why.protocol], result.features.values
     groups, group_codes = group_features(why.features if why.course else result.features.features)
-    n_steps, n_classes = max(1, min(max_k, len(groups) // 2)), len(result.windows.classes)
+    n_steps, n_classes = max(1, min(max_k, len(groups) // 2)), why.values.shape[2]
     limit = max_windows or _affordable_windows(why, (2 + draws) * n_steps)
     people = result.windows.person_codes[why.rows]
     chosen = sample_evenly(people, limit, rng)
     fold_codes = predictions.fold_codes[np.searchsorted(predictions.rows, why.rows[chosen])]
     each_class = np.eye(n_classes, dtype=np.float32)
     contrasts = why.toward_decision(np.broadcast_to(each_class, (len(people), *each_class.shape)))
+    # What supports an estimate under the average is what lowers it.
+    signs = np.where(why.is_amount & (why.outputs < why.base)[:, 0], -1, 1).astype(np.float32)
+    contrasts = contrasts * signs[:, None]
     support = group_evidence(
         why.values[chosen], contrasts[chosen], why.membership("group")[1], draws, rng
     )
     if not np.isfinite(support[:, 0]).all():
         raise InputError("The explanation holds values that are not finite numbers.")
     orders = rankings(support, np.abs(support[:, 0]), n_steps, rng)
-    falls, truth = np.empty(orders.shape), result.windows.class_codes
+    falls, targets = np.empty(orders.shape), result.task.targets(result.windows)
 
     def fill(index: int) -> None:
         fold, places = predictions.folds[index], np.flatnonzero(fold_codes == index)
-        tested, predicted = x[why.rows[chosen[places]]], why.predicted[chosen[places]]
-        donors = x[_donors(fold.train, truth, predicted, np.random.default_rng([seed, index]))]
+        tested, predicted = x[why.rows[chosen[places]]], why.decisions[chosen[places]]
+        sides, truth = predicted, targets
+        if why.is_amount:
+            sides = (signs[chosen[places]] > 0).astype(int)
+            truth = targets > targets[fold.train].mean()
+        donors = x[_donors(fold.train, truth, sides, np.random.default_rng([seed, index]))]
         trials = (fold.estimator, tested, donors, orders[places], group_codes, n_classes, measure)
         after = _replaced_in_signal(why, *trials) if why.course else replaced_outputs(*trials)
         before = _OUTPUTS[measure](fold.estimator, tested, n_classes)[:, None, None]
         falls[places] = _of_class(before, predicted, measure) - _of_class(after, predicted, measure)
+        falls[places] *= signs[chosen[places], None, None]
 
     indices = np.unique(fold_codes).tolist()
     with taking_turns(result.model.estimator):
@@ -192,7 +210,7 @@ def _donors(train: Ints, truth: Ints, predicted: Ints, rng: np.random.Generator)
 def _of_class(outputs: Floats, codes: Ints, measure: Measure) -> Floats:
     """From `_OUTPUTS` shaped (rows, trials, steps, classes), give one class's in each row."""
     watched = outputs[np.arange(len(codes)), :, :, codes]
-    if measure == "probability":
+    if measure != "log-odds":
         return watched
     is_watched = np.arange(outputs.shape[3]) == codes[:, None, None, None]
     others = np.where(is_watched, -np.inf, outputs)
@@ -225,17 +243,19 @@ def _replaced_in_signal(
     from kinetrust.attribution.deep.inputs import InputMap
     from kinetrust.attribution.deep.perturbing import with_inputs_replaced
 
-    if len(network.classes_) == 1:
+    if not why.is_amount and len(network.classes_) == 1:
         return _OUTPUTS[measure](network, x, n_classes)[:, None, None]
     scores = with_inputs_replaced(
         network, InputMap.of(why.evaluation), x, donors, orders, group_codes
     )
-    return _from_scores(scores, network.classes_, n_classes, measure)
+    return _from_scores(scores, network, n_classes, measure)
 
 
-def _from_scores(scores: Floats, classes: Ints, n_classes: int, measure: Measure) -> Floats:
+def _from_scores(scores: Floats, model: Estimator, n_classes: int, measure: Measure) -> Floats:
+    if measure == "amount":
+        return scores
     logits = np.full((*scores.shape[:-1], n_classes), -np.inf)
-    logits[..., classes] = scores
+    logits[..., model.classes_] = scores
     return softmax(logits, axis=-1) if measure == "probability" else logits
 
 
@@ -254,10 +274,11 @@ def replaced_outputs(
         # Each group shifts the scores by a fixed amount, so no row needs to be built.
         differences = donors.astype(float) - x
         members = (group_codes == group for group in range(group_codes.max() + 1))
-        shifts = np.stack([differences[:, m] @ estimator.coef_[:, m].T for m in members], axis=1)
+        weights = np.atleast_2d(estimator.coef_)
+        shifts = np.stack([differences[:, m] @ weights[:, m].T for m in members], axis=1)
         moved = shifts[np.arange(n_rows)[:, None, None], orders].cumsum(axis=2)
-        scores = estimator.class_scores(x)[:, None, None] + moved
-        return _from_scores(scores, estimator.classes_, n_classes, measure)
+        scores = (x @ weights.T + estimator.intercept_)[:, None, None] + moved
+        return _from_scores(scores, estimator, n_classes, measure)
     return remotely(
         swap_in_turn,
         lambda mixed: _OUTPUTS[measure](estimator, mixed, n_classes),

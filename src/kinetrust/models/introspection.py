@@ -11,6 +11,7 @@ from kinetrust.runtime.arrays import Floats
 from kinetrust.tasks.predictions import Estimator
 
 VOTE, STACK = "sklearn.ensemble.VotingClassifier", "sklearn.ensemble.StackingClassifier"
+AMOUNT_VOTE, AMOUNT_STACK = "sklearn.ensemble.VotingRegressor", "sklearn.ensemble.StackingRegressor"
 _SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
 # Where neighbours, kernel methods and Gaussian processes keep their rows.
 _KEPT_ROWS = {"_fit_X", "support_vectors_", "X_fit_", "X_train_", "component_indices_"}
@@ -63,7 +64,7 @@ def vote_shares(vote: Estimator) -> Floats:
     return kept / kept.sum()
 
 
-@model_tags.register(VOTE, STACK)
+@model_tags.register(VOTE, STACK, AMOUNT_VOTE, AMOUNT_STACK)
 def _ensemble_tags(ensemble: Estimator) -> ModelTags:
     members = getattr(ensemble, "estimators_", ())
     cost = sum(model_tags(last_step(member)).prediction_cost for member in members)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.base import is_regressor
 
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.introspection import prediction_steps
@@ -69,6 +70,16 @@ def calibration_from_validation(
     if not rows.size:
         return None
     return choose_calibration(logits(network, x[rows], codes.max() + 1), codes[rows], people[rows])
+
+
+def estimates(regressor: Estimator, x: Floats) -> Floats:
+    """Give a regressor's predictions as its only output, shaped (rows, 1)."""
+    return np.reshape(regressor.predict(x), (len(x), 1))
+
+
+def known_outputs(estimator: Estimator) -> Ints:
+    """Give the classes that a fitted model knows, or the place of a regressor's one output."""
+    return np.arange(1) if is_regressor(estimator) else estimator.classes_
 
 
 def class_scores(estimator: Estimator, x: Floats) -> Floats:

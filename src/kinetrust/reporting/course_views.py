@@ -13,13 +13,13 @@ _DOTS_IN_ALL = 400_000
 
 def course_view(why: Explanation, course: TemporalAttribution) -> Json:
     windows = why.evaluation.windows
-    n_swarms = len(windows.classes) * max(1, len(course.components))
+    n_swarms = len(course.sizes) * max(1, len(course.components))
     n_dots = min(_MOST_DOTS, _DOTS_IN_ALL // (n_swarms * (_JOINTS + 1)))
     return {
         "tracks": [track.replace("_", " ") for track in course.tracks],
         "length_s": windows.length_s,
         "sizes": list(map(packed_in_time, course.sizes)),
-        "swarms": [_swarms(why, course, code, n_dots) for code in range(len(windows.classes))],
+        "swarms": [_swarms(why, course, code, n_dots) for code in range(len(course.sizes))],
     }
 
 

@@ -6,6 +6,7 @@ from functools import singledispatch
 import numpy as np
 
 from kinetrust.attribution.explanation import Explanation, source_names
+from kinetrust.attribution.fold_values import AMOUNT
 from kinetrust.attribution.shift import Shift
 from kinetrust.data.channels import rows_by_source
 from kinetrust.data.locations import find_locations
@@ -40,6 +41,7 @@ def explanation_views(why: Explanation) -> Json:
         }
     return {
         "unit": push_unit(why),
+        "is_amount": why.is_amount,
         "bars": bars,
         "swarms": [_swarm(why, code) for code in range(why.values.shape[2])],
         "examples": _examples(why),
@@ -75,15 +77,15 @@ def _examples(why: Explanation) -> list[Json]:
     groups, shares = why.membership("group")
     bases = why.toward_decision(why.base)
     leading = why.importance("source").names
-    examples = []
+    examples, truth = [], why.evaluation.task.targets(windows)
     for number, place in enumerate(why.examples.tolist()):
         row, pushes = why.rows[place], why.evidence[place] @ shares
         names, (values,) = _strongest(groups, pushes[None], "groups")
         examples.append(
             {
                 "subject": str(windows.subjects[row]),
-                "label": int(windows.class_codes[row]),
-                "predicted": int(why.predicted[place]),
+                "label": truth[row].item(),
+                "predicted": why.predicted[place].item(),
                 "rival": None if why.rivals is None else int(why.rivals[place]),
                 "base": float(bases[place]),
                 "names": names,
@@ -114,15 +116,15 @@ def shift_views(shift: Shift) -> Json:
     )
     shown = np.unique(np.argsort(-weights.max(axis=0), axis=0)[: max(shift.top, 10)])
     tested = [result.predictions[protocol] for protocol in shift.protocols]
-    pairs = []
+    pairs, truth = [], result.task.targets(result.windows)
     for place, row in enumerate(shift.rows):
         strongest, pushes = _strongest(names, shift.evidence[:, place], "features")
         sides = zip(shift.bases[:, place].tolist(), rounded(pushes), strict=True)
         pairs.append(
             {
-                "label": int(result.windows.class_codes[row]),
-                "given": [int(side.predicted[np.searchsorted(side.rows, row)]) for side in tested],
-                "predicted": int(shift.predicted[place]),
+                "label": truth[row].item(),
+                "given": [side.predicted[np.searchsorted(side.rows, row)].item() for side in tested],
+                "predicted": shift.predicted[place].item(),
                 "rival": None if shift.rivals is None else int(shift.rivals[place]),
                 "names": strongest,
                 "sides": [{"base": base, "pushes": values} for base, values in sides],
@@ -131,7 +133,8 @@ def shift_views(shift: Shift) -> Json:
     return {
         "protocols": [result.titles[protocol] for protocol in shift.protocols],
         "unit": push_unit(shift),
-        "classes": result.windows.classes,
+        "is_amount": shift.unit == AMOUNT,
+        "classes": () if shift.unit == AMOUNT else result.windows.classes,
         "names": [names[i] for i in shown],
         "importance": rounded(shift.importance[:, shown]),
         "pairs": pairs,

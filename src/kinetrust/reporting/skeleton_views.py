@@ -22,7 +22,7 @@ def skeleton_view(why: Explanation, layout: Layout) -> Json:
         "joints": [joint.replace("_", " ") for joint in layout.joints],
         "limbs": layout.limbs,
         "pose": _hundredths(mean_seen(poses, axis=0)[0]),
-        "shares": [shares.get(joint, [0] * len(windows.classes)) for joint in layout.joints],
+        "shares": [shares.get(joint, [0] * why.values.shape[2]) for joint in layout.joints],
     }
 
 

@@ -4,6 +4,7 @@ import math
 
 from kinetrust._version import __version__
 from kinetrust.attribution.explanation import Explanation
+from kinetrust.attribution.fold_values import AMOUNT
 from kinetrust.attribution.shift import Shift
 from kinetrust.attribution.verification import Verification
 from kinetrust.data.modality import Cut
@@ -18,14 +19,14 @@ from kinetrust.validation.protocols import NEW_SUBJECT
 
 _TIE = 0.9
 _METHODS = {
-    "linear": "exact linear SHAP values of the class scores, against the fold’s training mean",
+    "linear": "exact linear SHAP values of {outputs}, against the fold’s training mean",
     "tree": "exact path-dependent Tree SHAP values",
+    "linear-and-tree": "the weighted sum of exact linear and path-dependent Tree SHAP values",
     "registered": "the SHAP values of the function that was registered for the model",
-    "deep": "Deep SHAP values of the chosen class’s score against its rival’s, with training "
-    "windows of the fold as the background",
-    "expected-gradients": "expected gradients of the chosen class’s score against its rival’s, "
-    "with training windows of the fold as the background",
-    "sampling": "Shapley values of the class probabilities, estimated by "
+    "deep": "Deep SHAP values of {margin}, with training windows of the fold as the background",
+    "expected-gradients": "expected gradients of {margin}, with training windows of the "
+    "fold as the background",
+    "sampling": "Shapley values of {chances}, estimated by "
     "permutation sampling against training windows of the fold",
 }
 
@@ -46,7 +47,30 @@ def leader(why: Explanation) -> str:
 def push_unit(why: Explanation | Shift) -> str:
     if why.unit == "probability":
         return why.unit
+    if why.unit == AMOUNT:
+        return why.evaluation.task.metric.unit or "the label’s unit"
     return "log-odds" if hasattr(why.evaluation.model.estimator, "predict_proba") else "score"
+
+
+def _method(why: Explanation) -> str:
+    explained = {
+        "outputs": "the class scores",
+        "margin": "the chosen class’s score against its rival’s",
+        "chances": "the class probabilities",
+    }
+    return _METHODS[why.method].format_map(
+        dict.fromkeys(explained, "the estimate") if why.is_amount else explained
+    )
+
+
+def donor(why: Explanation) -> str:
+    return "on the other side of the mean" if why.is_amount else "of another class"
+
+
+def fall(why: Explanation, check: Verification) -> str:
+    if why.is_amount:
+        return "move of the estimate toward that side"
+    return f"fall in the predicted class’s {check.measure}"
 
 
 def edge_rule(rule: str, epsilon: str) -> str:
@@ -75,16 +99,16 @@ def methods_paragraph(
         sentences.append(
             f"We explained {count(len(why.rows), 'test window')} "
             f"({result.protocols[why.protocol].title.lower()}), each with its own fold’s model, by "
-            f"{_METHODS[why.method]} (largest additivity error {why.max_residual:.1e})."
+            f"{_method(why)} (largest additivity error {why.max_residual:.1e})."
         )
     if why and check:
         sentences.append(
             f"To check the explanation, in {count(check.n_windows, 'window')} we replaced the 1 "
             f"to {len(check.pgi)} highest-ranked of {check.n_groups} feature groups "
-            f"({feature_groups(why)}) with values from a random training window of another class, "
-            f"and compared the fall in the predicted class’s {check.measure} with that for "
+            f"({feature_groups(why)}) with values from a random training window {donor(why)}, "
+            f"and compared the {fall(why, check)} with that for "
             f"{check.n_draws} copies of the explanation whose values were shuffled across "
-            "features or across windows. Support required a fall above zero and above every "
+            "features or across windows. Support required that to be above zero and above every "
             f"copy’s, by 95% paired t intervals over people. {_outcome(check)}"
         )
     if check and (edges := check.edges):

@@ -1,5 +1,6 @@
 """Explains the decisions of an evaluation's networks, reducing the values as they come."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,10 +13,12 @@ from kinetrust.attribution.deep.explainer import Block, DeepExplainer
 from kinetrust.attribution.deep.gradients import GradientExplainer
 from kinetrust.attribution.deep.inputs import InputMap
 from kinetrust.attribution.explanation import TemporalAttribution
-from kinetrust.attribution.fold_values import FoldValues
+from kinetrust.attribution.fold_values import AMOUNT, FoldValues
+from kinetrust.attribution.methods import explains_amount
 from kinetrust.data.splits import sample_evenly
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.nets.running import as_tensor, device_of, in_batches
+from kinetrust.models.predicting import known_outputs
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.progress import announce
 from kinetrust.tasks.predictions import Estimator, Fold
@@ -44,8 +47,9 @@ def affordable_windows(network: Estimator, x: Floats, passes: int) -> int:
 
 
 def background_of(result: Evaluation, fold: Fold, size: int, rng: np.random.Generator) -> Tensor:
-    """Draw training windows from each class in turn."""
-    rows = fold.train[sample_evenly(result.windows.class_codes[fold.train], size, rng)]
+    """Draw training windows from each class in turn, or for an amount, from each person."""
+    strata = result.windows.person_codes if explains_amount(result) else result.windows.class_codes
+    rows = fold.train[sample_evenly(strata[fold.train], size, rng)]
     return scaled_inputs(fold.estimator, result.features.values[rows])
 
 
@@ -67,13 +71,22 @@ def explain_margins(
         yield rows, chosen[rows], rivals[rows], inputs, block
 
 
+def _explain_amounts(
+    explainer: DeepExplainer | GradientExplainer, network: Estimator, x: Floats
+) -> Iterator[tuple[slice, Ints, Ints, Tensor, Block]]:
+    """As `explain_margins`, for a network's only output."""
+    for first in range(0, len(x), explainer.block_size):
+        rows = slice(first, first + explainer.block_size)
+        inputs = scaled_inputs(network, x[rows])
+        only = np.zeros(len(inputs), dtype=int)
+        yield rows, only, only, inputs, explainer.explain(inputs, torch.ones(len(inputs), 1))
+
+
 class NetworkMethod:
     """The `Method` for networks. Each of a decision's two classes gets half of its values.
 
     Only the windows in `detailed` keep their values in time.
     """
-
-    unit = "class score"
 
     def __init__(
         self,
@@ -85,6 +98,7 @@ class NetworkMethod:
         exact: bool,
     ) -> None:
         self.name = "deep" if exact else "expected-gradients"
+        self.unit = AMOUNT if explains_amount(result) else "class score"
         self._result, self._folds, self._background, self._seed = result, folds, background, seed
         self._map = InputMap.of(result)
         self.features = self._map.features
@@ -95,6 +109,7 @@ class NetworkMethod:
         self._details: dict[int, Floats] = {}
         self._levels: dict[int, Floats] = {}
         self._sizes: dict[int, Any] = {}
+        self._counts: Counter[int] = Counter()
 
     def explain(self, index: int, rows: Ints) -> FoldValues:
         result, fold = self._result, self._folds[index]
@@ -105,23 +120,28 @@ class NetworkMethod:
             if self.name == "deep"
             else GradientExplainer(*setting, self._seed)
         )
-        halves = np.zeros((len(rows), len(network.classes_)), dtype=np.float32)
+        known, x = known_outputs(network), result.features.values[rows]
+        if self.unit == AMOUNT:
+            share, blocks = 1.0, _explain_amounts(explainer, network, x)
+        else:
+            truth = result.windows.class_codes[rows]
+            share, blocks = 0.5, explain_margins(explainer, network, x, truth)
+        shares = np.zeros((len(rows), len(known)), dtype=np.float32)
         values = np.empty((len(rows), len(self.features)), dtype=np.float32)
         base, outputs = np.empty((2, len(rows), 1))
-        x, truth = result.features.values[rows], result.windows.class_codes[rows]
-        for batch, chosen, rivals, inputs, block in explain_margins(explainer, network, x, truth):
+        for batch, chosen, rivals, inputs, block in blocks:
             places = np.arange(len(rows))[batch]
-            halves[places, chosen], halves[places, rivals] = 0.5, -0.5
+            shares[places, rivals], shares[places, chosen] = -share, share
             values[batch] = self._map.by_feature(block.values).cpu()
             base[batch, 0], outputs[batch, 0] = block.base.cpu(), block.outputs.cpu()
             if self._map.tracks:
-                self._record(rows[batch], network.classes_[chosen], inputs, block.values)
+                self._record(rows[batch], known[chosen], inputs, block.values)
             announce("Explaining", int(places[-1]) + 1, len(rows))
         return FoldValues(
-            values[..., None] * halves[:, None],
-            base * halves,
-            outputs * halves,
-            rivals=halves.argmin(axis=1),
+            values[..., None] * shares[:, None],
+            base * shares,
+            outputs * shares,
+            rivals=shares.argmin(axis=1),
         )
 
     def _record(self, rows: Ints, classes: Ints, inputs: Tensor, values: Tensor) -> None:
@@ -132,17 +152,19 @@ class NetworkMethod:
             rows.tolist(), classes.tolist(), courses, levels, strict=True
         ):
             self._sizes[code] = self._sizes.get(code, 0) + np.abs(course.sum(axis=0))
+            self._counts[code] += 1
             self._levels[row] = level
             if row in self.detailed:
                 self._details[row] = course
 
-    def course(self, rows: Ints, predicted: Ints) -> TemporalAttribution | None:
+    def course(self, rows: Ints) -> TemporalAttribution | None:
         if not self._sizes:
             return None
         shape = len(self._map.tracks), self._result.features.values.shape[2]
-        sizes = np.zeros((len(self._result.windows.classes), *shape), dtype=np.float32)
+        n_outputs = 1 if self.unit == AMOUNT else len(self._result.windows.classes)
+        sizes = np.zeros((n_outputs, *shape), dtype=np.float32)
         for code, total in self._sizes.items():
-            sizes[code] = total / np.count_nonzero(predicted == code)
+            sizes[code] = total / self._counts[code]
         # A fold that saw one class explains nothing.
         still, level = np.zeros((len(self._map.branches), *shape)), np.zeros(len(self.features))
         return TemporalAttribution(

@@ -24,13 +24,16 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Standardised features into linear discriminant analysis with shrinkage.
 
     It predicts what scikit-learn's ``StandardScaler`` followed by
-    ``LinearDiscriminantAnalysis(solver="lsqr", shrinkage=shrinkage)`` does.
+    ``LinearDiscriminantAnalysis(solver="lsqr", shrinkage=shrinkage)`` does. If `fit` is given
+    ``subjects`` who have one label each, they weigh alike, and the scatter within a person counts a
+    tenth.
 
     Parameters
     ----------
     shrinkage
         By default 0.05, rising as ``0.2 * features / rows`` to at most 0.4 when there are under
-        four rows a feature.
+        four rows a feature. With one label a person, people count in place of rows, and the limit
+        is 0.9.
 
     Attributes
     ----------
@@ -99,7 +102,8 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes, squares = np.flatnonzero(sums.counts), sums.squares
         counts, means = sums.counts[classes], sums.means[classes]
         n_rows = counts.sum()
-        self.shrinkage_ = self.shrinkage or float(np.clip(0.2 * len(squares) / n_rows, 0.05, 0.4))
+        most = 0.9 if table.by_person else 0.4
+        self.shrinkage_ = self.shrinkage or float(np.clip(0.2 * len(squares) / n_rows, 0.05, most))
         centre = weighted_mean(means, counts)
         offsets = means - centre
         variances = (squares + counts @ offsets**2) / n_rows

@@ -3,16 +3,19 @@
 
 const views = payload.explanation;
 const pushUnit = (views ?? payload.shift)?.unit;
+// An amount is explained as the only output, and its figures have no choice of class.
+const explainsAmount = (views ?? payload.shift)?.is_amount;
+const outputNames = explainsAmount ? ["the estimate"] : classes;
 
-figure("importance", ({ by, class: chosen }, width) => {
+figure("importance", ({ by, class: chosen = 0 }, width) => {
   const { names, values, parts } = views.bars[by];
   const codes = chosen === "" ? places(classes) : [Number(chosen)];
   const part = (row, code) => (chosen === "" ? parts : values)[row][code];
   const total = (row) => sum(codes.map((code) => part(row, code)));
   const ranked = places(names).sort((a, b) => total(b) - total(a)), rows = ranked.slice(0, 12);
   const layout = namedRows(rows.map((row) => names[row]), width, 42);
-  const showlegend = codes.length <= 12;
-  const labels = classes.map((name) => shorten(name, width < 420 ? 13 : 20));
+  const showlegend = !explainsAmount && codes.length <= 12;
+  const labels = outputNames.map((name) => shorten(name, width < 420 ? 13 : 20));
   const entryWidth = 48 + 8 * Math.max(...labels.map((label) => label.length));
   const legendHeight = 12 + 20 * Math.ceil(codes.length / Math.max(1, Math.floor(width / entryWidth)));
   return {
@@ -20,14 +23,14 @@ figure("importance", ({ by, class: chosen }, width) => {
       type: "bar", orientation: "h", name: plain(labels[code]), width: 0.38,
       y: places(rows), x: rows.map((row) => part(row, code)),
       marker: { color: colours[code], line: { color: "#fff", width: 0.5 } },
-      hovertext: rows.map((row) => `${plain(classes[code])}: mean |SHAP| ${brief(values[row][code])}`), hoverinfo: "text",
+      hovertext: rows.map((row) => `${plain(outputNames[code])}: mean |SHAP| ${brief(values[row][code])}`), hoverinfo: "text",
     })),
     layout: {
       ...layout, height: layout.height + showlegend * legendHeight, barmode: "stack", showlegend,
       legend: { ...legendOnTop, font: { size: 11.5 }, maxheight: 400 },
-      xaxis: axis(chosen === "" ? "Share of the evidence (%)" : `Mean |SHAP| (${pushUnit})`, { rangemode: "nonnegative" }),
+      xaxis: axis(chosen === "" ? "Share of the evidence (%)" : `Mean |SHAP| (${plain(pushUnit)})`, { rangemode: "nonnegative" }),
     },
-    table: [[by, "share (%)", ...classes], ...ranked.map((row) => [names[row], Number(sum(parts[row]).toFixed(2)), ...values[row]])],
+    table: [[by, "share (%)", ...(explainsAmount ? ["shap"] : classes)], ...ranked.map((row) => [names[row], Number(sum(parts[row]).toFixed(2)), ...values[row]])],
   };
 });
 
@@ -63,7 +66,7 @@ function swarmPlot(rows, chosen, width) {
     })),
     layout: {
       ...layout, height: layout.height + 40, coloraxis: scale,
-      xaxis: axis(`Push toward ${plain(shorten(classes[chosen], 24))} (SHAP, ${pushUnit})`, { zeroline: true, zerolinecolor: "#c3ccd4" }),
+      xaxis: axis(`Push ${explainsAmount ? "on" : "toward"} ${plain(shorten(outputNames[chosen], 24))} (SHAP, ${plain(pushUnit)})`, { zeroline: true, zerolinecolor: "#c3ccd4" }),
     },
     table: [
       ["feature", "shap", "percentile of the feature's value"],
@@ -72,7 +75,7 @@ function swarmPlot(rows, chosen, width) {
   };
 }
 
-figure("beeswarm", ({ class: chosen }, width) => swarmPlot(views.swarms[chosen], chosen, width));
+figure("beeswarm", ({ class: chosen = 0 }, width) => swarmPlot(views.swarms[chosen], chosen, width));
 
 // Dots on a signal where its samples push hardest. `pushes` may be finer or coarser than `y`.
 function pushDots(y, step_s, pushes, largest, yaxis) {
@@ -88,7 +91,8 @@ function pushDots(y, step_s, pushes, largest, yaxis) {
 
 const exampleSelect = document.getElementById("example");
 views?.examples.forEach(({ subject, where, label, predicted }, place) => {
-  const outcome = label === predicted ? `✓ ${classes[label]}` : `✗ ${classes[label]} taken for ${classes[predicted]}`;
+  const outcome = explainsAmount ? `${brief(label)}, estimated as ${brief(predicted)}`
+    : label === predicted ? `✓ ${classes[label]}` : `✗ ${classes[label]} taken for ${classes[predicted]}`;
   exampleSelect.add(new Option(`${outcome} · person ${subject}, ${where}`, place));
 });
 
@@ -114,7 +118,9 @@ function forcePlot({ base, names, pushes, predicted, rival }, classes, width) {
   const steps = pushes.map((push, row) => [0, push].map((end) => base + sum(pushes.slice(0, row)) + end));
   const ends = [...meeting, ...steps].flat(), tip = (Math.max(...ends) - Math.min(...ends)) * (6 / width);
   const rule = (x, dash) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, layer: "below", line: { color: "#aab4bd", width: 1, dash } });
-  const chosen = plain(shorten(classes[predicted], 18));
+  const named = (code) => plain(shorten(classes[code], 18));
+  const title = explainsAmount ? `Estimate (${plain(pushUnit)})`
+    : rival === null ? `Probability of ${named(predicted)}` : `${sentenceCase(pushUnit)} of ${named(predicted)} against ${named(rival)}`;
   return {
     traces: [
       ...meeting.map(([from, to], row) => arrow(from, to, 0, tip, labels[row])),
@@ -123,7 +129,7 @@ function forcePlot({ base, names, pushes, predicted, rival }, classes, width) {
     layout: {
       ...namedRows([`All forces: from ${brief(base)} on average to ${brief(output)} here`, ...labels], width, 42),
       shapes: [rule(base, "dot"), rule(output, "solid")],
-      xaxis: axis(rival === null ? `Probability of ${chosen}` : `${sentenceCase(pushUnit)} of ${chosen} against ${plain(shorten(classes[rival], 18))}`, { showgrid: false }),
+      xaxis: axis(title, { showgrid: false }),
     },
     table: [["part", "value"], ["average training window", base], ...names.map((name, row) => [name, pushes[row]]), ["this window", output]],
   };

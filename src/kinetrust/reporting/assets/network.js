@@ -53,7 +53,7 @@ function timeMap(tracks, rows, length_s, signed, width) {
   };
 }
 
-figure("course", ({ class: chosen }, width) => {
+figure("course", ({ class: chosen = "" }, width) => {
   const { tracks, length_s, sizes } = views.course;
   const maps = (chosen === "" ? sizes : [sizes[chosen]]).map(unpack).filter(({ at }) => at().some(Boolean));
   const still = Array(sizes[0].shape[1]).fill(0);
@@ -64,7 +64,7 @@ figure("course", ({ class: chosen }, width) => {
 exampleViews.push(figure("moments", (_, width) =>
   timeMap(views.course.tracks, courseOf(views.examples[exampleSelect.value].course), views.course.length_s, true, width)));
 
-figure("components", ({ class: chosen, component }, width) => {
+figure("components", ({ class: chosen = 0, component }, width) => {
   const { tracks, swarms } = views.course, swarm = swarms[chosen][component];
   if (!swarm) return swarmPlot([], chosen, width);
   const [values, ranks] = [swarm.values, swarm.ranks].map(unpack), nOthers = tracks.length - swarm.joints.length;

@@ -3,7 +3,7 @@
 
 const shift = payload.shift;
 
-figure("shift-importance", ({ class: chosen }, width) => {
+figure("shift-importance", ({ class: chosen = "" }, width) => {
   const weight = (side, row) => (chosen === "" ? sum(shift.importance[side][row]) : shift.importance[side][row][chosen]);
   const larger = (row) => Math.max(weight(0, row), weight(1, row));
   const ranked = places(shift.names).sort((a, b) => larger(b) - larger(a)), rows = ranked.slice(0, 10);
@@ -20,6 +20,7 @@ figure("shift-importance", ({ class: chosen }, width) => {
 
 const pairSelect = document.getElementById("pair");
 shift?.pairs.forEach(({ label, given }, place) => {
+  if (shift.is_amount) return pairSelect.add(new Option(`${brief(label)}, estimated as ${given.map(brief).join(" and as ")}`, place));
   const [first, second] = given.map((code) => shift.classes[code]);
   const outcome = given.every((code) => code === label) ? "both right" : `taken for ${first}, and for ${second}`;
   pairSelect.add(new Option(`${shift.classes[label]}: ${outcome}`, place));

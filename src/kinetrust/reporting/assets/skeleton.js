@@ -37,7 +37,7 @@ function skeletonPlot(pose, frames, view, dots) {
   };
 }
 
-figure("body", ({ class: chosen }) => {
+figure("body", ({ class: chosen = "" }) => {
   const own = skeleton.shares.map((row) => (chosen === "" ? sum(row) : row[chosen]));
   const shares = own.map((share) => (100 * share) / (sum(own) || 1));
   const ranked = places(shares).sort((a, b) => shares[b] - shares[a]);

@@ -4,7 +4,7 @@
 function checkPlot({ measure, pgi, pgu, random, random_band: [low, high] }, steps, width) {
   const x = [0, ...pgi.map((_, k) => k + 1)];
   const curve = (name, values, line, mode = "lines+markers") => ({
-    name, x, y: [0, ...values], mode, line, cliponaxis: false, hovertemplate: "%{y:.3f}<extra></extra>",
+    name, x, y: [0, ...values], mode, line, cliponaxis: false, hovertemplate: "%{y:.3~g}<extra></extra>",
   });
   return {
     traces: [
@@ -16,7 +16,7 @@ function checkPlot({ measure, pgi, pgu, random, random_band: [low, high] }, step
     layout: {
       height: width < 600 ? 400 : 360, showlegend: true, legend: legendOnTop,
       xaxis: axis(steps, { dtick: pgi.length > 12 ? 5 : 1, range: [0, pgi.length + 0.1] }),
-      yaxis: axis(`Fall in the predicted class’s ${measure}`, { rangemode: "tozero" }),
+      yaxis: axis(explainsAmount ? `Move back of the estimate (${plain(pushUnit)})` : `Fall in the predicted class’s ${measure}`, { rangemode: "tozero" }),
     },
     table: [["k", "pgi", "pgu", "random", "random low", "random high"], ...pgi.map((_, k) => [k + 1, pgi[k], pgu[k], random[k], low[k], high[k]])],
   };
