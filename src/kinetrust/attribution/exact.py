@@ -9,7 +9,15 @@ from sklearn.base import is_regressor
 from kinetrust.attribution.fold_values import AMOUNT, Background, Explainer, FoldValues
 from kinetrust.attribution.linear import linear_explainer, probed_explainer
 from kinetrust.models.capabilities import exact_explainer, is_linear, model_tags
-from kinetrust.models.introspection import AMOUNT_STACK, AMOUNT_VOTE, STACK, VOTE, column_steps, last_step, vote_shares
+from kinetrust.models.introspection import (
+    AMOUNT_STACK,
+    AMOUNT_VOTE,
+    STACK,
+    VOTE,
+    column_steps,
+    last_step,
+    vote_shares,
+)
 from kinetrust.models.linear.discriminant import LinearDiscriminant
 from kinetrust.models.linear.ridge import RidgeRegression
 from kinetrust.models.predicting import centred, class_scores, estimates

@@ -174,7 +174,7 @@ class Explanation:
 
     @cached_property
     def evidence(self) -> Floats:
-        """Each feature's SHAP value toward the predicted class or the amount, shaped (rows, features)."""
+        """SHAP values toward the predicted class or the amount, shaped (rows, features)."""
         return self.toward_decision(self.values)
 
     def membership(self, by: str) -> tuple[tuple[str, ...], Floats]:

@@ -60,8 +60,8 @@ def explore(result: Evaluation) -> Exploration:
     """
     if not isinstance(result, Evaluation) or not can_explore(result):
         raise InputError(
-            f"explore takes the result of kt.evaluate(windows, 'gru'), on sensor data with over "
-            f"{NEIGHBOURS} held-out windows."
+            f"explore takes the result of kt.evaluate(windows, 'gru'), on sensor data with "
+            f"classes, not amounts, and over {NEIGHBOURS} held-out windows."
         )
     require("nets", "The explorer")
     import torch

@@ -183,7 +183,7 @@ def _segment_votes(ensemble: SegmentEnsemble, x: Array, examples: Floats) -> Arr
     return votes / ndx.sum(votes, axis=1, keepdims=True)
 
 
-@onnx_outputs.register("kinetrust.models.nets.network.Network")
+@onnx_outputs.register("kinetrust.models.nets.network.BaseNetwork")
 def _network(network: Estimator, x: Array, examples: Floats) -> Array:
     import torch
 

@@ -36,7 +36,7 @@ class ModelChoice:
 def check_model(model: str | Estimator, estimator_type: str = "classifier") -> None:
     if isinstance(model, str):
         model_name(model)
-    elif isinstance(model, NamedModel) or is_module(model):
+    elif isinstance(model, NamedModel) or wants_network(model):
         return
     elif (
         isinstance(model, type)
@@ -90,12 +90,16 @@ def choose_model(
     estimator_type: str,
     feature_set: FeatureSet,
     empty_cells: bool,
+    covariates: Sequence[int] = (),
     balance: str | None,
     tune: bool,
     epochs: int | None,
     seed: int,
 ) -> ModelChoice:
-    """Put together imputing, balancing, scaling and tuning, so that all are fitted in the fold."""
+    """Put together imputing, balancing, scaling and tuning, so that all are fitted in the fold.
+
+    `covariates` are the places of the inputs that are not features of the movement.
+    """
     if balance and estimator_type != "classifier":
         raise InputError("--balance evens out classes, and an amount has none. Leave it out.")
     if wants_network(model):
@@ -104,14 +108,17 @@ def choose_model(
                 "A network weighs its own classes and chooses its own checkpoint. Leave out "
                 "--balance and --tune."
             )
-        return _choose_network(model, windows, feature_set, epochs, seed)
+        return _choose_network(model, windows, estimator_type, feature_set, epochs, seed)
     if feature_set.is_sequence:
         raise InputError(
             f"Only a network reads the feature set {feature_set.name}. Choose another."
         )
     name, named = _look_up(model, feature_set, estimator_type)
     if named:
-        estimator, description = named.build(_family(estimator_type)), named.description
+        estimator, description = (
+            _sparing(named.build(_family(estimator_type)), covariates),
+            named.description,
+        )
     elif tune:
         raise InputError(
             "tune is for named models. Wrap your own in GridSearchCV; its folds will keep people "
@@ -202,7 +209,12 @@ def wants_network(model: str | Estimator) -> bool:
 
 
 def _choose_network(
-    model: str | Estimator, windows: Windows, feature_set: FeatureSet, epochs: int | None, seed: int
+    model: str | Estimator,
+    windows: Windows,
+    estimator_type: str,
+    feature_set: FeatureSet,
+    epochs: int | None,
+    seed: int,
 ) -> ModelChoice:
     from kinetrust.models.nets.network import Network
 
@@ -210,6 +222,8 @@ def _choose_network(
         network = build_network(model_name(model), windows.layout)
     else:
         network = Network(model) if is_module(model) else clone(model)
+    if estimator_type != "classifier":
+        network = _for_amounts(network)
     name = type(network.architecture).__name__
     if is_module(network.architecture):
         description = f"the PyTorch module {name}"
@@ -237,6 +251,20 @@ def _choose_network(
     name = f"federated {name}" if is_federated else name
     description += f", {network.training_in_words}"
     return ModelChoice(name, description, _prepared(network, windows.classes, seed))
+
+
+def _for_amounts(network: Estimator) -> Estimator:
+    from kinetrust.models.nets.regressor import NetworkRegressor
+
+    if model_tags(network).federated:
+        raise InputError("A federation learns classes, and these labels are amounts.")
+    return NetworkRegressor(**network.get_params(deep=False))
+
+
+def _sparing(estimator: Estimator, columns: Sequence[int]) -> Estimator:
+    """Take the penalty off these columns in a named model's ridge regression."""
+    keys = estimator.get_params().keys() & {"unpenalised", "linear__unpenalised"}
+    return estimator.set_params(**dict.fromkeys(keys, tuple(columns)))
 
 
 def _prepared(estimator: Estimator, classes: tuple[str, ...], seed: int) -> Estimator:

@@ -6,14 +6,17 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from kinetrust.data.splits import split_inside
-from kinetrust.models.capabilities import Dispatcher, model_tags
+from kinetrust.models.capabilities import Dispatcher, model_tags, parts_of
 from kinetrust.models.introspection import last_step, pipeline_steps, prediction_steps
 from kinetrust.models.resuming import cached_fit, fingerprint
+from kinetrust.models.weighting import evening_weights
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.cluster import remotely
 from kinetrust.runtime.errors import InputError
@@ -52,23 +55,45 @@ def _fit(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed: int
             step.set_params(cv=_inner_splits(settings["cv"], codes, subjects, seed))
         if "n_neighbors" in settings:
             step.set_params(n_neighbors=min(settings["n_neighbors"], len(x)))
-    extras = _about_people(fitted, subjects)
-    with _SHARED_GENERATOR if _draws_from_shared_generator(fitted) else nullcontext():
+    routes = _has_members_that_ask(fitted)
+    extras = {"subjects": subjects} if routes else _about_people(fitted, codes, subjects)
+    with (
+        _SHARED_GENERATOR if _draws_from_shared_generator(fitted) else nullcontext(),
+        config_context(enable_metadata_routing=routes or None),
+    ):
         return _fit_ending_in(last_step(fitted), fitted, x, codes, extras)
 
 
-def _about_people(estimator: Estimator, subjects: Ints) -> dict[str, Any]:
-    """Give the arguments of `fit` for the steps that ask whose each row is."""
+def _has_members_that_ask(model: Estimator) -> bool:
+    """Only scikit-learn's metadata routing can tell a vote's members whose each row is."""
+    parts = [model, *parts_of(model)]
+    # A stack hands all that it gets to its final model, whether that asks or not.
+    finals = [part.final_estimator for part in parts if hasattr(part, "final_estimator")]
+    return (
+        any(hasattr(part, "estimators") for part in parts)
+        and all(has_fit_parameter(final, "subjects") for final in finals)
+        and not any(hasattr(part, "fit_resample") for part in parts)
+        and bool(get_routing_for_object(model).consumes("fit", ["subjects"]))
+    )
+
+
+def _about_people(estimator: Estimator, y: Ints, subjects: Ints) -> dict[str, Any]:
+    """Give the arguments of `fit` that say whose each row is, or that make people weigh alike."""
     extras: dict[str, Any] = {}
     for prefix, step in pipeline_steps(estimator):
         # A resampler's rows are no longer the fold's.
         if hasattr(step, "fit_resample"):
             break
         if hasattr(step, "refit") and hasattr(step, "estimator") and not _swaps_steps(step):
-            inner = _about_people(step.estimator, subjects)
+            inner = _about_people(step.estimator, y, subjects)
             extras |= {prefix + key: value for key, value in inner.items()}
         elif has_fit_parameter(step, "subjects"):
             extras[f"{prefix}subjects"] = subjects
+        # A model with parts hands its weights on, and they may not take any.
+        elif hasattr(step, "predict") and not parts_of(step):
+            weights = evening_weights(y, subjects)
+            if weights is not None and has_fit_parameter(step, "sample_weight"):
+                extras[f"{prefix}sample_weight"] = weights
     return extras
 
 

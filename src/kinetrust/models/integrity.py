@@ -224,7 +224,6 @@ _CHECKS: dict[str, Callable[[Estimator], None]] = {
     "StackingClassifier": _check_combination,
     "VotingClassifier": _check_combination,
     "RidgeRegression": _check_ridge,
-    "RidgeCV": _check_ridge,
     "ExtraTreeRegressor": _check_tree,
     "ExtraTreesRegressor": _check_bagged,
     "RandomForestRegressor": _check_bagged,

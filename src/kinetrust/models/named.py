@@ -15,8 +15,8 @@ class NamedModel:
     """`grid` holds the settings that tuning tries; `scaled` models get standardised features.
 
     A model without a grid tunes itself. `features` is the feature set that it is made for.
-    `members` names the models of a vote or a stack. A network has no `home`, since it is built for
-    the data, and describes itself.
+    `members` names the models of a vote or a stack, and `final` the one that blends them. A network
+    has no `home`, since it is built for the data, and describes itself.
     """
 
     description: str = ""
@@ -27,12 +27,16 @@ class NamedModel:
     aliases: tuple[str, ...] = ()
     features: str = "auto"
     members: tuple[str, ...] = ()
+    final: str = ""
 
     def build(self, family: "Mapping[str, NamedModel] | None" = None) -> Estimator:
         """`family` holds the members: `MODELS` by default, or `REGRESSORS`."""
         module, _, name = self.home.rpartition(".")
-        members = [(member, (family or MODELS)[member].build()) for member in self.members]
-        settings = {"estimators": members, **self.settings} if members else self.settings
+        family, settings = family or MODELS, dict(self.settings)
+        if self.members:
+            settings["estimators"] = [(member, family[member].build()) for member in self.members]
+        if self.final:
+            settings["final_estimator"] = family[self.final].build()
         return getattr(import_module(module), name)(**settings)
 
 
@@ -43,7 +47,8 @@ _FOREST_GRID: dict[str, Sequence[Any]] = {
 MODELS = {
     "linear": NamedModel(
         "linear discriminant analysis on standardised features, with shrinkage 0.05 (up to 0.4 "
-        "with under four training windows a feature)",
+        "with under four training windows a feature; with one label a person, people weigh alike "
+        "and count in place of windows, up to 0.9)",
         "kinetrust.models.linear.discriminant.LinearDiscriminant",
         grid={"shrinkage": [0.01, 0.05, 0.2, 0.5]},
         aliases=("lda",),
@@ -182,6 +187,7 @@ REGRESSORS = {
         "sklearn.ensemble.StackingRegressor",
         description="a linear blend of ridge regression and a random forest of 100 trees, stacked "
         "in three inner folds of the training people",
+        final="linear",
     ),
 }
 

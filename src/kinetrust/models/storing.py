@@ -43,6 +43,7 @@ _MODELS = {
     "kinetrust.models.segment_ensemble": ("SegmentEnsemble",),
     "kinetrust.models.support_vectors": ("StandardisedSVR",),
     "kinetrust.models.nets.network": ("Network",),
+    "kinetrust.models.nets.regressor": ("NetworkRegressor",),
     "sklearn.dummy": ("DummyClassifier",),
     "sklearn.ensemble._forest": (
         *("ExtraTreesClassifier", "RandomForestClassifier"),
@@ -80,7 +81,6 @@ _PARTS = {
     "sklearn._loss.loss": ("HalfBinomialLoss", "HalfMultinomialLoss", "HalfSquaredError"),
     "sklearn.ensemble._hist_gradient_boosting.binning": ("_BinMapper",),
     "sklearn.ensemble._hist_gradient_boosting.predictor": ("TreePredictor",),
-    "sklearn.linear_model._ridge": ("RidgeCV",),
     "sklearn.metrics._dist_metrics": ("EuclideanDistance64", "ManhattanDistance64"),
     "sklearn.neighbors._kd_tree": ("KDTree",),
     "sklearn.pipeline": ("Pipeline",),

@@ -123,7 +123,9 @@ def shift_views(shift: Shift) -> Json:
         pairs.append(
             {
                 "label": truth[row].item(),
-                "given": [side.predicted[np.searchsorted(side.rows, row)].item() for side in tested],
+                "given": [
+                    side.predicted[np.searchsorted(side.rows, row)].item() for side in tested
+                ],
                 "predicted": shift.predicted[place].item(),
                 "rival": None if shift.rivals is None else int(shift.rivals[place]),
                 "names": strongest,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kinetrust.data import splits
+from kinetrust.data.covariates import FAMILY as COVARIATE
 from kinetrust.data.covariates import find_column, with_inputs
 from kinetrust.data.features import FeatureTable
 from kinetrust.data.findings import most_severe_first
@@ -176,6 +177,7 @@ def evaluate(
             estimator_type=task.estimator_type,
             feature_set=name,
             empty_cells=bool(np.isnan(tables[name].values.min())),
+            covariates=[i for i, f in enumerate(tables[name].features) if f.family == COVARIATE],
             balance=balance,
             tune=tune,
             epochs=epochs,

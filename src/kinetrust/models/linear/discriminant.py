@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -47,6 +47,8 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     >>> kt.LinearDiscriminant().fit([[0], [1], [8], [9]], [0, 0, 1, 1]).predict([[2], [7]])
     array([0, 1])
     """
+
+    __metadata_request__fit: ClassVar = {"subjects": True}
 
     def __init__(self, shrinkage: float | None = None) -> None:
         self.shrinkage = shrinkage

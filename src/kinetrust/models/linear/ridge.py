@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial, reduce
 from itertools import compress
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,6 +56,8 @@ class RidgeRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     >>> kt.RidgeRegression(penalty=1).fit([[0], [2]], [0, 4]).predict([[1], [3]])
     array([2., 4.])
     """
+
+    __metadata_request__fit: ClassVar = {"subjects": True}
 
     def __init__(self, penalty: float | None = None, *, unpenalised: Sequence[int] = ()) -> None:
         self.penalty, self.unpenalised = penalty, unpenalised

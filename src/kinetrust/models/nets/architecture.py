@@ -65,9 +65,10 @@ class UserModule(Architecture):
                 f"the module cannot take a batch shaped {(2, *shape)}: {error}".splitlines()[0]
             ) from error
         got = tuple(scores.shape) if isinstance(scores, torch.Tensor) else type(scores).__name__
-        if got != (2, n_classes):
+        if got != (2, n_classes) and (got, n_classes) != ((2,), 1):
+            wanted = "one score a class" if n_classes > 1 else "one number"
             raise InputError(
-                f"the module must give one score a class, shaped {(2, n_classes)} for two windows, "
+                f"the module must give {wanted}, shaped {(2, n_classes)} for two windows, "
                 f"but gave {got}"
             )
         with torch.no_grad():

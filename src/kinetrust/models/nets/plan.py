@@ -7,7 +7,7 @@ from kinetrust.runtime.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """The settings of the training loop, which minimises cross-entropy with AdamW.
+    """The settings of the training loop, which minimises cross-entropy or squared error by AdamW.
 
     Parameters
     ----------

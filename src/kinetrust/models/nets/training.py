@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,10 +19,11 @@ _WARM_UP = 0.1
 def train(
     module: nn.Module,
     x: Floats,
-    codes: Ints,
+    y: Ints | Floats,
     plan: Plan,
     *,
     seed: int,
+    row_weights: Floats | None = None,
     penalty: Callable[[], Tensor] | None = None,
     after_epoch: Callable[[int, float], None] | None = None,
 ) -> list[float]:
@@ -29,19 +31,24 @@ def train(
 
     Parameters
     ----------
-    codes
-        For each row, the output that should be highest.
+    y
+        For each row, the output that should be highest; or the amount, whose squared error then
+        counts as a share of its variance.
     penalty
         Gives a term to add to each step's loss.
     after_epoch
         Called with the epoch, from 1, and its loss, while the module is in evaluation mode.
     """
     device = device_of(module)
-    rows, targets = as_tensor(x).to(device), torch.tensor(codes, dtype=torch.long, device=device)
-    weights = torch.ones(len(rows), device=device)
-    if plan.weigh_classes:
-        counts = targets.bincount()
-        weights = len(rows) / (counts.count_nonzero() * counts[targets])
+    rows, is_amount = as_tensor(x).to(device), y.dtype.kind == "f"
+    targets = torch.tensor(y, dtype=torch.float if is_amount else torch.long, device=device)
+    evened = np.ones(len(y)) if row_weights is None else row_weights / row_weights.mean()
+    if is_amount:
+        evened = evened / (y.var() or 1)
+    elif plan.weigh_classes:
+        counts = np.bincount(y, evened)
+        evened = evened * len(y) / (np.count_nonzero(counts) * counts[y])
+    weights = torch.tensor(evened, dtype=torch.float, device=device)
     learnt = [weight for weight in module.parameters() if weight.requires_grad]
     replay = plan.replay and device.type == "cuda"
     rate, total = torch.tensor(plan.learning_rate, device=device), torch.zeros((), device=device)
@@ -50,12 +57,13 @@ def train(
     )
 
     def step(batch: Tensor) -> None:
-        losses = nn.functional.cross_entropy(
-            module(rows[batch]),
-            targets[batch],
-            reduction="none",
-            label_smoothing=plan.label_smoothing,
-        )
+        outputs, truth = module(rows[batch]), targets[batch]
+        if is_amount:
+            losses = (outputs[:, 0] - truth) ** 2
+        else:
+            losses = nn.functional.cross_entropy(
+                outputs, truth, reduction="none", label_smoothing=plan.label_smoothing
+            )
         loss = (losses * weights[batch]).mean()
         optimiser.zero_grad()
         torch.autograd.backward(loss + penalty() if penalty else loss)

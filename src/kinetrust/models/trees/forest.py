@@ -2,7 +2,7 @@
 
 import math
 from numbers import Integral, Real
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from kinetrust.models.capabilities import ModelTags, model_tags
 from kinetrust.models.trees.flat import TreeEnsemble, Trees
 from kinetrust.models.trees.growing import Nodes, add_votes, grow_trees, rank_columns
 from kinetrust.models.trees.reading import read_trees
+from kinetrust.models.weighting import evening_weights
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
@@ -27,7 +28,8 @@ _BLOCK_VALUES = 2**18
 class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """The method and the defaults of scikit-learn's ``RandomForestClassifier``, in less time.
 
-    Its random draws are its own, so it differs from that as two seeds do.
+    Its random draws are its own, so it differs from that as two seeds do. If `fit` is given
+    ``subjects`` who have one label each, it draws from each of them equally often.
 
     Parameters
     ----------
@@ -52,6 +54,8 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     missing_left_: Bools
     counts_: Ints
 
+    __metadata_request__fit: ClassVar = {"subjects": True}
+
     def __init__(
         self,
         n_estimators: int = 100,
@@ -68,7 +72,7 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, subjects: ArrayLike | None = None) -> Self:
         x, labels = validate_data(self, X, y, **_TABLE)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
@@ -76,7 +80,8 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         least = _rows_a_leaf(self.min_samples_leaf, len(x))
         if not isinstance(self.n_estimators, Integral) or self.n_estimators < 1:
             raise InputError(f"n_estimators must be 1 or more; got {self.n_estimators!r}.")
-        ranks = rank_columns(x)
+        ranks, evened = rank_columns(x), evening_weights(codes, subjects)
+        chances = None if evened is None else evened / len(x)
         firsts = range(0, self.n_estimators, _TREES_A_TASK)
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
@@ -85,7 +90,7 @@ class Forest(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         def grow(task: int) -> list[Nodes]:
             rng, n_trees = generators[task], min(_TREES_A_TASK, self.n_estimators - firsts[task])
-            draws = rng.integers(len(x), size=(n_trees, len(x)))
+            draws = rng.choice(len(x), size=(n_trees, len(x)), p=chances)
             weights = np.array([np.bincount(rows, minlength=len(x)) for rows in draws])
             seeds = rng.integers(2**63, size=n_trees)
             return grow_trees(x, ranks, codes, weights, n_tried, least, seeds)

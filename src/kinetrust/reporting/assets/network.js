@@ -19,9 +19,11 @@ function trainingPlot(lines, title) {
 figure("losses", () => trainingPlot([
   { name: "Training", y: summary.training.loss, color: GREY, mode: "lines" },
   { name: "Validation", y: summary.training.validation_loss, color: ACCENT },
-], "Cross-entropy"));
+], summary.training.validation_mae ? "Squared error, as a share of the variance" : "Cross-entropy"));
 
 figure("selection", () => {
+  const errors = summary.training.validation_mae;
+  if (errors) return trainingPlot([{ name: "Mean error", y: errors, color: ACCENT }], "On the validation people");
   const percent = (name) => summary.training[name].map((value) => value && 100 * value);
   return trainingPlot([
     { name: "Accuracy", y: percent("validation_accuracy"), color: GREY },
