@@ -41,7 +41,7 @@ def test_members_are_told_whose_each_row_is(name):
     result = kt.evaluate(amounts("person"), name, **QUICK)
     (fold, _), windows = result.folds, result.windows
     x, y = result.features.values[fold.train], result.task.targets(windows)[fold.train]
-    alone = kt.RidgeRegression().fit(x, y, windows.subjects[fold.train])
+    alone = kt.RidgeRegression().fit(x, y, windows.person_codes[fold.train])
     np.testing.assert_allclose(fold.estimator.estimators_[0].coef_, alone.coef_, rtol=1e-4)
 
 
