@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class _Timed:
     setup: Setup
     trace: Trace | None
 
-    @property
+    @cached_property
     def lead(self) -> Track:
         """The track that sets the rate: the accelerometer's, or else the fastest."""
         moving = [t for t in self.tracks if any("acc" in c.quantity for c in t.stream.channels)]
