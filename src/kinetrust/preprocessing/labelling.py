@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,19 +12,28 @@ from kinetrust.preprocessing.grid import Grid
 from kinetrust.preprocessing.raw import NS_PER_S, UNLABELLED, RawRecording
 from kinetrust.runtime.arrays import runs
 
-# A labelled stretch in seconds from the recording's origin.
-Stretch = tuple[float, float, str]
 _DISPUTED = -2
-# Just under one, so that a single row of an even clock is not brief by rounding.
-_BRIEF_SAMPLES = 0.999
+
+
+class Stretch(NamedTuple):
+    """A label from `start` to `stop`, in seconds from the recording's origin.
+
+    `is_stated` if a table of spans gives it, and not a run of rows.
+    """
+
+    start: float
+    stop: float
+    label: str
+    is_stated: bool = False
 
 
 def labelled_stretches(raw: RawRecording, tracks: list[Track], origin_ns: int) -> list[Stretch]:
     if spans := raw.spans:
         starts, stops = ((times - origin_ns) / NS_PER_S for times in (spans.starts, spans.stops))
-        return list(zip(starts.tolist(), stops.tolist(), spans.labels, strict=True))
+        rows = zip(starts.tolist(), stops.tolist(), spans.labels, strict=True)
+        return [Stretch(*row, is_stated=True) for row in rows]
     if raw.label:
-        return [(-np.inf, np.inf, raw.label)]
+        return [Stretch(-np.inf, np.inf, raw.label)]
     labelled = [track for track in tracks if track.stream.labels is not None]
     if not labelled:
         return []
@@ -34,14 +44,14 @@ def labelled_stretches(raw: RawRecording, tracks: list[Track], origin_ns: int) -
     # The label changes midway between two rows.
     edges = [-np.inf, *((seconds[firsts[1:] - 1] + seconds[firsts[1:]]) / 2).tolist(), np.inf]
     return [
-        (edges[i], edges[i + 1], track.stream.classes[code])
+        Stretch(edges[i], edges[i + 1], track.stream.classes[code])
         for i, code in enumerate(codes[firsts].tolist())
         if code != UNLABELLED
     ]
 
 
 def count_label_uses(stretches: Iterable[list[Stretch]]) -> Counter[str]:
-    return Counter(label for group in stretches for *_, label in group)
+    return Counter(stretch.label for group in stretches for stretch in group)
 
 
 def spans_on_grid(
@@ -49,12 +59,13 @@ def spans_on_grid(
 ) -> tuple[Span, ...]:
     """A sample that two different labels claim gets neither.
 
-    A stretch that is briefer than a sample, such as an instant, takes the nearest from any other.
+    A stated span that is briefer than a sample, such as an instant, takes the nearest one.
     """
     # A nudge keeps a sample that lies exactly on an edge from falling to either side by rounding.
     seconds = np.reshape([stretch[:2] for stretch in stretches], (-1, 2)) - grid.start - 1e-7
     samples = np.ceil(seconds * grid.rate_hz).clip(0, grid.n_samples).astype(int)
-    brief = np.flatnonzero(np.diff(seconds)[:, 0] * grid.rate_hz < _BRIEF_SAMPLES)
+    is_stated = np.array([stretch.is_stated for stretch in stretches], dtype=bool)
+    brief = np.flatnonzero(is_stated & (np.diff(seconds)[:, 0] * grid.rate_hz < 1 - 1e-6))
     nearest = np.rint(seconds[brief].mean(axis=1) * grid.rate_hz)
     samples[brief] = (nearest[:, None] + [0, 1]).clip(0, grid.n_samples)
     # Labels are laid on the pieces between edges, which are far fewer than the samples.
@@ -63,7 +74,7 @@ def spans_on_grid(
     codes = np.full(max(len(edges) - 1, 0), UNLABELLED, dtype=np.int32)
     instants = dict.fromkeys(brief.tolist())
     for row in [*(row for row in range(len(stretches)) if row not in instants), *instants]:
-        claimed, label = codes[slice(*bounds[row])], names[stretches[row][2]]
+        claimed, label = codes[slice(*bounds[row])], names[stretches[row].label]
         if claimed.size and label:
             code = classes.setdefault(label, len(classes))
             is_free = (claimed == UNLABELLED) | (claimed == code) | (row in instants)
