@@ -1,12 +1,15 @@
 """`kinetrust inspect`"""
 
 from json import dumps
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from kinetrust.cli.options import CuttingOptions, ReadingOptions
+from kinetrust.cli.printable import printable
 from kinetrust.data.options import Cutting, Reading
+from kinetrust.runtime.text import listing
 from kinetrust.workflow.settings import Settings
 
 
@@ -14,6 +17,7 @@ def inspect(
     data: str,
     /,
     *,
+    out: Path | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
     reading: ReadingOptions = Reading(),
     cutting: CuttingOptions = Cutting(),
@@ -24,15 +28,20 @@ def inspect(
     ----------
     data
         A table, a folder, a zip, a manifest, a study's TOML file, or uci-har or hapt.
+    out
+        A page, such as page.html, that draws a few recordings as they were read. Beside it goes a
+        study file with every guess filled in. With a name like study.toml, only that is written.
     json
         Print JSON in place of tables.
     """
-    from kinetrust.cli.terminal import show_audit, showing_progress
+    from kinetrust.cli.terminal import console, show_audit, showing_progress
     from kinetrust.workflow.inspection import inspect_data, resolve
 
     with showing_progress(quiet=json):
-        audit = inspect_data(resolve(Settings(data, reading, cutting)))
+        audit, written = inspect_data(resolve(Settings(data, reading, cutting)), out)
     if json:
         print(dumps(audit, indent=1))
     else:
         show_audit(audit)
+        done = f"Wrote {listing(written)}" if written else "To see it drawn, add --out page.html."
+        console().print("\n" + printable(done), soft_wrap=True)

@@ -6,7 +6,7 @@ from kinetrust.data.channels import Channel
 
 # A spare column is unused, and may hold the subject or the label.
 Unused = Literal["unused", "empty", "spare"]
-Role = Literal["subject", "label", "time", "left out", "other", Unused]
+Role = Literal["subject", "label", "time", "recording", "left out", "other", Unused]
 
 
 class ColumnUse(str):

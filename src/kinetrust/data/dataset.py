@@ -32,6 +32,8 @@ class Dataset:
         For each subject, the extra columns of a manifest.
     copies
         The places in `recordings` of those that are left out whole, as copies.
+    guesses
+        By option, such as ``acc_unit``: each value that some file was taken to have.
     official_folds
         For a public set's own split: by recording's name, as in `Windows`.
     table_setups
@@ -50,6 +52,7 @@ class Dataset:
     columns: dict[str, ColumnUse] = field(default_factory=dict)
     attributes: dict[str, dict[str, str]] = field(default_factory=dict)
     copies: frozenset[int] = frozenset()
+    guesses: Mapping[str, set[str]] = field(default_factory=dict)
     official_folds: Mapping[str, int] = field(default_factory=dict)
     origin: Origin = field(default_factory=Origin)
     table_setups: Mapping[tuple[str, str], Setup] = field(default_factory=dict)

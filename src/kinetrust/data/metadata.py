@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from kinetrust.data.spelling import spelling_key
 from kinetrust.runtime.arrays import Bools, Ints
 from kinetrust.runtime.errors import InputError
 
@@ -55,6 +56,18 @@ class Metadata(Mapping[str, NDArray[Any]]):
         """Take rows of text from files. A column that holds only numbers becomes numbers."""
         names = dict.fromkeys(name for row in cells for name in row)
         return cls({name: _parsed([row.get(name, "") for row in cells]) for name in names}, rows)
+
+    @classmethod
+    def from_texts(cls, columns: Mapping[str, Sequence[str]], n_windows: int) -> Self:
+        return cls({name: _parsed(texts) for name, texts in columns.items()}, np.arange(n_windows))
+
+    def joined(self, other: Self) -> Self:
+        """Add the other's columns, where this has none of their names."""
+        if not (self and other):
+            return self or other
+        names = {*map(spelling_key, self)}
+        added = {name: other[name] for name in other if spelling_key(name) not in names}
+        return type(self)({**self, **added}, np.arange(len(self.rows)))
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.table[name][self.rows]

@@ -53,6 +53,8 @@ class Reading:
         Use only these columns. `*` matches any text, and `acc_x=Column A` renames one.
     ignore
         Leave out these columns. `*` matches any text.
+    metadata
+        Keep these columns beside the data, as `site` and `age` are, and out of the model.
     variable
         In MATLAB or HDF5 files, the array or structure to read, such as `data.walk.acc`. Commas
         join several; each that fits `*`, or a field such as `{label}`, is a recording.
@@ -101,6 +103,7 @@ class Reading:
     columns: Sequence[str] | None = None
     channels: Sequence[str] | None = None
     ignore: Sequence[str] | None = None
+    metadata: Sequence[str] | None = None
     variable: str | None = None
     spans: PathOrFrame | None = None
     relabel: Sequence[str] | None = None

@@ -1,13 +1,21 @@
 """The splits behind the protocols. Only a published split uses copied windows."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from kinetrust.data.windows import TRAIN_ONLY, UNUSED, Windows
 from kinetrust.runtime.arrays import Ints, rows_by_code
+from kinetrust.runtime.text import words
 
 SHUFFLED_FOLDS = 10
+_SIDES = (
+    dict.fromkeys(["train", "training", "val", "valid", "validation", "dev"], TRAIN_ONLY)
+    | dict.fromkeys(["test", "testing", "holdout", "heldout"], 0)
+    | {"": UNUSED}
+)
 
 
 class Split(NamedTuple):
@@ -122,3 +130,25 @@ def deal(strata: Ints, n_folds: int, seed: int) -> Ints:
 
 def partition(rows: Ints, folds: Ints) -> list[Split]:
     return [Split(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds)]
+
+
+def given_split(cells: Iterable[str]) -> dict[str, int] | None:
+    """Give each cell's fold, where the cells say which rows train and which test."""
+    folds = {cell: _SIDES.get("".join(words(cell)).removesuffix("set")) for cell in cells}
+    sides = {cell: fold for cell, fold in folds.items() if fold is not None}
+    return sides if len(sides) == len(folds) and {*sides.values()} != {UNUSED} else None
+
+
+def with_given_split(windows: Windows) -> Windows:
+    """Take a split from the metadata, or from the folders that the recordings lie in."""
+    if windows.official_folds is not None:
+        return windows
+    names, rows = np.unique(windows.recordings, return_inverse=True)
+    folders = np.array([name.partition("/")[0] for name in names.tolist()])
+    known = windows.metadata
+    for cells, places in [*((known.table[name], known.rows) for name in known), (folders, rows)]:
+        sides = cells.dtype.kind == "U" and given_split(np.unique(cells).tolist())
+        if sides and {TRAIN_ONLY, 0} <= {*sides.values()}:
+            folds = np.array([sides[cell] for cell in cells.tolist()])[places]
+            return replace(windows, official_folds=np.where(windows.copies, UNUSED, folds))
+    return windows

@@ -57,7 +57,7 @@ def load_with(data: Any, options: Reading, target: ModelInput | None = None) -> 
             f"load takes a path, a name or a data frame, not {type(data).__name__}. "
             "For arrays, use kt.Windows.from_arrays."
         )
-    loaded = _with_label_named(loaded, for_files.label)
+    loaded = _with_label_named(replace(loaded, guesses=study.tally.guesses), for_files.label)
     if participants:
         needs_label = not target or target.labelled
         loaded = with_participants(loaded, participants, options, needs_label=needs_label)

@@ -1,5 +1,6 @@
 """Counts what was repaired or dropped across files, and words one finding for each kind."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from kinetrust.data.channels import Channel
@@ -324,6 +325,8 @@ class Tally:
         self._counts: dict[str, dict[str, float]] = {}
         self._clocks: dict[str, set[str]] = {}
         self.columns: dict[str, ColumnUse] = {}
+        # By option: each value that some file was taken to have.
+        self.guesses: defaultdict[str, set[str]] = defaultdict(set)
 
     def add(self, code: str, where: str, amount: float = 1) -> None:
         if amount > 0:
@@ -363,6 +366,8 @@ class Tally:
             for where, amount in places.items():
                 self.add(code, where, amount)
         self.describe_columns(other.columns)
+        for option, values in other.guesses.items():
+            self.guesses[option] |= values
         for column, meanings in other._clocks.items():
             for meaning in meanings:
                 self.describe_clock(column, meaning)

@@ -115,6 +115,9 @@ def unify_units(
             _check_alike(sensors)
             tally.add("units-unknown", table[rows[0]].source)
         standard = _convert(sensors, units, tally)
+        if quantity != "mag":
+            option = "gyro_unit" if quantity == "gyro" else "acc_unit"
+            tally.guesses[option].update(_spelled_alike(quantity, units))
         found_units[f"the unit of {table[rows[0]].source}"] = _spelled_alike(quantity, units)
         for row in rows:
             name = _converted_name(table[row])

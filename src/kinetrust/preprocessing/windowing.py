@@ -260,7 +260,7 @@ def _described(windows: Windows, data: Dataset) -> Windows:
         findings=(*data.findings, *windows.findings),
         origin=data.origin,
         audit=data.audit,
-        metadata=Metadata.from_cells(cells, rows) if any(cells) else windows.metadata,
+        metadata=windows.metadata.joined(Metadata.from_cells(cells, rows)),
     )
 
 

@@ -86,6 +86,7 @@ def read_manifest(table: Table, study: Source) -> Manifest:
     cells = {role: table.texts(name) for role, name in columns.items()}
     others = set(table.frame.columns) - {columns.get("subject"), columns.get("label")}
     setups = {n: table.texts(n) for n in table.frame.columns if n in others and names_setup(n)}
+    extras = {n: table.texts(n) for n in others - {*columns.values(), *setups}}
     # A column that the manifest has need not be in the files.
     files = study.with_options(**dict.fromkeys(columns.keys() & _OWNERS))
     sources: dict[Path, Source] = {}
@@ -105,6 +106,7 @@ def read_manifest(table: Table, study: Source) -> Manifest:
         source = files.file(
             name, known, path=path, options=options, trial=trial, offset_ns=offset_ns, setup=setup
         )
+        source = replace(source, fields={n: extras[n][row] for n in sorted(extras)})
         if sources.setdefault(path.resolve(), source).trial != trial:
             raise table.fault(
                 columns["file"],

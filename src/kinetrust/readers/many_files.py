@@ -53,7 +53,10 @@ def read_sources(
             if isinstance(item, Table):
                 features.append((source, item))
             else:
-                setup = replace(item.setup.with_facts(source.setup), fields=source.fields)
+                setup = replace(
+                    item.setup.with_facts(source.setup),
+                    fields={**item.setup.fields, **source.fields},
+                )
                 described = replace(item, setup=setup)
                 trials.setdefault((*source.trial, item.subject, item.trial), []).append(described)
     raws = [raw for trial in trials.values() for raw in _join(trial)]

@@ -42,6 +42,7 @@ from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.location import check_location
 from kinetrust.validation.permutation import permutation_test
 from kinetrust.validation.protocols import (
+    GIVEN,
     MIXED,
     OFFICIAL,
     USUAL,
@@ -155,6 +156,8 @@ def evaluate(
     check_options(models, task, folds, balance, epochs, seed)
     usual = () if wants_network(models[0]) else USUAL
     others = choose_protocols(usual if protocols is None else protocols)
+    if (given := splits.with_given_split(windows)) is not windows:
+        windows, others = given, [*(p for p in others if p is not OFFICIAL), GIVEN]
     if hold_out:
         others.append(new_group(windows, find_column(windows.metadata, hold_out, "--hold-out")))
     inputs = named_columns(windows, inputs, "--inputs")
@@ -193,7 +196,7 @@ def evaluate(
     by_person = checked_splits(main, runner.strata, seed)
     new = runner.predict(estimator, by_person, "Testing on new people", keep_models=True)
     predictions, skipped = {main.name: new}, {}
-    if OFFICIAL not in others and _is_official(new, windows):
+    if OFFICIAL.name not in {p.name for p in others} and _is_official(new, windows):
         others.append(OFFICIAL)
     for protocol in others:
         tested = _run_protocol(protocol, runner, estimator, new, table)
@@ -243,7 +246,7 @@ def _run_protocol(
 ) -> Predictions | str:
     """Give its predictions, or the reason why it was skipped."""
     windows, step, tested = runner.windows, f"Testing: {protocol.title.lower()}", new
-    if protocol is OFFICIAL and _is_official(new, windows):
+    if protocol in (OFFICIAL, GIVEN) and _is_official(new, windows):
         return new
     if protocol.split:
         if not (found := checked_splits(protocol, runner.strata, runner.seed)):

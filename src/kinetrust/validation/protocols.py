@@ -96,8 +96,9 @@ OFFICIAL = Protocol(
     "Official split",
     lambda windows, _: splits.split_official(windows),
     design="on the published split",
-    why_not=lambda _: "This data has no published split.",
+    why_not=lambda _: "This data has no published split, and no column that says train or test.",
 )
+GIVEN = replace(OFFICIAL, title="Your own split", design="on a split that was fixed beforehand")
 SAME_SUBJECT_MIXED = Protocol(
     "same_subject_mixed",
     "Own model, shuffled (inflated)",

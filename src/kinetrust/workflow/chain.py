@@ -8,7 +8,6 @@ from kinetrust.attribution.explain import explain
 from kinetrust.attribution.exploring import can_explore, explore
 from kinetrust.attribution.verify import verify
 from kinetrust.data.options import Cutting
-from kinetrust.datasets.loading import load_with
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.named import model_name
 from kinetrust.preprocessing.windowing import uses_whole_clips
@@ -16,7 +15,7 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
 from kinetrust.validation.evaluate import evaluate
 from kinetrust.validation.protocols import MIXED, PROTOCOLS
-from kinetrust.workflow.inspection import cut
+from kinetrust.workflow.inspection import cut, load_study
 from kinetrust.workflow.repeating import settings_toml
 from kinetrust.workflow.run import Run
 from kinetrust.workflow.settings import Analysis, Settings
@@ -42,7 +41,7 @@ def run_study(settings: Settings) -> Run:
         require("nets", "The GRU's explorer")
     if analysis.shift:
         check_shift(models[0] if models else "auto")
-    data = load_with(settings.data, settings.reading)
+    data = load_study(replace(settings, analysis=analysis))
     result = evaluate(
         cut(data, settings.cutting, analysis.task),
         models,

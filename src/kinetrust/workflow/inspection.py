@@ -1,5 +1,6 @@
 """What precedes any training: resolving the settings, cutting windows, and the audit."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from kinetrust.data.dataset import Dataset
@@ -10,8 +11,10 @@ from kinetrust.datasets.loading import load_with
 from kinetrust.preprocessing.windowing import NoWindowsError, window
 from kinetrust.reporting.summary import Json, summarise_data, summarise_findings
 from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.saving import replace_whole
 from kinetrust.tasks.registry import choose_task
 from kinetrust.tasks.regression import Regression
+from kinetrust.workflow.guesses import guessed_study, save_study
 from kinetrust.workflow.settings import Settings
 from kinetrust.workflow.study_file import is_study_file, override, read_study_file
 
@@ -40,9 +43,19 @@ def cut(data: Dataset, cutting: Cutting, task: str | None = None) -> Windows:
     )
 
 
-def inspect_data(settings: Settings) -> Json:
-    """Give the `task`, `data` and `findings` of a run's summary, even where no window fits."""
-    data = load_with(settings.data, settings.reading)
+def load_study(settings: Settings) -> Dataset:
+    """A column that the analysis names is kept as metadata."""
+    analysis, reading = settings.analysis, settings.reading
+    named = [*(reading.metadata or ()), *(analysis.covariates or ()), *(analysis.inputs or ())]
+    named = [name.strip() for name in ",".join([*named, analysis.hold_out or ""]).split(",")]
+    return load_with(settings.data, replace(reading, metadata=[*filter(None, named)] or None))
+
+
+def inspect_data(settings: Settings, out: Path | None = None) -> tuple[Json, list[Path]]:
+    """Give the `task`, `data` and `findings` of a run's summary, and the files written."""
+    if out and out.suffix.casefold() not in (".html", ".toml"):
+        raise InputError(f"--out names a page (.html) or a study file (.toml); got {out.name}.")
+    data = load_study(settings)
     analysis, windows, task = settings.analysis, None, None
     try:
         windows = cut(data, settings.cutting, analysis.task)
@@ -57,8 +70,16 @@ def inspect_data(settings: Settings) -> Json:
         except InputError as error:
             findings = (*findings, Finding("task-unclear", "warning", str(error)))
     rate_hz = data[0].rate_hz if data.recordings else None
-    return {
+    summary = {
         "task": task and task.name,
         "data": summarise_data(data.audit, data.origin, windows, rate_hz, task=task),
         "findings": summarise_findings(findings),
     }
+    if not out:
+        return summary, []
+    written = [save_study(guessed_study(settings, data, windows, task), out.with_suffix(".toml"))]
+    if out.suffix.casefold() == ".html":
+        from kinetrust.reporting.inspection_page import inspection_page
+
+        written.insert(0, replace_whole(out, inspection_page(data, summary, task, written[0].name)))
+    return summary, written

@@ -15,6 +15,7 @@ from kinetrust.data.column_use import ColumnUse, unused
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.features import STATISTIC, Feature, FeatureTable, are_statistics
 from kinetrust.data.locations import LOCATION, find_locations
+from kinetrust.data.metadata import Metadata
 from kinetrust.data.ready_rows import with_copies_marked, with_overlap_measured
 from kinetrust.data.windows import Origin, Windows, similar_subject_findings
 from kinetrust.preprocessing.counters import column_counts
@@ -176,6 +177,9 @@ def read_feature_table(table: Table, source: Source) -> Dataset:
         lengths=np.full(len(table), 2),
         copies=np.zeros(len(table), dtype=bool),
         table=FeatureTable(values, describe_ready_features(names)),
+        metadata=Metadata.from_texts(
+            {name: table.texts(name) for name in roles.metadata}, len(table)
+        ),
     )
     # A prediction has no splits to protect.
     if not target:

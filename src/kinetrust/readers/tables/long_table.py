@@ -25,7 +25,7 @@ from kinetrust.readers.tables.clock_columns import sensor_clocks
 from kinetrust.readers.tables.columns import columns_for
 from kinetrust.readers.tables.roles import Roles, assign_roles
 from kinetrust.readers.tables.row_times import on_clock, read_clock, runs_beside, with_wall_clock
-from kinetrust.readers.tables.setup_columns import SetupColumns
+from kinetrust.readers.tables.setup_columns import SetupColumns, holds_split
 from kinetrust.readers.tables.table import NO_VALUE, EmptyTableError, Table
 from kinetrust.readers.tables.times import Times
 from kinetrust.runtime.arrays import Ints, rows_by_code
@@ -80,7 +80,8 @@ class LongTable:
         """Give the recordings of the file that lies in `rows`."""
         roles, name, known = self.roles, source.name, source.known
         table, whole = self._samples(source, rows)
-        groups = list(group_rows(table, roles.subject, roles.recording))
+        sides = [column for column in roles.metadata if holds_split(table, column)]
+        groups = list(group_rows(table, roles.subject, [*roles.recording, *sides]))
         if not roles.time and not roles.sensor:
             groups = [(who, trial, block) for who, trial, at in groups for block in _blocks(at)]
             n_blocks = len(groups)
@@ -93,7 +94,7 @@ class LongTable:
         whole = on_clock(whole, table, roles, times)
         own = self._sensor_times(table, typical)
         sensors, sensor_codes = combine_columns(table, roles.sensor)
-        recordings, setups = [], SetupColumns(table, roles.setup)
+        recordings, setups = [], SetupColumns(table, roles.setup, roles.metadata)
         for subject, trial, members in groups:
             timed = members[times.known[members]]
             has_time = np.logical_or.reduce([t.known[members] for t in (times, *own.values())])

@@ -24,7 +24,7 @@ from kinetrust.readers.tables.columns import (
     same_column,
     sounds_like_time,
 )
-from kinetrust.readers.tables.setup_columns import holds_setup
+from kinetrust.readers.tables.setup_columns import holds_covariate, holds_setup, holds_split
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
@@ -57,7 +57,7 @@ _UNUSED = {
 class Roles:
     """`values` maps each column of numbers to the name under which it is used.
 
-    `uses` has what every other column is taken for.
+    `metadata` describes the rows and is no input. `uses` has what every other column is taken for.
     """
 
     subject: str | None
@@ -68,6 +68,7 @@ class Roles:
     sensor: list[str]
     values: dict[str, str]
     setup: list[str]
+    metadata: list[str]
     uses: dict[str, ColumnUse]
     clocks: Clocks
 
@@ -96,14 +97,16 @@ def assign_roles(table: Table, source: Source) -> Roles:
     owners = [*dict.fromkeys(filter(None, [subject, label, *recording]))]
     spent = (*ignored, *wanted, subject, label, time, *clocks.others)
     setup = [name for name in names if name not in spent and holds_setup(table, name, owners)]
+    metadata = _metadata_columns(table, source, [n for n in names if n not in spent], owners)
     taken = (
-        dict.fromkeys(setup, unused("it describes the set-up, which is tested against the label"))
+        dict.fromkeys(metadata, ColumnUse("metadata, and no input to the model"))
+        | dict.fromkeys(setup, unused("it describes the set-up, which is tested against the label"))
         | dict.fromkeys(clocks.counters, unused("a counter"))
         | dict.fromkeys(clocks.others, unused("a clock"))
         | dict.fromkeys(names - wanted.keys() if options.channels else (), LEFT_OUT)
         | dict.fromkeys(ignored, LEFT_OUT)
         | {name: _SINGLE_USES[role] for role, name in chosen.items()}
-        | dict.fromkeys(recording, ColumnUse("recording"))
+        | dict.fromkeys(recording, ColumnUse("recording", "recording"))
         | dict.fromkeys(sensor, ColumnUse("sensor"))
     )
     values, uses = {}, {}
@@ -114,7 +117,22 @@ def assign_roles(table: Table, source: Source) -> Roles:
             uses[name] = use
         else:
             values[name] = wanted.get(name, name)
-    return Roles(subject, label, time, date, recording, sensor, values, setup, uses, clocks)
+    return Roles(
+        subject, label, time, date, recording, sensor, values, setup, metadata, uses, clocks
+    )
+
+
+def _metadata_columns(
+    table: Table, source: Source, free: list[str], owners: list[str]
+) -> list[str]:
+    named = [found for name in source.options.metadata or () for found in same_column(name, free)]
+    inputs = [channel.name for channel in source.target.channels] if source.target else []
+    return [
+        name
+        for name in free
+        if name not in inputs
+        and (name in named or holds_split(table, name) or holds_covariate(table, name, owners))
+    ]
 
 
 def _named_columns(table: Table, source: Source) -> dict[str, str]:

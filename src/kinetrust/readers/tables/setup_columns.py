@@ -7,8 +7,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from kinetrust.data.covariates import covariate_kind
 from kinetrust.data.setup import Setup
 from kinetrust.data.spelling import spelling_key
+from kinetrust.data.splits import given_split
 from kinetrust.readers.tables.columns import column_key
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.arrays import Ints, rows_by_code
@@ -48,33 +50,48 @@ def holds_setup(table: Table, name: str, owners: Sequence[str]) -> bool:
     return bool(keys) and table.frame.n_unique([*keys, name]) == table.frame.n_unique(keys)
 
 
+def holds_split(table: Table, name: str) -> bool:
+    is_text = table.frame[name].dtype in (pl.String, pl.Categorical, pl.Enum)
+    if not is_text or not given_split(table.frame[name].head(1).cast(pl.String).fill_null("train")):
+        return False
+    return bool(given_split(table.codes(name)[0]))
+
+
+def holds_covariate(table: Table, name: str, owners: Sequence[str]) -> bool:
+    """A `height` that keeps changing is a measurement, such as a jump's."""
+    if not covariate_kind(name) or table.frame[name].dtype.is_nested():
+        return False
+    keys = [owner for owner in owners if owner != name]
+    return table.frame.n_unique([*keys, name]) == (table.frame.n_unique(keys) if keys else 1)
+
+
 class SetupColumns:
     """A table's columns of the set-up, converted once."""
 
-    def __init__(self, table: Table, columns: Sequence[str]) -> None:
+    def __init__(self, table: Table, columns: Sequence[str], fields: Sequence[str] = ()) -> None:
+        self._fields = {column: table.codes(column) for column in fields if column not in columns}
         self._columns = {fact_name(column): table.codes(column) for column in columns}
 
     def of(self, rows: Ints, labels: Ints | None, classes: Sequence[str]) -> Setup:
         """Give the commonest values in some rows, whose `labels` are places in `classes`."""
-        if not self._columns:
-            return Setup()
-        setup = Setup(self._commonest(rows))
+        setup = Setup(_commonest(self._columns, rows), fields=_commonest(self._fields, rows))
         if labels is None or not any(np.ptp(codes[rows]) for _, codes in self._columns.values()):
             return setup
         by_label = {
-            spelling_key(classes[labels[part[0]]]): self._commonest(rows[part])
+            spelling_key(classes[labels[part[0]]]): _commonest(self._columns, rows[part])
             for part in rows_by_code(labels)
             if labels[part[0]] >= 0
         }
         return replace(setup, by_label=by_label)
 
-    def _commonest(self, rows: Ints) -> dict[str, str]:
-        found = {}
-        for name, (texts, codes) in self._columns.items():
-            # A value may be written in the first row only.
-            if (filled := codes[rows][codes[rows] >= 0]).size:
-                found[name] = texts[np.bincount(filled).argmax()].strip()
-        return found
+
+def _commonest(columns: Mapping[str, tuple[Sequence[str], Ints]], rows: Ints) -> dict[str, str]:
+    found = {}
+    for name, (texts, codes) in columns.items():
+        # A value may be written in the first row only.
+        if (filled := codes[rows][codes[rows] >= 0]).size:
+            found[name] = texts[np.bincount(filled).argmax()].strip()
+    return found
 
 
 def fact_name(column: str) -> str:
