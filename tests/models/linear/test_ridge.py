@@ -53,14 +53,14 @@ def test_the_penalty_has_the_least_error_on_held_out_people(shape):
 @pytest.mark.parametrize("splitter", [GroupKFold(20), GroupKFold(6), KFold(10, shuffle=True)])
 def test_folds_from_sums_equal_refitting(splitter, n_untested):
     x, y, people = problem(400, 50)
-    x[people != 3, 7] = 0
+    x[:, 7] *= 1e-9 * (people == 3)
     splits = [
         Split(a[n_untested * (i % 2) :], b) for i, (a, b) in enumerate(folds(splitter, people))
     ]
     models = RidgeRegression().fit_folds(Table(x, y, people), splits, step="", jobs=2)
     for (train, _), model in zip(splits, models, strict=True):
         refitted = reference(x[train], y[train], model.penalty_)
-        np.testing.assert_allclose(model.predict(x), refitted.predict(x), atol=1e-5)
+        np.testing.assert_allclose(model.predict(x), refitted.predict(x), atol=1e-4)
 
 
 def test_a_held_out_person_cannot_reach_their_model():

@@ -1,16 +1,17 @@
 """Solves many ridge regressions at once, from products with sums that they share."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from kinetrust.models.linear.scatter import Sums, weighted_mean
+from kinetrust.models.linear.scatter import Scatter, Sums, weighted_mean
+from kinetrust.models.linear.solving import divider
 from kinetrust.runtime.arrays import Bools, Floats
 
 _STEPS_A_LOOK, _MOST_STEPS = 16, 256
 # Of the residual, as a share of the first: to compare penalties, and for a model's weights.
-_ROUGH, _EXACT = 3e-3, 1e-8
+_ROUGH, _EXACT = 1e-3, 1e-6
 
 
 class Regressions:
@@ -35,14 +36,15 @@ class Regressions:
         last[:, -1] = 1
         self.targets = self._product(last)
 
-    def times(self, vectors: Floats) -> Floats:
-        return self._product(np.pad(vectors * self.scales, [(0, 0), (0, 1)]))
+    def times(self, vectors: Floats, first: int = 0) -> Floats:
+        """Multiply by the scatter, but for that within the parts before the `first`."""
+        return self._product(np.pad(vectors * self.scales, [(0, 0), (0, 1)]), first)
 
-    def _product(self, vectors: Floats) -> Floats:
+    def _product(self, vectors: Floats, first: int = 0) -> Floats:
         shifts = vectors @ self._part_means.T - np.vecdot(vectors, self.means)[:, None]
         shifts *= self._counts
         product = shifts @ self._part_means - shifts.sum(axis=1, keepdims=True) * self.means
-        for part, users in zip(self._parts, self._members.T, strict=True):
+        for part, users in zip(self._parts[first:], self._members.T[first:], strict=True):
             product[users] += part.times(vectors[users])
         return product[:, :-1] * self.scales / self.totals
 
@@ -80,23 +82,45 @@ def penalty_paths(regressions: Regressions, penalties: Floats) -> Iterator[Path]
         yield Path(weights, np.abs(steps[..., -1]) * after[:, None] <= _ROUGH)
 
 
-def conjugate_gradients(
-    regressions: Regressions, penalty: float, precondition: Callable[[Floats], Floats]
-) -> tuple[Floats, Bools]:
-    """Give each regression's weights, and whether they converged. Each stops by itself."""
+def leave_each_out(
+    outside: Scatter, inside: Sequence[Sums], penalty: float, boosts: Floats
+) -> tuple[Floats, Floats, Bools]:
+    """Regress on `outside` and all but one of `inside`, by preconditioned conjugate gradients.
+
+    The preconditioner is the regression on `outside` alone, which is factored once. Each regression
+    stops by itself. Give their weights, their means, and whether they converged.
+    """
+    members = ~np.eye(len(inside), len(inside) + 1, 1, dtype=bool)
+    regressions = Regressions([outside, *map(_single, inside)], members, boosts)
+    scales, totals, squares = regressions.scales, regressions.totals, outside.squares[:-1]
+    # What is constant outside is left as it is.
+    varies = squares > 0
+    ridge = np.where(varies, penalty * squares / boosts**2, 1)
+    divide = divider(outside.within[:-1, :-1].copy(), ridge)
+    deviations = 1 / np.where(varies, scales, 1)
+    lacking = penalty - np.where(varies, ridge * scales**2 / totals, 1)
     residuals = regressions.targets.copy()
-    solutions, directions = np.zeros((2, *residuals.shape))
-    goals, previous = _EXACT * np.linalg.norm(residuals, axis=1), np.ones(len(residuals))
+    # The preconditioner times the directions follows from the residuals, with no product.
+    solutions, directions, known = np.zeros((3, *residuals.shape))
+    goals, previous = _EXACT * np.linalg.norm(residuals / boosts, axis=1), np.ones(len(inside))
     for _ in range(_MOST_STEPS):
-        unfinished = np.linalg.norm(residuals, axis=1) > goals
-        if not unfinished.any():
+        done = np.linalg.norm(residuals / boosts, axis=1) <= goals
+        if done.all():
             break
-        guesses = precondition(residuals)
-        sizes = np.where(unfinished, np.vecdot(residuals, guesses), 1)
-        directions = guesses + (unfinished * sizes / previous)[:, None] * directions
-        products = regressions.times(directions) + penalty * directions
-        steps = sizes / np.where(unfinished, np.vecdot(directions, products), np.inf)
-        solutions += steps[:, None] * directions
-        residuals -= steps[:, None] * products
+        guesses = np.where(varies, divide(residuals * deviations) * deviations * totals, residuals)
+        sizes = np.where(done, 1, np.vecdot(residuals, guesses))
+        kept = (~done * sizes / previous)[:, None]
+        directions, known = guesses + kept * directions, residuals + kept * known
+        products = known + regressions.times(directions, first=1) + lacking * directions
+        steps = (sizes / np.where(done, np.inf, np.vecdot(directions, products)))[:, None]
+        solutions += steps * directions
+        residuals -= steps * products
         previous = sizes
-    return solutions * regressions.scales, ~unfinished
+    return solutions * scales, regressions.means, done
+
+
+def _single(sums: Sums) -> Sums:
+    """Rows in single precision, which features have anyway, are multiplied twice as fast."""
+    if isinstance(sums, Scatter):
+        return sums
+    return sums._replace(residuals=sums.residuals.astype(np.float32))

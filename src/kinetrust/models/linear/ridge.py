@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kinetrust.data.splits import Split, split_inside
 from kinetrust.models.capabilities import ModelTags, model_tags
 from kinetrust.models.linear.folds import shared_parts, solve_folds, sum_rows, without
-from kinetrust.models.linear.krylov import Regressions, conjugate_gradients
+from kinetrust.models.linear.krylov import leave_each_out
 from kinetrust.models.linear.penalty import PENALTIES, choose_penalties
 from kinetrust.models.linear.scatter import FLOATS, Scatter, Sums, Table
-from kinetrust.models.linear.solving import divider, solve
+from kinetrust.models.linear.solving import solve
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
@@ -142,17 +142,11 @@ class RidgeRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return solve_folds(table, splits, fit, step=step, jobs=jobs)
 
     def _iterate(self, outside: Scatter, inside: list[Sums], penalty: float) -> list[Self | None]:
-        """Leave out each of `inside`. The factor of `outside` is nearly that of every such fold."""
-        members = ~np.eye(len(inside), len(inside) + 1, dtype=bool)
-        regressions = Regressions([*inside, outside], members, self._boosts(outside))
-        divide = divider(outside.within[:-1, :-1].copy(), self._ridge(outside, penalty))
-        deviations = 1 / np.where(regressions.scales > 0, regressions.scales, np.inf)
-        weights, converged = conjugate_gradients(
-            regressions, penalty, lambda residuals: divide(residuals * deviations) * deviations
-        )
+        """Leave out each of `inside`. Give None where the iteration does not converge."""
+        solved = leave_each_out(outside, inside, penalty, self._boosts(outside))
         return [
             clone(self)._set(coef, means, penalty) if is_exact else None
-            for coef, means, is_exact in zip(weights, regressions.means, converged, strict=True)
+            for coef, means, is_exact in zip(*solved, strict=True)
         ]
 
     def _choose_on(self, table: Table, rows: Ints) -> tuple[float, list[Sums]]:
@@ -171,6 +165,9 @@ class RidgeRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return choose_penalties(table, groups, sums, usable, self._boosts(sums[0]))
 
     def _boosts(self, sums: Sums) -> Floats:
+        """Check the settings, and give how far each column is stretched."""
+        if self.penalty is not None and not 0 < self.penalty < np.inf:
+            raise InputError(f"penalty must be a number above 0; got {self.penalty}.")
         boosts = np.ones(sums.means.shape[1] - 1)
         if not set(self.unpenalised) <= set(range(-len(boosts), len(boosts))):
             raise InputError(
@@ -181,8 +178,6 @@ class RidgeRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _ridge(self, sums: Sums, penalty: float) -> Floats:
         """The penalty of standardised features, written on their own scale."""
-        if not 0 < penalty < np.inf:
-            raise InputError(f"penalty must be a number above 0; got {penalty}.")
         squares = sums.squares[:-1]
         return penalty * np.where(squares > 0, squares, 1) / self._boosts(sums) ** 2
 

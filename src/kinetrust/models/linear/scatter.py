@@ -27,10 +27,11 @@ class Centred(NamedTuple):
 
     @property
     def squares(self) -> Floats:
-        return np.einsum("ij,ij->j", self.residuals, self.residuals)
+        return np.einsum("ij,ij->j", self.residuals, self.residuals, dtype=float)
 
     def times(self, vectors: Floats) -> Floats:
-        return vectors @ self.residuals.T @ self.residuals
+        columns = vectors.T.astype(self.residuals.dtype, order="C")
+        return (self.residuals.T @ (self.residuals @ columns)).T
 
     def summed(self) -> "Scatter":
         return Scatter(self.counts, self.means, self.residuals.T @ self.residuals)
@@ -49,7 +50,7 @@ class Scatter:
         return np.diag(self.within).copy()
 
     def times(self, vectors: Floats) -> Floats:
-        return vectors @ self.within
+        return (self.within @ np.ascontiguousarray(vectors.T)).T
 
     @classmethod
     def merge(cls, parts: Sequence["Sums"]) -> Self:
