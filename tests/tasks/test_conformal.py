@@ -56,7 +56,7 @@ def test_the_coverage_is_that_of_the_tables():
 
 def test_too_few_people_is_said():
     result = evaluated(amounts("person", people=6))
-    assert "person" not in result.conformal.half_widths
+    assert not result.conformal.half_widths
     assert "no-prediction-interval" in {finding.code for finding in result.findings}
     assert "too few people to give an interval by person" in kt.report(result).html
 

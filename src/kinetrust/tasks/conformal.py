@@ -54,14 +54,13 @@ def half_width(errors: Floats, person_codes: Ints, coverage: float = COVERAGE) -
     models with fewer training people, so rounding it up as well would cover too much.
     """
     _, person, counts = np.unique(person_codes, return_inverse=True, return_counts=True)
-    if len(counts) < _FEWEST_PEOPLE:
+    if len(counts) < _FEWEST_PEOPLE or coverage * (len(errors) + 1) > len(errors) + 1e-9:
         return np.inf
     order = np.argsort(np.abs(errors))
     sizes, person = np.abs(errors[order]), person[order]
     shares = np.cumsum(1 / counts[person]) / len(counts)
     n = _effective_number(sizes <= np.interp(coverage, shares, sizes), person, counts)
-    corrected = coverage * (n + 1) / n
-    return float(np.interp(corrected, shares, sizes)) if corrected < 1 + 1e-9 else np.inf
+    return float(np.interp(coverage * (n + 1) / n, shares, sizes))
 
 
 def share_covered(

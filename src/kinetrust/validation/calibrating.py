@@ -77,7 +77,9 @@ def _(task: Regression, runner: Runner, estimator: Estimator, tested: Prediction
 
     def half_widths(rows: Ints, predicted: Floats) -> dict[Level, float]:
         units = {level: unit_means(windows, level, rows, predicted) for level in levels}
-        return {k: half_width(means - runner.y[r], people[r]) for k, (r, means) in units.items()}
+        widths = {k: half_width(means - runner.y[r], people[r]) for k, (r, means) in units.items()}
+        # The windows of too few labels mostly repeat those labels' errors.
+        return widths if widths[levels[-1]] < np.inf else dict.fromkeys(levels, np.inf)
 
     found = _by_fold(runner, estimator, tested.folds, half_widths)
     by_fold, covered = {}, {}
