@@ -13,7 +13,7 @@ from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
 from kinetrust.data.setup import Setup
 from kinetrust.data.windows import Origin, similar_subject_findings
-from kinetrust.preprocessing.clock import Track, follow_clock, split_missing
+from kinetrust.preprocessing.clock import Track, follow_clock, nominal_rate, split_missing
 from kinetrust.preprocessing.epochs import at_one_epoch, count_channels
 from kinetrust.preprocessing.even_times import EvenTimes
 from kinetrust.preprocessing.gravity import add_gravity
@@ -213,22 +213,8 @@ def _duration(extents: list[_Extent]) -> float:
 
 
 def _usual_rate(timed: list[_Timed]) -> float:
-    """Give a middle recording's rate: to a tenth for an even clock such as 51.2 Hz, else whole.
-
-    A slow one keeps its whole seconds between samples.
-    """
-    middle = sorted((take.lead for take in timed), key=lambda track: track.rate_hz)[
-        (len(timed) - 1) // 2
-    ]
-    if isinstance(middle.stream.times, EvenTimes):
-        return float(middle.rate_hz)
-    steps = np.diff(middle.seconds[slice(*middle.stretches[0])])
-    is_even, period_s = np.ptp(steps) * middle.rate_hz < 0.25, 1 / middle.rate_hz
-    if abs(period_s - round(period_s)) < 0.02 * period_s:
-        return 1 / round(period_s)
-    if middle.rate_hz < 10:
-        return float(f"{middle.rate_hz:.{3 if is_even else 2}g}")
-    return float(round(middle.rate_hz, 1 if is_even else 0))
+    tracks = sorted((take.lead for take in timed), key=lambda track: track.rate_hz)
+    return nominal_rate(tracks[(len(tracks) - 1) // 2])
 
 
 def _check_size(timed: list[_Timed], rate_hz: float, n_channels: int) -> None:

@@ -127,6 +127,26 @@ def follow_clock(
     return Track(stream, seconds, stretches, extents, rate_hz, len(gaps), n_changes)
 
 
+def nominal_rate(track: Track) -> float:
+    """Give the rate that a device was set to: to a tenth for an even clock, and else whole.
+
+    Lost samples do not lower an even clock's rate, and a slow one keeps its whole seconds.
+    """
+    if isinstance(track.stream.times, EvenTimes):
+        return float(track.rate_hz)
+    steps, rate_hz = np.diff(track.seconds[slice(*track.stretches[0])]), track.rate_hz
+    periods = np.maximum(np.rint(steps / np.quantile(steps, 0.5, method="lower")), 1)
+    period_s = steps.sum() / periods.sum()
+    is_even = np.ptp(steps - periods * period_s) < 0.25 * period_s
+    if is_even and (periods > 1).any():
+        rate_hz = 1 / period_s
+    if abs(1 - round(1 / rate_hz) * rate_hz) < 0.02:
+        return 1 / round(1 / rate_hz)
+    if rate_hz < 10:
+        return float(f"{rate_hz:.{3 if is_even else 2}g}")
+    return float(round(rate_hz, 1 if is_even else 0))
+
+
 def _spread(seconds: Floats) -> int:
     """Spread batches in place, and count the samples that moved."""
     firsts, _ = runs(seconds)

@@ -216,3 +216,9 @@ def test_a_time_in_parts(columns):
     data = kt.load(trial().drop("time").hstack(pl.DataFrame(columns)))
     assert_same(data, kt.load(trial()), atol=0)
     assert (data[0].origin_ns, codes(data)) == (MAY_NS, set())
+
+
+def test_lost_samples_do_not_lower_an_even_rate():
+    data = kt.load(trial().filter(pl.Series(ROWS % 20 != 10)))
+    assert_same(data, kt.load(trial()), atol=0.01)
+    assert data[0].measured_hz == pytest.approx(47.5, abs=0.1)
