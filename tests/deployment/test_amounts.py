@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import kinetrust as kt
 from kinetrust.cli.app import execute
+from kinetrust.datasets.simulated_infants import simulate_infants
 from kinetrust.deployment.final import final_model
 from kinetrust.deployment.stored import dump_model
 from kinetrust.models.named import REGRESSORS
@@ -109,8 +110,9 @@ def test_a_run_folder_holds_each_named_regressor(name, rows, tmp_path):
     np.testing.assert_allclose(run(path, "features", x)[0], final.estimator.predict(x), atol=1e-4)
 
 
-def test_whole_clips_of_skeletons_give_an_amount(infant_why):
-    windows = infant_why.evaluation.windows
+def test_skeletons_give_an_amount():
+    """Some of their features are constant but for rounding."""
+    windows = kt.window(simulate_infants(people=12, seconds=20), length_s=1.6, overlap=0)
     windows = replace(
         windows, labels=(windows.class_codes + windows.person_codes / 100).astype(str)
     )

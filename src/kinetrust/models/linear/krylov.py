@@ -12,6 +12,16 @@ from kinetrust.runtime.arrays import Bools, Floats
 _STEPS_A_LOOK, _MOST_STEPS = 16, 256
 # Of the residual, as a share of the first: to compare penalties, and for a model's weights.
 _ROUGH, _EXACT = 1e-3, 1e-6
+_ROUNDING = 4 * float(np.finfo(np.float32).eps)
+
+
+def above_rounding(squares: Floats, means: Floats, totals: Floats) -> Floats:
+    """Measure by its size a feature that varies only in single precision's last digits.
+
+    Standardised, it would get a huge weight, and another runtime rounds it differently.
+    """
+    sizes = totals * means**2
+    return np.where((squares > 0) & (squares < _ROUNDING**2 * sizes), sizes, squares)
 
 
 class Regressions:
@@ -29,7 +39,7 @@ class Regressions:
         squares = members @ np.array([part.squares for part in parts])
         for row, counts, mean in zip(squares, self._counts, self.means, strict=True):
             row += counts @ (self._part_means - mean) ** 2
-        deviations = np.sqrt(squares[:, :-1] / self.totals)
+        deviations = np.sqrt(above_rounding(squares, self.means, self.totals)[:, :-1] / self.totals)
         # A constant feature gets no weight.
         self.scales = boosts / np.where(deviations > 0, deviations, np.inf)
         last = np.zeros_like(self.means)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kinetrust.data.splits import Split, split_inside
 from kinetrust.models.capabilities import ModelTags, model_tags
 from kinetrust.models.linear.folds import shared_parts, solve_folds, sum_rows, without
-from kinetrust.models.linear.krylov import leave_each_out
+from kinetrust.models.linear.krylov import above_rounding, leave_each_out
 from kinetrust.models.linear.penalty import PENALTIES, choose_penalties
 from kinetrust.models.linear.scatter import FLOATS, Scatter, Sums, Table
 from kinetrust.models.linear.solving import solve
@@ -178,7 +178,7 @@ class RidgeRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _ridge(self, sums: Sums, penalty: float) -> Floats:
         """The penalty of standardised features, written on their own scale."""
-        squares = sums.squares[:-1]
+        squares = above_rounding(sums.squares, sums.means[0], sums.counts.sum())[:-1]
         return penalty * np.where(squares > 0, squares, 1) / self._boosts(sums) ** 2
 
     def _solve(self, sums: Sums, penalty: float) -> Self:
