@@ -16,7 +16,8 @@ import kinetrust as kt
 from kinetrust.cli.app import execute
 from kinetrust.datasets.simulated_infants import simulate_infants
 from kinetrust.deployment.final import final_model
-from kinetrust.deployment.stored import dump_model
+from kinetrust.deployment.stored import dump_model, load_model
+from kinetrust.deployment.writing import write_onnx
 from kinetrust.models.named import REGRESSORS
 from tests.cohorts import amounts, as_recordings
 
@@ -108,6 +109,18 @@ def test_a_run_folder_holds_each_named_regressor(name, rows, tmp_path):
         (tmp_path / file).write_bytes(content)
     path = kt.export(tmp_path, tmp_path / "m.onnx", include_training_rows=True)
     np.testing.assert_allclose(run(path, "features", x)[0], final.estimator.predict(x), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["mlp", "gru"])
+def test_a_network_is_trained_from_its_run_folder(name, tmp_path):
+    pytest.importorskip("torch")
+    windows = amounts(people=6)
+    result = kt.evaluate(windows, name, epochs=2)
+    for file, content in dump_model(final_model(result)).items():
+        (tmp_path / file).write_bytes(content)
+    trained = load_model(tmp_path).trained()
+    amount = run(write_onnx(trained, tmp_path / "m.onnx"), "windows", windows.x)[0]
+    np.testing.assert_allclose(amount, trained.estimator.predict(result.features.values), atol=1e-3)
 
 
 def test_skeletons_give_an_amount():
