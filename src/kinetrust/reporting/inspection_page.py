@@ -13,7 +13,7 @@ from kinetrust.data.features import FeatureTable
 from kinetrust.data.locations import find_locations
 from kinetrust.data.recording import Recording
 from kinetrust.reporting.packing import packed
-from kinetrust.reporting.page import class_colours, render
+from kinetrust.reporting.rendering import class_colours, render
 from kinetrust.reporting.summary import Json
 from kinetrust.runtime.arrays import Floats
 from kinetrust.tasks.regression import Regression

@@ -1,14 +1,8 @@
 """The report: one HTML file that needs no network."""
 
-import html
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
-
-from jinja2 import Environment, FunctionLoader, StrictUndefined
-from markupsafe import Markup
 
 from kinetrust.attribution.explanation import Explanation
 from kinetrust.attribution.exploration import Exploration
@@ -19,15 +13,14 @@ from kinetrust.reporting.amount_views import estimates_view
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.explanation_views import explanation_views, shift_views
 from kinetrust.reporting.explorer_views import explorer_view
+from kinetrust.reporting.rendering import PALETTE, class_colours, in_frame, render
 from kinetrust.reporting.summary import Json, summarise
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.saving import replace_whole
-from kinetrust.runtime.text import count
 from kinetrust.tasks.regression import Regression
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.external import ExternalEvaluation
 
-_ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = (
     "figure.js",
     "validation.js",
@@ -46,11 +39,6 @@ _EXPLORER_SCRIPTS = (
     "explorer_map.js",
     "explorer_window.js",
     "explorer_states.js",
-)
-# Okabe and Ito's colours, then Paul Tol's: both are told apart by colour-blind readers.
-_PALETTE = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
-    *("#332288", "#ddcc77", "#882255", "#44aa99", "#999933", "#777777"),
 )
 
 
@@ -81,13 +69,6 @@ class Report:
 
     def _repr_html_(self) -> str:
         return in_frame(self.html)
-
-
-def in_frame(page: str) -> str:
-    """Keep a page's styles and scripts apart from a notebook's."""
-    # Without a base of its own, a link to a section would load the notebook's address.
-    page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)
-    return f'<iframe srcdoc="{html.escape(page)}" width="100%" height="800"></iframe>'
 
 
 def report(
@@ -155,59 +136,13 @@ def report(
             "metric": next(iter(task.metrics)),
             "baseline": task.baseline_title,
             "people": result.windows.people,
-            "colours": [colours[name] for name in classes] or _PALETTE[:1],
+            "colours": [colours[name] for name in classes] or PALETTE[:1],
             "estimates": estimates_view(result),
             "explanation": why and explanation_views(why),
             "plots": appendix.plots if appendix else [],
             "headline": result.headline,
-            "explorer": explorer and explorer_view(explorer) | {"person_colours": _PALETTE[::-1]},
+            "explorer": explorer and explorer_view(explorer) | {"person_colours": PALETTE[::-1]},
             "shift": shift and shift_views(shift),
         },
     )
     return Report(page, summary)
-
-
-def templates() -> Environment:
-    environment = Environment(
-        # A task from outside the package names its section by a whole path.
-        loader=FunctionLoader(lambda name: (_ASSETS / name).read_text(encoding="utf-8")),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"percent": _percent, "counted": count, "zip": zip}
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment
-
-
-def render(template: str, scripts: Sequence[str], **values: object) -> str:
-    """Fill a page, with the style, plotly.js and the named scripts inside it."""
-    return (
-        templates()
-        .get_template(template)
-        .render(
-            style=_verbatim(_ASSETS / "report.css"),
-            scripts=[_verbatim(_plotly_js()), *(_verbatim(_ASSETS / name) for name in scripts)],
-            **values,
-        )
-    )
-
-
-def class_colours(classes: Sequence[str]) -> dict[str, str]:
-    return {name: _PALETTE[i % len(_PALETTE)] for i, name in enumerate(classes)}
-
-
-def _percent(share: float | None) -> str:
-    return "–" if share is None or share != share else f"{share:.1%}"
-
-
-def _verbatim(path: Path) -> Markup:
-    return Markup(path.read_text(encoding="utf-8"))
-
-
-def _plotly_js() -> Path:
-    # Found without importing plotly, of which only this file is needed.
-    spec = find_spec("plotly")
-    assert spec
-    return Path(str(spec.origin)).with_name("package_data") / "plotly.min.js"

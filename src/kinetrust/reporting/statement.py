@@ -2,7 +2,7 @@
 
 from kinetrust._version import __version__
 from kinetrust.reporting.appendix import Appendix
-from kinetrust.reporting.page import templates
+from kinetrust.reporting.rendering import templates
 
 
 def statement(title: str, headline: str, appendix: Appendix) -> str:

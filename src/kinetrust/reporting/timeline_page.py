@@ -8,7 +8,7 @@ import polars as pl
 
 from kinetrust._version import __version__
 from kinetrust.data.findings import Finding
-from kinetrust.reporting.page import class_colours, render
+from kinetrust.reporting.rendering import class_colours, render
 from kinetrust.tasks.task import Metric
 
 # How every such page begins.

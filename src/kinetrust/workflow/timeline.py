@@ -11,7 +11,7 @@ from kinetrust.data.modality import Cut
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.tables import activity_table
 from kinetrust.preprocessing.model_input import TIMELINE_HEADERS
-from kinetrust.reporting.page import in_frame
+from kinetrust.reporting.rendering import in_frame
 from kinetrust.reporting.safe_csv import safe_csv
 from kinetrust.reporting.timeline_page import TIMELINE_MARK, TimelinePage
 from kinetrust.runtime.errors import InputError

@@ -1,0 +1,71 @@
+"""What every page is made with. It imports no model, so that `predict` starts quickly."""
+
+import html
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+from markupsafe import Markup
+
+from kinetrust.runtime.text import count
+
+_ASSETS = Path(__file__).with_name("assets")
+# Okabe and Ito's colours, then Paul Tol's: both are told apart by colour-blind readers.
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#332288", "#ddcc77", "#882255", "#44aa99", "#999933", "#777777"),
+)
+
+
+def in_frame(page: str) -> str:
+    """Keep a page's styles and scripts apart from a notebook's."""
+    # Without a base of its own, a link to a section would load the notebook's address.
+    page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)
+    return f'<iframe srcdoc="{html.escape(page)}" width="100%" height="800"></iframe>'
+
+
+def templates() -> Environment:
+    environment = Environment(
+        # A task from outside the package names its section by a whole path.
+        loader=FunctionLoader(lambda name: (_ASSETS / name).read_text(encoding="utf-8")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": _percent, "counted": count, "zip": zip}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
+
+
+def render(template: str, scripts: Sequence[str], **values: object) -> str:
+    """Fill a page, with the style, plotly.js and the named scripts inside it."""
+    return (
+        templates()
+        .get_template(template)
+        .render(
+            style=_verbatim(_ASSETS / "report.css"),
+            scripts=[_verbatim(_plotly_js()), *(_verbatim(_ASSETS / name) for name in scripts)],
+            **values,
+        )
+    )
+
+
+def class_colours(classes: Sequence[str]) -> dict[str, str]:
+    return {name: PALETTE[i % len(PALETTE)] for i, name in enumerate(classes)}
+
+
+def _percent(share: float | None) -> str:
+    return "–" if share is None or share != share else f"{share:.1%}"
+
+
+def _verbatim(path: Path) -> Markup:
+    return Markup(path.read_text(encoding="utf-8"))
+
+
+def _plotly_js() -> Path:
+    # Found without importing plotly, of which only this file is needed.
+    spec = find_spec("plotly")
+    assert spec
+    return Path(str(spec.origin)).with_name("package_data") / "plotly.min.js"
