@@ -72,7 +72,7 @@ def prediction_coverage(level, shape, n_people, runs, seed=0):
     rng, found = np.random.default_rng([seed, n_people]), []
     for run in range(runs):
         windows, new = (cohort(rng, level, shape, n, 0.5) for n in (n_people, 200))
-        result = kt.evaluate(windows, task="regression", protocols=[], seed=run, jobs=1)
+        result = kt.evaluate(windows, "linear", task="regression", protocols=[], seed=run, jobs=1)
         conformal, x = result.conformal, windows.table.values
         model = fit_fold(result.model.estimator, x, windows.amounts, windows.person_codes, run)
         errors, everyone = model.predict(new.table.values) - new.amounts, np.arange(len(new))
@@ -102,7 +102,7 @@ def noise(level, shape, n_people, runs, *, task="regression", seed=0):
             )
         if len(windows.classes) > 1:
             result = kt.evaluate(
-                windows, task=task, protocols=[], calibrate=False, seed=run, jobs=1
+                windows, "linear", task=task, protocols=[], calibrate=False, seed=run, jobs=1
             )
             passed.append(result.beats_guessing)
     return np.mean(passed)

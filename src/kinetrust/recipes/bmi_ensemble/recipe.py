@@ -94,6 +94,7 @@ def _as_amount(windows: Windows, whole_walks: Windows, seed: int) -> dict[str, E
     return {
         name: evaluate(
             replace(walks, labels=labels, origin=origin),
+            "linear",
             task="regression",
             features=features,
             protocols=[],
