@@ -107,14 +107,15 @@ def _several(study: Source, files: list[str], exports: list[str], prefix: str) -
         return loose + [study.file(name, trial=(name,)) for name in exports]
     if len(exports) == 1 and all(file.startswith(exports[0]) for file in files):
         return [replace(study, path=study.path / exports[0], is_study=False)]
-    paths = [prefix + name for name in files]
+    paths = [prefix + name for name in exports or files]
     if exports:
-        suggestion = suggest_pattern([f"{prefix}{name}.csv" for name in exports])
+        suggestion = suggest_pattern([f"{path}.csv" for path in paths])
         suggestion = suggestion and suggestion.removesuffix(".csv")
     else:
         suggestion = suggest_pattern(paths)
+    held = count(len(paths), "export" if exports else "table")
     raise InputError(
-        f"{study.name} holds {count(len(files), 'table')}, such as {paths[0]}. Say what their "
+        f"{study.name} holds {held}, such as {paths[0]}. Say what their "
         f"paths mean with a pattern. {_advice(paths, suggestion)}"
     )
 
