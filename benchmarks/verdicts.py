@@ -88,6 +88,27 @@ def tables(repeats=20):
         show(title, found, len(PEOPLE) * repeats, verdicts)
 
 
+def amounts(repeats=10):
+    """An amount that follows 3 of 40 features, for each window or for each person."""
+    for model, level, noise in [
+        *product(["linear"], ("window", "person"), (False, True)),
+        ("forest", "window", False),
+    ]:
+        found, verdicts = Counter(), []
+        for people in PEOPLE[1:]:
+            rng, subjects = np.random.default_rng(people), np.arange(12 * people) // 12
+            labels = rng.normal(size=len(subjects))[subjects if level == "person" else slice(None)]
+            x = rng.normal(size=(len(labels), 40))
+            x[:, :3] += 0 if noise else labels[:, None] * [1.5, -1, 0.5]
+            frame = pl.DataFrame(x).with_columns(subject=subjects, label=labels)
+            result = kt.evaluate(kt.window(kt.load(frame)), model, protocols=[], folds=2)
+            why = kt.explain(replace(result, findings=()), max_windows=120)
+            found.update(false_support(why, repeats if model == "linear" else 2))
+            verdicts.append(kt.verify(why).verdict)
+        title = f"{model}, an amount a {level}, on {'noise' if noise else 'signal'}"
+        show(title, found, len(verdicts) * (repeats if model == "linear" else 2), verdicts)
+
+
 def networks():
     from torch import nn
 
@@ -120,6 +141,7 @@ def real(repeats=10):
 def main():
     features()
     tables()
+    amounts()
     networks()
     edges()
     real()

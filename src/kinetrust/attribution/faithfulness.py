@@ -99,8 +99,8 @@ def assess_faithfulness(
         effect = "weakens" if advantage.low > 0 else "does not reliably weaken"
         effect += " the prediction more"
         if measure == "amount":
-            effect = "moves" if advantage.low > 0 else "does not reliably move"
-            effect += " the estimate further back"
+            effect = "pulls" if advantage.low > 0 else "does not reliably pull"
+            effect += " the estimate back toward the average more"
         reason = (
             f"{action.capitalize()} the {noun} that the explanation ranks highest {effect} than "
             f"{action} those that shuffled explanations rank highest."
