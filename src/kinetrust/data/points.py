@@ -12,6 +12,8 @@ MIN_CONFIDENCE = 0.3
 _MARGIN = 0.1
 # No true frame is this many times larger, smaller or further away than the usual one.
 _ABSURD = 1000
+# Nor does a joint leap this many body sizes within a few frames.
+_LEAP, _FEW_FRAMES = 5, 5
 
 
 def least_confidence(options: Reading) -> float:
@@ -20,21 +22,25 @@ def least_confidence(options: Reading) -> float:
 
 def absurd_frames(values: Floats, layout: Layout) -> Bools:
     """Mark the frames that no body can make, such as a tracker's uninitialised memory."""
-    points = values.reshape(len(layout.joints), -1, values.shape[1]).astype(float)
-    points[np.broadcast_to(~points.any(axis=1, keepdims=True), points.shape)] = np.nan
-    low, high = np.fmin.reduce(points), np.fmax.reduce(points)
+    points = values.reshape(len(layout.joints), -1, values.shape[1])
+    points = np.where(points.any(axis=1, keepdims=True), points, np.nan)
+    low, high = (extreme.reduce(points).astype(float) for extreme in (np.fmin, np.fmax))
     sizes, distances = np.fmax.reduce(high - low), np.fmax.reduce(np.fmax(high, -low))
     if not (is_body := sizes > 0).any():
         return is_body
     size, distance = (np.sort(v[is_body])[is_body.sum() // 2] for v in (sizes, distances))
-    is_far = distances > _ABSURD * max(size, distance)
-    is_tiny = (distances < size / _ABSURD) & (distances > 0)
+    absurd = np.asarray((distances > _ABSURD * max(size, distance)) | (distances < size / _ABSURD))
     # Memory is mostly zeros, and a stray number among them is a point on an axis.
     n_axes = (np.abs(points) > size / _ABSURD).sum(axis=1)
-    is_stray = (
-        (n_axes == 1).any(axis=0) & ((n_axes == 0).mean(axis=0) > 0.5) & (points.shape[1] > 2)
-    )
-    return np.asarray(is_far | is_tiny | is_stray | (sizes > _ABSURD * size))
+    absurd |= (n_axes == 1).any(axis=0) & ((n_axes == 0).mean(axis=0) > 0.5) & (points.shape[1] > 2)
+    is_usual = (sizes > size / 3) & (sizes < 3 * size) & ~absurd
+    usual, odd = np.flatnonzero(is_usual), np.flatnonzero(~is_usual)
+    if usual.size and odd.size:
+        # A body that fills the picture, or shows only a hand, is still where it just was.
+        nearest = usual[np.rint(np.interp(odd, usual, np.arange(len(usual)))).astype(int)]
+        leaps = np.fmax(high[:, odd] - high[:, nearest], low[:, nearest] - low[:, odd])
+        absurd[odd] |= (np.fmax.reduce(leaps) > _LEAP * size) & (abs(odd - nearest) <= _FEW_FRAMES)
+    return absurd
 
 
 def missing_points(values: Floats, layout: Layout) -> Bools:

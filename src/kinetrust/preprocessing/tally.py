@@ -183,7 +183,7 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
     "absurd-frames": (
         "warning",
         "frame",
-        "Dropped {n} that no body can make, a thousand times too large, small or far, in {where}.",
+        "Dropped {n} with key points where no body can be, in {where}.",
     ),
     "low-confidence": (
         "info",

@@ -191,3 +191,24 @@ def test_numbered_joints_without_a_layout_are_not_taken_for_a_signal(write):
 def test_a_long_walk_is_not_absurd():
     far = POINTS + np.linspace(0, 3000, N_FRAMES)[:, None, None]
     assert "absurd-frames" not in codes(kt.load(one_row_a_joint(points=far)))
+
+
+def test_a_lone_point_that_leaps_away_is_absurd():
+    points = POINTS.copy()
+    points[-3:] = 0
+    points[-1, 4, 0] = 40
+    data = kt.load(one_row_a_joint(points=points), rate_hz=30)
+    assert np.abs(data[0].samples).max() <= np.abs(POINTS).max() + 1e-5
+    assert "1 frame" in message(data, "absurd-frames")
+
+
+def test_a_body_that_nears_the_camera_is_not_absurd():
+    near = np.tile(POINTS, (4, 1, 1)) * np.geomspace(1, 20, 4 * N_FRAMES)[:, None, None]
+    assert "absurd-frames" not in codes(kt.load(one_row_a_joint(points=near)))
+
+
+def test_a_clock_without_a_name_times_the_frames(write):
+    rows = np.c_[7 + np.arange(N_FRAMES) / 25, POINTS.reshape(N_FRAMES, -1)]
+    data = kt.load(write("a.txt", lines(rows)), layout="coco17")
+    assert_points(data)
+    assert (data[0].rate_hz, codes(data)) == (25, set())

@@ -257,3 +257,45 @@ def test_columns_that_only_sound_like_keys_name_nothing(dropped):
         location=pl.col("subject").replace({"s1": "left_wrist", "s2": "right_wrist"}),
     )
     assert_same(kt.load(extras, rate_hz=50, channels=ACC), kt.load(frame, rate_hz=50))
+
+
+def test_the_seconds_of_a_minute_run_on_but_trials_of_a_minute_do_not():
+    data = kt.load(trial().with_columns((pl.col("time") + 57) % 60))
+    assert_same(data, kt.load(trial()))
+    assert len(kt.load(pl.concat([trial(10, 60), trial(10, 60, phase=1)]))) == 2
+
+
+def test_a_first_row_of_nan_is_no_header(write):
+    path = write("a.csv", "-0.02,NaN,NaN,NaN\n" + BARE)
+    assert "1 reading" in message(kt.load(path, columns="time,acc_{x,y,z}"), "missing-values")
+
+
+@pytest.mark.parametrize(
+    "row", ["ax:{},ay:{},az:{}", "ax = {}\tay = {}\taz = {}", "X: {} Y: {} Z: {}"]
+)
+def test_values_that_carry_their_names(write, row):
+    text = "\n".join(row.format(*values) for values in trial().select(ACC).rows())
+    assert_same(kt.load(write("a.txt", text), rate_hz=50), kt.load(trial()))
+
+
+def test_headerless_shapes_that_would_mislead_are_refused(write):
+    parts = [trial(scale=scale, tag=tag) for tag, scale in [("ACC", 1), ("GYR", 0.4)]]
+    turns = pl.concat(parts).sort("time", maintain_order=True).write_csv(include_header=False)
+    with pytest.raises(kt.InputError, match=r"`column 5` seems to say which sensor.*ACC and GYR"):
+        kt.load(write("a.csv", turns))
+    named = kt.load(write("a.csv", turns), columns="time,x,y,z,sensor")
+    assert [c.source for c in named[0].channels] == ["acc"] * 3 + ["gyro"] * 3
+    lying = trial().select(ACC).transpose().write_csv(include_header=False)
+    with pytest.raises(kt.InputError, match="transposed"):
+        kt.load(write("b.csv", lying), rate_hz=50)
+
+
+def test_rows_without_their_channel_are_dropped_and_counted():
+    long = trial().unpivot(index="time")
+    long[7, "variable"] = ""
+    assert "1 row" in message(kt.load(long), "rows-dropped")
+
+
+def test_labels_may_be_gzipped(write):
+    spans = write("spans.csv.gz", gzip.compress(b"start,end,label\n0,4,a\n4,8,b\n"))
+    assert [span.label for span in kt.load(TRIAL, spans=spans)[0].spans] == ["a", "b"]

@@ -21,7 +21,7 @@ from kinetrust.data.layouts import (
 from kinetrust.data.options import Reading
 from kinetrust.data.points import least_confidence
 from kinetrust.preprocessing.raw import RawRecording
-from kinetrust.readers.mocap.pose import confident, frame_rate, given_layout, guess_layout
+from kinetrust.readers.mocap.pose import VIDEO_HZ, confident, frame_rate, given_layout, guess_layout
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import column_key, columns_for, wanted_rows
 from kinetrust.readers.tables.delimited import read_delimited
@@ -72,7 +72,8 @@ def pose_rows(table: Table, source: Source, files: Mapping[str, slice]) -> LongT
     scores = {
         i: joint[CONFIDENCE] for i, joint in enumerate(joints.values()) if CONFIDENCE in joint
     }
-    timed = _with_clock(names, source, files).with_options(channels=coordinates, ignore=None)
+    timed = _with_clock(table, source.with_options(channels=coordinates), files)
+    timed = timed.with_options(ignore=None)
     roles = assign_roles(table, timed)
     uses = roles.uses | dict.fromkeys(scores.values(), ColumnUse("confidence"))
     if not (options.channels or options.ignore):
@@ -114,10 +115,15 @@ def _layout(
     return layout
 
 
-def _with_clock(names: list[str], source: Source, files: Iterable[str]) -> Source:
+def _with_clock(table: Table, source: Source, files: Iterable[str]) -> Source:
     """Without a column of times, frames are counted at the given or the usual rate."""
+    names = table.frame.columns
     if source.options.time or columns_for("time", names):
         return source
+    # With any rate given, a column that rises steadily counts as the clock whatever its name.
+    roles = assign_roles(table, source.with_options(rate_hz=source.options.rate_hz or VIDEO_HZ))
+    if roles.time and not roles.clocks.counts_rows:
+        return source.with_options(time=roles.time)
     counters = (name for name in columns_for("row number", names) if "frame" in column_key(name))
     (rate_hz,) = {frame_rate(name, source.options, source.tally) for name in files}
     return source.with_options(rate_hz=rate_hz, time=next(counters, None))

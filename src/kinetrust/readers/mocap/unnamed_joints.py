@@ -119,10 +119,10 @@ def _numbered(table: Table, layout: Layout, files: Ints) -> Table:
     return replace(table, frame=table.frame.with_columns(joints))
 
 
-def refuse_hopping_rows(table: Table, source: Source) -> None:
+def refuse_hopping_rows(table: Table) -> None:
     """Rows that go from joint to joint would pass for a signal."""
     columns = _bare_axes(table) if table.has_names else table.frame.columns
-    if source.options.kind or not 1 < len(columns) <= 8:
+    if not 1 < len(columns) <= 8:
         return
     if period := _period(table, [name for name in columns if table.is_numeric(name)]):
         raise InputError(

@@ -52,7 +52,7 @@ _ROLES: dict[NamedRole, list[str]] = {
     "spans": [r"spans?(?: (?:file|table))?|(?:labels?|annotations?) (?:file|table)|annotations"],
     "rate": [r"(?:sampl(?:e|ing) )?rate(?: hz)?|hz|fs"],
     "row number": [
-        rf"(?:row|sample|frame|window|record|packet|unique|line|seq(?:uence)?){_ID}",
+        rf"(?:row|sample|(?:sub ?)?frame|window|record|packet|unique|line|seq(?:uence)?){_ID}",
         r"id|index|idx|n|no|nr|(?:packet )?counter|unnamed \d+|level \d+|",
     ],
 }

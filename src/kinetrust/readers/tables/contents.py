@@ -17,9 +17,10 @@ from kinetrust.readers.tables.feature_table import holds_features
 from kinetrust.readers.tables.loading import read_table
 from kinetrust.readers.tables.long_table import LongTable
 from kinetrust.readers.tables.roles import Roles, assign_roles
-from kinetrust.readers.tables.stacked import unstacked
+from kinetrust.readers.tables.stacked import refuse_unnamed_turns, unstacked
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import count
 
 
 def read_table_file(source: Source) -> Sequence[RawRecording | Table]:
@@ -61,8 +62,20 @@ def in_wide_shape(table: Table, source: Source, ends: Sequence[int] = ()) -> tup
         wide = with_joints_named(table, source, files)
         if wide is not table:
             return unstacked(wide, source, files)
-        refuse_hopping_rows(table, source)
+        _refuse_misleading_shapes(table, source)
     return wide, source
+
+
+def _refuse_misleading_shapes(table: Table, source: Source) -> None:
+    if source.options.kind:
+        return
+    refuse_unnamed_turns(table)
+    refuse_hopping_rows(table)
+    if not (table.has_names or source.target) and len(table) <= 12 < table.frame.width / 8:
+        raise InputError(
+            f"{table.name} has {count(len(table), 'row')} of {table.frame.width:,} values. If each "
+            "is a channel, save it transposed, with one sample a row."
+        )
 
 
 def _roles_of_samples(table: Table, source: Source) -> Roles | None:

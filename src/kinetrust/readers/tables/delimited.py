@@ -1,6 +1,7 @@
 """CSV and its dialects: any usual separator, decimal commas, titles and blank rows."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,11 +30,12 @@ SEPARATORS = "\t;|, "
 # The separator is judged on this many lines, the last of those looked at.
 _SAMPLE_LINES = 12
 _MOST_TITLE_LINES = 200
+_NAME_OF_VALUE = re.compile(rb"(?<![\w.])([A-Za-z]\w{0,40}) ?[:=] ?(?=[-+]?\d)")
 
 
 def read_delimited(data: bytes, name: str, columns: Sequence[str] = ()) -> Table:
     """`columns` are the entries of --columns, which replace any header."""
-    separator, text, lines, rows = _first_rows(data)
+    separator, text, lines, rows = _first_rows(_with_names_on_top(data))
     header = find_header(rows, name)
     sample = rows[header.first_row :]
     if not any(cell.strip() for row in sample for cell in row):
@@ -54,6 +56,18 @@ def read_delimited(data: bytes, name: str, columns: Sequence[str] = ()) -> Table
     if frame is None:
         frame = _parse_slowly(body, separator, width, name, header.first_row)
     return tidy_table(name, frame, header, mark)
+
+
+def _with_names_on_top(data: bytes) -> bytes:
+    """Turn rows of `ax:0.1,ay:0.2`, as Arduino's plotter takes them, into a header and numbers."""
+    lines = data[:4096].splitlines()[:4]
+    names = [_NAME_OF_VALUE.findall(line) for line in lines]
+    if len(lines) < 4 or len(names[0]) < 2 or any(others != names[0] for others in names):
+        return data
+    if re.search(rb"[^-+\d.,;|eE\s]", numbers := _NAME_OF_VALUE.sub(b"", lines[0])):
+        return data
+    separator = _find_separator([numbers.decode()]).encode()
+    return separator.join(names[0]) + b"\n" + _NAME_OF_VALUE.sub(b"", data)
 
 
 def _first_rows(data: bytes) -> tuple[str, bytes, list[str], list[list[str]]]:
@@ -215,6 +229,7 @@ def _parse_slowly(body: bytes, separator: str, width: int, name: str, skipped: i
     except csv.Error as error:
         raise InputError(
             f"{name}, line {skipped + len(rows) + 1}: {error}. Check for a stray separator or "
-            "quote, or for decimal commas in a comma-separated file."
+            "quote, for decimal commas in a comma-separated file, or for a second table below the "
+            "first."
         ) from None
     return pl.DataFrame(rows, {str(place): pl.String for place in range(width)}, orient="row")

@@ -17,7 +17,7 @@ from kinetrust.readers.tables.table import EmptyTableError, Table
 from kinetrust.runtime.errors import InputError
 
 COMMENT_MARKS = ("#", "%", "//")
-_STARTS_AS_NUMBER = re.compile(r"[-+−]?[.,]?\d[-+\d.,:/eETZ\s]*")
+_STARTS_AS_NUMBER = re.compile(r"[-+−]?[.,]?\d[-+\d.,:/eETZ\s]*|-?(?i:nan|inf)")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[mnuµμ]?[sv]|m?sec(?:onds?)?|m?g|[cm]?m|(?:[cm]?m|rad|deg|°) ?/.*|dps|[uµμ]t|hz|"
     r"deg(?:rees?)?|rad|°c?|n|n\.?m?m|[hk]?pa|%|px|-",

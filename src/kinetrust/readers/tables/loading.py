@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from kinetrust.readers.files import check_file, open_zip, read_utf8
+from kinetrust.readers.files import check_file, gunzipped, open_zip, read_utf8
 from kinetrust.readers.tables.columns import is_known
 from kinetrust.readers.tables.delimited import read_delimited
 from kinetrust.readers.tables.header import Header, find_header, tidy_table
@@ -27,6 +27,10 @@ def read_table(path: Path, name: str, columns: Sequence[str] = ()) -> Table:
             return next(parquet_pieces(path, name, MAX_CELLS, columns))
         case ".xlsx":
             return _read_workbook(path, name, columns)
+        case ".gz":
+            check_file(path, name)
+            with gunzipped(path, name) as plain:
+                return read_table(plain, name, columns)
         case ".arff":
             return read_delimited(_arff_as_csv(read_utf8(path, name)), name, columns)
         case _:

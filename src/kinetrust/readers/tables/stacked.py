@@ -57,6 +57,9 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
     suspects = [name for name in suspects if name not in (*owners, clock, roles.time)]
     if not (keys := _keys(table, suspects, hopping, moments, is_lone=len(values) == 1)):
         return table, source
+    if not (is_named := np.logical_or.reduce([table.codes(key)[1] >= 0 for key in keys])).all():
+        source.tally.add("rows-dropped", table.name, int((~is_named).sum()))
+        return unstacked(table.rows(is_named), source, files[is_named])
     parts = _codes(table.frame.select(keys), np.zeros_like(files))
     is_joint = any(_JOINT.fullmatch(column_key(key)) for key in keys)
     names = _wide_names(table, keys, values, parts, is_joint=is_joint)
@@ -72,6 +75,22 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
     source.tally.describe_columns(dict.fromkeys(keys, use))
     new_names = {column: [part[place] for part in names] for place, column in enumerate(values)}
     return _widened(table, frames, parts, new_names, keys), source
+
+
+def refuse_unnamed_turns(table: Table) -> None:
+    """Without a header, rows that take turns between sensors would pass for one signal."""
+    if table.has_names or table.frame.width > _MOST_AXES:
+        return
+    first = table.rows(slice(4 * MAX_CHANNELS))
+    values = [name for name in first.frame.columns if first.is_numeric(name)]
+    for name in first.frame.columns:
+        others = [value for value in values if value != name]
+        if others and _may_be_key(first, name, others) and _hops(first, name, others):
+            raise InputError(
+                f"{table.name} has no header, and `{name}` seems to say which sensor or joint each "
+                f"row is: {listing(first.codes(name)[0], most=3)}. Name the columns with "
+                '--columns, such as "time,sensor,x,y,z".'
+            )
 
 
 def _are_sensors(
@@ -188,7 +207,10 @@ def _hops(table: Table, key: str, values: list[str]) -> bool:
     along = np.abs(np.diff(numbers[:, order]))[:, np.diff(codes[order]) == 0]
     if 3 * across.shape[1] < len(first) or not along.size:
         return False
-    return bool(np.nansum(along) / along.size < 0.5 * np.nansum(across) / across.size)
+    # One absurd value must not outweigh the rest.
+    limit = np.quantile(np.nan_to_num(across), 0.9, axis=1, keepdims=True)
+    usual, hop = (np.nan_to_num(np.minimum(v, limit)).mean(axis=1) for v in (along, across))
+    return bool(2 * np.sum(usual < 0.5 * hop) >= max(np.count_nonzero(hop), 1))
 
 
 def _wide_names(

@@ -25,8 +25,9 @@ _WRITTEN_OUT = TimeUnit(NS_PER_S, "date and time")
 _PACKED = TimeUnit(NS_PER_S, "the digits of a date and time", is_local=True)
 _JUDGED_ROWS = 5000
 # Where clocks start again from zero: a register is full, also if it was divided before it was
-# saved, or it is midnight.
-_CYCLES = (2**8, 2**16, 2**24, 2**31, 2**32, 2**32 / 1e3, 2**32 / 1e6, 86_400, 86_400_000)
+# saved, or it is midnight, or a clock shows only the seconds of its minute.
+_MINUTE = 60
+_CYCLES = (_MINUTE, 2**8, 2**16, 2**24, 2**31, 2**32, 2**32 / 1e3, 2**32 / 1e6, 86_400, 86_400_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +114,8 @@ def unwrap(ticks: Floats | Ints, known: Bools) -> tuple[Floats | Ints, int]:
     if not back.size or len(back) > 0.1 * len(steps) or not (steps > 0).any():
         return ticks, 0
     reach = 10 * np.quantile(steps[steps > 0], 0.9)
-    for cycle in _CYCLES:
+    # Trials of one minute each start from zero too, the first included.
+    for cycle in _CYCLES[bool(present[0] <= reach) :]:
         lands = (back + cycle > 0) & (back + cycle <= min(max(reach, cycle / 1000), cycle / 8))
         if np.ptp(present) < cycle and lands.any():
             turns = np.r_[0, np.cumsum(-np.rint(steps / cycle).astype(np.int64))]
