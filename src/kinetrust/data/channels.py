@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -172,18 +172,21 @@ def describe_channels(names: Iterable[str | Channel]) -> tuple[Channel, ...]:
     return tuple(replace(c, source=sources[c.name]) if c.name in sources else c for c in channels)
 
 
-def rows_by_source(channels: Sequence[Channel]) -> dict[str, list[int]]:
+def rows_by_source(channels: Sequence[Channel]) -> Mapping[str, list[int]]:
     """Give each source's rows, in the order of their axes."""
-    sources: dict[str, list[int]] = {channel.source: [] for channel in channels}
-    for row in sorted(range(len(channels)), key=lambda row: channels[row].axis):
-        sources[channels[row].source].append(row)
-    return sources
+    return _grouped(*[(channel.source, channel.axis) for channel in channels])[0]
 
 
-def vector_rows(channels: Sequence[Channel]) -> dict[str, list[int]]:
+def vector_rows(channels: Sequence[Channel]) -> Mapping[str, list[int]]:
     """Give the rows of the sources that have an x, a y and a z."""
-    return {
-        source: rows
-        for source, rows in rows_by_source(channels).items()
-        if tuple(channels[row].axis for row in rows) == AXES
-    }
+    return _grouped(*[(channel.source, channel.axis) for channel in channels])[1]
+
+
+@lru_cache(maxsize=64)
+def _grouped(*places: tuple[str, str]) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+    """Cached, since every file of a study asks for the same."""
+    sources: dict[str, list[int]] = {source: [] for source, _ in places}
+    for row in sorted(range(len(places)), key=lambda row: places[row][1]):
+        sources[places[row][0]].append(row)
+    vectors = {s: rows for s, rows in sources.items() if tuple(places[r][1] for r in rows) == AXES}
+    return sources, vectors

@@ -1,5 +1,6 @@
 """Gravity in an accelerometer's signal: how long it is, where it is missing, and adding it back."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -75,15 +76,21 @@ def middle(values: Floats) -> float:
 def measure_gravity(values: Floats, rate_hz: float) -> Gravity:
     """Judge a signal shaped (3, samples). Seconds with an empty value do not count."""
     seconds = blocks_of(values, min(values.shape[1], max(1, round(rate_hz))))
-    means, spreads = lengths(seconds.mean(axis=2)), lengths(seconds.std(axis=2))
-    if not (known := means > 0).any():
+    # A study may have thousands of short recordings, on which NumPy's statistics are all overhead.
+    centres = np.add.reduce(seconds, axis=2) / seconds.shape[2]
+    seconds -= centres[:, :, None]
+    means = np.sqrt(np.einsum("ab,ab->b", centres, centres))
+    spreads = np.sqrt(np.einsum("abc,abc->b", seconds, seconds) / seconds.shape[2])
+    if not (known := means > 0).all():
+        centres, means, spreads = centres[:, known], means[known], spreads[known]
+    if not len(means):
         return Gravity(0, None, is_steady=False)
-    means, spreads = means[known], spreads[known]
-    low, length, high = np.sort(means)[np.arange(1, 4) * len(means) // 4].tolist()
+    ordered = sorted(means.tolist())
+    low, length, high = (ordered[quarter * len(ordered) // 4] for quarter in (1, 2, 3))
     # A value that is only held says nothing about the sensor.
     still = means[(spreads < STILL_SHARE * means) & (spreads > 1e-6 * means)]
     # Swinging a limb shortens the means unevenly, but gravity then keeps a direction on the whole.
-    overall = lengths(seconds[:, known].mean(axis=(1, 2)))
+    overall = math.hypot(*np.add.reduce(centres, axis=1).tolist()) / len(means)
     allowed = 0.7 if overall > 0.3 * length else 0.25
     return Gravity(
         length,

@@ -96,10 +96,11 @@ def _as_body_axis(channel: Channel) -> Channel | None:
 def _shown(raw: RawRecording, options: Reading) -> Iterator[tuple[str, str]]:
     """Yield each vector in doubt, with what else it is, or nothing if its name holds."""
     taken = {source for source, _ in raw.channel_keys}
+    any_gravity = any(c.quantity == "gravity" for stream in raw.streams for c in stream.channels)
     for stream in raw.streams:
         for source, rows in vector_rows(stream.channels).items():
             first = stream.channels[rows[0]]
-            has_gravity_apart = first.measuring("gravity").source in taken
+            has_gravity_apart = any_gravity and not _is_vacant(first, "gravity", taken)
             if not first.quantity and _is_quaternion(stream, rows):
                 yield source, _QUATERNION
             elif first.quantity == "acc" and has_gravity_apart:
