@@ -30,8 +30,11 @@ def check_sensors(track: Track, name: str, tally: Tally) -> None:
     values, channels, times = track.stream.values, track.stream.channels, track.stream.times
     # A reader that resamples has counted the clipped samples before.
     is_resampled = isinstance(times, EvenTimes) and times.measured_hz
+    # Both faults repeat a value, so one pass clears most sensors of a short recording.
+    repeats = _held(values).sum(axis=1).tolist() if values.shape[1] <= _CHUNK_ROWS else None
+    fewest = min(_FEWEST_CLIPPED, _FLAT_S * track.rate_hz)
     for source, rows in rows_by_source(channels).items():
-        if not channels[rows[0]].axis or values.shape[1] < 2:
+        if not channels[rows[0]].axis or (repeats and max(repeats[row] for row in rows) < fewest):
             continue
         # Parts that fit the processor's cache, each with the last sample of the one before.
         sensor, firsts = rows_of(values, rows), range(0, values.shape[1] - 1, _CHUNK_ROWS)
