@@ -1,6 +1,7 @@
 """Tables without a header, with several rows of header, or with one channel a row."""
 
 import gzip
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -299,3 +300,16 @@ def test_rows_without_their_channel_are_dropped_and_counted():
 def test_labels_may_be_gzipped(write):
     spans = write("spans.csv.gz", gzip.compress(b"start,end,label\n0,4,a\n4,8,b\n"))
     assert [span.label for span in kt.load(TRIAL, spans=spans)[0].spans] == ["a", "b"]
+
+
+def test_a_model_of_headerless_files_predicts_one(write, tmp_path):
+    rng = np.random.default_rng(0)
+    for person, (label, size) in product("abc", [("rest", 0.2), ("walk", 1)]):
+        values = motion(np.arange(600) / 50, rng.uniform(0, 6)) * [[size], [size], [1]]
+        frame = pl.DataFrame(values.T + rng.normal(0, 0.02, (600, 3)), orient="row")
+        path = write(f"data/{person}_{label}.txt", frame.write_csv(include_header=False))
+    data = kt.load(tmp_path / "data", pattern="{subject}_{label}.txt", rate_hz=50)
+    kt.export(kt.evaluate(kt.window(data), protocols=[]), tmp_path / "model.onnx")
+    for columns in (None, "acc_{x,y,z}"):
+        timeline = kt.predict(tmp_path / "model.onnx", path, rate_hz=50, columns=columns)
+        assert set(timeline.table()["label"]) == {"walk"}

@@ -35,7 +35,10 @@ _NAME_OF_VALUE = re.compile(rb"(?<![\w.])([A-Za-z]\w{0,40}) ?[:=] ?(?=[-+]?\d)")
 
 def read_delimited(data: bytes, name: str, columns: Sequence[str] = ()) -> Table:
     """`columns` are the entries of --columns, which replace any header."""
-    separator, text, lines, rows = _first_rows(_with_names_on_top(data))
+    if (plain := _with_names_on_top(data)) is not data:
+        table = read_delimited(plain, name, columns)
+        return replace(table, lines=table.lines - 1)
+    separator, text, lines, rows = _first_rows(data)
     header = find_header(rows, name)
     sample = rows[header.first_row :]
     if not any(cell.strip() for row in sample for cell in row):
