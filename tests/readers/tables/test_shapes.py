@@ -312,4 +312,4 @@ def test_a_model_of_headerless_files_predicts_one(write, tmp_path):
     kt.export(kt.evaluate(kt.window(data), protocols=[]), tmp_path / "model.onnx")
     for columns in (None, "acc_{x,y,z}"):
         timeline = kt.predict(tmp_path / "model.onnx", path, rate_hz=50, columns=columns)
-        assert set(timeline.frame["label"]) == {"walk"}
+        assert set(timeline.bouts["label"]) == {"walk"}
