@@ -1,6 +1,7 @@
 """The `settings.toml` with which a run can be repeated."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,13 @@ def settings_toml(settings: Settings) -> str:
     """Write a study file that repeats the run from any working folder."""
     given = given_options(settings)
     return tomli_w.dumps({"format": FORMAT, "data": _absolute(settings.data), **given})
+
+
+def scoring_toml(settings: Settings, model: Path, options: Mapping[str, Any]) -> str:
+    """Write a study file of the data, under a comment that says how it was scored."""
+    scored = json.dumps({"model": _absolute(str(model)), **options})
+    study = settings_toml(Settings(settings.data, settings.reading))
+    return f"# For `kinetrust score`, with {scored}\n{study}"
 
 
 def recipe_toml(recipe: str, data: Sequence[str], seed: int, tune: bool) -> str:
