@@ -12,6 +12,7 @@ NAMES = [
     "covariates",
     "features",
     "folds",
+    "ridge",
     "forest",
     "loading",
     "headerless",
