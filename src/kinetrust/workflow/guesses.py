@@ -62,7 +62,10 @@ def _reading(data: Dataset) -> dict[str, set[object]]:
 def _analysis(windows: Windows | None, task: Task | None) -> dict[str, set[object]]:
     guesses: dict[str, object] = {}
     if windows and windows.cut is Cut.SLIDING and windows.length_s and windows.audited.measured_hz:
-        guesses |= {"window": windows.length_s, "overlap": usual_overlap(windows)}
+        guesses |= {
+            "window": round(windows.length_s, 4),
+            "overlap": round(usual_overlap(windows), 4),
+        }
     if task:
         guesses |= {"task": task.name, "positive": task.positive or ""}
     return {option: {value} for option, value in guesses.items()}
