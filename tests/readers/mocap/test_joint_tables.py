@@ -212,3 +212,23 @@ def test_a_clock_without_a_name_times_the_frames(write):
     data = kt.load(write("a.txt", lines(rows)), layout="coco17")
     assert_points(data)
     assert (data[0].rate_hz, codes(data)) == (25, set())
+
+
+def test_a_joint_that_is_never_scored_is_kept_unless_it_lies_outside_the_body():
+    layout, points = LAYOUTS["utd-mhad"], moving("utd-mhad")
+    points += np.random.default_rng(0).normal(0, 0.002, points.shape)
+    spine, foot = map(layout.joints.index, ("spine", "left_foot"))
+    points[:, foot, 1] -= 1
+    columns = {
+        f"{joint}_{axis}": values
+        for i, joint in enumerate(layout.joints)
+        for axis, values in zip(
+            ["x", "y", "z", "visibility"],
+            [*points[:, i].T, float(i not in (spine, foot))],
+            strict=True,
+        )
+    }
+    read = kt.load(pl.DataFrame(columns), rate_hz=30)[0]
+    assert {
+        c.source for c, row in zip(read.channels, read.samples, strict=True) if np.isnan(row).any()
+    } == {"left_foot"}

@@ -15,7 +15,7 @@ from kinetrust.readers.files import is_table
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import column_key
 from kinetrust.readers.tables.loading import read_table
-from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
 
 VIDEO_HZ = 30.0
@@ -38,6 +38,21 @@ def given_layout(options: Reading) -> Layout | None:
         dict(zip(cells["joint"], cells.get(key, []), strict=False)) for key in ("parent", "part")
     )
     return Layout.of(cells["joint"], parents, parts)
+
+
+def unscored(points: Floats, confidences: Floats) -> Bools:
+    """Mark the joints that a tracker derives and never scores, as some do the trunk's.
+
+    Their confidence is mostly exactly 0, yet they move among the seen joints, as a guess at a limb
+    outside the picture does not. `points` are shaped (joints, axes, frames).
+    """
+    never = np.mean(confidences == 0, axis=1) > 0.5
+    if never.all() or not never.any():
+        return np.zeros_like(never)
+    low, high = np.fmin.reduce(points[~never]), np.fmax.reduce(points[~never])
+    margin = 0.1 * (high - low).max(axis=0)
+    among = ((points > low - margin) & (points < high + margin)).all(axis=1)
+    return never & (among.mean(axis=1) > 0.5) & np.diff(points).any(axis=(1, 2))
 
 
 def confident(points: Floats, confidence: Floats, options: Reading) -> Floats:

@@ -21,7 +21,14 @@ from kinetrust.data.layouts import (
 from kinetrust.data.options import Reading
 from kinetrust.data.points import least_confidence
 from kinetrust.preprocessing.raw import RawRecording
-from kinetrust.readers.mocap.pose import VIDEO_HZ, confident, frame_rate, given_layout, guess_layout
+from kinetrust.readers.mocap.pose import (
+    VIDEO_HZ,
+    confident,
+    frame_rate,
+    given_layout,
+    guess_layout,
+    unscored,
+)
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import column_key, columns_for, wanted_rows
 from kinetrust.readers.tables.delimited import read_delimited
@@ -85,6 +92,7 @@ def pose_rows(table: Table, source: Source, files: Mapping[str, slice]) -> LongT
     confidences = _confidences(table, list(scores.values()))
     for name, at in files.items():
         confidences[:, at] /= 100 if (confidences[:, at] > 10).any() else 1
+        confidences[unscored(points[list(scores), :, at], confidences[:, at]), at] = 1
         n_doubtful = int((confidences[:, at] < least_confidence(options)).sum())
         source.tally.add("low-confidence", name, n_doubtful)
     for joint, confidence in zip(scores, confidences, strict=True):
