@@ -86,6 +86,7 @@ def test_gaitpdb(load):
     expected = {"Pt": "parkinson", "Co": "control"}
     assert (len(data), len(data[0].channels), data[0].rate_hz) == (165, 18, 100)
     assert all(r.spans[0].label == expected[r.subject[2:4]] for r in data)
+    assert people_by_label(data) == {"parkinson": 93, "control": 72}
     windows = kt.window(data)
     assert [*windows.metadata["study"]] == [subject[:2] for subject in windows.subjects]
 
