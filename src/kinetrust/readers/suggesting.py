@@ -182,7 +182,7 @@ def _evident_role(part: _Part) -> str:
 
 
 def _roles(parts: Sequence[_Part]) -> list[str] | None:
-    """Each role must fall to one part, and the subject's must cross the others as people do."""
+    """Each role must fall to one part, and a doubtful subject must cross the others."""
     if len(parts) > _MOST_PARTS:
         return None
     roles = [*map(_evident_role, parts)]
@@ -194,6 +194,9 @@ def _roles(parts: Sequence[_Part]) -> list[str] | None:
     if "label" not in roles and any(part.tag in ("t", "e") for part in parts):
         return None
     subject = parts[roles.index("subject")]
+    # An `s` may as well count sessions or samples.
+    if subject.tag not in ("", "s"):
+        return roles
     others = (part for part in parts if part is not subject)
     return roles if all(subject.crosses(p) or p.crosses(subject) for p in others) else None
 
