@@ -204,7 +204,8 @@ def save(seed, folder):
 
 def test_any_dialect_gives_the_recording_or_names_the_cause(tmp_path):
     n_examples, refusals = int(os.environ.get("EXAMPLES", 120)), []
-    for seed in range(n_examples):
+    # The last has no header, and a first row that looks like one.
+    for seed in [*range(n_examples), 2484]:
         path, options, rate_hz, values = save(seed, tmp_path)
         try:
             (recording,) = kt.load(path, **options)

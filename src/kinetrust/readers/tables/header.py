@@ -113,7 +113,9 @@ def _is_data(cells: list[str], below: list[str]) -> bool:
         return True
     # `s01,walk,left,0.35` is mostly words, but has its numbers where the next row has.
     kinds = list(map(_is_number, cells))
-    return any(kinds) and kinds == list(map(_is_number, below)) and not any(map(is_known, cells))
+    # In a table with one row a channel, every row has a name such as `acc_x`.
+    has_names = any(map(is_known, cells)) and not any(map(is_known, below))
+    return any(kinds) and kinds == list(map(_is_number, below)) and not has_names
 
 
 def counts_columns(cells: list[str]) -> bool:
