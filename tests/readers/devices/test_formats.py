@@ -67,7 +67,7 @@ def test_sensor_loggers_speed_on_request_without_its_invalid_values(write):
 def test_a_folder_of_exports_from_both_platforms(write, tmp_path):
     logger_export(write, "all/p1/walk", "ios")
     logger_export(write, "all/p2/sit", "android")
-    with pytest.raises(kt.InputError, match=r"2 exports, such as p1/walk\. .*`pattern`"):
+    with pytest.raises(kt.InputError, match=r'2 exports.*`pattern="\{subject\}/\{label\}"'):
         kt.load(tmp_path / "all")
     data = kt.load(tmp_path / "all", pattern="{subject}/{label}")
     assert [(r.subject, r.spans[0].label) for r in data] == [("p1", "walk"), ("p2", "sit")]
