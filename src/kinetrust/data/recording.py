@@ -67,6 +67,8 @@ class Recording:
     amounts
         For a label that varies from sample to sample: its value at each, or NaN. The `spans` then
         say where it is known, and hold its mean.
+    unworn
+        The stretches, as (start, stop) and in order, in which the device was not worn.
 
     Examples
     --------
@@ -89,6 +91,7 @@ class Recording:
     utc_offset_s: float | None = None
     temperature: Floats | None = None
     amounts: Floats | None = None
+    unworn: tuple[tuple[int, int], ...] = ()
 
     @property
     def modality(self) -> Modality:

@@ -13,6 +13,7 @@ from kinetrust.datasets.downloads import fetch
 from kinetrust.datasets.public import DOWNLOADS, read_public_folder, refuse_options
 from kinetrust.datasets.simulated import simulate
 from kinetrust.preprocessing.confounding import with_confounding
+from kinetrust.preprocessing.long_recordings import with_wear
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.readers.files import as_folder, is_zip
 from kinetrust.readers.labels.participants import Participants, read_participants, with_participants
@@ -61,6 +62,7 @@ def load_with(data: Any, options: Reading, target: ModelInput | None = None) -> 
     if participants:
         needs_label = not target or target.labelled
         loaded = with_participants(loaded, participants, options, needs_label=needs_label)
+    loaded = with_wear(loaded)
     # Files that are read for a model teach it nothing.
     return loaded if target else with_confounding(loaded)
 

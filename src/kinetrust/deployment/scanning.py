@@ -153,6 +153,7 @@ def at_rate(recording: Recording, rate_hz: float) -> Recording:
         spans=tuple(Span(*moved(start, stop), label) for start, stop, label in recording.spans),
         amounts=None if recording.amounts is None else recording.amounts[nearest],
         copied=tuple(moved(*stretch) for stretch in recording.copied),
+        unworn=tuple(moved(*stretch) for stretch in recording.unworn),
     )
 
 

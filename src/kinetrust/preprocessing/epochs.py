@@ -17,6 +17,9 @@ from kinetrust.runtime.text import words
 
 _COUNTS = re.compile(r"counts?|activity|steps|cpm|zcm|pim|vector magnitude|vm|axis ?[123]")
 _OTHER = re.compile(r"lux|light|inclinometer|hr|heart|temp(?:erature)?|marker|wear|sleep")
+_STEPS = re.compile(r"steps?")
+# The unit of counts that are steps.
+STEPS = "steps"
 _JUDGED_ROWS = 2**14
 
 
@@ -92,12 +95,14 @@ def at_one_epoch(
 def _marked(stream: Stream, counts: set[str]) -> Stream:
     """Counts along x, y and z are no vector. A negative one is a logger's mark for none."""
     are_counts = np.array([channel.name in counts for channel in stream.channels])
-    channels = tuple(
-        Channel(c.name, c.name, quantity=Counts.quantity) if c.name in counts else c
-        for c in stream.channels
-    )
+    channels = tuple(_as_counts(c.name) if c.name in counts else c for c in stream.channels)
     values = np.where(are_counts[:, None] & (stream.values < 0), np.nan, stream.values)
     return replace(stream, channels=channels, values=values)
+
+
+def _as_counts(name: str) -> Channel:
+    unit = STEPS if _has_word(name, _STEPS) else ""
+    return Channel(name, name, unit=unit, quantity=Counts.quantity)
 
 
 def _at_epoch(stream: Stream, origin_ns: int, epoch: float, name: str, tally: Tally) -> Stream:
