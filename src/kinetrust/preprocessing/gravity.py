@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Gravity:
     still_length: float | None
     is_steady: bool
 
-    @property
+    @cached_property
     def unit(self) -> str:
         """The usual unit in which the length is near 1 g, if there is one."""
         low, high = MOVING_G

@@ -61,6 +61,10 @@ def spans_on_grid(
 
     A stated span that is briefer than a sample, such as an instant, takes the nearest one.
     """
+    # One label for a whole file is the usual case in a study of many short ones.
+    if len(stretches) == 1 and stretches[0][:2] == (-np.inf, np.inf):
+        label = names[stretches[0].label]
+        return (Span(0, grid.n_samples, label),) if label else ()
     # A nudge keeps a sample that lies exactly on an edge from falling to either side by rounding.
     seconds = np.reshape([stretch[:2] for stretch in stretches], (-1, 2)) - grid.start - 1e-7
     samples = np.ceil(seconds * grid.rate_hz).clip(0, grid.n_samples).astype(int)
