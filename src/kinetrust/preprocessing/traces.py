@@ -22,7 +22,7 @@ def label_varies(stream: Stream) -> bool:
     if stream.labels is None or len(stream.classes) < 8:
         return False
     codes = stream.labels[stream.labels != UNLABELLED]
-    n_changes = np.count_nonzero(codes[1:] != codes[:-1])
+    n_changes = int(np.count_nonzero(codes[1:] != codes[:-1]))
     return n_changes * _LONGEST_RUN > len(codes) and are_measured(stream.classes)
 
 
@@ -50,7 +50,7 @@ class Trace:
         near = slice(max(first - 2, 0), last + 2)
         seconds, steps = self.seconds[near], np.diff(self.seconds[near])
         nearest = np.searchsorted(seconds[:-1] + steps / 2, times)
-        reach = 1.5 * max(np.median(steps), 1 / grid.rate_hz)
+        reach = 1.5 * max(float(np.median(steps)), 1 / grid.rate_hz)
         known = np.abs(seconds[nearest] - times) <= reach
         if not known.any():
             return recording

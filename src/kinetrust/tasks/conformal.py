@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinetrust.data.windows import Windows
-from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.tasks.intervals import Estimate, share_over_people
 from kinetrust.tasks.levels import Level, unit_means
 from kinetrust.tasks.predictions import Predictions
@@ -75,7 +75,7 @@ def share_covered(
     return share_over_people(shares, np.arange(len(shares)), seed, one_label_each=True)
 
 
-def _effective_number(inside: Floats, person: Ints, counts: Ints) -> float:
+def _effective_number(inside: Bools, person: Ints, counts: Ints) -> float:
     """Give how many independent errors would fix the share `inside` as well as these people do."""
     shares = np.bincount(person, inside) / counts
     if not np.ptp(shares):
