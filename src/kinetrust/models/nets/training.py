@@ -46,8 +46,9 @@ def train(
     if is_amount:
         evened = evened / (y.var() or 1)
     elif plan.weigh_classes:
-        counts = np.bincount(y, evened)
-        evened = evened * len(y) / (np.count_nonzero(counts) * counts[y])
+        codes = y.astype(int)
+        counts = np.bincount(codes, evened)
+        evened = evened * len(y) / (np.count_nonzero(counts) * counts[codes])
     weights = torch.tensor(evened, dtype=torch.float, device=device)
     learnt = [weight for weight in module.parameters() if weight.requires_grad]
     replay = plan.replay and device.type == "cuda"
