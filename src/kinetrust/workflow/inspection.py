@@ -14,6 +14,7 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.saving import replace_whole
 from kinetrust.tasks.registry import choose_task
 from kinetrust.tasks.regression import Regression
+from kinetrust.tasks.task import Task
 from kinetrust.workflow.guesses import guessed_study, save_study
 from kinetrust.workflow.settings import Settings
 from kinetrust.workflow.study_file import is_study_file, override, read_study_file
@@ -56,7 +57,8 @@ def inspect_data(settings: Settings, out: Path | None = None) -> tuple[Json, lis
     if out and out.suffix.casefold() not in (".html", ".toml"):
         raise InputError(f"--out names a page (.html) or a study file (.toml); got {out.name}.")
     data = load_study(settings)
-    analysis, windows, task = settings.analysis, None, None
+    analysis, windows = settings.analysis, None
+    task: Task | None = None
     try:
         windows = cut(data, settings.cutting, analysis.task)
         findings = windows.findings
