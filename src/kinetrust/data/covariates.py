@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ _SEXES = {"m": "male", "man": "male", "f": "female", "w": "female", "woman": "fe
 _BAND = re.compile(r"(\d+) ?(?:-|–|to) ?(\d+)|[<>]?(\d+(?:[.,]\d+)?)\+?")
 
 
+@lru_cache(maxsize=4096)
 def covariate_kind(name: str) -> str | None:
     key = " ".join(words(name))
     return next((kind for kind, names in _KINDS.items() if re.fullmatch(names, key)), None)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kinetrust.data.spelling import spelling_key
 from kinetrust.runtime.arrays import Bools, Ints
 from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.text import words
 
 # A leading zero marks a code, such as site 007.
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
@@ -54,8 +55,14 @@ class Metadata(Mapping[str, NDArray[Any]]):
     @classmethod
     def from_cells(cls, cells: Sequence[Mapping[str, str]], rows: Ints) -> Self:
         """Take rows of text from files. A column that holds only numbers becomes numbers."""
-        names = dict.fromkeys(name for row in cells for name in row)
-        return cls({name: _parsed([row.get(name, "") for row in cells]) for name in names}, rows)
+        spellings: dict[str, list[str]] = {}
+        for name in dict.fromkeys(name for row in cells for name in row):
+            spellings.setdefault(" ".join(words(name)) or name, []).append(name)
+        table = {
+            names[0]: _parsed([next(filter(None, map(row.get, names[::-1])), "") for row in cells])
+            for names in spellings.values()
+        }
+        return cls(table, rows)
 
     @classmethod
     def from_texts(cls, columns: Mapping[str, Sequence[str]], n_windows: int) -> Self:

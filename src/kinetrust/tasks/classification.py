@@ -88,6 +88,16 @@ class Classification(Task):
     ) -> Scores:
         return score_predictions(windows, rows, predicted, seed, n_folds)
 
+    def by_person(
+        self, windows: Windows, rows: Ints, predicted: Ints, scores: Scores
+    ) -> dict[str, Floats]:
+        """With one label, a person is simply right or wrong; their share of windows says more."""
+        if self.level(windows) == "window":
+            return scores.per_person
+        person = np.unique(windows.person_codes[rows], return_inverse=True)[1]
+        right = np.bincount(person, predicted == windows.class_codes[rows])
+        return {"accuracy": right / np.bincount(person)}
+
     def mean_gain(self, windows: Windows, rows: Ints, gains: Floats, seed: int) -> Estimate:
         people = windows.person_codes[rows]
         return gain_over_people(gains, people, seed, one_label_each=windows.one_label_each)

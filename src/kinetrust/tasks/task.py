@@ -179,6 +179,12 @@ class Task(ABC):
             },
         )
 
+    def by_person(
+        self, windows: Windows, rows: Ints, predicted: NDArray[Any], scores: Scores
+    ) -> dict[str, Floats]:
+        """Give each tested person's metrics, from their windows or the `scores` of the units."""
+        return scores.per_person
+
     def gains(
         self, windows: Windows, rows: Ints, first: NDArray[Any], second: NDArray[Any]
     ) -> Floats:

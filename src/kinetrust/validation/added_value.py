@@ -5,6 +5,7 @@ covariate, and both small models are tested in ten folds of people.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import stdtr
@@ -23,6 +24,7 @@ from kinetrust.validation.subgroups import Covariates, is_known
 
 FEWEST_PEOPLE = 10
 _LEVEL, _FOLDS = 0.025, 10
+_PENALTIES = 4.0 ** np.arange(7)
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def added_value(
     truth, people = task.targets(windows)[rows], windows.person_codes[rows]
     targets = np.eye(len(windows.classes))[truth] if classifies else truth[:, None]
     folds = _balanced_folds(task.strata(windows).class_codes[rows], people, seed)
-    alone, together, beyond = _cross_validate(known, movement, targets, folds)
+    alone, together, beyond = _cross_validate(known, movement, targets, folds, people)
     if classifies and len(windows.classes) == 2:
         metric, gains = Metric("AUC"), _auc_gains(together[:, 1], alone[:, 1], truth)
         scores = [auc(fitted[:, 1], truth, people, seed) for fitted in (alone, together)]
@@ -97,7 +99,8 @@ def added_value(
     return AddedValue(
         tuple(covariates),
         metric,
-        *scores,
+        alone=scores[0],
+        together=scores[1],
         gain=mean_over_people(gains, people, seed),
         # At chance, cross-validation doubles the variance.
         p_alone=_covariance_test(alone - alone.mean(0), targets - targets.mean(0), people, 0.5),
@@ -125,25 +128,36 @@ def _balanced_folds(strata: Ints, people: Ints, seed: int) -> Ints:
 
 
 def _cross_validate(
-    known: Floats, movement: Floats, targets: Floats, folds: Ints
+    known: Floats, movement: Floats, targets: Floats, folds: Ints, people: Ints
 ) -> tuple[Floats, Floats, Floats]:
     """Give held-out estimates without and with movement, and movement less what is known of it."""
     alone, together, beyond = np.empty((3, *targets.shape))
-    both = np.hstack([targets, movement])
+    weights = 1 / np.bincount(people)[people]
     for test in rows_by_code(folds):
-        train = folds != folds[test[0]]
-        x, centre = known - known[train].mean(axis=0), both[train].mean(axis=0)
-        # A slight ridge, worth one row, keeps a rare category in bounds.
-        gram = x[train].T @ x[train] + np.eye(x.shape[1])
-        fitted = centre + x @ np.linalg.solve(gram, x[train].T @ (both[train] - centre))
-        unexplained, extra = np.hsplit(both - fitted, 2)
-        # A held-out output leans against its own label, which a negative weight would exploit.
-        weight = max(0, np.vdot(unexplained[train], extra[train])) / (
-            np.sum(extra[train] ** 2) or 1
-        )
-        alone[test], beyond[test] = (targets - unexplained)[test], extra[test]
-        together[test] = alone[test] + weight * extra[test]
+        fit = partial(_ridge, known, weights * (folds != folds[test[0]]))
+        # Shrinking here would leave part of a covariate in what movement seems to add.
+        extra, estimates = movement - fit(movement, _PENALTIES[:1]), fit(targets, _PENALTIES)
+        seen = np.delete(extra, test, axis=0)
+        # A held-out output leans against its own label, which a negative slope would exploit.
+        slope = max(0, np.vdot(np.delete(targets, test, axis=0), seen)) / (np.vdot(seen, seen) or 1)
+        alone[test], beyond[test] = estimates[test], extra[test]
+        together[test] = (slope * movement + fit(targets - slope * movement, _PENALTIES))[test]
     return alone, together, beyond
+
+
+def _ridge(x: Floats, weights: Floats, y: Floats, penalties: Floats) -> Floats:
+    """Give every row's fitted value, with the penalty that generalised cross-validation prefers.
+
+    Each training person's weights add up to 1, and all others are 0.
+    """
+    centre = np.average(y, axis=0, weights=weights)
+    x, y = x - np.average(x, axis=0, weights=weights), y - centre
+    variances, axes = np.linalg.eigh(x.T * weights @ x)
+    x = x @ axes
+    fits = [x / (variances + penalty) @ (x.T * weights @ y) for penalty in penalties]
+    spent = 1 + np.sum(variances / (variances + penalties[:, None]), axis=1)
+    errors = np.array([weights @ np.square(y - fitted).sum(axis=1) for fitted in fits])
+    return centre + fits[np.argmin(errors / np.maximum(weights.sum() - spent, 1e-6) ** 2)]
 
 
 def _auc_gains(first: Floats, second: Floats, truth: Ints) -> Floats:

@@ -154,6 +154,8 @@ class Runner:
         order = np.argsort(joined.rows)
         rows, predicted, chances = (column[order] for column in joined)
         units = self.task.units(self.windows, rows, predicted, chances)
+        scores = self.task.score(self.windows, *units, self.seed, len(folds))
+        by_person = self.task.by_person(self.windows, rows, predicted, scores)
         return Predictions(
             rows=rows,
             fold_codes=np.repeat(np.arange(len(folds)), [len(f.test) for f in folds])[order],
@@ -161,7 +163,7 @@ class Runner:
             probabilities=chances,
             shares_people=any(np.isin(people[f.test], people[f.train]).any() for f in folds),
             units=units,
-            scores=self.task.score(self.windows, *units, self.seed, len(folds)),
+            scores=replace(scores, per_person=by_person),
         )
 
     def difference(self, first: Predictions, second: Predictions) -> Estimate:

@@ -114,7 +114,7 @@ def test_what_is_no_signal_is_no_channel():
     data = kt.load(frame)
     assert [c.name for c in data[0].channels] == [*ACC, "pressure"]
     unused = {name for name, use in data.columns.items() if use.startswith("not used")}
-    assert unused == set(frame.columns) - {*FRAME.columns, "pressure"}
+    assert unused == set(frame.columns) - {*FRAME.columns, "pressure", "age"}
     assert codes(data) == {"column-ignored"}
     assert [c.name for c in kt.load(frame, channels=["acc_*", "tick"])[0].channels] == [
         *ACC,

@@ -51,10 +51,10 @@ def holds_setup(table: Table, name: str, owners: Sequence[str]) -> bool:
 
 
 def holds_split(table: Table, name: str) -> bool:
-    is_text = table.frame[name].dtype in (pl.String, pl.Categorical, pl.Enum)
-    if not is_text or not given_split(table.frame[name].head(1).cast(pl.String).fill_null("train")):
+    first = table.frame[name][0] if len(table) else 0
+    if not (first is None or isinstance(first, str)) or not given_split([first or "", "test"]):
         return False
-    return bool(given_split(table.codes(name)[0]))
+    return not table.is_numeric(name) and bool(given_split(table.codes(name)[0]))
 
 
 def holds_covariate(table: Table, name: str, owners: Sequence[str]) -> bool:
