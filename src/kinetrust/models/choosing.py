@@ -36,7 +36,7 @@ class ModelChoice:
 def check_model(model: str | Estimator, estimator_type: str = "classifier") -> None:
     if isinstance(model, str):
         model_name(model)
-    elif isinstance(model, NamedModel) or wants_network(model):
+    elif isinstance(model, NamedModel) or (not isinstance(model, type) and wants_network(model)):
         return
     elif (
         isinstance(model, type)
