@@ -15,6 +15,7 @@ Commands:
   run        Score a model on new people, explain it, and check the explanation.
   export     Write a run's model as one ONNX file, from raw window to answer.
   predict    Label new recordings with an exported model.
+  score      Score an exported model on another labelled cohort.
   federate   Train where the data lives.
   reproduce  Repeat a published study.
 

@@ -59,7 +59,7 @@ def _show(timeline: "Timeline", paths: dict[str, Path]) -> None:
 
     terminal = console()
     terminal.print()
-    print_grid(terminal, as_rows(timeline.contract.head, timeline), justify="right")
+    print_grid(terminal, as_rows(timeline.contract.head, timeline.tables), justify="right")
     print_findings(terminal, (asdict(f) for f in timeline.findings if f.severity != "info"))
     for title, path in paths.items():
         terminal.print(printable(f"{title}: {path}"), style="bold", soft_wrap=True)

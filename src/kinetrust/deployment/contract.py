@@ -19,7 +19,7 @@ from kinetrust.data.layout import Layout
 from kinetrust.data.modality import MODALITIES, Cut, Modality, ReadyFeatures, Sensors, Skeletons
 from kinetrust.data.windows import Windows
 from kinetrust.deployment.heads.classes import Classes
-from kinetrust.deployment.heads.head import Head
+from kinetrust.deployment.heads.head import Decoding, Head
 from kinetrust.deployment.heads.registry import FORMAT, HEADS
 from kinetrust.models.privacy import Guarantee
 from kinetrust.preprocessing.unit_inference import scales_from_standard
@@ -157,6 +157,18 @@ class Contract:
     def findings(self) -> list[Finding]:
         """The reasons why its run could not be trusted."""
         return [Finding(code, "critical", text) for code, text in self.about.get("critical", ())]
+
+    def decoding(self, *, smooth: bool, threshold: float) -> Decoding:
+        rate_hz = self.rate_hz or 1
+        return Decoding(
+            smooth=smooth,
+            threshold=threshold,
+            cutting=self.cutting,
+            hop_s=self.hop_samples / rate_hz,
+            window_s=self.window_samples / rate_hz,
+            one_label_each=self.about.get("trained_on", {}).get("one_label_each", False),
+            calibrated=self.about.get("calibrated", False),
+        )
 
     def metadata(self) -> dict[str, str]:
         """Every value is JSON."""

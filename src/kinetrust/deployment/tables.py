@@ -1,24 +1,17 @@
-"""What the tables of every task share: whose each row is and when, and what to distrust."""
+"""What the tables of every task share: whose each row is and when."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from kinetrust.data.findings import Finding
 from kinetrust.data.modality import Cut
-from kinetrust.deployment.heads.head import TOO_SHORT, UNFAMILIAR, Scan
+from kinetrust.deployment.heads.head import Scan
 from kinetrust.preprocessing.raw import DATED_NS, NS_PER_S
 from kinetrust.runtime.arrays import Floats, Ints
-from kinetrust.runtime.text import listing
-
-if TYPE_CHECKING:
-    from kinetrust.deployment.contract import Contract
 
 WHOSE = ("subject", "recording")
-_MUCH_UNFAMILIAR = 0.1
-_SECONDS = pl.col("end") - pl.col("start")
+SECONDS = pl.col("end") - pl.col("start")
 
 
 def places(scans: Sequence[Scan], times: Sequence[Floats]) -> pl.DataFrame:
@@ -53,37 +46,16 @@ def _owners(times: Sequence[Floats]) -> Ints:
 
 def judged_share(column: str) -> pl.Expr:
     """The share of the time in which a column has a value."""
-    return (_SECONDS.filter(pl.col(column).is_not_null()).sum() / _SECONDS.sum()).alias("judged")
+    return (SECONDS.filter(pl.col(column).is_not_null()).sum() / SECONDS.sum()).alias("judged")
 
 
 def activity_table(bouts: pl.DataFrame, cutting: Cut) -> pl.DataFrame:
     table = (
         bouts.group_by(*WHOSE, "label", maintain_order=True)
-        .agg(bouts=pl.len(), minutes=_SECONDS.sum() / 60, longest_bout_s=_SECONDS.max())
+        .agg(bouts=pl.len(), minutes=SECONDS.sum() / 60, longest_bout_s=SECONDS.max())
         .with_row_index()
         .with_columns(share=pl.col("minutes") / pl.col("minutes").sum().over(WHOSE))
         .sort(pl.col("index").min().over(WHOSE), -pl.col("minutes"), maintain_order=True)
     )
     in_time = [] if cutting is Cut.ROWS else ["minutes", "longest_bout_s"]
     return table.select(*WHOSE, "label", "bouts", *in_time[:1], "share", *in_time[1:])
-
-
-def timeline_findings(bouts: pl.DataFrame, contract: "Contract") -> Iterator[Finding]:
-    share = _SECONDS.filter(pl.col("reason") == UNFAMILIAR).sum() / _SECONDS.sum()
-    odd = bouts.group_by(WHOSE, maintain_order=True).agg(share=share)
-    if len(odd := odd.filter(pl.col("share") > _MUCH_UNFAMILIAR)):
-        where = listing((f"{part:.0%} of {name}" for _, name, part in odd.rows()), most=3)
-        yield Finding(
-            "unfamiliar-input",
-            "warning",
-            f"Much of the input is unlike the training data, and is marked "
-            f"“{contract.abstention}”: {where}. Check {contract.modality.advice}.",
-        )
-    if len(brief := bouts.filter(pl.col("reason") == TOO_SHORT)):
-        yield Finding(
-            "short-recording",
-            "warning" if len(brief) == len(bouts) else "info",
-            f"Marked as “{contract.abstention}” what is shorter than one window of "
-            f"{contract.window_samples / contract.rate_hz:.3g} s, in "
-            f"{listing(brief['recording'].unique(maintain_order=True), most=3)}.",
-        )

@@ -10,10 +10,10 @@ from kinetrust.data.findings import Finding, most_severe_first
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
+from kinetrust.deployment.findings import timeline_findings
 from kinetrust.deployment.heads.head import Scan
 from kinetrust.deployment.runtime import Model
 from kinetrust.deployment.scanning import scan, target_of
-from kinetrust.deployment.tables import timeline_findings
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.scratch import scratch_folder
 from kinetrust.runtime.text import listing
@@ -100,7 +100,9 @@ def predict(model: ModelOrPath, data: Any, **options: Any) -> Timeline:
     contract, threshold = loaded.contract, loaded.contract.head.checked_threshold(given.threshold)
     data = read_for(loaded, data, given.reading)
     scans = scan(loaded, data)
-    tables = contract.head.tables(scans, contract, smooth=given.smooth, threshold=threshold)
+    tables = contract.head.tables(
+        scans, contract.decoding(smooth=given.smooth, threshold=threshold)
+    )
     findings = list(_reading_findings(data, scans))
     if any(finding.code == "date-order" for finding in findings):
         tables = tables._replace(bouts=tables.bouts.drop("start_time", strict=False))

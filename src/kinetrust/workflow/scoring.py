@@ -17,10 +17,10 @@ from kinetrust.data.recording import Recording, Span
 from kinetrust.data.setup import Setup
 from kinetrust.data.windows import Windows
 from kinetrust.deployment.contract import Contract
+from kinetrust.deployment.findings import timeline_findings
 from kinetrust.deployment.heads.head import Scan
 from kinetrust.deployment.runtime import Model
 from kinetrust.deployment.scanning import at_rate, scan
-from kinetrust.deployment.tables import timeline_findings
 from kinetrust.models.choosing import ModelChoice
 from kinetrust.preprocessing.quality import with_copies_marked
 from kinetrust.preprocessing.windowing import window, windows_at
@@ -95,7 +95,7 @@ def score(model: ModelOrPath, data: Any, **options: Any) -> ExternalEvaluation:
     threshold = head.checked_threshold(given.threshold)
     data = _read(loaded, data, given.reading)
     scans = scan(loaded, data)
-    tables = head.tables(scans, contract, smooth=given.smooth, threshold=threshold)
+    tables = head.tables(scans, contract.decoding(smooth=given.smooth, threshold=threshold))
     windows, rows = _labelled_windows(data, scans, contract)
     check_labelled(windows)
     covariates = named_columns(windows, given.covariates, "--covariates")

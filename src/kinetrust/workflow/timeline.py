@@ -9,7 +9,7 @@ import polars as pl
 from kinetrust.data.findings import Finding
 from kinetrust.data.modality import Cut
 from kinetrust.deployment.contract import Contract
-from kinetrust.deployment.tables import activity_table
+from kinetrust.deployment.heads.head import Tables
 from kinetrust.preprocessing.model_input import TIMELINE_HEADERS
 from kinetrust.reporting.rendering import in_frame
 from kinetrust.reporting.safe_csv import safe_csv
@@ -32,8 +32,9 @@ class Timeline:
         An abstention is labelled ``unknown``, or ``no answer`` if a class is named so.
         For an amount, a row for each window's own stretch, with `amount`, `low` and `high` in
         place of `confidence`. Its `label` is the nearest grade, or the amount as text.
-    activities
-        For classes, each recording and label's `bouts`, `minutes`, `share` and `longest_bout_s`.
+    activities, totals
+        For classes, each label's `bouts`, `minutes`, `share` and `longest_bout_s`: by recording,
+        and over all.
     windows
         Each window's decision, and any unsmoothed probabilities in the columns ``p(class)``.
     recordings
@@ -58,14 +59,13 @@ class Timeline:
     contract: Contract
     decoding: str
     activities: pl.DataFrame | None = None
+    totals: pl.DataFrame | None = None
     recordings: pl.DataFrame | None = None
     people: pl.DataFrame | None = None
 
     @property
-    def totals(self) -> pl.DataFrame:
-        """The `activities` of all recordings together."""
-        together = self.bouts.with_columns(subject=pl.lit(""), recording=pl.lit(""))
-        return activity_table(together, self.contract.cutting).drop("subject", "recording")
+    def tables(self) -> Tables:
+        return Tables._make(getattr(self, name) for name in Tables._fields)
 
     @property
     def html(self) -> str:
@@ -82,7 +82,7 @@ class Timeline:
             about_score=contract.score_in_words,
             method=f"{self.model_name} takes {contract.in_words}. {description}{self.decoding}",
         )
-        return as_html(head, self, page)
+        return as_html(head, self.tables, page)
 
     def save(self, path: str | os.PathLike[str]) -> list[Path]:
         """Write the bouts to a CSV file, and beside it a page and the other tables."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
-from kinetrust.deployment.heads.head import TOO_SHORT, UNFAMILIAR, Head, Scan, Tables
+from kinetrust.deployment.heads.head import TOO_SHORT, UNFAMILIAR, Decoding, Head, Scan, Tables
 from kinetrust.deployment.tables import WHOSE, dated, judged_share, places
 from kinetrust.runtime.arrays import Bools, Floats
 from kinetrust.runtime.errors import InputError
@@ -16,9 +16,6 @@ from kinetrust.runtime.text import listing
 from kinetrust.tasks.levels import Level
 from kinetrust.tasks.ordinal import Ordinal
 from kinetrust.tasks.task import Metric
-
-if TYPE_CHECKING:
-    from kinetrust.deployment.contract import Contract
 
 
 class AmountDecision(NamedTuple):
@@ -98,9 +95,7 @@ class Amounts(Head):
             )
         return threshold
 
-    def tables(
-        self, scans: Sequence[Scan], contract: "Contract", *, smooth: bool, threshold: float
-    ) -> Tables:
+    def tables(self, scans: Sequence[Scan], how: Decoding) -> Tables:
         """Nothing is smoothed, since a run measures the errors of single windows and of means."""
         amounts = np.concatenate([np.where(s.unfamiliar, np.nan, s.outputs[:, 0]) for s in scans])
         causes = pl.Series([TOO_SHORT if scan.too_short else UNFAMILIAR for scan in scans])

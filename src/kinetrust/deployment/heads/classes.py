@@ -2,21 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from kinetrust.data.modality import Cut
 from kinetrust.deployment.deciding import Decided, decide, smoothed, steadied
-from kinetrust.deployment.heads.head import REASONS, TOO_SHORT, Head, Scan, Tables
-from kinetrust.deployment.tables import activity_table, dated, judged_share, places
+from kinetrust.deployment.heads.head import REASONS, TOO_SHORT, Decoding, Head, Scan, Tables
+from kinetrust.deployment.tables import WHOSE, activity_table, dated, judged_share, places
 from kinetrust.runtime.arrays import Bools, Floats, runs
 from kinetrust.runtime.errors import InputError
 from kinetrust.tasks.task import Metric
-
-if TYPE_CHECKING:
-    from kinetrust.deployment.contract import Contract
 
 
 class Decision(NamedTuple):
@@ -84,21 +81,19 @@ class Classes(Head):
             raise InputError(f"The threshold is a probability from 0 to 1; got {threshold}.")
         return threshold
 
-    def tables(
-        self, scans: Sequence[Scan], contract: "Contract", *, smooth: bool, threshold: float
-    ) -> Tables:
+    def tables(self, scans: Sequence[Scan], how: Decoding) -> Tables:
         # One table of rows that name no one is not known to be one person's.
         is_personal = (
-            smooth
-            and contract.about.get("trained_on", {}).get("one_label_each", False)
-            and (contract.cutting is not Cut.ROWS or len(scans) > 1 or bool(scans[0].subject))
+            how.smooth
+            and how.one_label_each
+            and (how.cutting is not Cut.ROWS or len(scans) > 1 or bool(scans[0].subject))
         )
-        smooth = smooth and not is_personal
-        decided = [self._along(scan, contract, smooth, threshold) for scan in scans]
+        smooth, threshold = how.smooth and not is_personal, how.threshold
+        decided = [self._along(scan, how._replace(smooth=smooth)) for scan in scans]
         if is_personal:
             decided = _by_person(scans, decided, threshold)
         # Rows and turns stay apart, since they do not touch.
-        joins = contract.cutting not in (Cut.ROWS, Cut.TURNS)
+        joins = how.cutting not in (Cut.ROWS, Cut.TURNS)
         spans, of_bouts = zip(
             *(
                 _bouts(scan.spans, each) if joins else (scan.spans, each)
@@ -110,20 +105,22 @@ class Classes(Head):
         chances = np.concatenate([scan.outputs for scan in scans])
         windows = places(scans, [scan.windows for scan in scans]).hstack(self._answers(decided))
         sentences = [
-            f"Its probabilities are {'not ' * (not contract.about.get('calibrated'))}calibrated.",
+            f"Its probabilities are {'not ' * (not how.calibrated)}calibrated.",
             "They were smoothed over time, never across a gap."
-            * (smooth and contract.cutting is Cut.SLIDING),
+            * (smooth and how.cutting is Cut.SLIDING),
             "Each person gets the label with the highest mean probability." * is_personal,
             f"A label is “{self.abstention}” where the confidence is under {threshold:.0%}, or the "
             "input is unlike the training data.",
         ]
+        together = bouts.with_columns(subject=pl.lit(""), recording=pl.lit(""))
         return Tables(
             bouts=bouts,
             windows=windows.hstack(
                 pl.DataFrame(chances, self.columns, orient="row").fill_nan(None)
             ),
             decoding=" ".join(filter(None, sentences)),
-            activities=activity_table(bouts, contract.cutting),
+            activities=activity_table(bouts, how.cutting),
+            totals=activity_table(together, how.cutting).drop(WHOSE),
             people=_people_table(bouts) if is_personal else None,
         )
 
@@ -139,16 +136,14 @@ class Classes(Head):
             for label, reason in [answers[code]]
         ]
 
-    def _along(self, scan: Scan, contract: "Contract", smooth: bool, threshold: float) -> Decided:
+    def _along(self, scan: Scan, how: Decoding) -> Decided:
         if scan.too_short:
             code = len(self.names) + REASONS.index(TOO_SHORT)
             return Decided(np.array([code]), np.array([np.nan]))
         chances, odd = scan.outputs, scan.unfamiliar
-        if scan.sliding and smooth and len(chances) > 1:
-            hop_s = contract.hop_samples / contract.rate_hz
-            window_s = contract.window_samples / contract.rate_hz
-            chances = steadied(smoothed(chances, odd, hop_s, window_s), chances, odd)
-        return decide(chances, odd, threshold)
+        if scan.sliding and how.smooth and len(chances) > 1:
+            chances = steadied(smoothed(chances, odd, how.hop_s, how.window_s), chances, odd)
+        return decide(chances, odd, how.threshold)
 
     def _answers(self, decided: Sequence[Decided]) -> pl.DataFrame:
         codes, confidence = map(np.concatenate, zip(*decided, strict=True))

@@ -4,15 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import polars as pl
 
+from kinetrust.data.modality import Cut
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.tasks.task import Metric
-
-if TYPE_CHECKING:
-    from kinetrust.deployment.contract import Contract
 
 UNSURE, UNFAMILIAR, TOO_SHORT = REASONS = ("unsure", "unfamiliar", "too short")
 
@@ -47,6 +45,18 @@ class Scan:
     too_short: bool = False
 
 
+class Decoding(NamedTuple):
+    """What the user asked for, and what a head needs to know of the rest of its model."""
+
+    smooth: bool
+    threshold: float
+    cutting: Cut
+    hop_s: float
+    window_s: float
+    one_label_each: bool
+    calibrated: bool
+
+
 class Tables(NamedTuple):
     """The tables of a `Timeline`, and the sentences that say how they follow from the outputs.
 
@@ -57,6 +67,7 @@ class Tables(NamedTuple):
     windows: pl.DataFrame
     decoding: str
     activities: pl.DataFrame | None = None
+    totals: pl.DataFrame | None = None
     recordings: pl.DataFrame | None = None
     people: pl.DataFrame | None = None
 
@@ -109,9 +120,7 @@ class Head(ABC):
         """Refuse a threshold of confidence that means nothing here."""
 
     @abstractmethod
-    def tables(
-        self, scans: Sequence[Scan], contract: "Contract", *, smooth: bool, threshold: float
-    ) -> Tables:
+    def tables(self, scans: Sequence[Scan], how: Decoding) -> Tables:
         """Answer for whole recordings."""
 
     @abstractmethod
