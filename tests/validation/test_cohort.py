@@ -139,6 +139,6 @@ def test_the_quick_permutation_test_is_that_of_plain_refitting():
 
 
 def test_the_model_itself_is_permuted_on_request():
-    real, none = (run(cohort(30, by_age=0, real=size), permutations=19) for size in (4, 0))
+    real, none = (run(cohort(50, by_age=0, real=size), permutations=19) for size in (4, 0))
     assert real.permutation == (0.05, 19, True)
     assert none.permutation.p_value > 0.1

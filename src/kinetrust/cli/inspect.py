@@ -9,7 +9,6 @@ from cyclopts import Parameter
 from kinetrust.cli.options import CuttingOptions, ReadingOptions
 from kinetrust.cli.printable import printable
 from kinetrust.data.options import Cutting, Reading
-from kinetrust.runtime.text import listing
 from kinetrust.workflow.settings import Settings
 
 
@@ -43,5 +42,9 @@ def inspect(
         print(dumps(audit, indent=1))
     else:
         show_audit(audit)
-        done = f"Wrote {listing(written)}" if written else "To see it drawn, add --out page.html."
+        done = (
+            f"Wrote {' and '.join(map(str, written))}"
+            if written
+            else "To see it drawn, add --out page.html."
+        )
         console().print("\n" + printable(done), soft_wrap=True)

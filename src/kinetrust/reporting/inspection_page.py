@@ -15,7 +15,7 @@ from kinetrust.data.recording import Recording
 from kinetrust.reporting.packing import packed
 from kinetrust.reporting.rendering import class_colours, render
 from kinetrust.reporting.summary import Json
-from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.task import Task
 
@@ -69,16 +69,13 @@ def _varied(data: Dataset) -> list[Parts]:
             ("gaps", len(parts) > 1),
         }
 
-    left, chosen, shown = (
-        {key: traits(parts) for key, parts in files.items()},
-        [],
-        Counter[object](),
-    )
+    left = {key: traits(parts) for key, parts in files.items()}
+    chosen, shown = list[Parts](), Counter[object]()
     while left and len(chosen) < _MOST_RECORDINGS:
         key = max(left, key=lambda key: sum(0.25 ** shown[trait] for trait in left[key]))
         shown.update(left.pop(key))
         chosen.append(files[key])
-    return [*chosen]
+    return chosen
 
 
 def _drawn(parts: Parts, classes: Sequence[str]) -> Json:
@@ -125,19 +122,19 @@ def _drawn(parts: Parts, classes: Sequence[str]) -> Json:
     }
 
 
-def _envelope(parts: Parts, rows: list[int]) -> tuple[Floats, Floats]:
+def _envelope(parts: Parts, rows: list[int]) -> tuple[Ints, Floats]:
     """Give the least and the most of each stretch, so that no spike hides, and NaN for each gap."""
     step = -(-sum(map(len, parts)) // _BINS)
     places, values = [], []
     for part in parts[: _MOST_SPANS + 1]:
         firsts = np.arange(0, len(part), step)
         ends = [side.reduceat(part.samples, firsts, axis=1)[rows] for side in (np.fmin, np.fmax)]
-        places += [part.start + firsts.repeat(2), [part.start + len(part)]]
+        places += [part.start + firsts.repeat(2), np.array([part.start + len(part)])]
         values += [np.stack(ends, axis=2).reshape(len(rows), -1), np.full((len(rows), 1), np.nan)]
     return np.concatenate(places), np.hstack(values)
 
 
-def _view(places: Floats, values: Floats, rate_hz: float) -> Json:
+def _view(places: Ints, values: Floats, rate_hz: float) -> Json:
     return {"times": (places / rate_hz).round(4).tolist(), "values": packed(values, "float32")}
 
 

@@ -88,7 +88,9 @@ def diagnose(
         brier=float(np.mean((risks - is_case) ** 2)),
         brier_of_guessing=float(is_case.var()),
         bins=_risk_bins(risks, is_case, windows.person_codes[rows], level, seed),
-        predictive_values=tuple(predictive_values(*rates, float(p)) for p in prevalences),
+        predictive_values=tuple(
+            predictive_values(rates[0], rates[1], float(p)) for p in prevalences
+        ),
     )
 
 

@@ -139,7 +139,8 @@ def _cross_validate(
         extra, estimates = movement - fit(movement, _PENALTIES[:1]), fit(targets, _PENALTIES)
         seen = np.delete(extra, test, axis=0)
         # A held-out output leans against its own label, which a negative slope would exploit.
-        slope = max(0, np.vdot(np.delete(targets, test, axis=0), seen)) / (np.vdot(seen, seen) or 1)
+        covariance = float(np.vdot(np.delete(targets, test, axis=0), seen))
+        slope = max(0, covariance) / (np.vdot(seen, seen) or 1)
         alone[test], beyond[test] = estimates[test], extra[test]
         together[test] = (slope * movement + fit(targets - slope * movement, _PENALTIES))[test]
     return alone, together, beyond

@@ -201,7 +201,7 @@ def _spread(row: list[str], names: list[str], repeats: list[bool]) -> list[str]:
     filled = list(cells)
     for start, stop in pairwise([*starts, len(names)]):
         filled[start] = next(filter(None, cells[start:stop]), "")
-    labels: list[str] = list(accumulate(filled, lambda earlier, cell: cell or earlier))
+    labels = list(accumulate(map(str, filled), lambda earlier, cell: cell or earlier))
     # `Anna:LKNE` is Anna's marker, and in the next file it is Ben's.
     if len({label.partition(":")[0] for label in labels if label}) == 1:
         labels = [label.partition(":")[2] or label for label in labels]

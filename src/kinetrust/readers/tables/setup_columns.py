@@ -90,7 +90,7 @@ def _commonest(columns: Mapping[str, tuple[Sequence[str], Ints]], rows: Ints) ->
     for name, (texts, codes) in columns.items():
         # A value may be written in the first row only.
         if (filled := codes[rows][codes[rows] >= 0]).size:
-            found[name] = texts[np.bincount(filled).argmax()].strip()
+            found[name] = texts[int(np.bincount(filled).argmax())].strip()
     return found
 
 
