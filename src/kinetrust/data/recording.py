@@ -62,6 +62,8 @@ class Recording:
         Its site and device, and the units and channels of its files.
     utc_offset_s
         If `origin_ns` counts in UTC: how far local time is ahead, or NaN if the file does not say.
+    time_zone
+        The wearer's zone, if it was given. It says when the clocks change.
     temperature
         For a device that logs its own: °C at each second from the first sample. It is no channel.
     amounts
@@ -92,16 +94,21 @@ class Recording:
     temperature: Floats | None = None
     amounts: Floats | None = None
     unworn: tuple[tuple[int, int], ...] = ()
+    time_zone: str | None = None
 
     @property
     def modality(self) -> Modality:
         return Skeletons(self.layout) if self.layout else signal_modality(self.channels)
 
     @property
+    def is_dated(self) -> bool:
+        return DATED_NS[0] < (self.origin_ns or 0) < DATED_NS[1]
+
+    @property
     def local_start(self) -> datetime | None:
         """The local time of the first sample, if the file has dates and their zone is known."""
         offset_s = self.utc_offset_s or 0
-        if not DATED_NS[0] < (self.origin_ns or 0) < DATED_NS[1] or math.isnan(offset_s):
+        if not self.is_dated or math.isnan(offset_s):
             return None
         origin = datetime(1970, 1, 1) + timedelta(microseconds=(self.origin_ns or 0) // 1000)
         return origin + timedelta(seconds=offset_s + self.start / self.rate_hz)

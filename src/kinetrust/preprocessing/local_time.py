@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
 from kinetrust.data.recording import Recording
 from kinetrust.preprocessing.raw import DATED_NS, NS_PER_DAY, NS_PER_S, Stream
-from kinetrust.runtime.arrays import Ints
+from kinetrust.runtime.arrays import Bools, Ints
 from kinetrust.runtime.errors import InputError
 
-_HOUR_NS = 3600 * NS_PER_S
+HOUR_S = 3600
+_HOUR_NS = HOUR_S * NS_PER_S
 _MONTHS = (3, 4, 9, 10, 11)
 
 
@@ -25,21 +26,35 @@ def daylight_saving_changes(stream: Stream, steps: Ints) -> Ints:
     # Stamps may be cut to the second.
     slack = usual / 2 or 1.5 * NS_PER_S
     far = far[np.abs(np.abs(steps[far] - usual) - _HOUR_NS) < slack]
-    after = np.asarray(stream.times)[far + 1]
+    return far[is_time_of_change(np.asarray(stream.times)[far + 1], usual + slack)]
+
+
+def is_time_of_change(local_ns: Ints | int, slack_ns: float) -> Bools:
+    """Whether a clock can show these times within `slack_ns` of being changed."""
+    after = np.asarray(local_ns)
     months = after.astype("datetime64[ns]").astype("datetime64[M]").astype(int) % 12 + 1
     # Clocks change on the hour, between Friday and Sunday. 1970 began on a Thursday.
     is_weekend = np.isin(after // NS_PER_DAY % 7, (1, 2, 3))
-    is_night = (after % NS_PER_DAY < 5 * _HOUR_NS) & (after % _HOUR_NS < usual + slack)
-    return far[np.isin(months, _MONTHS) & is_weekend & is_night]
+    is_night = (after % NS_PER_DAY < 5 * _HOUR_NS) & (after % _HOUR_NS < slack_ns)
+    return np.asarray(np.isin(months, _MONTHS) & is_weekend & is_night)
 
 
-def in_zone(recording: Recording, zone: str | None) -> Recording:
-    """Give a recording on UTC the offset that the zone had when it began."""
-    if not zone or recording.origin_ns is None or not math.isnan(recording.utc_offset_s or 0):
+def in_zone(recording: Recording, name: str | None) -> Recording:
+    """Give a dated recording its zone, and one on UTC the offset that it had when it began."""
+    if not name or not recording.is_dated:
         return recording
-    start_s = recording.origin_ns / NS_PER_S + recording.start / recording.rate_hz
     try:
-        offset = datetime.fromtimestamp(start_s, ZoneInfo(zone)).utcoffset()
+        zone = ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError):
-        raise InputError(f"--time-zone {zone!r} is no zone such as Europe/Berlin.") from None
-    return replace(recording, utc_offset_s=offset.total_seconds() if offset else 0.0)
+        raise InputError(f"--time-zone {name!r} is no zone such as Europe/Berlin.") from None
+    origin_s, offset_s = (recording.origin_ns or 0) / NS_PER_S, recording.utc_offset_s
+    if offset_s is not None and math.isnan(offset_s):
+        offset_s = zone_offset_s(zone, origin_s + recording.start / recording.rate_hz)
+    # A zone that contradicts the file's offset is that of the labels alone.
+    elif offset_s not in (None, zone_offset_s(zone, origin_s)):
+        return recording
+    return replace(recording, utc_offset_s=offset_s, time_zone=name)
+
+
+def zone_offset_s(zone: ZoneInfo, utc_s: float) -> float:
+    return (datetime.fromtimestamp(utc_s, zone).utcoffset() or timedelta()).total_seconds()

@@ -18,6 +18,7 @@ TIMELINE_HEADERS = (
     b"subject,recording,start,end,label,amount,low,high,",
     b"subject,recording,label,amount,low,high,judged",
     b"subject,label,amount,low,high,judged",
+    b"subject,date,day,hours,recorded_minutes,",
 )
 
 

@@ -41,6 +41,10 @@ class Timeline:
         For an amount, each one's mean, and the share of it that could be `judged`.
     people
         Likewise for an amount, or where the class belongs to the person, as a diagnosis does.
+    days
+        Where the data has dates or lasts over a day, a row for each person and local day: its
+        `date`, number and `hours`, the minutes recorded and worn, whether it is `valid`, and the
+        columns ``minutes(class)`` or the mean `amount`.
     findings
         What was repaired or dropped while reading, and what was not recognised.
 
@@ -62,6 +66,7 @@ class Timeline:
     totals: pl.DataFrame | None = None
     recordings: pl.DataFrame | None = None
     people: pl.DataFrame | None = None
+    days: pl.DataFrame | None = None
 
     @property
     def tables(self) -> Tables:
@@ -74,6 +79,8 @@ class Timeline:
         description = f"It is {contract.about['model']}. " if "model" in contract.about else ""
         page = TimelinePage(
             bouts=self.bouts,
+            days=self.days,
+            valid_hours=VALID_HOURS,
             findings=self.findings,
             title=self.title,
             in_time=contract.cutting is not Cut.ROWS,
