@@ -19,6 +19,7 @@ class Cut(StrEnum):
     SLIDING = "sliding"
     CLIPS = "clips"
     TURNS = "turns"
+    DAYS = "days"
     ROWS = "rows"
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from kinetrust.data.features import READY, FeatureSet
 from kinetrust.data.windows import Windows
 from kinetrust.features.counts.levels import COUNTS
+from kinetrust.features.counts.rhythm import RHYTHM
 from kinetrust.features.pose import FULL_POSE, POSE, RAW
 from kinetrust.features.sensor.classic import CLASSIC
 from kinetrust.features.sensor.rich import RICH
@@ -18,7 +19,7 @@ from kinetrust.runtime.text import listing
 Features = str | FeatureSet | Callable[[Any], Any]
 FEATURE_SETS = {
     feature_set.name: feature_set
-    for feature_set in (RICH, CLASSIC, TURN, MOTION, LIMBS, COUNTS, RAW, POSE, FULL_POSE, READY)
+    for feature_set in (RICH, CLASSIC, TURN, MOTION, LIMBS, COUNTS, RHYTHM, RAW, POSE, FULL_POSE, READY)
 }
 SEQUENCES = tuple(name for name, feature_set in FEATURE_SETS.items() if feature_set.is_sequence)
 

@@ -7,6 +7,13 @@ import numpy as np
 
 from kinetrust.runtime.arrays import Ints, Texts
 
+# Up to so many seconds: the small unit in seconds, how many make the large one, and their names.
+_SCALES = (
+    (3599, 1, 60, "min", "s"),
+    (100 * 3600, 60, 60, "h", "min"),
+    (np.inf, 3600, 24, "days", "h"),
+)
+
 
 def natural_key(name: str) -> tuple[list[str | tuple[int, str]], str]:
     """Sort `s2` before `s10`."""
@@ -36,6 +43,15 @@ def words(name: str) -> list[str]:
 def count(number: int, noun: str, plural: str = "") -> str:
     """Write `1 window` or `1,200 windows`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    """Write `2.56 s`, `3 min 20 s`, `26 h 5 min` or `7 days 2 h`."""
+    if seconds < 59.95:
+        return f"{seconds:.3g} s"
+    _, step_s, size, large, small = next(scale for scale in _SCALES if seconds <= scale[0])
+    whole, rest = divmod(round(seconds / step_s), size)
+    return f"{whole:,} {large}{f' {rest} {small}' if rest else ''}"
 
 
 def listing(items: Iterable[object], *, most: int = 5, last: str = "and") -> str:

@@ -9,6 +9,7 @@ import polars as pl
 from kinetrust.data.findings import Finding
 from kinetrust.data.modality import Cut
 from kinetrust.deployment.contract import Contract
+from kinetrust.deployment.daily import VALID_HOURS
 from kinetrust.deployment.heads.head import Tables
 from kinetrust.preprocessing.model_input import TIMELINE_HEADERS
 from kinetrust.reporting.rendering import in_frame
@@ -93,7 +94,7 @@ class Timeline:
 
     def save(self, path: str | os.PathLike[str]) -> list[Path]:
         """Write the bouts to a CSV file, and beside it a page and the other tables."""
-        contents = [self.bouts, self.activities, self.html, self.people, self.recordings]
+        contents = [self.bouts, self.activities, self.html, self.people, self.recordings, self.days]
         written = []
         for file, content in zip(timeline_paths(Path(path)).values(), contents, strict=True):
             if content is None:
@@ -127,6 +128,7 @@ def timeline_paths(out: Path) -> dict[str, Path]:
         "Page": out.with_suffix(".html"),
         "People": out.with_stem(f"{out.stem}-people"),
         "Recordings": out.with_stem(f"{out.stem}-recordings"),
+        "Days": out.with_stem(f"{out.stem}-days"),
     }
     for path in paths.values():
         if path.exists():
