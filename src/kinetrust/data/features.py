@@ -98,7 +98,7 @@ class FeatureSet:
     name: str = "custom"
     description: str = "custom features"
     modality: type[Modality] = Modality
-    cuts: tuple[Cut, ...] = (Cut.SLIDING, Cut.CLIPS, Cut.TURNS)
+    cuts: tuple[Cut, ...] = (Cut.SLIDING, Cut.CLIPS, Cut.TURNS, Cut.DAYS)
     is_sequence: bool = False
     build: Callable[["FeaturePlan"], Extractor] | None = None
     adapt: Callable[["FeaturePlan", Sequence[Floats], Ints], "FeaturePlan"] | None = None

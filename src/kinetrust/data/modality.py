@@ -22,6 +22,10 @@ class Cut(StrEnum):
     DAYS = "days"
     ROWS = "rows"
 
+    @property
+    def has_one_length(self) -> bool:
+        return self in (Cut.SLIDING, Cut.DAYS)
+
 
 @dataclass(frozen=True)
 class Modality:
@@ -29,7 +33,8 @@ class Modality:
 
     name: ClassVar[str]
     default_features: ClassVar[str]
-    # Whole clips are the default only where each recording has one label.
+    # Whole clips are the default only where each recording has one label, and days only
+    # where most people have one.
     default_cut: ClassVar[Cut] = Cut.SLIDING
     window_s: ClassVar[float] = 2.56
     overlap: ClassVar[float] = 0.5
@@ -64,7 +69,8 @@ class Skeletons(Modality):
 class Counts(Modality):
     """Activity counts, one for each epoch. The channels that hold them have this `quantity`."""
 
-    name, default_features, quantity = "counts", "counts", "counts"
+    name, default_features, default_cut = "counts", "rhythm", Cut.DAYS
+    quantity = "counts"
     advice = "the device, the length of its epochs, and whether it was worn"
     window_epochs = 60
 

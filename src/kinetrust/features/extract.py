@@ -15,6 +15,7 @@ from kinetrust.runtime.cluster import is_clustered, remotely
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.runtime.spill import allocate
+from kinetrust.runtime.text import duration
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,10 +36,11 @@ def extract_features(
     windows
         From `window` or `Windows.from_arrays`.
     features
-        ``rich`` or ``classic`` for sensors, ``motion`` or ``limbs`` for skeletons, or ``ready`` for
-        those that came with the data. ``auto`` is the first of these that applies. Or your own: a
-        function from (windows, channels, samples) to (windows, features) or to a dict of columns,
-        or a `FeatureSet`. A window's values must depend on that window alone, which is checked.
+        ``rich`` or ``classic`` for sensors, ``motion`` or ``limbs`` for skeletons, ``rhythm`` or
+        ``counts`` for activity counts, or ``ready`` for those that came with the data. ``auto`` is
+        the first of these that applies. Or your own: a function from (windows, channels, samples)
+        to (windows, features) or to a dict of columns, or a `FeatureSet`. A window's values must
+        depend on that window alone, which is checked.
     jobs
         Threads to use; all cores by default.
 
@@ -97,8 +99,9 @@ def plan_features(windows: Windows, features: Features) -> FeaturePlan | None:
     n_samples, rate_hz = int(windows.lengths.min()), signal.rate_hz
     if n_samples < SHORTEST_WINDOW:
         raise InputError(
-            f"The windows have {n_samples} samples ({n_samples / rate_hz:.3g} s), and features "
-            f"need {SHORTEST_WINDOW} ({SHORTEST_WINDOW / rate_hz:.3g} s). Choose longer windows."
+            f"The windows have {n_samples} samples ({duration(n_samples / rate_hz)}), and features "
+            f"need {SHORTEST_WINDOW} ({duration(SHORTEST_WINDOW / rate_hz)}). "
+            "Choose longer windows."
         )
     anchors = signal.layout and visible_joints(signal.layout, signal.arrays)
     plan = FeaturePlan(feature_set, signal.channels, rate_hz, n_samples, signal.modality, anchors)

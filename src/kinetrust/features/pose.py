@@ -75,7 +75,7 @@ def _all_frames(plan: FeaturePlan, clips: Sequence[Floats], lengths: Ints) -> Fe
 RAW = FeatureSet(
     name="raw",
     description="channels of signal",
-    cuts=(Cut.SLIDING, Cut.CLIPS),
+    cuts=(Cut.SLIDING, Cut.CLIPS, Cut.DAYS),
     is_sequence=True,
     build=RawSignal,
 )

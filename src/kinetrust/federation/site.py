@@ -94,7 +94,7 @@ def _features(
     schema = Schema(len(table.features), feature_set.name)
     if not plan:
         return table, replace(schema, columns=tuple(feature.name for feature in table.features))
-    whole = {Cut.TURNS: "turns", Cut.CLIPS: "whole clips"}.get(windows.cut)
+    whole = {Cut.TURNS: "turns", Cut.CLIPS: "whole clips", Cut.DAYS: "whole days"}.get(windows.cut)
     return table, replace(
         schema,
         columns=_described_channels(plan),

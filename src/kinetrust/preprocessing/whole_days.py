@@ -53,7 +53,7 @@ def whole_days(data: Dataset) -> WholeDays:
     days = local_days(data.recordings)
     whole: dict[int, Recording] = {}
     n_filled = 0
-    dated = (place for place, day in enumerate(days) if day.date)
+    dated = [place for place, day in enumerate(days) if day.date and epochs_a_day(data[0].rate_hz)]
     for _, group in groupby(dated, lambda place: days[place].person):
         laid = {place: _laid_out(days[place], data) for place in group}
         for place, each in laid.items():
@@ -66,6 +66,36 @@ def whole_days(data: Dataset) -> WholeDays:
                 n_filled += int((~each.worn).sum())
     findings = (*day_findings(data.recordings, days), *_findings(days, whole, n_filled, data))
     return WholeDays(days, whole, findings)
+
+
+def in_days(data: Dataset, *, amounts: bool) -> tuple[Dataset, bool]:
+    """Give the study as whole days if they suit it; else as it is, with a finding that says why."""
+    found = whole_days(data)
+    obstacle = _obstacle(data, found, amounts)
+    if not obstacle:
+        return as_days(data, found), True
+    message = f"The windows slide, and are not whole days, since {obstacle}."
+    finding = Finding("not-whole-days", "info", message)
+    return replace(data, findings=(*data.findings, finding)), False
+
+
+def _obstacle(data: Dataset, found: WholeDays, amounts: bool) -> str:
+    if not epochs_a_day(data[0].rate_hz):
+        return f"epochs of {duration(1 / data[0].rate_hz)} do not divide an hour"
+    if not any(day.date for day in found.days):
+        return "the recordings have no dates"
+    n_people = len({day.person for day in found.days})
+    n_lacking = n_people - len({found.days[place].person for place in found.whole})
+    if 2 * n_lacking >= n_people:
+        return f"{n_lacking:,} of {count(n_people, 'person', 'people')} gave no whole worn day"
+    spanned = [day for day in found.whole.values() if day.spans]
+    plain = [day for day in spanned if day.spans[0][:2] == (0, len(day)) and day.amounts is None]
+    if 2 * len(plain) < len(spanned):
+        return "the labels change within days"
+    lost = set(data.audit.classes) - {day.spans[0].label for day in plain}
+    if lost and not (amounts and plain):
+        return f"no whole worn day is labelled {listing(f'“{c}”' for c in sorted(lost))}"
+    return ""
 
 
 def as_days(data: Dataset, found: WholeDays) -> Dataset:

@@ -11,7 +11,7 @@ from kinetrust.data.modality import Cut
 from kinetrust.preprocessing.windowing import usual_overlap
 from kinetrust.reporting.amount_views import conformal_in_words
 from kinetrust.reporting.cohort_views import covariates_in_words, permutation_in_words
-from kinetrust.runtime.text import count, listing
+from kinetrust.runtime.text import duration, rate, count, listing
 from kinetrust.tasks.intervals import RESAMPLES
 from kinetrust.validation.evaluation import Evaluation, Ranked
 from kinetrust.validation.external import ExternalEvaluation
@@ -169,15 +169,17 @@ def _data(result: Evaluation) -> str:
         cohort += f" from {windows.n_people} {'simulated ' if origin.simulated else ''}people"
     cohort += source
     if signal := windows.signal:
-        each = {Cut.CLIPS: "a whole clip", Cut.TURNS: "one turn"}.get(signal.cut)
+        wholes = {Cut.CLIPS: "a whole clip", Cut.TURNS: "one turn", Cut.DAYS: "a whole worn day"}
+        each = wholes.get(signal.cut)
         if not each:
-            each = f"{windows.length_s:.3g} s long with {usual_overlap(windows):.0%} overlap"
+            length = duration(windows.length_s or 0)
+            each = f"{length} long with {usual_overlap(windows):.0%} overlap"
         inputs = (
             count(len(signal.layout.joints), "key point")
             if signal.layout
             else count(len(signal.channels), "channel")
         )
-        cohort += f", each {each}, from {inputs} at {signal.rate_hz:g} Hz"
+        cohort += f", each {each}, from {inputs} at {rate(signal.rate_hz)}"
     copies = count(left_out, "copied window")
     return (
         "We analysed "

@@ -54,6 +54,11 @@ def duration(seconds: float) -> str:
     return f"{whole:,} {large}{f' {rest} {small}' if rest else ''}"
 
 
+def rate(hz: float) -> str:
+    """Write `50 Hz`, or `one sample each 30 s`."""
+    return f"{hz:g} Hz" if hz >= 1 else f"one sample each {duration(1 / hz)}"
+
+
 def listing(items: Iterable[object], *, most: int = 5, last: str = "and") -> str:
     """Write `a, b and c`, ending in `and 7 more` when there are over `most` items."""
     names = [str(item) for item in items]
