@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from kinetrust.runtime.text import count
+from kinetrust.runtime.text import count, duration, rate
 
 _ASSETS = Path(__file__).with_name("assets")
 # Okabe and Ito's colours, then Paul Tol's: both are told apart by colour-blind readers.
@@ -34,7 +34,7 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": _percent, "counted": count, "zip": zip}
+    environment.filters |= {"percent": _percent, "counted": count, "duration": duration, "rate": rate, "zip": zip}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 
