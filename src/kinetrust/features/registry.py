@@ -19,7 +19,19 @@ from kinetrust.runtime.text import listing
 Features = str | FeatureSet | Callable[[Any], Any]
 FEATURE_SETS = {
     feature_set.name: feature_set
-    for feature_set in (RICH, CLASSIC, TURN, MOTION, LIMBS, COUNTS, RHYTHM, RAW, POSE, FULL_POSE, READY)
+    for feature_set in (
+        RICH,
+        CLASSIC,
+        TURN,
+        MOTION,
+        LIMBS,
+        COUNTS,
+        RHYTHM,
+        RAW,
+        POSE,
+        FULL_POSE,
+        READY,
+    )
 }
 SEQUENCES = tuple(name for name, feature_set in FEATURE_SETS.items() if feature_set.is_sequence)
 

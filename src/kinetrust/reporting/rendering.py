@@ -34,7 +34,13 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": _percent, "counted": count, "duration": duration, "rate": rate, "zip": zip}
+    environment.filters |= {
+        "percent": _percent,
+        "counted": count,
+        "duration": duration,
+        "rate": rate,
+        "zip": zip,
+    }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 

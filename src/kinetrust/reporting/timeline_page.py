@@ -9,6 +9,7 @@ import polars as pl
 from kinetrust._version import __version__
 from kinetrust.data.findings import Finding
 from kinetrust.reporting.rendering import class_colours, render
+from kinetrust.runtime.text import duration
 from kinetrust.tasks.task import Metric
 
 # How every such page begins.
@@ -21,6 +22,8 @@ class TimelinePage:
     """What the page of any task shows. `score` is the model's own, as text."""
 
     bouts: pl.DataFrame
+    days: pl.DataFrame | None
+    valid_hours: float
     findings: Sequence[Finding]
     title: str
     in_time: bool
@@ -118,12 +121,3 @@ def _clock_ms(bouts: pl.DataFrame) -> float | None:
     if "start_time" not in bouts or (first := bouts["start_time"].dt.epoch("ms")[0]) is None:
         return None
     return first - 1000 * bouts["start"][0]
-
-
-def duration(seconds: float) -> str:
-    """Write `4.5 s`, `3 min 20 s` or `26 h 5 min`."""
-    if seconds < 59.5:
-        return f"{seconds:.2g} s"
-    step, large, small = (1, "min", "s") if seconds < 3599.5 else (60, "h", "min")
-    whole, rest = divmod(round(seconds / step), 60)
-    return f"{whole:,} {large}{f' {rest} {small}' if rest else ''}"

@@ -11,7 +11,7 @@ from kinetrust.data.modality import Cut
 from kinetrust.preprocessing.windowing import usual_overlap
 from kinetrust.reporting.amount_views import conformal_in_words
 from kinetrust.reporting.cohort_views import covariates_in_words, permutation_in_words
-from kinetrust.runtime.text import duration, rate, count, listing
+from kinetrust.runtime.text import count, duration, listing, rate
 from kinetrust.tasks.intervals import RESAMPLES
 from kinetrust.validation.evaluation import Evaluation, Ranked
 from kinetrust.validation.external import ExternalEvaluation

@@ -45,6 +45,19 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def listing(items: Iterable[object], *, most: int = 5, last: str = "and") -> str:
+    """Write `a, b and c`, ending in `and 7 more` when there are over `most` items."""
+    names = [str(item) for item in items]
+    if len(names) > most:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def json_numbers(values: Iterable[float]) -> list[float | None]:
+    """JSON has no NaN or infinity, so what is undefined becomes null."""
+    return [float(value) if np.isfinite(value) else None for value in values]
+
+
 def duration(seconds: float) -> str:
     """Write `2.56 s`, `3 min 20 s`, `26 h 5 min` or `7 days 2 h`."""
     if seconds < 59.95:
@@ -57,16 +70,3 @@ def duration(seconds: float) -> str:
 def rate(hz: float) -> str:
     """Write `50 Hz`, or `one sample each 30 s`."""
     return f"{hz:g} Hz" if hz >= 1 else f"one sample each {duration(1 / hz)}"
-
-
-def listing(items: Iterable[object], *, most: int = 5, last: str = "and") -> str:
-    """Write `a, b and c`, ending in `and 7 more` when there are over `most` items."""
-    names = [str(item) for item in items]
-    if len(names) > most:
-        names = [*names[:most], f"{len(names) - most:,} more"]
-    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def json_numbers(values: Iterable[float]) -> list[float | None]:
-    """JSON has no NaN or infinity, so what is undefined becomes null."""
-    return [float(value) if np.isfinite(value) else None for value in values]

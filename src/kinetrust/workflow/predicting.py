@@ -9,11 +9,13 @@ from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding, most_severe_first
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
+from kinetrust.deployment.daily import day_table
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
 from kinetrust.deployment.findings import timeline_findings
 from kinetrust.deployment.heads.head import Scan
 from kinetrust.deployment.runtime import Model
 from kinetrust.deployment.scanning import scan, target_of
+from kinetrust.preprocessing.days import day_findings, local_days
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.scratch import scratch_folder
 from kinetrust.runtime.text import listing
@@ -104,10 +106,14 @@ def predict(model: ModelOrPath, data: Any, **options: Any) -> Timeline:
         scans, contract.decoding(smooth=given.smooth, threshold=threshold)
     )
     findings = list(_reading_findings(data, scans))
+    days = local_days(data.recordings)
+    findings += day_findings(data.recordings, days)
     if any(finding.code == "date-order" for finding in findings):
         tables = tables._replace(bouts=tables.bouts.drop("start_time", strict=False))
+        days = [replace(day, date=None) for day in days]
     return Timeline(
         **tables._asdict(),
+        days=day_table(contract.head, tables.bouts, data.recordings, days),
         findings=most_severe_first(
             [*contract.findings, *timeline_findings(tables.bouts, contract), *findings]
         ),
