@@ -13,6 +13,8 @@ from kinetrust.runtime.arrays import Floats
 
 # A clock between these counts from 1970; any other counts from its own start.
 DATED_NS = (10**18, 25 * 10**17)
+# What a timeline calls the stretches in which a device was not worn.
+NOT_WORN = "not worn"
 
 
 class Span(NamedTuple):
@@ -112,6 +114,10 @@ class Recording:
             return None
         origin = datetime(1970, 1, 1) + timedelta(microseconds=(self.origin_ns or 0) // 1000)
         return origin + timedelta(seconds=offset_s + self.start / self.rate_hz)
+
+    def n_unworn(self, start: int, stop: int) -> int:
+        """Count the unworn samples from `start` up to `stop`."""
+        return sum(max(0, min(stop, last) - max(start, first)) for first, last in self.unworn)
 
     def __len__(self) -> int:
         return self.samples.shape[1]

@@ -62,7 +62,7 @@ def load_with(data: Any, options: Reading, target: ModelInput | None = None) -> 
     if participants:
         needs_label = not target or target.labelled
         loaded = with_participants(loaded, participants, options, needs_label=needs_label)
-    loaded = with_wear(loaded)
+    loaded = with_wear(loaded, calibrate=True, learns=not target)
     # Files that are read for a model teach it nothing.
     return loaded if target else with_confounding(loaded)
 

@@ -104,6 +104,11 @@ class Contract:
         return self.head.abstention
 
     @property
+    def marks_wear(self) -> bool:
+        """A model that was taught stillness as a class judges it itself."""
+        return not self.about.get("trained_on", {}).get("still_class", False)
+
+    @property
     def input_name(self) -> str:
         return "features" if self.cutting is Cut.ROWS else "windows"
 

@@ -28,6 +28,7 @@ from kinetrust.models.fitting import fit_fold
 from kinetrust.models.networks import guarantee_of
 from kinetrust.models.predicting import calibration_from_validation
 from kinetrust.models.privacy import Guarantee
+from kinetrust.preprocessing.long_recordings import STILL_CLASS_CODE
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.progress import announce
 from kinetrust.runtime.text import json_numbers
@@ -245,6 +246,7 @@ def _about(result: Evaluation, head: Head) -> dict[str, Any]:
             "windows": len(original_rows(windows)),
             "simulated": windows.origin.simulated,
             "one_label_each": windows.one_label_each,
+            "still_class": any(f.code == STILL_CLASS_CODE for f in windows.findings),
             "label": windows.origin.column,
             "incomplete_covariates": [
                 feature.sources[0]

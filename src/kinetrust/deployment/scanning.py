@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinetrust.data.channels import Channel
+from kinetrust.data.copies import touches
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.metadata import Metadata
 from kinetrust.data.modality import Cut
@@ -20,8 +21,9 @@ from kinetrust.deployment.runtime import Model, is_unfamiliar
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.resampling import resample
 from kinetrust.preprocessing.turns import find_turns
+from kinetrust.preprocessing.wear import stretches
 from kinetrust.preprocessing.windowing import window
-from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.arrays import Bools, Floats, Ints, rows_by_code
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.runtime.text import listing
@@ -35,6 +37,9 @@ class _Cuts(NamedTuple):
 
     bounds: Ints
     sliding: bool
+
+    def unworn(self, recording: Recording) -> Bools:
+        return touches(recording.unworn, *self.bounds.T)
 
 
 def target_of(model: Model, *, labelled: bool = False) -> ModelInput:
@@ -65,11 +70,12 @@ def _scan_recordings(model: Model, data: Dataset) -> list[Scan]:
     covariates = covariates_for(model, known, [r.subject or r.name for r in data], _WHERE_FROM)
     recordings = [at_rate(recording, contract.rate_hz) for recording in data]
     cuts = [_cut(recording, contract) for recording in recordings]
+    worn = [cut.bounds[~cut.unworn(r)] for r, cut in zip(recordings, cuts, strict=True)]
     tasks = [
         (recording, batch, row)
-        for recording, (bounds, sliding), row in zip(recordings, cuts, covariates, strict=True)
+        for recording, cut, bounds, row in zip(recordings, cuts, worn, covariates, strict=True)
         for batch in (
-            model.batches(bounds, contract.window_samples) if sliding else bounds[:, None]
+            model.batches(bounds, contract.window_samples) if cut.sliding else bounds[:, None]
         )
     ]
 
@@ -85,7 +91,7 @@ def _scan_recordings(model: Model, data: Dataset) -> list[Scan]:
             *in_threads(run, tasks, step=_STEP, jobs=None),
         ]
     )
-    parts = np.split(outputs, np.cumsum([len(cut.bounds) for cut in cuts])[:-1])
+    parts = np.split(outputs, np.cumsum([*map(len, worn)])[:-1])
     return [_scan(*scanned) for scanned in zip(recordings, cuts, parts, strict=True)]
 
 
@@ -108,7 +114,8 @@ def _scan_rows(model: Model, data: Dataset) -> Iterator[Scan]:
         outputs, unfamiliarity = map(np.concatenate, zip(*parts, strict=True))
         bounds, odd = np.column_stack([rows, rows + 1]), is_unfamiliar(outputs, unfamiliarity)
         subject, name = str(data.ready.subjects[rows[0]]), str(data.ready.recordings[rows[0]])
-        yield Scan(subject, name, None, bounds, bounds * 1.0, bounds * 1.0, outputs, odd)
+        unworn = np.zeros(len(rows), bool)
+        yield Scan(subject, name, None, bounds, bounds * 1.0, bounds * 1.0, outputs, odd, unworn)
 
 
 def _inputs(model: Model, channels: tuple[Channel, ...], title: str) -> tuple[list[int], Floats]:
@@ -172,15 +179,22 @@ def _cut(recording: Recording, contract: Contract) -> _Cuts:
     return _Cuts(np.column_stack([starts, starts + length]), True)
 
 
-def _scan(recording: Recording, cuts: _Cuts, given: Floats) -> Scan:
-    """`given` holds the head's outputs, and last the unfamiliarity."""
-    bounds, too_short = cuts.bounds, cuts.sliding and not len(given)
-    if too_short:
-        bounds = np.array([[0, len(recording)]])
-        given = np.full((1, given.shape[1]), np.nan, dtype=np.float32)
+def _scan(recording: Recording, cuts: _Cuts, judged: Floats) -> Scan:
+    """`judged` holds the head's outputs for the worn windows, and last the unfamiliarity."""
+    too_short = cuts.sliding and not len(cuts.bounds)
+    bounds = np.array([[0, len(recording)]]) if too_short else cuts.bounds
+    unworn = np.zeros(1, bool) if too_short else cuts.unworn(recording)
+    given = np.full((len(bounds), judged.shape[1]), np.nan, dtype=np.float32)
+    given[~unworn & (not too_short)] = judged
     spans = bounds.astype(float)
     if cuts.sliding:
         edges = np.r_[0, (bounds[1:, 0] + bounds[:-1, 1]) / 2, len(recording)]
+        # Non-wear begins and ends where it was found to, not between two windows.
+        for first, stop in stretches(unworn):
+            inside = [ends for ends in recording.unworn if _meets(ends, bounds[first:stop])]
+            start, end = inside[0][0] * bool(first), inside[-1][1]
+            end = end if stop < len(bounds) else len(recording)
+            edges[first : stop + 1] = np.r_[start, edges[first + 1 : stop].clip(start, end), end]
         spans = np.column_stack([edges[:-1], edges[1:]])
     return Scan(
         subject=recording.subject,
@@ -191,6 +205,11 @@ def _scan(recording: Recording, cuts: _Cuts, given: Floats) -> Scan:
         spans=(spans + recording.start) / recording.rate_hz,
         outputs=given[:, :-1],
         unfamiliar=is_unfamiliar(given[:, :-1], given[:, -1]),
+        unworn=unworn,
         sliding=cuts.sliding,
         too_short=too_short,
     )
+
+
+def _meets(stretch: tuple[int, int], bounds: Ints) -> bool:
+    return bool(stretch[0] < bounds[-1, 1] and stretch[1] > bounds[0, 0])

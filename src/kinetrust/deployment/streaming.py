@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from kinetrust.data.metadata import Metadata
 from kinetrust.data.modality import Cut
 from kinetrust.data.points import missing_points
+from kinetrust.data.recording import NOT_WORN
 from kinetrust.deployment.covariates import covariates_for
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
 from kinetrust.deployment.runtime import Model, is_unfamiliar
+from kinetrust.deployment.wear_monitor import WearMonitor
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
@@ -22,7 +24,8 @@ class Streamer:
     """Push samples, and get a decision whenever a window is complete.
 
     The decisions are those of `predict` with ``smooth=False``: each a `Decision`, or for an amount
-    or a grade an `AmountDecision`.
+    or a grade an `AmountDecision`. Non-wear is known only from the past, so the label is
+    ``not worn`` once the device has lain still for an hour, and until it moves.
 
     Parameters
     ----------
@@ -70,7 +73,7 @@ class Streamer:
         self.units = tuple(channel.unit for channel in contract.channels)
         self.rate_hz, self.abstention = contract.rate_hz, contract.abstention
         self._held: Floats = np.empty((len(self.channels), 0), dtype=np.float32)
-        self._position = 0
+        self._position, self._wear = 0, WearMonitor(contract)
 
     def push(self, samples: ArrayLike) -> list[Any]:
         """Take one sample shaped (channels,), or several shaped (channels, samples).
@@ -89,7 +92,12 @@ class Streamer:
             if not contract.modality.allows_missing:
                 odd |= ~np.isfinite(x).all(axis=(1, 2))
             times = (self._position + np.add.outer(batch, [0, length])) / self.rate_hz
-            decisions += contract.head.decisions(times, outputs, odd, self._threshold)
+            unworn = np.array([self._wear.is_unworn(window) for window in x])
+            answers = contract.head.decisions(times, outputs, odd | unworn, self._threshold)
+            decisions += [
+                answer._replace(label=NOT_WORN, reason=NOT_WORN) if is_unworn else answer
+                for answer, is_unworn in zip(answers, unworn, strict=True)
+            ]
         self._held = held[:, len(starts) * hop :].copy()
         self._position += len(starts) * hop
         return decisions
@@ -97,7 +105,7 @@ class Streamer:
     def gap(self) -> None:
         """Say that samples were lost, so that no window spans the break."""
         self._position += self._held.shape[1]
-        self._held = self._held[:, :0]
+        self._held, self._wear = self._held[:, :0], WearMonitor(self._model.contract)
 
     def _checked(self, samples: ArrayLike) -> Floats:
         try:

@@ -12,14 +12,16 @@ from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding
 from kinetrust.data.setup import Setup
 from kinetrust.preprocessing.association import Association, Fact, find_associations
+from kinetrust.preprocessing.long_recordings import still_classes
 from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.text import listing, natural_key, words
 
 _RATE, _LENGTH = "the sampling rate", "the length of the recordings"
+_UNWORN = "the share of time without wear"
 _TIME_UNITS = {"days": 86_400, "h": 3_600, "min": 60}
 # The classes' medians must differ by these factors, however sure a smaller difference is.
-_NOTABLE_RATIO = {_RATE: 1.05, _LENGTH: 1.2}
+_NOTABLE_RATIO = {_RATE: 1.05, _LENGTH: 1.2, _UNWORN: 1.5}
 # Rates closer than this come from one setting of a clock.
 _SAME_RATE = 1.02
 # Lengths nearly always differ, and must not use up the false alarms that a few people allow.
@@ -39,6 +41,7 @@ class _Take:
     facts: dict[str, str]
     rate_hz: float
     seconds: float = 0
+    unworn_share: float = 0
     amounts: Counter[str] = field(default_factory=Counter)
 
 
@@ -66,6 +69,8 @@ def check_confounding(data: Dataset) -> list[Finding]:
     # Where a person does several things, their lengths are the things' own.
     if data.recordings and is_personal and not _BRIEF_EVENTS & {*words(" ".join(classes))}:
         facts.append(Fact(_LENGTH, np.array([take.seconds for take in takes]), _NUMBER_WEIGHT))
+    if any(take.unworn_share for take in takes) and not still_classes(data):
+        facts.append(Fact(_UNWORN, np.array([take.unworn_share for take in takes], dtype=float)))
     within = [] if one_label_each else [fact for fact in facts if _varies_within(fact, rows)]
     level = _LEVEL / 2 if within and len(rows) > 1 else _LEVEL
     between = find_associations([_typical(fact, rows) for fact in facts], by_person, level=level)
@@ -96,14 +101,18 @@ def _halved(takes: Sequence[_Take]) -> list[_Take]:
 def _takes(data: Dataset) -> list[_Take]:
     takes: dict[tuple[object, ...], _Take] = {}
     seconds: Counter[tuple[str, str]] = Counter()
+    unworn: Counter[tuple[str, str]] = Counter()
     for place, recording in enumerate(data):
-        seconds[recording.subject, recording.name] += len(recording) * (place not in data.copies)
+        if place not in data.copies:
+            seconds[recording.subject, recording.name] += len(recording)
+            unworn[recording.subject, recording.name] += recording.n_unworn(0, len(recording))
     for subject, name, setup, rate_hz, label, amount in _stretches(data):
         facts = {**setup.facts, **setup.by_label.get(spelling_key(label), {})}
         take = takes.setdefault((subject, name, *facts.items()), _Take(subject, facts, rate_hz))
         take.amounts[label] += amount
         if data.recordings:
             take.seconds = seconds[subject, name] / data[0].rate_hz
+            take.unworn_share = unworn[subject, name] / seconds[subject, name]
     return list(takes.values())
 
 
@@ -179,6 +188,8 @@ def _report(
         "after rates and units are made alike. Record everyone and everything in the same way, or "
         "compare within one set-up."
     )
+    if _UNWORN in evidence:
+        message += " Unworn time is left out, but what remains may not be typical of the wearer."
     return [Finding("label-confounded", "critical" if is_critical else "warning", message)]
 
 
@@ -189,7 +200,9 @@ def _contrast(association: Association, labels: Floats, classes: Sequence[str], 
     other = f"“{classes[1 - association.label]}”" if len(classes) == 2 else "another label"
     inside, outside = values[shares > 0], values[shares < 1]
     if association.fact.is_number:
-        medians = [float(np.nanmedian(part.astype(float))) for part in (inside, outside)]
+        # Most people may have no non-wear at all.
+        typical = np.nanmean if association.fact.name == _UNWORN else np.nanmedian
+        medians = [float(typical(part.astype(float))) for part in (inside, outside)]
         if max(medians) < _NOTABLE_RATIO[association.fact.name] * min(medians):
             return ""
         first, second = (_amount(median, association.fact.name) for median in medians)
@@ -210,6 +223,8 @@ def _contrast(association: Association, labels: Floats, classes: Sequence[str], 
 
 
 def _amount(value: float, fact: str) -> str:
+    if fact == _UNWORN:
+        return f"{value:.0%}"
     if fact == _RATE:
         return f"{value:,.0f} Hz" if value >= 100 else f"{value:.3g} Hz"
     unit = next((unit for unit, seconds in _TIME_UNITS.items() if value >= 2 * seconds), "s")

@@ -7,8 +7,11 @@ from typing import Self
 import numpy as np
 
 from kinetrust.data.channels import Channel, vector_rows
+from kinetrust.data.recording import Recording
 from kinetrust.data.units import conversion_factor
+from kinetrust.preprocessing.gravity import measure_gravity
 from kinetrust.runtime.arrays import Bools, Floats
+from kinetrust.runtime.spill import rows_of
 
 BLOCK_S = 10
 # The noise of an accelerometer on a bench stays under this standard deviation (van Hees 2013).
@@ -23,16 +26,18 @@ _CACHED_SAMPLES = 2**16
 class Blocks:
     """One accelerometer's whole blocks, each of `size` samples. Arrays are shaped (3, blocks).
 
-    `sway` is the variance of the seconds' means at the pace of breathing, less that of the noise.
+    They are in g, to which `factor` brings the samples. `sway` is the variance of the seconds'
+    means at the pace of breathing, less that of the noise.
     """
 
     size: int
+    factor: float
     means: Floats
     spreads: Floats
     sway: Floats
 
     @classmethod
-    def of(cls, axes: Floats, rate_hz: float) -> Self:
+    def of(cls, axes: Floats, rate_hz: float, factor: float = 1) -> Self:
         """Measure a signal shaped (3, samples), in one pass over memory."""
         second = max(1, round(rate_hz))
         n_blocks, step = axes.shape[1] // (second * BLOCK_S), _CACHED_SAMPLES // second + 1
@@ -41,23 +46,22 @@ class Blocks:
         for first in range(0, seconds.shape[1], step):
             part = seconds[:, first : first + step]
             sums[:, :, first : first + step] = part @ ones, np.einsum("ast,ast->as", part, part)
-        means, squares = (sums / second).reshape(2, 3, n_blocks, BLOCK_S)
+        means = sums[0].reshape(3, n_blocks, BLOCK_S) * (factor / second)
+        squares = sums[1].reshape(3, n_blocks, BLOCK_S) * (factor**2 / second)
         variances = (squares.mean(axis=2) - means.mean(axis=2) ** 2).clip(0)
         # Two seconds are half a breath, and too short for a sensor's drift.
         sway = np.square(means[..., 2:] - means[..., :-2]).mean(axis=2) / 2
         sway -= _NOISE_MARGIN * variances / second
-        return cls(second * BLOCK_S, means.mean(axis=2), np.sqrt(variances), sway)
+        return cls(second * BLOCK_S, factor, means.mean(axis=2), np.sqrt(variances), sway)
 
-    def scaled(self, factor: float) -> Self:
-        return type(self)(
-            self.size, self.means * factor, self.spreads * factor, self.sway * factor**2
-        )
+    def followed_by(self, later: Self, most: int) -> Self:
+        """Join the two, and keep the last `most` blocks."""
+        pairs = [self.means, later.means], [self.spreads, later.spreads], [self.sway, later.sway]
+        return type(self)(self.size, self.factor, *(np.hstack(pair)[:, -most:] for pair in pairs))
 
     @property
     def still(self) -> Bools:
-        """Two axes show only noise, as van Hees asks, and the third little more."""
-        _, second, largest = np.sort(self.spreads, axis=0)
-        return np.asarray((second < STILL_G) & (largest < 2 * STILL_G))
+        return is_still(self.spreads)
 
     @property
     def swaying(self) -> Bools:
@@ -70,9 +74,16 @@ def accelerometers(channels: Sequence[Channel]) -> list[list[int]]:
     return [rows for rows in vectors if channels[rows[0]].quantity in ("acc", "body_acc")]
 
 
-def factor_to_g(channel: Channel, blocks: Blocks) -> float | None:
-    """Where the unit is unknown, gravity gives it, if the signal has any."""
+def measure_blocks(recording: Recording, rows: list[int]) -> Blocks | None:
+    """Where the unit is unknown, gravity gives the scale, if the signal has any."""
+    channel, axes = recording.channels[rows[0]], rows_of(recording.samples, rows)
     if factor := conversion_factor("acc", channel.unit):
-        return factor
-    length = float(np.median(np.linalg.norm(blocks.means, axis=0)))
-    return 1 / length if channel.quantity == "acc" and length > 0 else None
+        return Blocks.of(axes, recording.rate_hz, factor)
+    gravity = measure_gravity(axes, recording.rate_hz)
+    return Blocks.of(axes, recording.rate_hz, 1 / gravity.length) if gravity.is_steady else None
+
+
+def is_still(spreads: Floats) -> Bools:
+    """Two axes show only noise, as van Hees asks, and the third little more."""
+    _, second, largest = np.sort(spreads, axis=0)
+    return np.asarray((second < STILL_G) & (largest < 2 * STILL_G))

@@ -26,9 +26,10 @@ from kinetrust.data.windows import (
     similar_subject_findings,
 )
 from kinetrust.preprocessing.confounding import with_confounding
+from kinetrust.preprocessing.long_recordings import still_classes, with_wear
 from kinetrust.preprocessing.quality import with_copies_marked
 from kinetrust.preprocessing.turns import LEAST_DEGREES, find_turns
-from kinetrust.runtime.arrays import Floats, Ints, Texts
+from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count, listing
 
@@ -54,7 +55,7 @@ def window(
     turns: bool = False,
     amounts: bool | None = None,
 ) -> Windows:
-    """Cut sliding windows, or one for each turn. None crosses a recording, a person or a gap.
+    """Cut sliding windows, or one for each turn. None crosses a recording, a gap or non-wear.
 
     Windows step evenly from each recording's start, as they would on a device, and take no hint
     from where a label begins. Data that came as windows or as ready features is returned as it
@@ -113,8 +114,15 @@ def _sliding(data: Dataset, length: int, hop: int, labeller: _Labeller) -> Windo
         return _described(data.ready, data)
     offsets: list[Ints] = [np.arange(0, len(recording) - length + 1, hop) for recording in data]
     parts, classes, codes, labels = labeller(offsets, [first + length for first in offsets])
-    kept = codes >= 0
     findings = tuple(_count_losses(data, codes, classes, length, hop))
+    unworn = _unworn(data, offsets, [first + length for first in offsets])
+    unworn &= ~np.isin(labels, still_classes(data))
+    kept = (codes >= 0) & ~unworn
+    if not kept.any() and unworn.any():
+        raise NoWindowsError(
+            f"The device was not worn in any labelled window of {data.origin.title}. To see the "
+            "signal, run `kinetrust inspect --out`."
+        )
     if not kept.any():
         longest = max(span.stop - span.start for recording in data for span in recording.spans)
         raise NoWindowsError(
@@ -138,18 +146,24 @@ def windows_at(
     """
     # A clip is judged whole, though its label may leave out the first and last frames.
     boundaries = "majority" if cut is Cut.CLIPS else "drop"
-    parts, _, codes, labels = (_average_all if amounts else _label_all)(
-        data, [each[:, 0] for each in bounds], [each[:, 1] for each in bounds], boundaries
-    )
-    if not (kept := np.flatnonzero(codes >= 0)).size:
+    ends = [each[:, 0] for each in bounds], [each[:, 1] for each in bounds]
+    parts, _, codes, labels = (_average_all if amounts else _label_all)(data, *ends, boundaries)
+    unworn = _unworn(data, *ends)
+    if not (kept := np.flatnonzero((codes >= 0) & ~unworn)).size:
         raise NoWindowsError(
-            f"No window of the model lies inside one label of {data.origin.title}."
+            f"No window of the model lies inside one label of {data.origin.title}"
+            f"{', while the device was worn' if unworn.any() else ''}."
         )
     starts, stops = np.concatenate(bounds)[kept].T
     n_mixed = int((codes == _MIXED).sum())
     message = f"Did not score {count(n_mixed, 'window')} in which a label begins or ends."
     findings = (Finding("label-boundary", "info", message),) if n_mixed else ()
     return _gather(data, cut, parts[kept], starts, stops - starts, labels[kept], findings), kept
+
+
+def _unworn(data: Dataset, starts: list[Ints], stops: list[Ints]) -> Bools:
+    each = zip(data, starts, stops, strict=True)
+    return np.concatenate([touches(recording.unworn, *ends) for recording, *ends in each])
 
 
 def _turns(data: Dataset, labeller: _Labeller) -> Windows:
@@ -286,7 +300,7 @@ def _as_dataset(recordings: Dataset | Iterable[Recording]) -> Dataset:
     if len({(item.channels, item.rate_hz) for item in items}) > 1:
         raise InputError("The recordings differ in channels or rate. Load them in one call.")
     findings = similar_subject_findings(item.subject for item in items)
-    return with_confounding(with_copies_marked(Dataset(items, findings=findings)))
+    return with_confounding(with_wear(with_copies_marked(Dataset(items, findings=findings))))
 
 
 def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tuple[int, int]:

@@ -53,7 +53,7 @@ def inspection_page(data: Dataset, summary: Json, task: Task | None, study_file:
 
 
 def _varied(data: Dataset) -> list[Parts]:
-    """Choose files that differ most in person, label, set-up, rate and having gaps."""
+    """Choose files that differ most in person, label, set-up, rate, gaps and non-wear."""
     files: dict[tuple[str, str], list[Recording]] = {}
     for recording in data:
         files.setdefault((recording.subject, recording.name), []).append(recording)
@@ -67,6 +67,7 @@ def _varied(data: Dataset) -> list[Parts]:
             *first.setup.facts.items(),
             rate,
             ("gaps", len(parts) > 1),
+            ("unworn", any(part.unworn for part in parts)),
         }
 
     left = {key: traits(parts) for key, parts in files.items()}
@@ -118,6 +119,9 @@ def _drawn(parts: Parts, classes: Sequence[str]) -> Json:
         "gaps": [[(a.start + len(a)) / rate_hz, b.start / rate_hz] for a, b in pairwise(parts)][
             :_MOST_SPANS
         ],
+        "unworn": [
+            [(part.start + end) / rate_hz for end in ends] for part in parts for ends in part.unworn
+        ][:_MOST_SPANS],
         "poses": first.layout and packed(longest.samples[:, middle + poses].T, "float32"),
     }
 

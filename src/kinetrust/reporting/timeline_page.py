@@ -8,13 +8,14 @@ import polars as pl
 
 from kinetrust._version import __version__
 from kinetrust.data.findings import Finding
+from kinetrust.data.recording import NOT_WORN
 from kinetrust.reporting.rendering import class_colours, render
 from kinetrust.runtime.text import duration
 from kinetrust.tasks.task import Metric
 
 # How every such page begins.
 TIMELINE_MARK = b"<!doctype html><!-- Kinetrust timeline -->"
-_GREY = "#b4bdc5"
+_GREY, _DARK_GREY = "#b4bdc5", "#59636d"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,6 +38,7 @@ class TimelinePage:
     ) -> str:
         """`totals` are the activities over all recordings, the longest first."""
         colours = class_colours(classes) | {self.abstention: _GREY}
+        colours.setdefault(NOT_WORN, _DARK_GREY)
         lanes = [label for label in colours if label in totals["label"]]
         return self._render(
             "timeline",
@@ -46,7 +48,7 @@ class TimelinePage:
             },
             {"summary": {"model": {"classes": lanes}}, "colours": [*map(colours.get, lanes)]},
             totals=totals.to_dicts(),
-            leaders=totals.filter(pl.col("label") != self.abstention).head(2).to_dicts(),
+            leaders=totals.filter(pl.col("label").is_in(classes)).head(2).to_dicts(),
             colours=colours,
             people=None if people is None else people.to_dicts(),
         )
@@ -95,6 +97,7 @@ class TimelinePage:
         ]
         reasons = bouts.group_by("reason").agg(seconds.sum()).drop_nulls()
         whole = bouts.select(seconds.sum()).item()
+        shares = {why: s / whole for why, s in reasons.sort("end", descending=True).rows()}
         return render(
             f"{page}.html",
             ["figure.js", "timeline_clock.js", f"{page}.js"],
@@ -103,7 +106,8 @@ class TimelinePage:
             mark=TIMELINE_MARK.decode(),
             version=__version__,
             amount=duration(whole) if self.in_time else f"{whole:,.0f} rows",
-            reasons={why: s / whole for why, s in reasons.sort("end", descending=True).rows()},
+            unworn=shares.pop(NOT_WORN, 0),
+            reasons=shares,
             is_answered=bouts["reason"].has_nulls(),
             names=[recording["name"] for recording in recordings],
             n_bouts=len(bouts),

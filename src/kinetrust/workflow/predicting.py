@@ -16,6 +16,7 @@ from kinetrust.deployment.heads.head import Scan
 from kinetrust.deployment.runtime import Model
 from kinetrust.deployment.scanning import scan, target_of
 from kinetrust.preprocessing.days import day_findings, local_days
+from kinetrust.preprocessing.long_recordings import with_wear, without_wear
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.scratch import scratch_folder
 from kinetrust.runtime.text import listing
@@ -124,6 +125,12 @@ def predict(model: ModelOrPath, data: Any, **options: Any) -> Timeline:
 
 
 def read_for(model: Model, data: Any, reading: Reading, *, labelled: bool = False) -> Dataset:
+    """Give the data with its non-wear marked, unless the model judges stillness itself."""
+    read = _read(model, data, reading, labelled)
+    return read if model.contract.marks_wear else without_wear(read)
+
+
+def _read(model: Model, data: Any, reading: Reading, labelled: bool) -> Dataset:
     if isinstance(data, Recording):
         data = Dataset((data,))
     elif isinstance(data, list | tuple) and {*map(type, data)} == {Recording}:
@@ -133,7 +140,7 @@ def read_for(model: Model, data: Any, reading: Reading, *, labelled: bool = Fals
         return load_for(target_of(model, labelled=labelled), data, reading)
     if given := [name for name, value in vars(reading).items() if value is not None]:
         raise InputError(f"This data is loaded already, so {', '.join(given)} cannot apply.")
-    return data
+    return with_wear(data, learns=False)
 
 
 def load_model(model: ModelOrPath) -> Model:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from kinetrust.data.recording import NOT_WORN
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
 from kinetrust.deployment.heads.head import TOO_SHORT, UNFAMILIAR, Decoding, Head, Scan, Tables
 from kinetrust.deployment.tables import WHOSE, dated, judged_share, places
@@ -102,6 +103,11 @@ class Amounts(Head):
         owners = np.repeat(np.arange(len(scans)), [len(scan.outputs) for scan in scans])
         answers = self.answers(amounts, "window").with_columns(
             reason=pl.when(pl.col("amount").is_null()).then(causes[owners])
+        )
+        unworn = pl.Series(np.concatenate([scan.unworn for scan in scans]))
+        answers = answers.with_columns(
+            pl.when(~unworn).then(name).otherwise(pl.lit(NOT_WORN)).alias(name)
+            for name in ("label", "reason")
         )
         spans = [scan.spans for scan in scans]
         bouts = dated(places(scans, spans).hstack(answers), scans, spans)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kinetrust.data.modality import Cut
+from kinetrust.data.recording import NOT_WORN
 from kinetrust.deployment.deciding import Decided, decide, smoothed, steadied
 from kinetrust.deployment.heads.head import REASONS, TOO_SHORT, Decoding, Head, Scan, Tables
 from kinetrust.deployment.tables import WHOSE, activity_table, dated, judged_share, places
@@ -25,6 +26,7 @@ class Decision(NamedTuple):
         Seconds of signal since the first sample.
     label, confidence, reason
         Where the model abstains, the reason is ``unsure`` or ``unfamiliar``; else it is empty.
+        While the device is not worn, both label and reason are ``not worn``.
     probabilities
         By class.
 
@@ -143,14 +145,16 @@ class Classes(Head):
         chances, odd = scan.outputs, scan.unfamiliar
         if scan.sliding and how.smooth and len(chances) > 1:
             chances = steadied(smoothed(chances, odd, how.hop_s, how.window_s), chances, odd)
-        return decide(chances, odd, how.threshold)
+        codes, confidence = decide(chances, odd, how.threshold)
+        codes[scan.unworn] = len(self.names) + REASONS.index(NOT_WORN)
+        return Decided(codes, confidence)
 
     def _answers(self, decided: Sequence[Decided]) -> pl.DataFrame:
         codes, confidence = map(np.concatenate, zip(*decided, strict=True))
         reasons = pl.Series([*[None] * len(self.names), *REASONS], dtype=pl.String)
         return pl.DataFrame(
             {
-                "label": pl.Series([*self.names, *[self.abstention] * len(REASONS)])[codes],
+                "label": pl.Series([*self.names, *map(self.label_for, REASONS)])[codes],
                 "confidence": pl.Series(confidence.astype(float), nan_to_null=True),
                 "reason": reasons[codes],
             }

@@ -9,10 +9,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 import polars as pl
 
 from kinetrust.data.modality import Cut
+from kinetrust.data.recording import NOT_WORN
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.tasks.task import Metric
 
-UNSURE, UNFAMILIAR, TOO_SHORT = REASONS = ("unsure", "unfamiliar", "too short")
+UNSURE, UNFAMILIAR, TOO_SHORT = "unsure", "unfamiliar", "too short"
+REASONS = (UNSURE, UNFAMILIAR, TOO_SHORT, NOT_WORN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Scan:
         The time that each window stands for. Those of overlapping windows meet midway.
     outputs
         The head's outputs side by side, shaped (windows, columns).
+    unworn
+        The windows that reach into non-wear. The model skips them, so they are NaN and unfamiliar.
     too_short
         Whether no window fits. The whole recording is then one row, which is NaN and unfamiliar.
     """
@@ -41,6 +45,7 @@ class Scan:
     spans: Floats
     outputs: Floats
     unfamiliar: Bools
+    unworn: Bools
     sliding: bool = False
     too_short: bool = False
 
@@ -128,6 +133,10 @@ class Head(ABC):
         self, windows: Floats, outputs: Floats, unfamiliar: Bools, threshold: float
     ) -> list[Any]:
         """Answer for each window of a stream alone. `windows` are their starts and ends."""
+
+    def label_for(self, reason: str) -> str:
+        """The label of a stretch that has no answer for this reason."""
+        return NOT_WORN if reason == NOT_WORN else self.abstention
 
     @property
     def abstention(self) -> str:

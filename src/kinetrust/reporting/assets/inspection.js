@@ -21,9 +21,10 @@ const drawSignal = figure("signal", ({ view, sources: page = 0 }) => {
     hovertemplate: `%{x:.4~r} ${unit}: %{y:.4~r}<extra></extra>`,
   })));
   const inView = ([start, stop]) => start < last && stop > first;
-  const spans = recording.spans.filter(inView), gaps = recording.gaps.filter(inView);
+  const spans = recording.spans.filter(inView), gaps = recording.gaps.filter(inView), unworn = recording.unworn.filter(inView);
   const shade = ([start, stop], fillcolor, opacity, y0 = 0) => (
     { type: "rect", x0: start / size, x1: stop / size, yref: "paper", y0, y1: 1, fillcolor, opacity, line: { width: 0 }, layer: "below" });
+  const band = (stretch, colour, opacity) => [shade(stretch, colour, opacity), shade(stretch, colour, 1, 0.975)];
   const key = (name, color) => ({ x: [null], y: [null], mode: "markers", name: plain(shorten(name, 30)), marker: { symbol: "square", size: 12, color } });
   const keys = [...new Set(spans.map((span) => span[2]))].map((code) => key(classes[code], colours[code]));
   const panels = titles.map((title, panel) => [
@@ -31,11 +32,15 @@ const drawSignal = figure("signal", ({ view, sources: page = 0 }) => {
     axis(plain(shorten(title, 28)), { domain: [0.96 * (1 - (panel + 0.92) / titles.length), 0.96 * (1 - panel / titles.length)] }),
   ]);
   return {
-    traces: [...lines, ...keys, ...(gaps.length ? [key("gap", GREY)] : [])],
+    traces: [...lines, ...keys, ...(gaps.length ? [key("gap", GREY)] : []), ...(unworn.length ? [key("not worn", INK)] : [])],
     layout: {
       height: 120 + 190 * titles.length, showlegend: true, legend: legendOnTop, ...Object.fromEntries(panels),
       xaxis: axis(`Time since the recording began (${unit})`, { range: [first / size, last / size], anchor: `y${titles.length}` }),
-      shapes: [...spans.flatMap((span) => [shade(span, colours[span[2]], 0.12), shade(span, colours[span[2]], 1, 0.975)]), ...gaps.map((gap) => shade(gap, GREY, 0.45))],
+      shapes: [
+        ...spans.flatMap((span) => band(span, colours[span[2]], 0.12)),
+        ...gaps.map((gap) => shade(gap, GREY, 0.45)),
+        ...unworn.flatMap((stretch) => band(stretch, INK, 0.2)),
+      ],
     },
     table: [["time (s)", ...lines.map((line) => line.meta)], ...times.map((time, i) => [time, ...lines.map((line) => line.y[i])])],
   };
