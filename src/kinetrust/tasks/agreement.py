@@ -86,11 +86,12 @@ def _metrics(sums: Floats, n: int | Floats) -> dict[str, Floats]:
     # ICC(A,1) of McGraw and Wong, with the label and the estimate as two raters.
     shared, scattered = variance + product - mean * bias, squared - bias**2
     offset = bias**2 * (1 - 1 / n) - scattered / n
+    total = 2 * shared + scattered + offset
     return {
         "mae": absolute,
         "rmse": np.sqrt(squared),
         "r2": 1 - squared / variance,
-        "icc": 2 * shared / (2 * shared + scattered + offset),
+        "icc": 2 * shared / np.where(total > 0, total, np.nan),
     }
 
 
