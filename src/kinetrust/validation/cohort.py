@@ -23,7 +23,9 @@ def with_cohort(
     subgroups = list(score_subgroups(task, windows, result.headline, tested, known, seed))
     added = added_value(task, windows, tested, known, seed)
     findings = [*result.findings]
-    if added and added.is_confounded:
+    # A site or device may have been named already, as part of the set-up.
+    is_said = any((f.code, f.severity) == ("label-confounded", "critical") for f in findings)
+    if added and added.is_confounded and not is_said:
         findings.append(added.finding(windows.origin.outcome, beats_guessing=result.beats_guessing))
     return replace(
         result,

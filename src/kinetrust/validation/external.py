@@ -171,6 +171,9 @@ def check_external(result: ExternalEvaluation) -> Iterator[Finding]:
     )
     varies = np.ptp(result.task.targets(result.windows)[tested.rows]) > 0
     can_guess = varies and (len(tested.scores.people) > 1 or is_ahead.mean() <= 0)
+    # Guessing always answers, so it is also compared with the model's best guess.
+    if result.answered < 1 and (best := result.predictions.get(COMPARABLE.name)):
+        can_guess = can_guess and not result.task.beats_baseline(result.windows, best, result.seed)
     yield from (f for f in check_evaluation(result) if f.code != GUESSING or can_guess)
     if result.own and result.comparable and result.falls_short:
         yield Finding(
