@@ -8,7 +8,7 @@ import kinetrust as kt
 from benchmarks.honesty import rows
 from kinetrust.data.metadata import Metadata
 
-PEOPLE = (20, 40, 80, 160)
+PEOPLE = (30, 60, 120)
 CASES = {
     "only age": {"by_age": 2, "real": 0},
     "a real effect beside age": {"by_age": 1, "real": 1.5},

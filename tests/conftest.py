@@ -91,7 +91,7 @@ def uci_with_features(uci, write):
 
 @pytest.fixture(scope="session")
 def infant_why():
-    windows = kt.window(simulate_infants(people=12, seconds=20), length_s=1.6, overlap=0)
+    windows = kt.window(simulate_infants(people=36, seconds=6.4), length_s=1.6, overlap=0)
     design = kt.GCN(windows.layout, stem=((8, 2),), blocks=((24, 2),), distortion=0.3)
     plan = kt.Plan(epochs=25, batch_size=16, learning_rate=0.01, anneal=True, weigh_classes=True)
     result = kt.evaluate(windows, kt.Network(design, plan, validation=0))
@@ -100,7 +100,7 @@ def infant_why():
 
 @pytest.fixture(scope="session")
 def infant_check(infant_why):
-    return kt.verify(infant_why, draws=4, max_windows=18)
+    return kt.verify(infant_why, draws=4, max_windows=24)
 
 
 @pytest.fixture(scope="session")

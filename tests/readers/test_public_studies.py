@@ -22,14 +22,15 @@ COMMANDS = {
     for block in re.findall(r"```sh\n(.*?)```", PAGE, re.S)
     for words in [shlex.split(block.replace("\\\n", " "))]
 }
+NUMBERS = ("rate_hz", "min_confidence")
 
 
 def options(name):
     given = {}
     for flag, value in zip(COMMANDS[name][2::2], COMMANDS[name][3::2], strict=True):
-        given.setdefault(flag[2:].replace("rate", "rate_hz"), []).append(value)
+        given.setdefault(flag[2:].replace("rate", "rate_hz").replace("-", "_"), []).append(value)
     return {
-        key: float(values[0]) if key == "rate_hz" else values if values[1:] else values[0]
+        key: float(values[0]) if key in NUMBERS else values if values[1:] else values[0]
         for key, values in given.items()
     }
 

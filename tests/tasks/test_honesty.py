@@ -19,7 +19,7 @@ def test_the_interval_of_the_auc_holds():
 
 
 def test_noise_is_no_result():
-    passed, area, held = np.mean([honesty.noise(n, runs=40) for n in (6, 12)], axis=0)
+    passed, area, held = np.mean([honesty.noise(n, runs=40) for n in (6, 8, 12)], axis=0)
     assert held >= 0.93
     assert passed <= 0.05
     assert 0.45 <= area <= 0.55

@@ -32,7 +32,7 @@ def fit_fold(estimator: Estimator, x: Floats, codes: Ints, subjects: Ints, seed:
     fit, tags = partial(_fit, estimator, x, codes, subjects, seed), model_tags(estimator)
     # A network stays where its GPU is, and serialising the linear model costs more than fitting.
     if not (tags.costly or tags.from_sums):
-        fit = partial(remotely, fit)
+        fit = partial(remotely, _fit, *fit.args)
     return cached_fit(lambda: [fit()], estimator, 1, seed, fingerprint(x, codes, subjects))[0]
 
 

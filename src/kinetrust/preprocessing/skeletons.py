@@ -54,6 +54,8 @@ def _mended(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecording:
         stream = _with_all_joints(stream, layout, n_dimensions)
         if (absurd := absurd_frames(stream.values, stream.layout or layout)).any():
             tally.add("absurd-frames", raw.name, int(absurd.sum()))
+            if absurd.all():
+                continue
             stream = stream.rows(~absurd)
         seconds = (stream.times - stream.times[0]) / NS_PER_S
         values, n_filled, n_hidden = mend_points(stream.values, stream.layout or layout, seconds)

@@ -12,7 +12,7 @@ from kinetrust.data.windows import Windows
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count, json_numbers, listing
-from kinetrust.tasks.intervals import Estimate, gain_over_people
+from kinetrust.tasks.intervals import Estimate, exact_bounds, gain_over_people
 from kinetrust.tasks.levels import Level, unit_means
 from kinetrust.tasks.metrics import commonest_class, score_predictions
 from kinetrust.tasks.outcomes import score_outcomes
@@ -22,6 +22,7 @@ from kinetrust.tasks.task import Metric, Task
 
 MAX_CLASSES = 200
 _POOR_RECALL = 0.5
+_MOST_WORTH = 0.75
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,14 @@ class Classification(Task):
             return super().beats_baseline(windows, tested, seed)
         # A paired gain would mostly measure which classes a resample holds.
         sizes = np.bincount(windows.class_codes[tested.units.rows])
-        return bool(tested.scores.accuracy.low > sizes.max() / sizes.sum())
+        least = tested.scores.accuracy.low
+        if tested.n_folds > 1:
+            # The interval trusts people who are all right, but noise too ties a few together.
+            right = np.trace(tested.scores.confusion)
+            least = min(
+                least, exact_bounds(_MOST_WORTH * right, _MOST_WORTH * (sizes.sum() - right))[0]
+            )
+        return bool(least > sizes.max() / sizes.sum())
 
     def outcomes(self, windows: Windows, tested: Predictions, seed: int) -> dict[str, Outcome]:
         index = None if self.positive is None else windows.classes.index(self.positive)

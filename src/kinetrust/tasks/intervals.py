@@ -91,10 +91,14 @@ def share_over_people(
         and np.isin(totals / sizes, [0, 1]).all()
     ):
         right, wrong = worth * np.count_nonzero(totals), worth * np.count_nonzero(totals == 0)
-        low = betaincinv(right, wrong + 1, 0.025) if right else 0
-        high = betaincinv(right + 1, wrong, 0.975) if wrong else 1
-        return Estimate(*map(float, (totals.sum() / sizes.sum(), low, high)))
+        return Estimate(float(totals.sum() / sizes.sum()), *exact_bounds(right, wrong))
     return _mean(totals, sizes, _reach(totals, sizes, one_label_each), (0, 1), seed, worth)
+
+
+def exact_bounds(right: float, wrong: float) -> tuple[float, float]:
+    """Give the interval of Clopper and Pearson."""
+    low = betaincinv(right, wrong + 1, 0.025) if right else 0
+    return float(low), float(betaincinv(right + 1, wrong, 0.975) if wrong else 1)
 
 
 def with_one_more_person(hits: Floats, person_codes: Ints) -> Floats:

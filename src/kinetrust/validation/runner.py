@@ -69,7 +69,10 @@ class Runner:
         """Fit a copy on some rows."""
         x, y, people = self.x, self.y, self.windows.person_codes
         if model_tags(estimator).from_sums and np.ptp(y[rows]):
-            return clone(estimator).fit_rows(self._table, rows)
+            fit = partial(clone(estimator).fit_rows, self._table, rows)
+            return cached_fit(lambda: [fit()], estimator, 1, self._fingerprint, fingerprint(rows))[
+                0
+            ]
         return fit_fold(estimator, x[rows], y[rows], people[rows], self.seed)
 
     def solve(self, estimator: Estimator, trains: list[Ints], step: str) -> list[Estimator]:

@@ -86,7 +86,7 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
             "github.com/carvalhoiago/FedTM."
         )
     windows = window(load_with(data[0], Reading(channels=["*"])))
-    if windows.origin != ORIGIN or not (table := windows.table):
+    if windows.origin.credit != ORIGIN.credit or not (table := windows.table):
         raise InputError(
             f"{data[0]} is not the FedTM table: train1.csv to train3.csv and test.csv."
         )
