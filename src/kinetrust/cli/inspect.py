@@ -2,14 +2,14 @@
 
 from json import dumps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from kinetrust.cli.options import CuttingOptions, ReadingOptions
 from kinetrust.cli.printable import printable
 from kinetrust.data.options import Cutting, Reading
-from kinetrust.workflow.settings import Settings
+from kinetrust.workflow.settings import Analysis, Settings
 
 
 def inspect(
@@ -17,6 +17,7 @@ def inspect(
     /,
     *,
     out: Path | None = None,
+    task: Literal["classification", "regression", "ordinal"] | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
     reading: ReadingOptions = Reading(),
     cutting: CuttingOptions = Cutting(),
@@ -30,6 +31,8 @@ def inspect(
     out
         A page, such as page.html, that draws a few recordings as they were read. Beside it goes a
         study file with every guess filled in. With a name like study.toml, only that is written.
+    task
+        What the label is: classes, an amount, or grades in order. By default the labels decide.
     json
         Print JSON in place of tables.
     """
@@ -37,7 +40,8 @@ def inspect(
     from kinetrust.workflow.inspection import inspect_data, resolve
 
     with showing_progress(quiet=json):
-        audit, written = inspect_data(resolve(Settings(data, reading, cutting)), out)
+        settings = Settings(data, reading, cutting, Analysis(task=task))
+        audit, written = inspect_data(resolve(settings), out)
     if json:
         print(dumps(audit, indent=1))
     else:

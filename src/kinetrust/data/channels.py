@@ -31,14 +31,16 @@ _SPELLINGS = {
     "body_acc": rf"(?:body|user|linear|lin|free|l) ?{_ACC}|{_ACC} (?:body|user|linear|lin)",
     "gravity": rf"grav(?:ity)?(?: {_ACC})?",
     "acc": rf"(?:total |raw )?{_ACC}",
-    "gyro": r"(?:body )?(?:gyro rotation(?: rate)?|gyr(?:o(?:scope)?)?|rotation ?rate"
+    "gyro": r"(?:body )?(?:gyro rotation(?: rate)?|gy(?:r(?:o(?:scope)?)?)?|rotation ?rate"
     r"|ang(?:ular)? ?(?:vel(?:ocity)?|speed|rate))",
     "mag": r"mag(?:n|net|netometer|netic(?: field)?)?",
 }
 _INITIALS = {"a": "acc", "g": "gyro", "m": "mag", "l": "body_acc"}
+# Words that programs add to a sensor's name, as in `accel_x_list` and `TYPE_GYROSCOPE`.
+_NO_DEVICE = ("list", "array", "value", "values", "data", "field", "type")
 _JOINED = re.compile(f"(?:{'|'.join([*_SPELLINGS.values(), *_INITIALS])})")
 _BRACKETED_UNIT = re.compile(r"\s*[(\[]((?:[^()\[\]]|\([^()]+\))+)[)\]]\s*$")
-_TRAILING_UNIT = re.compile(r"[ _](m?g|m[/_]?s\^?[2²]|mps2|rad[/_]?s|deg[/_]?s|dps|ut)$", re.I)
+_TRAILING_UNIT = re.compile(r"[ _,](m?g|m[/_]?s\^?[2²]|mps2|rad[/_]?s|deg[/_]?s|dps|ut)$", re.I)
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,9 @@ def describe_channel(name: str) -> Channel:
     """Recognise `acc_x`, `x_acc`, `accX`, `ax`, `Acceleration x (m/s^2)` and their like."""
     stem, unit = split_unit(name)
     parts = [piece for word in words(stem) for piece in _split_axis(word)]
+    if sum(part in AXES for part in parts) > 1:
+        # In `GyX`, the `y` is no axis.
+        parts = list(words(stem))
     axes = [part for part in parts if part in AXES]
     if not axes and _quantity_of_unit(unit) and re.fullmatch(r"[^\W\d_][xyz]", stem, re.I):
         # In `wx (rad/s)` or `Bx (µT)`, the letter is only the quantity's symbol.
@@ -124,7 +129,8 @@ def describe_channel(name: str) -> Channel:
     quantity, device = _split_quantity(rest)
     # `X (m/s^2)` says what it measures through its unit.
     quantity = quantity or _quantity_of_unit(unit)
-    source = "_".join([*device.split(), quantity]).strip("_") or BARE_SOURCE
+    place = [word for word in device.split() if not (quantity and word in _NO_DEVICE)]
+    source = "_".join([*place, quantity]).strip("_") or BARE_SOURCE
     return Channel(name, source, axes[0], unit, quantity)
 
 

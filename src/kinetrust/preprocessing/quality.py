@@ -85,9 +85,15 @@ def _count_clipped(parts: list[Floats]) -> int:
 
 
 def _piles_up(sizes: Floats, peak: float) -> bool:
-    """A coarse sensor holds its rounded peaks too, but the next value down nearly as often."""
+    """A coarse sensor holds its rounded peaks too, but the next value down nearly as often.
+
+    Two equal samples may also lie either side of a smooth peak, so three must occur.
+    """
+    at_peak = sizes == peak
+    if not (at_peak[2:] & at_peak[1:-1] & at_peak[:-2]).any():
+        return False
     n_below = np.count_nonzero(sizes == sizes.max(where=sizes < peak, initial=0))
-    return bool(np.count_nonzero(sizes == peak) > 3 * n_below)
+    return bool(np.count_nonzero(at_peak) > 3 * n_below)
 
 
 def _seconds_flat(held: Bools, track: Track) -> float:

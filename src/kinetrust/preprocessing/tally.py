@@ -278,6 +278,11 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
     ),
     "rows-reordered": ("info", "row", "Put {n} back in the order of time in {where}."),
     "rows-repeated": ("info", "row", "Merged {n} that repeated another exactly in {where}."),
+    "tables-unread": (
+        "warning",
+        "table",
+        "Did not read {n} of numbers with another header: {where}. To use one, save it alone.",
+    ),
     "rows-dropped": ("info", "row", "Dropped {n} without a time or a label to go by in {where}."),
     "shared-timestamps": (
         "info",

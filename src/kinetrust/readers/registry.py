@@ -26,11 +26,13 @@ from kinetrust.readers.files import (
 from kinetrust.readers.mocap import kinect, opensim
 from kinetrust.readers.mocap.bvh import read_bvh
 from kinetrust.readers.mocap.c3d import read_c3d
+from kinetrust.readers.mocap.lab_exports import is_qualisys, is_vicon, read_qualisys, read_vicon
 from kinetrust.readers.mocap.openpose import is_openpose, read_openpose
 from kinetrust.readers.mocap.pose_table import is_deeplabcut, read_deeplabcut
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.batched_csv import read_small_files
 from kinetrust.readers.tables.contents import read_table_file
+from kinetrust.readers.tables.json_records import is_records, read_records
 from kinetrust.readers.tables.table import Table
 from kinetrust.readers.unread import UNREAD
 from kinetrust.runtime.errors import InputError
@@ -128,11 +130,12 @@ _READERS = [
     Reader("an HDF5 file", [".h5", ".hdf5", ".hdf", ".mat"], read_hdf5, sniff=is_hdf5),
     Reader("a MATLAB file", [".mat"], read_mat),
     Reader("an Edge Impulse sample", [".json"], read_edge_impulse, sniff=is_edge_impulse),
+    Reader("JSON records", [".json", ".jsonl", ".ndjson"], read_records, sniff=is_records),
     *(Reader(name, suffixes.split(), advice=advice) for name, suffixes, advice in UNREAD),
     Reader("a gzipped file", [".gz"], _read_gzip),
     Reader(
         "JSON",
-        [".json"],
+        [".json", ".jsonl", ".ndjson"],
         advice="For OpenPose, name the folder that holds a clip's frames. Save other data as CSV.",
     ),
     Reader(
@@ -167,6 +170,8 @@ _READERS = [
         sniff=kinect.is_walk,
         read_many=kinect.read_walks,
     ),
+    Reader("a Qualisys export", TEXT_SUFFIXES, read_qualisys, sniff=is_qualisys),
+    Reader("a Vicon export", TEXT_SUFFIXES, read_vicon, sniff=is_vicon),
     Reader("a DeepLabCut table", TEXT_SUFFIXES, read_deeplabcut, sniff=is_deeplabcut),
     Reader("a text table", TEXT_SUFFIXES, read_table_file, read_many=read_small_files),
     Reader("a table", TABLE_SUFFIXES, read_table_file),

@@ -80,7 +80,6 @@ def pose_rows(table: Table, source: Source, files: Mapping[str, slice]) -> LongT
         i: joint[CONFIDENCE] for i, joint in enumerate(joints.values()) if CONFIDENCE in joint
     }
     timed = _with_clock(table, source.with_options(channels=coordinates), files)
-    timed = timed.with_options(ignore=None)
     roles = assign_roles(table, timed)
     uses = roles.uses | dict.fromkeys(scores.values(), ColumnUse("confidence"))
     if not (options.channels or options.ignore):

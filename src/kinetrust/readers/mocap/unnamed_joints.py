@@ -134,8 +134,10 @@ def refuse_hopping_rows(table: Table) -> None:
 def _period(table: Table, columns: list[str]) -> int | None:
     """Give the number of rows after which the values continue, if neighbours do not."""
     values = table.rows(slice(_JUDGED_ROWS)).floats(columns).clip(-1e9, 1e9)
+    # A counter that starts again has a period too.
+    values = values[np.mean(np.diff(values, append=0) == 1, axis=1) < 0.5]
     lags = [lag for lag in _JOINTS_A_FRAME if 3 * lag <= values.shape[1]]
-    if not lags or not columns:
+    if not lags or not len(values):
         return None
     values = np.nan_to_num(values)
 

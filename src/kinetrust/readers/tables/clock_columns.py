@@ -271,5 +271,15 @@ def _overflows(table: Table, name: str) -> bool:
     if not _counts(_ticks(table.rows(slice(_JUDGED_ROWS)), name)):
         return False
     with suppress(InputError):
-        return bool(unwrap(*read_ticks(table, name))[1])
+        ticks, known = read_ticks(table, name)
+        steps = np.diff(ticks[known])
+        # One that counts by ones may start again at any number.
+        return bool(unwrap(ticks, known)[1] or (np.mean(steps == 1) > 0.9 and (steps < 0).any()))
     return False
+
+
+def falling_clock(table: Table) -> str | None:
+    """Give a column that is a clock if the newest row comes first, or else a countdown."""
+    backward = table.rows(slice(_JUDGED_ROWS)).rows(slice(None, None, -1))
+    names = _rising(backward, [name for name in table.frame.columns if _may_be_clock(name)])
+    return next((name for name in names if _keeps_time(backward, name)), None)

@@ -14,7 +14,7 @@ _DAY_AND_MONTH = r"^\s*(\d{1,2})[-./ ](\d{1,2})[-./ ]\d{2}"
 # Any two times within this range have a difference that fits 64 bits: 146 years each way.
 LARGEST_NS = 2**62
 _STAMP = (
-    r"(?i)^(?:(?P<date>.*?)[T\s_,]+)??(?:(?P<hour>\d{1,2}):)?(?P<minute>\d{1,2}):(?P<second>\d{2})"
+    r"(?i)^(?:(?P<date>.*?)[T\s_,]+)??(?:(?P<hour>\d{1,2}):)?(?P<minute>\d{1,2}):(?P<second>\d{1,2})"
     r"(?:[.,:](?P<fraction>\d+))?\s*(?P<half>[AP]M)?\s*(?:Z|UTC|GMT)?"
     r"\s*(?:(?P<sign>[-+])(?P<zone_hour>\d{2}):?(?P<zone_minute>\d{2})?)?$"
 )
@@ -76,10 +76,8 @@ def parse_stamps(table: Table, column: str, date_column: str | None) -> pl.Serie
     zone = (number("zone_hour") * 60 + number("zone_minute")) * (
         1 - 2 * (parts["sign"] == "-").fill_null(False).cast(pl.Int64)
     )
-    fraction = (
-        parts["fraction"].str.pad_end(9, "0").str.head(9).cast(pl.Int64, strict=False).fill_null(0)
-    )
-    ns = ((hours * 60 + number("minute") - zone) * 60 + number("second")) * NS_PER_S + fraction
+    ns = ((hours * 60 + number("minute") - zone) * 60 + number("second")) * NS_PER_S
+    ns = _with_fraction(ns, parts["fraction"].fill_null(""))
     ns = ns.set(text.is_null(), None)
     if parts["date"].count():
         return ns + _days(table, column, parts["date"]) * NS_PER_DAY
@@ -91,6 +89,18 @@ def parse_stamps(table: Table, column: str, date_column: str | None) -> pl.Serie
     steps = ns.fill_null(strategy="forward").diff().fill_null(0)
     turns = (steps < -0.9 * cycle).cast(pl.Int64) - (steps > 0.9 * cycle).cast(pl.Int64)
     return ns + turns.cum_sum() * cycle
+
+
+def _with_fraction(ns: pl.Series, digits: pl.Series) -> pl.Series:
+    """Some loggers print 20 ms as `.20`, without its zero, and their times would then step back."""
+    longest = int(digits.str.len_chars().to_numpy().max(initial=0))
+    spellings = [digits, digits.str.pad_start(3 if longest <= 3 else 6, "0")]
+    as_written, padded = (
+        ns + text.str.pad_end(9, "0").str.head(9).cast(pl.Int64, strict=False).fill_null(0)
+        for text in spellings
+    )
+    n_back, n_left = (int((times.diff() < 0).sum()) for times in (as_written, padded))
+    return padded if 2 * n_left < n_back else as_written
 
 
 def _days(table: Table, column: str, dates: pl.Series) -> pl.Series:

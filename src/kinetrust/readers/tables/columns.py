@@ -17,7 +17,10 @@ _Clock = Literal["time", "date", "start", "end", "duration", "offset", "rate", "
 NamedRole = Literal[_Owner, _Clock, "location", ""]
 _ID = r"(?: ?(?:id|no|nr|num|number|code|name|index|idx))?"
 _TIME_UNIT = r"(?:n|u|µ|μ|m|nano|micro|milli)? ?s(?:ec(?:ond)?s?)?|nanos|micros|millis"
-_TIME_WORD = re.compile(r".*(?:time|stamps?)|t|ts|clock|ticks?|elapsed|millis|micros|nanos|epoch")
+_TIME_WORD = re.compile(
+    r".*(?:time|stamps?)|t|ts|clock|ticks?|elapsed|millis|micros|nanos|epoch|"
+    r"zeit(?:stempel)?|temps|tiempo|tijd|tid|czas|время|时间|時間|시간"
+)
 # In order of preference within each role.
 _ROLES: dict[NamedRole, list[str]] = {
     "subject": [

@@ -17,6 +17,7 @@ from kinetrust.readers.tables.feature_table import holds_features
 from kinetrust.readers.tables.loading import read_table
 from kinetrust.readers.tables.long_table import LongTable
 from kinetrust.readers.tables.roles import Roles, assign_roles
+from kinetrust.readers.tables.split_times import with_time_joined
 from kinetrust.readers.tables.stacked import refuse_unnamed_turns, unstacked
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
@@ -41,6 +42,8 @@ def read_rows(table: Table, source: Source) -> Sequence[RawRecording | Table]:
     """Give a table's recordings, or the table itself if it is a manifest or holds features."""
     if is_manifest(table, source):
         return [table]
+    for part in table.unread:
+        source.tally.add("tables-unread", f"{table.name} ({part})")
     table, source = in_wide_shape(table, source)
     if roles := _roles_of_samples(table, source):
         return LongTable(table, roles, source).recordings(source)
@@ -54,6 +57,7 @@ def in_wide_shape(table: Table, source: Source, ends: Sequence[int] = ()) -> tup
 
     If the table holds several files, `ends` has the line after each.
     """
+    table = with_time_joined(table, source)
     if table.rate_hz and not source.options.time and not columns_for("time", table.frame.columns):
         source = source.with_options(rate_hz=table.rate_hz)
     files = np.searchsorted(ends, table.lines, side="right")

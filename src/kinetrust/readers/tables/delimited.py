@@ -1,7 +1,6 @@
 """CSV and its dialects: any usual separator, decimal commas, titles and blank rows."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,9 +18,11 @@ from kinetrust.readers.tables.header import (
     counts_columns,
     filled_width,
     find_header,
+    is_number,
     mostly_numbers,
     tidy_table,
 )
+from kinetrust.readers.tables.logged_text import as_table_text
 from kinetrust.readers.tables.table import EmptyTableError, Table, decimal_mark
 from kinetrust.runtime.errors import InputError
 
@@ -30,14 +31,11 @@ SEPARATORS = "\t;|, "
 # The separator is judged on this many lines, the last of those looked at.
 _SAMPLE_LINES = 12
 _MOST_TITLE_LINES = 200
-_NAME_OF_VALUE = re.compile(rb"(?<![\w.])([A-Za-z]\w{0,40}) ?[:=] ?(?=[-+]?\d)")
 
 
 def read_delimited(data: bytes, name: str, columns: Sequence[str] = ()) -> Table:
     """`columns` are the entries of --columns, which replace any header."""
-    if (plain := _with_names_on_top(data)) is not data:
-        table = read_delimited(plain, name, columns)
-        return replace(table, lines=table.lines - 1)
+    data, n_added = as_table_text(data)
     separator, text, lines, rows = _first_rows(data)
     header = find_header(rows, name)
     sample = rows[header.first_row :]
@@ -58,19 +56,8 @@ def read_delimited(data: bytes, name: str, columns: Sequence[str] = ()) -> Table
     frame = _parse(body, separator, types, width, decimal_comma=is_plain and mark == ",")
     if frame is None:
         frame = _parse_slowly(body, separator, width, name, header.first_row)
-    return tidy_table(name, frame, header, mark)
-
-
-def _with_names_on_top(data: bytes) -> bytes:
-    """Turn rows of `ax:0.1,ay:0.2`, as Arduino's plotter takes them, into a header and numbers."""
-    lines = data[:4096].splitlines()[:4]
-    names = [_NAME_OF_VALUE.findall(line) for line in lines]
-    if len(lines) < 4 or len(names[0]) < 2 or any(others != names[0] for others in names):
-        return data
-    if re.search(rb"[^-+\d.,;|eE\s]", numbers := _NAME_OF_VALUE.sub(b"", lines[0])):
-        return data
-    separator = _find_separator([numbers.decode()]).encode()
-    return separator.join(names[0]) + b"\n" + _NAME_OF_VALUE.sub(b"", data)
+    table = tidy_table(name, frame, header, mark)
+    return replace(table, lines=table.lines - n_added) if n_added else table
 
 
 def _first_rows(data: bytes) -> tuple[str, bytes, list[str], list[list[str]]]:
@@ -172,9 +159,17 @@ def _find_separator(lines: list[str]) -> str:
         rows = _split(last, separator)
         # A lone separator at the end of the line separates nothing.
         widths = Counter(len(row) > 2 or (len(row) == 2 and bool(row[1].strip())) for row in rows)
-        if widths[True] > widths[False]:
+        if widths[True] > widths[False] and not _is_inside_text(last, rows):
             return separator
     return ","
+
+
+def _is_inside_text(lines: list[str], rows: list[list[str]]) -> bool:
+    """Whether what split the `rows` is part of a label, such as `home;eating`, in plain CSV."""
+    if any(is_number(cell) for row in rows for cell in row):
+        return False
+    by_commas = _split(lines, ",")
+    return len({*map(len, by_commas)}) == 1 and all(map(is_sample, by_commas))
 
 
 def _measured_columns(rows: list[list[str]], mark: str) -> dict[int, pl.DataType]:

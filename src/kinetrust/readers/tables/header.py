@@ -28,6 +28,8 @@ _STATED_RATE = re.compile(
     r"[\s:=]+(\d+(?:[.,]\d+)?) ?(k?)",
     re.I,
 )
+_SETTING = re.compile(r"[a-z][:=]\d")
+_AMOUNT = re.compile(r"(\d{1,6}(?:\.\d+)?) (hz|s)", re.I)
 # Motive has the most: a marker's type, name and id, and whether it is a position or a rotation.
 _MOST_ROWS_ABOVE = 5
 _Rows = Sequence[Sequence[str]]
@@ -45,11 +47,14 @@ class Header:
         Where the data begins.
     rate_hz
         The sampling rate, if a note states it.
+    rates
+        Each column's own rate, or 0, where they differ.
     """
 
     names: Sequence[str | None]
     first_row: int = 0
     rate_hz: float | None = None
+    rates: Sequence[float] = ()
 
     def renamed(self, columns: Sequence[str], rows: _Rows, name: str) -> Self:
         """Apply --columns, if given. `rows` are some of the data."""
@@ -74,17 +79,30 @@ def find_header(rows: _Rows, name: str) -> Header:
         if len(cells) <= width / 2 or (candidates and _holds_units(rows, index)):
             continue
         if not _is_data(cells, _filled(rows[index + 1]) if rows[index + 1 :] else []):
-            n_known = sum(is_known(cell) and not _is_number(cell) for cell in cells)
+            names = (cell for cell in cells if not (is_number(cell) or _SETTING.search(cell)))
+            n_known = sum(map(is_known, names))
             candidates.append((n_known, len(cells), -index))
             continue
         first_data = min(first_data, index)
         # A short line such as `Exported, 2024-05-31` may still be a title.
-        if len(cells) >= width:
+        if len(cells) >= width and not _has_header_below(rows, index):
             break
+    # A board's start-up message may have commas too, but not one name for each column.
+    candidates = [
+        (n_known, n_cells, place)
+        for n_known, n_cells, place in candidates
+        if n_known or n_cells >= width or not any(map(_filled, rows[1 - place : first_data]))
+    ]
     if candidates:
         return _header_at(rows, -max(candidates)[2])
     first_data = min(first_data, index)
     return Header([], first_data, _stated_rate(rows[:first_data]))
+
+
+def _has_header_below(rows: _Rows, index: int) -> bool:
+    """Whether a row of settings is followed by a blank line, and then by the real table."""
+    blank, names = [*map(_filled, rows[index + 1 : index + 3]), [], []][:2]
+    return not blank and sum(map(is_known, names)) > 1 and not any(map(is_number, names))
 
 
 def _filled(row: Sequence[str]) -> list[str]:
@@ -98,12 +116,12 @@ def _usual_width(rows: _Rows, name: str) -> int:
     return widths.most_common(1)[0][0]
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return bool(_STARTS_AS_NUMBER.fullmatch(cell.strip()))
 
 
 def mostly_numbers(cells: Sequence[str]) -> bool:
-    return sum(map(_is_number, cells)) >= len(cells) / 2
+    return sum(map(is_number, cells)) >= len(cells) / 2
 
 
 def _is_data(cells: list[str], below: list[str]) -> bool:
@@ -112,15 +130,15 @@ def _is_data(cells: list[str], below: list[str]) -> bool:
     if mostly_numbers(cells):
         return True
     # `s01,walk,left,0.35` is mostly words, but has its numbers where the next row has.
-    kinds = list(map(_is_number, cells))
+    kinds = list(map(is_number, cells))
     # In a table with one row a channel, every row has a name such as `acc_x`.
     has_names = any(map(is_known, cells)) and not any(map(is_known, below))
-    return any(kinds) and kinds == list(map(_is_number, below)) and not has_names
+    return any(kinds) and kinds == list(map(is_number, below)) and not has_names
 
 
 def counts_columns(cells: list[str]) -> bool:
     """Whether a row's numbers are 0, 1, 2 and so on, as pandas names the columns of an array."""
-    numbers = [cell for cell in cells if _is_number(cell)]
+    numbers = [cell for cell in cells if is_number(cell)]
     return len(numbers) >= 3 and numbers == [str(place) for place in range(len(numbers))]
 
 
@@ -128,27 +146,30 @@ def _holds_units(rows: _Rows, index: int) -> bool:
     """Whether a row has words where the data has numbers, and units are among them."""
     cells = _filled(rows[index]) if index < len(rows) else []
     is_unit = [bool(_UNIT.fullmatch(cell)) for cell in cells]
-    if not any(is_unit) or any(map(_is_number, cells)):
+    if not any(is_unit) or any(map(is_number, cells)):
         return False
     if len(cells) > 1 and all(is_unit):
         return True
     below = next((row for row in rows[index + 1 :] if _filled(row)), [])
     under = _filled([value for cell, value in zip(rows[index], below, strict=False) if cell])
     is_name = (is_known(cell) and not unit for cell, unit in zip(cells, is_unit, strict=True))
-    return bool(under) and all(map(_is_number, under)) and not any(is_name)
+    return bool(under) and all(map(is_number, under)) and not any(is_name)
 
 
 def _header_at(rows: _Rows, index: int) -> Header:
     names = _tidied(rows[index])
     names[0] = names[0].lstrip("#%/ ")
+    # A serial monitor stamps the header too.
+    names[0] = "time" if re.fullmatch(r"\d\d:\d\d:[\d.]+", names[0]) else names[0]
     notes = rows[:index]
-    if all(map(_is_number, _filled(names))):
+    if all(map(is_number, _filled(names))):
         # pandas leaves the name of its index empty.
         return Header([None] * (not names[0]), index + 1, _stated_rate(notes))
     grouped = _with_groups(names, notes)
     rate_hz = _stated_rate(notes)
     # Vicon puts the rate alone on the line above its markers' names.
-    if grouped != names and index > 1 and re.fullmatch(r"[1-9]\d{1,4}", "".join(rows[index - 2])):
+    has_groups = grouped != names or "Sub Frame" in names
+    if has_groups and index > 1 and re.fullmatch(r"[1-9]\d{1,4}", "".join(rows[index - 2])):
         rate_hz = float("".join(rows[index - 2]))
     if _holds_units(rows, index + 1):
         index += 1
@@ -156,7 +177,21 @@ def _header_at(rows: _Rows, index: int) -> Header:
             unit = re.sub(r"[()\[\]]", "", cell).strip(" -")
             if unit and grouped[place] and not split_unit(grouped[place])[1]:
                 grouped[place] += f" ({unit})"
-    return Header(grouped, index + 1, rate_hz)
+    rates: list[float] = []
+    while below := _amounts(rows[index + 1] if rows[index + 1 :] else []):
+        index += 1
+        rates = rates or [amount if unit == "hz" else 0 for amount, unit in below]
+    if len(distinct := {*rates} - {0}) == 1:
+        rate_hz, rates = distinct.pop(), []
+    return Header(grouped, index + 1, rate_hz, rates)
+
+
+def _amounts(row: Sequence[str]) -> list[tuple[float, str]]:
+    """Read a row that gives each column's rate or period, such as `148.1 Hz`."""
+    found = [_AMOUNT.fullmatch(cell.strip()) for cell in row]
+    if sum(map(bool, found)) < max(1, len(_filled(row))):
+        return []
+    return [(float(match[1]), match[2].casefold()) if match else (0, "") for match in found]
 
 
 def _tidied(row: Sequence[str]) -> list[str]:
@@ -230,6 +265,8 @@ def tidy_table(name: str, frame: pl.DataFrame, header: Header, decimal_mark: str
                 "with --columns."
             )
         columns[title or f"column {place + 1}"] = series
+    if any(header.rates) and not any(map(sounds_like_time, columns)):
+        columns = _with_clocks(columns, dict(zip(header.names, header.rates, strict=False)))
     lines = np.arange(frame.height) + header.first_row + 1
     table = Table(name, pl.DataFrame(columns), lines, decimal_mark)
     table = replace(table, has_names=any(header.names), rate_hz=header.rate_hz)
@@ -239,6 +276,19 @@ def tidy_table(name: str, frame: pl.DataFrame, header: Header, decimal_mark: str
     if not len(table):
         raise EmptyTableError(name)
     return table
+
+
+def _with_clocks(
+    columns: dict[str, pl.Series], rates: dict[str | None, float]
+) -> dict[str, pl.Series]:
+    """Put a clock before each run of columns that share a rate."""
+    timed, last = {}, 0.0
+    for place, (name, series) in enumerate(columns.items()):
+        if (rate := rates.get(name)) and rate != last:
+            seconds = pl.Series(np.arange(len(series)) / rate)
+            timed[f"time {place + 1} (s)"], last = seconds.set(_blank(series), None), rate
+        timed[name] = series
+    return timed
 
 
 def _blank(series: pl.Series) -> pl.Series:

@@ -2,22 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from kinetrust.readers.files import check_file, gunzipped, open_zip, read_utf8
-from kinetrust.readers.tables.columns import is_known
+from kinetrust.readers.files import check_file, gunzipped, read_utf8
 from kinetrust.readers.tables.delimited import read_delimited
-from kinetrust.readers.tables.header import Header, find_header, tidy_table
-from kinetrust.readers.tables.table import EmptyTableError, Table
+from kinetrust.readers.tables.header import Header, tidy_table
+from kinetrust.readers.tables.table import Table
+from kinetrust.readers.tables.workbook import read_workbook
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import readable_name
 
 MAX_CELLS = 2**31
-_SHEET_SAMPLE_ROWS = 60
 
 
 def read_table(path: Path, name: str, columns: Sequence[str] = ()) -> Table:
@@ -26,7 +24,7 @@ def read_table(path: Path, name: str, columns: Sequence[str] = ()) -> Table:
         case ".parquet":
             return next(parquet_pieces(path, name, MAX_CELLS, columns))
         case ".xlsx":
-            return _read_workbook(path, name, columns)
+            return read_workbook(path, name, columns)
         case ".gz":
             check_file(path, name)
             with gunzipped(path, name) as plain:
@@ -114,55 +112,6 @@ def parquet_pieces(
         raise InputError(
             f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}"
         ) from None
-
-
-def _read_workbook(path: Path, name: str, columns: Sequence[str]) -> Table:
-    """Read the sheet with the most recognisable header, and any others with the same one."""
-    import fastexcel
-
-    check_file(path, name)
-    sheets: dict[str, Table] = {}
-    try:
-        with open_zip(path, name):
-            workbook = fastexcel.read_excel(path.read_bytes())
-        for sheet in workbook.sheet_names:
-            top = workbook.load_sheet(
-                sheet, header_row=None, skip_rows=0, n_rows=_SHEET_SAMPLE_ROWS, dtypes="string"
-            ).to_polars()
-            try:
-                rows = [[cell or "" for cell in row] for row in top.rows()]
-                header = find_header(rows, name)
-                if header.first_row < top.height:
-                    body = workbook.load_sheet(
-                        sheet, header_row=None, skip_rows=header.first_row, schema_sample_rows=None
-                    ).to_polars()
-                    body = body.with_columns(
-                        map(_time_of_day, body.select(pl.selectors.datetime()))
-                    )
-                    header = header.renamed(columns, rows[header.first_row :], name)
-                    sheets[sheet] = tidy_table(name, body, header)
-            except EmptyTableError:
-                continue
-    except fastexcel.FastExcelError as error:
-        raise InputError(
-            f"{name} cannot be read as a workbook: {str(error).splitlines()[0]}"
-        ) from None
-    if not sheets:
-        raise EmptyTableError(name)
-    best = max(
-        sheets.values(), key=lambda table: (sum(map(is_known, table.frame.columns)), len(table))
-    )
-    alike = {s: t for s, t in sheets.items() if set(t.frame.columns) == set(best.frame.columns)}
-    if len(alike) == 1:
-        return best
-    frames = [table.frame.with_columns(sheet=pl.lit(sheet)) for sheet, table in alike.items()]
-    lines = pl.concat([pl.Series(table.lines) for table in alike.values()]).to_numpy()
-    return replace(best, frame=pl.concat(frames, how="diagonal_relaxed"), lines=lines)
-
-
-def _time_of_day(cells: pl.Series) -> pl.Series:
-    """A workbook holds a time without a date as that time on its day zero."""
-    return cells.dt.strftime("%T%.f") if (cells.dt.year() < 1900).all() else cells
 
 
 def _arff_as_csv(data: bytes) -> bytes:

@@ -21,7 +21,7 @@ from kinetrust.data.units import conversion_factor
 from kinetrust.data.windows import SHORTEST_WINDOW
 from kinetrust.preprocessing.raw import RawRecording, Stream, even_times
 from kinetrust.readers.source import Source
-from kinetrust.readers.tables.clock_columns import sensor_clocks
+from kinetrust.readers.tables.clock_columns import falling_clock, sensor_clocks
 from kinetrust.readers.tables.columns import columns_for
 from kinetrust.readers.tables.roles import Roles, assign_roles
 from kinetrust.readers.tables.row_times import on_clock, read_clock, runs_beside, with_wall_clock
@@ -82,6 +82,11 @@ class LongTable:
         table, whole = self._samples(source, rows)
         sides = [column for column in roles.metadata if holds_split(table, column)]
         groups = list(group_rows(table, roles.subject, [*roles.recording, *sides]))
+        if roles.recording and len(groups) == len(table) > 1:
+            raise InputError(
+                f"In {name}, {listing(roles.recording)} makes every row a recording of its own. If "
+                "the rows follow each other in time, --ignore it; if not, say --kind features."
+            )
         if not roles.time and not roles.sensor:
             groups = [(who, trial, block) for who, trial, at in groups for block in _blocks(at)]
             n_blocks = len(groups)
@@ -171,6 +176,11 @@ class LongTable:
             return read_clock(table, roles.time, roles, typical, options, tally)
         if roles.clocks.strided:
             tally.add("counter-skips", f"{table.name} (`{roles.clocks.strided}`)")
+        if not options.rate_hz and (falling := falling_clock(table)):
+            raise InputError(
+                f"In {table.name}, `{falling}` falls steadily. If it is the time, with the newest "
+                "row first, name it with --time. If not, give the sampling rate with --rate."
+            )
         if not options.rate_hz:
             raise InputError(
                 f"{table.name} has no time column: none is named so, or rises steadily. Its "

@@ -39,6 +39,7 @@ _SINGLE_USES = {
 _NO_WILDCARD = (*_SINGLE_USES, "recording")
 _COUNTED_ROWS = 5000
 _MOST_CLASSES = 60
+_MOST_SENSORS = 16
 _UNUSED = {
     "subject": "another column names the subject",
     "label": "another column holds the label",
@@ -200,14 +201,22 @@ def _why_unused(table: Table, name: str, known: Iterable[str]) -> ColumnUse | No
 
 def _takes_turns(table: Table, name: str) -> bool:
     """Whether a column has a few values that alternate, as when sensors share a log."""
-    cells = table.frame[name].head(200).cast(pl.String, strict=False).to_list()
-    changes = sum(first != second for first, second in pairwise(cells)) / len(cells)
+    first = table.frame[name].head(200).cast(pl.String, strict=False)
+    cells = first.to_list()
+    if len(cells) < 20 or not 2 <= len(set(cells) - {None}) <= _MOST_SENSORS:
+        return False
+    changes = sum(this != that for this, that in pairwise(cells)) / len(cells)
     # A coarse reading, such as a temperature, flickers too, but not on every row.
-    return (
-        len(cells) >= 20
-        and len(set(cells) - {None}) in range(2, 17)
-        and changes > (0.9 if table.is_numeric(name) else 0.3)
-    )
+    return changes > 0.9 and holds_codes(first) if table.is_numeric(name) else changes > 0.3
+
+
+def holds_codes(cells: pl.Series) -> bool:
+    """A rhythmic measurement repeats its values too. Codes are whole, and few or in one order."""
+    numbers = cells.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False).drop_nulls()
+    if numbers.is_empty() or (numbers % 1 != 0).any():
+        return False
+    n_pairs = pl.DataFrame({"this": numbers, "next": numbers.shift(-1)}).n_unique()
+    return numbers.n_unique() <= _MOST_SENSORS or n_pairs <= 2 * numbers.n_unique()
 
 
 def find_column(table: Table, wanted: str, option: str) -> str:

@@ -44,7 +44,7 @@ def read_clock(
         evidence=lambda rows: _evidence(table, rows, roles, options),
     )
     tally.describe_clock(column, times.unit.meaning)
-    is_plain = not (is_clock_text(table, column) or times.unit.zero)
+    is_plain = not (is_clock_text(table, column) or times.unit.zero or times.unit.is_local)
     names = {unit.ns: name for name, unit in UNITS.items() if is_plain}
     tally.guesses["time_unit"].add(names.get(times.unit.ns, ""))
     tally.guesses["date_order"].add(order if order in ("dmy", "mdy") else "")

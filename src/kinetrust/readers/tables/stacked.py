@@ -15,7 +15,7 @@ from kinetrust.data.layouts import LAYOUTS, confidence_rank
 from kinetrust.readers.mocap.pose_table import holds_skeleton
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import column_key, is_known, matches, recognise
-from kinetrust.readers.tables.roles import Roles, assign_roles
+from kinetrust.readers.tables.roles import Roles, assign_roles, holds_codes
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.arrays import Ints
 from kinetrust.runtime.errors import InputError
@@ -135,7 +135,7 @@ def _may_be_key(table: Table, name: str, values: list[str]) -> bool:
         return False
     if len(values) == 1 or not table.is_numeric(name):
         return True
-    return 2 * len(first.rle()) > len(first)
+    return 2 * len(first.rle()) > len(first) and holds_codes(first)
 
 
 def _clock(table: Table, roles: Roles) -> str | None:

@@ -42,6 +42,8 @@ class Table:
         Whether a header or the user named the columns. If not, they are `column 1` and so on.
     rate_hz
         The sampling rate that a note above the header states.
+    unread
+        The file's other sheets or tables of numbers.
     """
 
     name: str
@@ -51,6 +53,7 @@ class Table:
     date_order: str = ""
     has_names: bool = True
     rate_hz: float | None = None
+    unread: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.frame.height

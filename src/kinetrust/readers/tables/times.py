@@ -23,6 +23,9 @@ NS_PER_UNIT = {name: int(unit.ns) for name, unit in UNITS.items()}
 SPREADSHEET_DAYS = (36_000, 55_000)
 _WRITTEN_OUT = TimeUnit(NS_PER_S, "date and time")
 _PACKED = TimeUnit(NS_PER_S, "the digits of a date and time", is_local=True)
+_PACKED_TIMES = [
+    TimeUnit(NS_PER_S // size, "the digits of a time of day", is_local=True) for size in (1, 1000)
+]
 _JUDGED_ROWS = 5000
 # Where clocks start again from zero: a register is full, also if it was divided before it was
 # saved, or it is midnight, or a clock shows only the seconds of its minute.
@@ -59,8 +62,11 @@ def read_times(
     _check_not_rounded(table, column, ticks[rows])
     if unit in (None, _PACKED) and (packed := _packed_dates(ticks, known)):
         return packed
-    ticks, n_wraps = unwrap(ticks, known)
     unit = unit or UNITS.get(stated_unit(column))
+    unit = unit or next((u for u in _PACKED_TIMES if _skips_to_minutes(ticks[known], u)), None)
+    if unit and unit in _PACKED_TIMES:
+        ticks = _since_midnight(ticks, int(NS_PER_S // unit.ns))
+    ticks, n_wraps = unwrap(ticks, known)
     unit = unit or judge_unit(ticks[rows], rate_hz, evidence(rows), f"{table.name}: `{column}`")
     ticks = ticks - unit.zero if unit.zero else ticks
     known &= np.abs(ticks.astype(float)) < LARGEST_NS / unit.ns
@@ -101,6 +107,22 @@ def _packed_dates(ticks: Floats | Ints, known: Bools) -> Times | None:
         return None
     ns = stamps.dt.epoch("ns").to_numpy() + np.rint(rest * (NS_PER_S / per_second)).astype(np.int64)
     return Times(ns * known, known, _PACKED)
+
+
+def _skips_to_minutes(ticks: Floats | Ints, unit: TimeUnit) -> bool:
+    """Whether numbers are HHMMSS: they go from 59 to the next hundred, and never lie between."""
+    seconds = ticks[:: len(ticks) // 10**6 + 1] // (NS_PER_S // unit.ns)
+    if not len(seconds) or not 0 <= seconds.min() <= seconds.max() < 240_000:
+        return False
+    within = seconds % 100
+    turns = (within[:-1] == 59) & (within[1:] == 0)
+    return bool(turns.any() and within.max() < 60 and (seconds // 100 % 100).max() < 60)
+
+
+def _since_midnight(ticks: Floats | Ints, per_second: int) -> Floats | Ints:
+    hours, rest = np.divmod(ticks, 10**4 * per_second)
+    minutes, rest = np.divmod(rest, 100 * per_second)
+    return np.asarray((60 * hours + minutes) * 60 * per_second + rest)
 
 
 def unwrap(ticks: Floats | Ints, known: Bools) -> tuple[Floats | Ints, int]:
