@@ -8,7 +8,7 @@ from kinetrust.data.findings import Finding
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.heads.head import TOO_SHORT, UNFAMILIAR
 from kinetrust.deployment.tables import SECONDS, WHOSE
-from kinetrust.runtime.text import listing
+from kinetrust.runtime.text import duration, listing
 
 _MUCH_UNFAMILIAR = 0.1
 
@@ -29,6 +29,6 @@ def timeline_findings(bouts: pl.DataFrame, contract: Contract) -> Iterator[Findi
             "short-recording",
             "warning" if len(brief) == len(bouts) else "info",
             f"Marked as “{contract.abstention}” what is shorter than one window of "
-            f"{contract.window_samples / contract.rate_hz:.3g} s, in "
+            f"{duration(contract.window_samples / contract.rate_hz)}, in "
             f"{listing(brief['recording'].unique(maintain_order=True), most=3)}.",
         )

@@ -118,7 +118,7 @@ def clean(
         for take in (take for take in timed if take.lead.rate_hz * _FAR_FEWER < rate_hz):
             tally.add("rate-differs", f"{take.name} ({take.lead.rate_hz:.3g} Hz)")
     recordings, subjects = _resampled(timed, order, rate_hz, tally)
-    recordings = [in_zone(recording, options.time_zone) for recording in recordings]
+    recordings = [in_zone(r, r.time_zone or options.time_zone) for r in recordings]
     if layout:
         recordings = [replace(r, channels=channels, layout=layout) for r in recordings]
     elif not counts:
@@ -279,6 +279,7 @@ def _at_rate(
             origin_ns=timed.origin_ns + lead.to_wall_ns + round(first_s * NS_PER_S),
             setup=timed.setup,
             utc_offset_s=lead.utc_offset_s,
+            time_zone=lead.time_zone,
             temperature=temperature_on_grid(lead, grid, timed.origin_ns),
         )
         yield timed.trace.laid_on(recording, grid) if timed.trace else recording

@@ -44,6 +44,8 @@ class Stream:
         The unit in which the file wrote its times, if they were numbers.
     utc_offset_s
         For times on the world's clock, how far local time is ahead, or NaN if that is unknown.
+    time_zone
+        Where that offset changes: a zone that agrees with the file.
     to_wall_ns
         What turns a device's own times into the dates that its file has beside them.
     has_names
@@ -61,6 +63,7 @@ class Stream:
     temperature: Temperature | None = None
     to_wall_ns: int = 0
     has_names: bool = True
+    time_zone: str | None = None
 
     def __len__(self) -> int:
         return len(self.times)

@@ -1,12 +1,15 @@
-"""Time zones, which matter only where labels and samples come from different clocks."""
+"""The time zones that a table's times show, and moving labels from one clock to another."""
 
 import math
 import re
 from collections.abc import Callable
+from datetime import datetime
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import polars as pl
 
+from kinetrust.preprocessing.local_time import HOUR_S, zone_offset_s
 from kinetrust.preprocessing.raw import NS_PER_S
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.arrays import Ints
@@ -14,6 +17,7 @@ from kinetrust.runtime.errors import InputError
 
 # From a table's clock to a recording's.
 Conversion = Callable[[Ints], Ints]
+_JUDGED_ROWS = 2000
 _ZONE = re.compile(
     r"(?i):\d\d(?:[.,]\d+)?\s*(?:[AP]M\s*)?(?=[ZUG+-])(?:Z|UTC|GMT)?\s*(?:([-+])(\d\d):?(\d\d)?)?\s*$"
 )
@@ -26,14 +30,35 @@ def utc_offset(table: Table, column: str) -> float | None:
     """
     series = table.frame[column].drop_nulls()
     ends = series.gather([0, -1]).to_list() if len(series) else []
-    if series.dtype == pl.String:
-        found = [zone.groups(0) for cell in ends if (zone := _ZONE.search(cell))]
-        offsets = {(-60 if sign == "-" else 60) * (60 * int(h) + int(m)) for sign, h, m in found}
-    else:
-        offsets = {end.utcoffset().total_seconds() for end in ends if getattr(end, "tzinfo", None)}
+    offsets = {offset for offset in map(_offset_s, ends) if offset is not None}
     if not offsets:
         return None
     return offsets.pop() or math.nan if len(offsets) == 1 else math.nan
+
+
+def changing_zone(table: Table, column: str, ns: Ints) -> str | None:
+    """Where written offsets change, give a zone whose clocks change at the same times."""
+    # Clocks change at night, so an hour's recording hardly spans that.
+    if utc_offset(table, column) is None or np.ptp(ns) < HOUR_S * NS_PER_S:
+        return None
+    rows = np.r_[0 : len(ns) : len(ns) // _JUDGED_ROWS + 1, len(ns) - 1]
+    cells = zip(ns[rows].tolist(), map(_offset_s, table.frame[column].gather(rows)), strict=True)
+    offsets = {stamp / NS_PER_S: offset for stamp, offset in cells if offset is not None}
+    if len(set(offsets.values())) < 2:
+        return None
+    for name in sorted(available_timezones()):
+        zone = ZoneInfo(name)
+        if all(zone_offset_s(zone, utc_s) == offset for utc_s, offset in offsets.items()):
+            return name
+    return None
+
+
+def _offset_s(cell: object) -> float | None:
+    if isinstance(cell, str) and (zone := _ZONE.search(cell)):
+        sign, hours, minutes = zone.groups(0)
+        return (-60 if sign == "-" else 60) * (60 * int(hours) + int(minutes))
+    offset = cell.utcoffset() if isinstance(cell, datetime) else None
+    return None if offset is None else offset.total_seconds()
 
 
 def conversion(labels: float | None, samples: float | None, zone: str | None) -> Conversion | None:
