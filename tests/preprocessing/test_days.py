@@ -37,6 +37,7 @@ def true_sizes(frame, zone):
     ("clock", "zone"),
     [
         ("wall", None),
+        ("offsets", None),
         ("wall", "Europe/Oslo"),
         ("unix", "Europe/Oslo"),
         ("never changed", "Europe/Oslo"),
@@ -48,6 +49,7 @@ def test_a_day_with_a_clock_change_has_23_or_25_hours(write, start, hours, clock
     first_offset = start.astimezone(ZoneInfo("Europe/Oslo")).utcoffset()
     spelled = {
         "wall": on_the_wall("Europe/Oslo"),
+        "offsets": TIME.dt.convert_time_zone("Europe/Oslo").dt.strftime("%FT%T%:z"),
         "unix": TIME.dt.epoch("s"),
         "never changed": TIME.dt.replace_time_zone(None) + first_offset,
     }

@@ -65,7 +65,7 @@ class Recording:
     utc_offset_s
         If `origin_ns` counts in UTC: how far local time is ahead, or NaN if the file does not say.
     time_zone
-        The wearer's zone, if it was given. It says when the clocks change.
+        It says when the clocks change: the zone that was given, or one that fits the file's times.
     temperature
         For a device that logs its own: °C at each second from the first sample. It is no channel.
     amounts

@@ -68,5 +68,5 @@ def duration(seconds: float) -> str:
 
 
 def rate(hz: float) -> str:
-    """Write `50 Hz`, or `one sample each 30 s`."""
-    return f"{hz:g} Hz" if hz >= 1 else f"one sample each {duration(1 / hz)}"
+    """Write `50 Hz`, or `one sample every 30 s`."""
+    return f"{hz:g} Hz" if hz >= 1 else f"one sample every {duration(1 / hz)}"

@@ -77,7 +77,7 @@ def _part_of_day(first: int) -> Measure:
 
 
 def _persistence(lag: int, rate_hz: float) -> Measure:
-    phrase = f"how closely {{}} follows what it was {duration(lag / rate_hz)} before"
+    phrase = f"likeness of {{}} to the values {duration(lag / rate_hz)} before"
     measure = autocorrelation(lag, rate_hz)
     return Measure(measure.name, "steadiness", phrase, measure.compute)
 
@@ -96,8 +96,8 @@ _LEVELS = [
     MEAN,
     *map(quantile, (0.25, 0.5, 0.75, 0.9, 0.99)),
     Measure("std", "spread", "standard deviation of {}", lambda b: b.spread),
-    Measure("m10", "rhythm", "average of {} in its ten highest hours in a row (M10)", _most_active),
-    Measure("l5", "rhythm", "average of {} in its five lowest hours in a row (L5)", _least_active),
+    Measure("m10", "rhythm", "average of {} in the ten highest hours in a row (M10)", _most_active),
+    Measure("l5", "rhythm", "average of {} in the five lowest hours in a row (L5)", _least_active),
     Measure("cosinor_amplitude", "rhythm", "height of the 24-hour wave in {}", _amplitude),
     *map(_part_of_day, range(0, _HOURS, _PART_HOURS)),
 ]
@@ -107,26 +107,26 @@ _MEASURES = [
     Measure(
         "variation",
         "spread",
-        "spread of {} relative to its average",
+        "spread of {} relative to the average",
         lambda b: b.xp.sqrt(b.variance) / (b.xp.abs(b.mean) + FLOOR),
     ),
     SKEWNESS,
     Measure(
         "relative_amplitude",
         "rhythm",
-        "contrast of {} between its highest and lowest hours (relative amplitude)",
+        "contrast of {} between the highest and lowest hours (relative amplitude)",
         _relative_amplitude,
     ),
     Measure(
         "intradaily_variability",
         "steadiness",
-        "how much {} changes from hour to hour (intradaily variability)",
+        "change in {} from hour to hour (intradaily variability)",
         _intradaily_variability,
     ),
     Measure(
         "cosinor_fit",
         "rhythm",
-        "share of the variance of {} that its 24-hour wave explains",
+        "share of the variance of {} that a 24-hour wave explains",
         lambda b: _amplitude(b) ** 2 / 2 / (b.variance + FLOOR),
     ),
     # The peak's time is given as a direction, since 23:59 lies next to 00:00.

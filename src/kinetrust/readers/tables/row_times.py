@@ -10,7 +10,7 @@ from kinetrust.data.options import Reading
 from kinetrust.preprocessing.epochs import is_named_counts
 from kinetrust.preprocessing.raw import DATED_NS, NS_PER_S, Stream
 from kinetrust.preprocessing.tally import Tally
-from kinetrust.readers.labels.zones import utc_offset
+from kinetrust.readers.labels.zones import changing_zone, utc_offset
 from kinetrust.readers.tables.clock_text import SWAPPABLE, date_order, is_clock_text
 from kinetrust.readers.tables.roles import Roles
 from kinetrust.readers.tables.table import Table
@@ -93,14 +93,15 @@ def _wall_times(table: Table, rows: Ints, roles: Roles) -> Times | None:
 
 
 def on_clock(stream: Stream, table: Table, roles: Roles, times: Times) -> Stream:
-    offset, ns = None, times.ns
+    offset, zone, ns = None, None, times.ns
     if (fraction := roles.clocks.fraction) and not (ns % NS_PER_S).any():
         ns = ns + read_times(table, fraction).ns
     if roles.time and is_clock_text(table, roles.time):
-        offset = utc_offset(table, roles.time)
+        zone = changing_zone(table, roles.time, ns)
+        offset = np.nan if zone else utc_offset(table, roles.time)
     elif DATED_NS[0] < times.ns[times.known.argmax()] and not times.unit.is_local:
         offset = np.nan
-    return replace(stream, times=ns, ns_per_tick=times.unit.ns, utc_offset_s=offset)
+    return replace(stream, times=ns, ns_per_tick=times.unit.ns, utc_offset_s=offset, time_zone=zone)
 
 
 def with_wall_clock(stream: Stream, table: Table, rows: Ints, roles: Roles) -> Stream:
