@@ -47,7 +47,7 @@ def mend_skeletons(
 def _mended(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecording:
     """Fill short holes, and drop the frames with nobody, which leaves a long absence as a gap."""
     streams = []
-    for stream in raw.streams:
+    for stream in filter(len, raw.streams):
         assert stream.layout
         n_dimensions = len(stream.channels) // len(stream.layout.joints)
         _check_one_body(stream, n_dimensions, raw.name)

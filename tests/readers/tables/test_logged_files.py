@@ -66,6 +66,13 @@ LOGS = {
         "{s},{xyz}",
     ),
     "a row of rates": logged("ACC X (G),ACC Y (G),ACC Z (G)\n50 Hz,50 Hz,50 Hz\n", "{xyz}"),
+    "a tuple": logged("", "({s}, {xyz})"),
+    "bytes": logged("", r"b'{s},{xyz}\r\n'"),
+    "a titled header": logged(";Version, 1191\n;Headers, time,Ax,Ay,Az\n", "{s},{xyz}"),
+    "no colons": logged(NAMES, "{t:%Y-%m-%d_%H-%M-%S}-{ms:03},{xyz}"),
+    "points": logged(NAMES, "{t:%Y-%m-%dT%H.%M.%S}.{ms:03},{xyz}"),
+    "seconds and their part": "sec,nanosec,ax,ay,az\n"
+    + "".join(f"{1715684395 + i // 50},{i % 50 * 2 * 10**7},{XYZ[i]}\n" for i in range(N)),
     "newest first": "Zeit,ax,ay,az\n" + "".join(logged("", "{s},{xyz}").splitlines(True)[::-1]),
 }
 
@@ -73,6 +80,27 @@ LOGS = {
 @pytest.mark.parametrize("kind", LOGS)
 def test_a_log_gives_its_recording(write, kind):
     assert_acc(kt.load(write("a.csv", LOGS[kind])))
+
+
+@pytest.mark.parametrize(
+    ("layout", "offset_s"),
+    [
+        ("%a %b %d %H:%M:%S GMT+02:00 %Y", 7200),
+        ("%a %b %d %Y %H:%M:%S GMT+0200 (Central European Summer Time)", 7200),
+        ("%a %b %d %H:%M:%S CEST %Y", None),
+        ("%a %b %d %H:%M:%S %Y", None),
+    ],
+)
+def test_dates_as_programming_languages_print_them(write, layout, offset_s):
+    assert_acc(data := kt.load(write("a.csv", logged(NAMES, f"{{t:{layout}}},{{xyz}}"))))
+    assert data[0].utc_offset_s == offset_s
+    assert data[0].origin_ns / 1e9 == pytest.approx(1715684395 - (offset_s or 0), abs=0.5)
+
+
+def test_the_time_since_the_last_sample_is_no_clock(write):
+    rows = (f"{20 + i % 2},{xyz}" for i, xyz in enumerate(XYZ))
+    with pytest.raises(kt.InputError, match=r"goes up and down around 20\.5"):
+        kt.load(write("a.csv", NAMES + "\n".join(rows)))
 
 
 def test_trimmed_decimals_are_not_taken_for_unpadded_milliseconds(write):

@@ -11,6 +11,7 @@ import polars as pl
 
 from kinetrust.preprocessing.local_time import HOUR_S, zone_offset_s
 from kinetrust.preprocessing.raw import NS_PER_S
+from kinetrust.readers.tables.clock_text import in_usual_order
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.arrays import Ints
 from kinetrust.runtime.errors import InputError
@@ -29,8 +30,8 @@ def utc_offset(table: Table, column: str) -> float | None:
     It is NaN for times in UTC itself or in several zones, which do not show the local time.
     """
     series = table.frame[column].drop_nulls()
-    ends = series.gather([0, -1]).to_list() if len(series) else []
-    offsets = {offset for offset in map(_offset_s, ends) if offset is not None}
+    ends = series.gather([0, -1]) if len(series) else series
+    offsets = {offset for offset in _offsets_s(ends) if offset is not None}
     if not offsets:
         return None
     return offsets.pop() or math.nan if len(offsets) == 1 else math.nan
@@ -42,7 +43,7 @@ def changing_zone(table: Table, column: str, ns: Ints) -> str | None:
     if utc_offset(table, column) is None or np.ptp(ns) < HOUR_S * NS_PER_S:
         return None
     rows = np.r_[0 : len(ns) : len(ns) // _JUDGED_ROWS + 1, len(ns) - 1]
-    cells = zip(ns[rows].tolist(), map(_offset_s, table.frame[column].gather(rows)), strict=True)
+    cells = zip(ns[rows].tolist(), _offsets_s(table.frame[column].gather(rows)), strict=True)
     offsets = {stamp / NS_PER_S: offset for stamp, offset in cells if offset is not None}
     if len(set(offsets.values())) < 2:
         return None
@@ -51,6 +52,10 @@ def changing_zone(table: Table, column: str, ns: Ints) -> str | None:
         if all(zone_offset_s(zone, utc_s) == offset for utc_s, offset in offsets.items()):
             return name
     return None
+
+
+def _offsets_s(cells: pl.Series) -> list[float | None]:
+    return [*map(_offset_s, in_usual_order(cells) if cells.dtype == pl.String else cells)]
 
 
 def _offset_s(cell: object) -> float | None:

@@ -81,10 +81,6 @@ def _read_rows(
     return read_delimited(b"\n" * (first_line - 2) + header + b"\n" + body, source.name)
 
 
-def is_storage(source: Source) -> bool:
-    return bool(_END_OF_HEADER.search(source.text_head))
-
-
 def read_storage(source: Source) -> Iterator[RawRecording]:
     text = source.text()
     if not (end := _END_OF_HEADER.search(text)):

@@ -30,7 +30,6 @@ _AMOUNT_WORD = re.compile(
     r"dist(?:ance)?|odo(?:meter)?|cum(?:ulative)?|total|steps?|energy|k?cal(?:ories)?|battery|"
     r"pos(?:ition)?|displacement|forward|angle|altitude|temp(?:erature)?"
 )
-_STAMP = re.compile(r"\d:\d\d")
 
 
 @dataclass(frozen=True)
@@ -158,10 +157,7 @@ def _is_counter(name: str) -> bool:
 
 
 def _is_text(table: Table, name: str) -> bool:
-    cells = table.frame[name].head(20).drop_nulls()
-    if cells.dtype == pl.String:
-        return any(map(_STAMP.search, cells.to_list()))
-    return cells.dtype in (pl.Datetime, pl.Duration, pl.Time)
+    return table.frame[name].dtype != pl.Date and is_clock_text(table, name)
 
 
 def _rising(table: Table, names: list[str]) -> list[str]:

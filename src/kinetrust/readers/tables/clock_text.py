@@ -16,8 +16,20 @@ LARGEST_NS = 2**62
 _STAMP = (
     r"(?i)^(?:(?P<date>.*?)[T\s_,]+)??(?:(?P<hour>\d{1,2}):)?(?P<minute>\d{1,2}):(?P<second>\d{1,2})"
     r"(?:[.,:](?P<fraction>\d+))?\s*(?P<half>[AP]M)?\s*(?:Z|UTC|GMT)?"
-    r"\s*(?:(?P<sign>[-+])(?P<zone_hour>\d{2}):?(?P<zone_minute>\d{2})?)?$"
+    r"\s*(?:(?P<sign>[-+])(?P<zone_hour>\d{2}):?(?P<zone_minute>\d{2})?)?\s*$"
 )
+_WITHOUT_COLONS = r"(\d{4}[-_.]?\d\d[-_.]?\d\d)[T _-](\d\d)[-_.](\d\d)[-_.](\d\d)"
+_SHOWS_TIME = re.compile(rf"\d:\d|{_WITHOUT_COLONS}")
+_RESPELLINGS = {
+    # As in a file's name, which cannot hold a colon.
+    _WITHOUT_COLONS + r"[-_.](\d+)$": "${1} ${2}:${3}:${4}.${5}",
+    _WITHOUT_COLONS: "${1} ${2}:${3}:${4}",
+    # Java, C and JavaScript begin with the weekday, and the first two end with the year.
+    r"^\w{3} (\w{3} +\d+) ([\d:.]{8,})(?: ((?:GMT|UTC)\S*)| [A-Z]{2,5})? (\d{4})$": (
+        "${1} ${4} ${2} ${3}"
+    ),
+    r"^(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? ([^(]*)(?:\(.*\))?$": "${1}",
+}
 _DATE_FORMATS = (
     *("%Y %m %d", "%Y%m%d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"),
     *("%d %b %Y", "%d %b %y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %b %d"),
@@ -27,8 +39,17 @@ _DATE_FORMATS = (
 def is_clock_text(table: Table, column: str) -> bool:
     series = table.frame[column]
     if series.dtype == pl.String:
-        return any(":" in (cell or "") for cell in series.head(20).to_list())
+        return any(_SHOWS_TIME.search(cell or "") for cell in series.head(20).to_list())
     return series.dtype.is_temporal()
+
+
+def in_usual_order(text: pl.Series) -> pl.Series:
+    """Respell times as a date, hours with colons, and an offset, where the first shows the need."""
+    first = text.head(20).drop_nulls().to_list()
+    for pattern, usual in _RESPELLINGS.items():
+        if any(re.search(pattern, cell) for cell in first):
+            text = text.str.replace(pattern, usual)
+    return text
 
 
 def date_order(table: Table, columns: Iterable[str | None]) -> str:
@@ -45,7 +66,7 @@ def date_order(table: Table, columns: Iterable[str | None]) -> str:
 
 
 def parse_stamps(table: Table, column: str, date_column: str | None) -> pl.Series:
-    text = table.frame[column].cast(pl.String).str.strip_chars()
+    text = in_usual_order(table.frame[column].cast(pl.String).str.strip_chars())
     # Loggers leave words such as `None` or `error` where they had no time.
     text = text.set(~text.str.contains(r"\d").fill_null(True), None)
     for layout in ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z"):

@@ -1,6 +1,7 @@
 """CSV and its dialects: any usual separator, decimal commas, titles and blank rows."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -31,6 +32,7 @@ SEPARATORS = "\t;|, "
 # The separator is judged on this many lines, the last of those looked at.
 _SAMPLE_LINES = 12
 _MOST_TITLE_LINES = 200
+_HEADER_WORD = re.compile(r"\W*(?:headers?|columns?|fields|format|labels?)\W*", re.I)
 
 
 def read_delimited(data: bytes, name: str, columns: Sequence[str] = ()) -> Table:
@@ -44,6 +46,8 @@ def read_delimited(data: bytes, name: str, columns: Sequence[str] = ()) -> Table
     sample = [row for row in sample if filled_width(row) and not _is_comment(row[0])] or sample
     if any(header.names) and _has_row_names(len(header.names), sample):
         header = replace(header, names=["index", *header.names])
+    elif _is_titled(header.names, sample):
+        header = replace(header, names=header.names[1:])
     is_positional = bool(columns) or not any(header.names)
     width = max(map(len, [header.names, *sample])) if is_positional else len(header.names)
     header = header.renamed(columns, sample, name)
@@ -122,6 +126,12 @@ def _has_row_names(n_names: int, rows: list[list[str]]) -> bool:
         for row in rows
     )
     return numbered and all(int(b[0]) - int(a[0]) == 1 for a, b in pairwise(rows[:99]))
+
+
+def _is_titled(names: Sequence[str | None], rows: list[list[str]]) -> bool:
+    """Whether the header begins with a word for itself, as in `;Headers, time, Ax, Ay, Az`."""
+    is_title = bool(names) and _HEADER_WORD.fullmatch(names[0] or "")
+    return bool(is_title) and filled_width(names) == max(map(filled_width, rows)) + 1
 
 
 def squeeze_spaces(data: bytes) -> bytes:

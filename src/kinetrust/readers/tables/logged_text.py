@@ -9,6 +9,12 @@ from itertools import islice
 _JUDGED_LINES = 60
 _HEAD_BYTES = 2**14
 _MONITOR_STAMP = re.compile(rb"(?m)^(\d\d:\d\d:\d\d\.\d{3}) -?> ")
+# What Python prints around bytes, a tuple or a list, and a semicolon that ends a row of commas.
+_WRAPPERS = [
+    re.compile(rb"(?m)^b'([^'\\\n]*)(?:\\r)?(?:\\n)?'(?=\r?$)"),
+    re.compile(rb"(?m)^[(\[]([^()\[\]\n]*)[)\]],?(?=\r?$)"),
+    re.compile(rb"(?m)^([^;,\n]*,[^;\n]*);(?= *\r?$)"),
+]
 _NAME_OF_VALUE = re.compile(rb"(?<![\w.])([A-Za-z]\w{0,40}) ?[:=] *(?=[-+]?\d)")
 _ONLY_NUMBERS = re.compile(rb"[-+\d.,;|:eE\s]*")
 _BETWEEN_NUMBERS = re.compile(rb"\d *([\t;|, ]) *[-+]?\d")
@@ -23,13 +29,13 @@ def as_table_text(data: bytes) -> tuple[bytes, int]:
         data = _with_header_on_one_line(data)
     lines = data[:_HEAD_BYTES].splitlines()[:_JUDGED_LINES]
     last = lines[-2] if len(lines) > 2 else b""
+    if wrapper := next((w for w in _WRAPPERS if w.match(last)), None):
+        data, last = wrapper.sub(rb"\1", data), wrapper.sub(rb"\1", last)
+        lines = [wrapper.sub(rb"\1", line) for line in lines]
     if stamp := _MONITOR_STAMP.match(last):
         separator = _separator(_NAME_OF_VALUE.sub(b"", last[stamp.end() :]))
         data = _MONITOR_STAMP.sub(rb"\1" + separator, data)
         lines = [_MONITOR_STAMP.sub(rb"\1" + separator, line) for line in lines]
-    elif last.count(b";") == 1 and last.rstrip().endswith(b";") and b"," in last:
-        # The semicolon ends each row, as it ends a statement.
-        data = re.sub(rb"(?m);(?=\s*?$)", b"", data)
     if len(_NAME_OF_VALUE.findall(last)) < 2:
         return data, 0
     return _with_names_on_top(data, lines)

@@ -54,7 +54,8 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
     owners = [*filter(None, [roles.subject, roles.label, roles.date]), *roles.recording]
     trials = _codes(table.frame.select(owners), files)
     moments = _codes(table.frame.select([clock] if clock else []), trials)
-    suspects = [name for name in suspects if name not in (*owners, clock, roles.time)]
+    spent = (*owners, clock, roles.time, roles.clocks.fraction)
+    suspects = [name for name in suspects if name not in spent]
     if not (keys := _keys(table, suspects, hopping, moments, is_lone=len(values) == 1)):
         return table, source
     if not (is_named := np.logical_or.reduce([table.codes(key)[1] >= 0 for key in keys])).all():

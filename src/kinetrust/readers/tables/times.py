@@ -60,6 +60,8 @@ def read_times(
     rows = np.flatnonzero(known) if typical_rows is None else typical_rows[known[typical_rows]]
     rows = rows[max(0, (len(rows) - _JUDGED_ROWS) // 2) :][:_JUDGED_ROWS]
     _check_not_rounded(table, column, ticks[rows])
+    if typical_rows is not None:
+        _check_advances(table, column, ticks[rows])
     if unit in (None, _PACKED) and (packed := _packed_dates(ticks, known)):
         return packed
     unit = unit or UNITS.get(stated_unit(column))
@@ -161,6 +163,21 @@ def _check_not_rounded(table: Table, column: str, ticks: Floats | Ints) -> None:
             f"{table.name}: all {len(table):,} timestamps in `{column}` are like "
             f"{distinct[0]:.5E}, as a spreadsheet rounds them, so they no longer tell rows apart. "
             f'Use the original file, or give --ignore "{column}" and the sampling rate with --rate.'
+        )
+
+
+def _check_advances(table: Table, column: str, ticks: Floats | Ints) -> None:
+    """The time since the last sample stays about the same, and sorting by it would pass unseen."""
+    steps = np.diff(ticks)
+    n_up, n_down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if min(n_up, n_down) < max(8, (n_up + n_down) / 3) or ticks.min() < 0:
+        return
+    low, middle, high = np.quantile(ticks, [0.25, 0.5, 0.75])
+    if 10 * len(np.unique(ticks)) < len(ticks) and high - low < middle / 2 and middle < 1e6:
+        raise InputError(
+            f"{table.name}: `{column}` goes up and down around {middle:g}, so it is no clock, but "
+            f'perhaps the time since the row above. Give --ignore "{column}" and the sampling rate '
+            "with --rate."
         )
 
 
