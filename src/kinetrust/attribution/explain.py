@@ -123,6 +123,8 @@ def _explain(
         )
         people = result.windows.person_codes[predictions.rows]
         chosen = sample_evenly(people, limit, np.random.default_rng(seed))
+        notable = result.task.notable_rows(result.windows, predictions)
+        chosen = np.union1d(chosen, np.searchsorted(predictions.rows, notable))
     else:
         chosen = np.flatnonzero(np.isin(predictions.rows, rows))
         if not 0 < len(chosen) == len(np.unique(np.asarray(rows))):

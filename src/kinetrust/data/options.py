@@ -154,9 +154,13 @@ class Cutting:
         Drop a window that spans two labels (the default), or give it the label that covers most.
     turns
         Make one window of each turn that a vehicle takes, in place of sliding windows.
+    events
+        The class to find as brief events, such as fall. By default, one whose spans are brief and
+        rare against a background.
     """
 
     window: float | None = None
     overlap: float | None = None
     boundaries: Literal["drop", "majority"] | None = None
     turns: bool | None = None
+    events: str | None = None

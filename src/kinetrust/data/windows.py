@@ -18,6 +18,7 @@ from kinetrust.data.array_checks import (
 from kinetrust.data.audit import Audit, audit_rows
 from kinetrust.data.channels import Channel
 from kinetrust.data.clips import checked_clips, holds_clips
+from kinetrust.data.events import EventSpans
 from kinetrust.data.features import FeatureTable
 from kinetrust.data.findings import Finding
 from kinetrust.data.layout import Layout
@@ -100,6 +101,8 @@ class Windows:
         value a row. Numbers are NaN where unknown, and text is empty.
     absent_classes
         These count among the `classes` even if no row has them, as those of a frozen model do.
+    events
+        For windows that were cut to find events: where those lie.
 
     Examples
     --------
@@ -123,6 +126,7 @@ class Windows:
     adjacency_known: bool = True
     metadata: Metadata = field(default_factory=Metadata)
     absent_classes: tuple[str, ...] = ()
+    events: EventSpans | None = None
 
     @classmethod
     def from_arrays(
@@ -317,6 +321,14 @@ class Windows:
         if self.signal and (self.lengths == self.lengths[0]).all():
             return int(self.lengths[0]) / self.signal.rate_hz
         return None
+
+    @cached_property
+    def event_bounds(self) -> Ints:
+        """Each window's start and stop on the axis of its `events`, shaped (windows, 2)."""
+        assert self.events
+        assert self.signal
+        starts = self.events.origins[self.signal.parts] + self.signal.offsets
+        return np.column_stack([starts, starts + self.lengths])
 
     @property
     def audited(self) -> Audit:

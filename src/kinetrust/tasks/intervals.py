@@ -73,6 +73,32 @@ def mean_over_people(values: Floats, person_codes: Ints, seed: int) -> Estimate:
     return _mean(totals, sizes, _spread(totals, sizes), (-np.inf, np.inf), seed)
 
 
+def rate_over_people(counts: Ints, times: Floats, seed: int) -> Estimate:
+    """Give a count for each unit of time, from each person's.
+
+    The worse unseen person has at least one more, so that a count of zero has an upper bound.
+    """
+    reach = max(_spread(counts.astype(float), times), 1 / times.mean())
+    return _mean(counts.astype(float), times, reach, (0, np.inf), seed)
+
+
+def median_over_people(values: Floats, person_codes: Ints, seed: int) -> Estimate:
+    """Give the median of all values. The unseen person has only the least, or the greatest."""
+    steps = np.unique(np.quantile(values, np.linspace(0, 1, 201)))
+    people, person = np.unique(person_codes, return_inverse=True)
+    counts = np.zeros((len(people), len(steps)))
+    np.add.at(counts, (person, np.searchsorted(steps, values)), 1)
+
+    def median(sums: Floats) -> dict[str, Floats]:
+        below = sums.cumsum(axis=1)
+        return {"median": steps[(below >= below[:, -1:] / 2).argmax(axis=1)]}
+
+    unseen = np.eye(len(steps))[[0, -1]] * len(values) / len(people)
+    _, low, high = estimate_over_people(counts, unseen, median, seed)["median"]
+    value = float(np.median(values))
+    return Estimate(value, float(np.minimum(low, value)), float(np.maximum(high, value)))
+
+
 def is_reliable_gain(gains: Floats, person_codes: Ints, seed: int) -> bool:
     gain = mean_over_people(gains, person_codes, seed)
     # One tested person gives no interval.

@@ -69,11 +69,12 @@ class Units(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """The rows that one model learnt from and was tested on, and that model."""
+    """The rows that one model learnt from and was tested on, that model, and its alarms' level."""
 
     train: Ints
     test: Ints
     estimator: Estimator
+    threshold: float = np.nan
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kinetrust.data.findings import Finding
 from kinetrust.data.windows import Windows
-from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.tasks.intervals import Estimate, is_reliable_gain, mean_over_people
 from kinetrust.tasks.levels import Level, unit_means
 from kinetrust.tasks.predictions import Outcome, Predictions, Scores, Units
@@ -99,6 +99,8 @@ class Task(ABC):
         A Jinja template that is added to the report's first question.
     positive
         The label that is to be detected, if there is one.
+    needs_whole_recordings
+        Whether protocols that split a recording, as shuffled folds do, cannot be scored.
 
     Examples
     --------
@@ -118,6 +120,7 @@ class Task(ABC):
     metrics: ClassVar[Mapping[str, Metric]]
     estimator_type: ClassVar[str] = "regressor"
     baseline_title: ClassVar[str] = "The baseline"
+    needs_whole_recordings: ClassVar[bool] = False
     section: str | Path | None = None
     positive: str | None = None
 
@@ -141,6 +144,10 @@ class Task(ABC):
     def prepare(self, windows: Windows) -> Self:
         """Refuse labels that do not suit, and give the task with its open options settled."""
         return self
+
+    def trainable(self, windows: Windows) -> Bools:
+        """Mark the windows that a model may learn from. All are tested."""
+        return np.ones(len(windows), dtype=bool)
 
     def strata(self, windows: Windows) -> Windows:
         """Give the windows with labels by which folds are balanced.
@@ -197,6 +204,11 @@ class Task(ABC):
         """Give the mean of `gains`, with its interval over people."""
         return mean_over_people(gains, windows.person_codes[rows], seed)
 
+    def baseline_score(self, windows: Windows, tested: Predictions) -> float:
+        """Give the baseline's headline, without the cost of an interval."""
+        truth = self.targets(windows)[tested.units.rows]
+        return float(next(iter(self.values(truth, self.baseline(windows, tested)).values())).mean())
+
     def beats_baseline(self, windows: Windows, tested: Predictions, seed: int) -> bool:
         """Say whether the interval of the gain over the baseline lies above zero."""
         gains = self.gains(windows, *tested.units, self.baseline(windows, tested))
@@ -210,6 +222,10 @@ class Task(ABC):
         """Give this task's reasons to distrust a result on new people."""
         return ()
 
+    def notable_rows(self, windows: Windows, tested: Predictions) -> Ints:
+        """Give tested windows that an explanation must include."""
+        return tested.rows[:0]
+
     def columns(self, windows: Windows, tested: Predictions) -> dict[str, NDArray[Any]]:
         """Give the tested rows' ``label``, ``predicted`` and whatever else a table shows."""
         return {"label": self.targets(windows)[tested.rows], "predicted": tested.predicted}
@@ -222,6 +238,10 @@ class Task(ABC):
         """Finish the sentence “On people it has never seen, the model …”."""
         each = f" for each {level}" * (level != "window")
         return f"has a {self.metric.title.lower()} of {self.metric.show(score)}{each}"
+
+    def claim_of(self, scores: Scores, level: Level) -> str:
+        """Give the `claim`, for a task whose answer takes more than one number."""
+        return self.claim(scores.headline.value, level)
 
     def against(self, score: float, guess: float, *, beats: bool) -> str:
         """Go on from the `claim` to the baseline's score, which the model `beats` or not."""

@@ -46,10 +46,10 @@ def _(
     task: Classification, runner: Runner, estimator: Estimator, tested: Predictions
 ) -> Reliability:
     folds, codes = tested.folds, runner.windows.class_codes
-    by_fold = _by_fold(runner, estimator, folds, partial(_calibration, runner))
+    by_fold = fit_by_fold(runner, estimator, folds, partial(_calibration, runner))
 
     def score(fold: Fold) -> _HeldOut:
-        return _score(runner, fold.estimator, fold.test)
+        return held_out_scores(runner, fold.estimator, fold.test)
 
     with taking_turns(estimator):
         outer = list(in_threads(score, folds, step=_STEP, jobs=runner.jobs))
@@ -81,7 +81,7 @@ def _(task: Regression, runner: Runner, estimator: Estimator, tested: Prediction
         # The windows of too few labels mostly repeat those labels' errors.
         return widths if widths[levels[-1]] < np.inf else dict.fromkeys(levels, np.inf)
 
-    found = _by_fold(runner, estimator, tested.folds, half_widths)
+    found = fit_by_fold(runner, estimator, tested.folds, half_widths)
     by_fold, covered = {}, {}
     for level in levels:
         widths = np.array([fold[level] if fold else np.inf for fold in found])
@@ -92,7 +92,7 @@ def _(task: Regression, runner: Runner, estimator: Estimator, tested: Prediction
     return Conformal({k: width for k, width in overall.items() if width < np.inf}, by_fold, covered)
 
 
-def _by_fold(
+def fit_by_fold(
     runner: Runner,
     estimator: Estimator,
     folds: Sequence[Fold],
@@ -117,7 +117,7 @@ def _by_fold(
 def _from_validation(runner: Runner, fold: Fold) -> list[_HeldOut]:
     """Use the people that a network held out to choose its checkpoint."""
     rows = fold.train[np.asarray(getattr(fold.estimator, "validation_rows_", ()), dtype=int)]
-    return [_score(runner, fold.estimator, rows)] if rows.size else []
+    return [held_out_scores(runner, fold.estimator, rows)] if rows.size else []
 
 
 def _from_pairs(
@@ -141,7 +141,7 @@ def _from_pairs(
 
     def run(index: int) -> list[_HeldOut]:
         fitted = solved[index] if solved else _fit_if_possible(runner, estimator, trains[index])
-        return [] if fitted is None else [_score(runner, fitted, groups[t]) for t in pairs[index]]
+        return [] if fitted is None else [held_out_scores(runner, fitted, groups[t]) for t in pairs[index]]
 
     inner: list[list[_HeldOut]] = [[] for _ in groups]
     outcomes = in_threads(run, range(len(pairs)), step=_STEP, jobs=runner.jobs)
@@ -160,7 +160,7 @@ def _from_inner_folds(runner: Runner, estimator: Estimator, fold: Fold) -> list[
     def run(split: tuple[Ints, Ints]) -> _HeldOut | None:
         train, test = (fold.train[places] for places in split)
         fitted = _fit_if_possible(runner, estimator, train)
-        return None if fitted is None else _score(runner, fitted, test)
+        return None if fitted is None else held_out_scores(runner, fitted, test)
 
     splits = split_inside(codes, people, _INNER_FOLDS, runner.seed)
     return list(filter(None, in_threads(run, splits, step=_STEP, jobs=runner.jobs)))
@@ -174,7 +174,7 @@ def _fit_if_possible(runner: Runner, estimator: Estimator, rows: Ints) -> Estima
         return None
 
 
-def _score(runner: Runner, fitted: Estimator, rows: Ints) -> _HeldOut:
+def held_out_scores(runner: Runner, fitted: Estimator, rows: Ints) -> _HeldOut:
     chunks, n_classes = in_chunks(runner.x, rows), len(runner.windows.classes)
     if runner.task.estimator_type == "classifier":
         return rows, np.concatenate([logits(fitted, x, n_classes) for x in chunks])

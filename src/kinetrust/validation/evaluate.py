@@ -38,6 +38,7 @@ from kinetrust.validation.arguments import (
 from kinetrust.validation.checks import check_evaluation
 from kinetrust.validation.cohort import with_cohort
 from kinetrust.validation.comparisons import rank_models, split_inflation, trace_learning
+from kinetrust.validation.detecting import runner_for
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.location import check_location
 from kinetrust.validation.permutation import permutation_test
@@ -74,6 +75,7 @@ def evaluate(
     epochs: int | None = None,
     positive: str | None = None,
     order: Sequence[str] = (),
+    false_alarms: float | None = None,
     inflation_parts: bool = True,
     calibrate: bool = True,
     learning_curve: bool = False,
@@ -91,8 +93,8 @@ def evaluate(
         fitted inside each fold. With a list, all are ranked on new people and the first is
         evaluated in full, since reporting the winner would flatter its score.
     task
-        ``classification``, ``regression``, ``ordinal``, or your own `Task`. By default the labels
-        decide, and numbers that may be either amounts or codes are refused.
+        ``classification``, ``regression``, ``ordinal``, ``events``, or your own `Task`. By default
+        the labels decide, and numbers that may be either amounts or codes are refused.
     features
         The name of a feature set, or your own function; see `extract_features`.
     protocols
@@ -125,6 +127,8 @@ def evaluate(
         Of two classes, the one to detect; by default, not the one that is named like a control.
     order
         Grades that are words, from least to most, where that order is not a well-known one.
+    false_alarms
+        For events, the rate an hour for which each fold chooses its threshold; 2 by default.
     inflation_parts
         Split the inflation of ``mixed`` by cause, which takes 10 more fits.
     calibrate
@@ -152,9 +156,9 @@ def evaluate(
     """
     models = list(model) if isinstance(model, list | tuple) else [model]
     check_windows(windows)
-    task = choose_task(task, windows, positive, order)
+    task = choose_task(task, windows, positive, order, false_alarms)
     check_options(models, task, folds, balance, epochs, seed)
-    usual = () if wants_network(models[0]) else USUAL
+    usual = [p for p in USUAL if _can_score(task, p) and not wants_network(models[0])]
     others = choose_protocols(usual if protocols is None else protocols)
     if (given := splits.with_given_split(windows)) is not windows:
         windows, others = given, [*(p for p in others if p is not OFFICIAL), GIVEN]
@@ -188,7 +192,7 @@ def evaluate(
         )
         for model, name in zip(models, sets, strict=True)
     )
-    runners = [Runner(windows, tables[name].values, seed, jobs, task) for name in sets]
+    runners = [runner_for(windows, tables[name].values, seed, jobs, task) for name in sets]
     estimator, runner, table = choices[0].estimator, runners[0], tables[sets[0]]
     main = new_subject(
         folds or min(_affordable_folds(windows, c.estimator, min(runner.x.shape)) for c in choices)
@@ -246,6 +250,8 @@ def _run_protocol(
 ) -> Predictions | str:
     """Give its predictions, or the reason why it was skipped."""
     windows, step, tested = runner.windows, f"Testing: {protocol.title.lower()}", new
+    if not _can_score(runner.task, protocol):
+        return "It splits recordings, and alarms can only be counted in whole ones."
     if protocol in (OFFICIAL, GIVEN) and _is_official(new, windows):
         return new
     if protocol.split:
@@ -269,12 +275,16 @@ def _run_protocol(
     return tested
 
 
+def _can_score(task: Task, protocol: Protocol) -> bool:
+    return not (task.needs_whole_recordings and (protocol.personal or protocol.inflated))
+
+
 def repeat_protocol(
     result: Evaluation, protocol: str, *, seed: int, jobs: int | None
 ) -> Evaluation:
     """Give the evaluation with one protocol run again, with another seed for splits and model."""
     before = result.predictions[protocol]
-    runner = Runner(result.windows, result.features.values, seed, jobs, result.task)
+    runner = runner_for(result.windows, result.features.values, seed, jobs, result.task)
     again = checked_splits(result.protocols[protocol], runner.strata, seed)
     estimator = reseeded(result.model.estimator, seed)
     if estimator is None:

@@ -152,9 +152,8 @@ class ExternalEvaluation(Evaluation):
     @property
     def in_words(self) -> str:
         people = count(len(self.tested.scores.people), "person", "people")
-        claim = (
-            f"On this cohort of {people}, the model {self.task.claim(self.score.value, self.level)}"
-        )
+        claim = self.task.claim_of(self.tested.scores, self.level)
+        claim = f"On this cohort of {people}, the model {claim}"
         if not self.beats_guessing:
             guess = self.task.metric.show(self.baseline.headline.value)
             claim += f", which is not reliably better than guessing ({guess})"

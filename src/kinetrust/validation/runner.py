@@ -18,7 +18,7 @@ from kinetrust.models.linear.scatter import Table
 from kinetrust.models.networks import taking_turns
 from kinetrust.models.predicting import in_chunks, predict_with_probabilities
 from kinetrust.models.resuming import cached_fit, fingerprint
-from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.arrays import Bools, Floats, Ints, rows_by_code
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.tasks.classification import Classification
@@ -59,6 +59,15 @@ class Runner:
         return self.task.strata(self.windows)
 
     @cached_property
+    def _trainable(self) -> Bools:
+        return self.task.trainable(self.windows)
+
+    def trainable(self, rows: Ints) -> Ints:
+        """Keep the rows that the task lets a model learn from."""
+        kept = self._trainable[rows]
+        return rows if kept.all() or not kept.any() else rows[kept]
+
+    @cached_property
     def _table(self) -> Table:
         level = self.task.level(self.windows)
         units = None if level == "window" else unit_codes(self.windows, level)
@@ -67,7 +76,7 @@ class Runner:
 
     def fit(self, estimator: Estimator, rows: Ints) -> Estimator:
         """Fit a copy on some rows."""
-        x, y, people = self.x, self.y, self.windows.person_codes
+        x, y, people, rows = self.x, self.y, self.windows.person_codes, self.trainable(rows)
         if model_tags(estimator).from_sums and np.ptp(y[rows]):
             fit = partial(clone(estimator).fit_rows, self._table, rows)
             return cached_fit(lambda: [fit()], estimator, 1, self._fingerprint, fingerprint(rows))[
@@ -77,6 +86,7 @@ class Runner:
 
     def solve(self, estimator: Estimator, trains: list[Ints], step: str) -> list[Estimator]:
         """Fit a few linear models from one pass over the rows. Give none where that is no gain."""
+        trains = [*map(self.trainable, trains)]
         if (
             not model_tags(estimator).from_sums
             or len(trains) > _FEW_MODELS
@@ -99,9 +109,12 @@ class Runner:
     def predict(
         self, estimator: Estimator, splits: list[Split], step: str, *, keep_models: bool = False
     ) -> Predictions:
+        splits = [Split(self.trainable(train), test) for train, test in splits]
         solved = self.solve(estimator, [split.train for split in splits], step)
-        if not solved and model_tags(estimator).from_sums and _suits_sums(splits, self.x.shape[1]):
-            solved = self._from_sums(estimator, "fit_folds", splits, step)
+        if not solved and model_tags(estimator).from_sums:
+            summed = [Split(train, self.trainable(test)) for train, test in splits]
+            if _suits_sums(summed, self.x.shape[1]):
+                solved = self._from_sums(estimator, "fit_folds", summed, step)
 
         def run(index: int) -> tuple[Estimator, _Outputs]:
             train, test = splits[index]

@@ -66,13 +66,15 @@ def score_subgroups(
             rows, chances = tested.rows[kept], tested.probabilities[kept]
             units = task.units(windows, rows, tested.predicted[kept], chances)
             truth = task.targets(windows)[units.rows]
-            guess = task.values(truth, task.baseline(windows, replace(tested, units=units)))
             scores = task.score(windows, *units, seed, tested.n_folds)
+            # A group in which nobody had an event has none to find.
+            if np.isnan(scores.headline.value):
+                continue
             area = None
             if chances.shape[1] == 2 and np.ptp(truth):
                 means = unit_means(windows, task.level(windows), rows, chances.astype(float))[1]
                 area = auc(log_odds(means), truth, windows.person_codes[units.rows], seed)
-            baseline = float(next(iter(guess.values())).mean())
+            baseline = task.baseline_score(windows, replace(tested, units=units))
             yield Subgroup(
                 protocol, covariate, group, len(scores.people), scores.headline, baseline, area
             )

@@ -10,6 +10,7 @@ from kinetrust.attribution.verify import verify
 from kinetrust.data.options import Cutting
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.named import model_name
+from kinetrust.preprocessing.events import EVENT_OVERLAP
 from kinetrust.preprocessing.windowing import uses_whole_clips
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
@@ -57,6 +58,7 @@ def run_study(settings: Settings) -> Run:
         balance=analysis.balance,
         positive=analysis.positive,
         order=analysis.order or (),
+        false_alarms=analysis.false_alarms,
         tune=bool(analysis.tune),
         epochs=analysis.epochs,
         learning_curve=bool(analysis.learning_curve),
@@ -73,6 +75,8 @@ def run_study(settings: Settings) -> Run:
     modality = result.windows.modality
     window_s = modality.default_window_s(data[0].rate_hz) if data.recordings else None
     usual = Cutting(window=window_s, overlap=modality.overlap, boundaries="drop")
+    if events := result.windows.events:
+        usual = Cutting(window=window_s, overlap=EVENT_OVERLAP, events=events.label)
     cutting = (
         settings.cutting
         if data.ready or settings.cutting.turns or uses_whole_clips(data)

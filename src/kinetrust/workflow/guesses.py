@@ -11,6 +11,7 @@ from kinetrust.data.windows import Windows
 from kinetrust.preprocessing.windowing import usual_overlap
 from kinetrust.runtime.saving import numbered, replace_whole
 from kinetrust.runtime.text import listing
+from kinetrust.tasks.events import Events
 from kinetrust.tasks.task import Task
 from kinetrust.workflow.repeating import given_options, settings_toml
 from kinetrust.workflow.settings import Settings
@@ -67,7 +68,8 @@ def _analysis(windows: Windows | None, task: Task | None) -> dict[str, set[objec
             "overlap": round(usual_overlap(windows), 4),
         }
     if task:
-        guesses |= {"task": task.name, "positive": task.positive or ""}
+        option = "events" if isinstance(task, Events) else "positive"
+        guesses |= {"task": task.name, option: task.positive or ""}
     return {option: {value} for option, value in guesses.items()}
 
 

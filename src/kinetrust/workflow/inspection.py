@@ -12,6 +12,7 @@ from kinetrust.preprocessing.windowing import NoWindowsError, window
 from kinetrust.reporting.summary import Json, summarise_data, summarise_findings
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.saving import replace_whole
+from kinetrust.tasks.events import Events
 from kinetrust.tasks.registry import choose_task
 from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.task import Task
@@ -41,6 +42,7 @@ def cut(data: Dataset, cutting: Cutting, task: str | None = None) -> Windows:
         boundaries=cutting.boundaries or "drop",
         turns=bool(cutting.turns),
         amounts=None if task is None else task == Regression.name,
+        events=cutting.events or (None if task is None else task == Events.name),
     )
 
 

@@ -13,7 +13,8 @@ class Analysis:
     Parameters
     ----------
     task
-        What the label is: classes, an amount, or grades in order. By default the labels decide.
+        What the label is: classes, an amount, grades in order, or events. By default the labels
+        decide.
     model
         auto (the default), linear, forest, extra-trees, gradient-boosting, decision-tree,
         naive-bayes, knn, logistic, svm, ensemble, vote, stack, or the networks mlp, gru, gcn and
@@ -44,6 +45,8 @@ class Analysis:
         Of two classes, the one to detect, where their names do not say so.
     order
         Grades that are words, from least to most, as in `none,some,much`.
+    false_alarms
+        For events, how many an hour the threshold is chosen for; 2 by default.
     tune
         Choose the model's settings in inner folds of the training people.
     epochs
@@ -60,7 +63,7 @@ class Analysis:
         Threads to use; all cores by default. The result does not depend on it.
     """
 
-    task: Literal["classification", "regression", "ordinal"] | None = None
+    task: Literal["classification", "regression", "ordinal", "events"] | None = None
     model: list[str] | None = None
     features: str | None = None
     protocols: list[str] | None = None
@@ -73,6 +76,7 @@ class Analysis:
     balance: Literal["smote", "over", "under"] | None = None
     positive: str | None = None
     order: list[str] | None = None
+    false_alarms: float | None = None
     tune: bool | None = None
     epochs: int | None = None
     learning_curve: bool | None = None
