@@ -23,6 +23,7 @@ from .datasets.simulated import simulate as simulate
 from .deployment.export import export as export
 from .deployment.heads.amounts import AmountDecision as AmountDecision
 from .deployment.heads.classes import Decision as Decision
+from .deployment.heads.events import Alarm as Alarm
 from .deployment.streaming import Streamer as Streamer
 from .features.extract import describe_features as describe_features
 from .features.extract import extract_features as extract_features

@@ -10,6 +10,7 @@ from kinetrust.deployment.estimators import amount_graph, scores_graph
 from kinetrust.deployment.final import FinalModel
 from kinetrust.deployment.heads.amounts import Amounts
 from kinetrust.deployment.heads.classes import Classes
+from kinetrust.deployment.heads.events import Detector
 from kinetrust.deployment.heads.head import Head
 from kinetrust.features.operators import times
 from kinetrust.features.sensor.block import Array
@@ -52,3 +53,13 @@ def _(head: Amounts, model: FinalModel, features: Array) -> Outputs:
     # A model that says one amount throughout is still rounded to single precision.
     tolerance = _TOLERANCE * expected.std() + 1e-6 * np.abs(expected).max()
     return Outputs([amount, amount - reach, amount + reach], expected, float(tolerance))
+
+
+@outputs_of.register
+def _(head: Detector, model: FinalModel, features: Array) -> Outputs:
+    """Probabilities would round to 1 long before the threshold."""
+    toward = np.where(np.arange(2) == head.code, 1, -1).astype(np.float32)[:, None]
+    scores = scores_graph(model.estimator, features, model.example_features)
+    log_odds = times(ndx.astype(scores, ndx.float32), ndx.asarray(toward))
+    expected = logits(model.estimator, model.example_features, 2) @ toward
+    return Outputs([ndx.reshape(log_odds, (-1,))], expected, _TOLERANCE * max(1, expected.std()))

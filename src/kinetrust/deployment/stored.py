@@ -17,6 +17,7 @@ from kinetrust.deployment.contract import Contract, layout_from
 from kinetrust.deployment.familiarity import Familiarity, measure_traits
 from kinetrust.deployment.final import FinalModel, TrainingData
 from kinetrust.deployment.heads.classes import Classes
+from kinetrust.deployment.heads.events import Detector
 from kinetrust.features.registry import FEATURE_SETS
 from kinetrust.models.integrity import are_indices, expect
 from kinetrust.models.introspection import holds_training_rows, prediction_steps
@@ -119,9 +120,9 @@ def _read(arrays: Any, path: Path) -> FinalModel:
 def _check_parts_agree(model: FinalModel) -> None:
     """Refuse what would pass the comparison with Python, which reads the same stored values."""
     contract, plan, example = model.contract, model.plan, model.examples[0]
-    if isinstance(contract.head, Classes):
+    if isinstance(contract.head, Classes | Detector):
         codes = model.pending.codes if model.pending else model.estimator.classes_
-        expect(are_indices(codes, len(contract.head.names)), "classes")
+        expect(are_indices(codes, len(contract.head.labels)), "classes")
     else:
         expect(not hasattr(model.estimator, "classes_"), "task")
     expect(all(0 < value < np.inf for value in model.calibration or ()), "calibration")

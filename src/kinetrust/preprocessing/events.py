@@ -14,7 +14,8 @@ from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 
-EVENT_OVERLAP = 0.75
+# A longer window than an activity's also shows what came before an event, and after it.
+EVENT_STRETCH, EVENT_OVERLAP = 1.5, 0.75
 # Events typically last no longer than this, fill at most this share of the time, and are this many.
 _BRIEF_S, _RARE, _FEWEST = 15, 0.25, 10
 # The background fills this share of the time, and borders this share of the events.
@@ -50,14 +51,22 @@ def usual_event(data: Dataset) -> str | None:
     return brief[0] if interrupts and n_events >= _FEWEST else None
 
 
-def named_event(data: Dataset, name: str) -> str:
-    """Give the class as the data spells it."""
+def choose_event(data: Dataset, events: str | bool | None) -> str | None:
+    """Give the class that `window` was asked to find, if any. True asks for the `usual_event`."""
     classes = data.audit.classes
-    alike = [label for label in classes if spelling_key(label) == spelling_key(name)]
-    if not alike:
-        known = f"has {listing(classes, most=12)}" if classes else "has no labels"
-        raise InputError(f"--events names the class “{name}”, and {data.origin.title} {known}.")
-    return name if name in alike else alike[0]
+    if events is False or (events is None and data.label_kind != "classes"):
+        return None
+    label = as_spelt(data, events) if isinstance(events, str) else usual_event(data)
+    if events is None or label in classes:
+        return label
+    known = f"has {listing(classes, most=12)}" if classes else "has no labels"
+    raise InputError(f"--events must name the class to find, and {data.origin.title} {known}.")
+
+
+def as_spelt(data: Dataset, name: str) -> str:
+    """Give a class as the data spells it."""
+    alike = [label for label in data.audit.classes if spelling_key(label) == spelling_key(name)]
+    return alike[0] if alike and name not in alike else name
 
 
 def covering_starts(n_samples: int, length: int, hop: int) -> Ints:

@@ -80,7 +80,7 @@ def _examples(why: Explanation) -> list[Json]:
     examples, truth = [], why.evaluation.task.targets(windows)
     for number, place in enumerate(why.examples.tolist()):
         row, pushes = why.rows[place], why.evidence[place] @ shares
-        names, (values,) = _strongest(groups, pushes[None], "groups")
+        names, (values,) = strongest(groups, pushes[None], "groups")
         examples.append(
             {
                 "subject": str(windows.subjects[row]),
@@ -99,7 +99,7 @@ def _examples(why: Explanation) -> list[Json]:
     return examples
 
 
-def _strongest(names: Sequence[str], pushes: Floats, noun: str) -> tuple[list[str], Floats]:
+def strongest(names: Sequence[str], pushes: Floats, noun: str) -> tuple[list[str], Floats]:
     """Keep the names that push hardest in any row, and add up the rest."""
     top = np.argsort(-np.abs(pushes).max(axis=0), kind="stable")[:_PUSHES]
     if len(names) == len(top):
@@ -118,7 +118,7 @@ def shift_views(shift: Shift) -> Json:
     tested = [result.predictions[protocol] for protocol in shift.protocols]
     pairs, truth = [], result.task.targets(result.windows)
     for place, row in enumerate(shift.rows):
-        strongest, pushes = _strongest(names, shift.evidence[:, place], "features")
+        leaders, pushes = strongest(names, shift.evidence[:, place], "features")
         sides = zip(shift.bases[:, place].tolist(), rounded(pushes), strict=True)
         pairs.append(
             {
@@ -128,7 +128,7 @@ def shift_views(shift: Shift) -> Json:
                 ],
                 "predicted": shift.predicted[place].item(),
                 "rival": None if shift.rivals is None else int(shift.rivals[place]),
-                "names": strongest,
+                "names": leaders,
                 "sides": [{"base": base, "pushes": values} for base, values in sides],
             }
         )
@@ -159,22 +159,25 @@ def shown_sources(signal: Signal) -> dict[str, list[int]]:
 def window_figure(modality: Modality, why: Explanation, index: int, leading: Sequence[str]) -> Json:
     """Give `where` an explained window lies, and the `traces` or `clip` that show it."""
     windows, row = why.evaluation.windows, why.rows[index]
-    signal = windows.signal
-    assert signal
-    stride = -(-int(windows.lengths[row]) // _TRACE_POINTS)
-    samples, sources = windows.take([row])[0, :, ::stride], shown_sources(signal)
+    assert windows.signal
+    traces = signal_traces(windows.signal, windows.take([row])[0], leading)
+    return {"where": _where(windows, row), "traces": traces}
+
+
+def signal_traces(signal: Signal, samples: Floats, leading: Sequence[str]) -> list[Json]:
+    """Give the `leading` sources of some of a signal's samples, thinned for a figure."""
+    stride, sources = -(-samples.shape[1] // _TRACE_POINTS), shown_sources(signal)
     ranked = [sources[source] for source in leading if source in sources]
-    traces = [
+    return [
         {
             "name": signal.channels[tracks[0]].source_in_words,
             "unit": signal.channels[tracks[0]].unit,
             "step_s": stride / signal.rate_hz,
             "tracks": tracks,
-            "axes": {signal.channels[i].axis: rounded(samples[i]) for i in tracks},
+            "axes": {signal.channels[i].axis: rounded(samples[i, ::stride]) for i in tracks},
         }
         for tracks in ranked[:_TRACE_SOURCES]
     ]
-    return {"where": _where(windows, row), "traces": traces}
 
 
 @window_figure.register

@@ -9,7 +9,6 @@ from kinetrust.attribution.explanation import Explanation
 from kinetrust.reporting.explanation_views import shown_sources, signal_traces, strongest
 from kinetrust.reporting.packing import rounded
 from kinetrust.reporting.summary import Json
-from kinetrust.reporting.wording import push_unit
 from kinetrust.tasks.events import Detections, Events, Watch
 from kinetrust.validation.evaluation import Evaluation
 
@@ -17,21 +16,20 @@ from kinetrust.validation.evaluation import Evaluation
 _CONTEXT = 2
 
 
-def mistakes_view(result: Evaluation, why: Explanation | None) -> Json | None:
+def mistakes_view(result: Evaluation, why: Explanation | None) -> list[Json]:
     task, tested = result.task, result.tested
     if not (isinstance(task, Events) and isinstance(tested, Detections)):
-        return None
+        return []
     watch, kinds = Watch(result.windows, tested.rows), task.mistakes(result.windows, tested)
     why = why if why and why.protocol == result.headline else None
     leading = why.importance("source").names if why else ()
-    examples = [
+    return [
         {"is_missed": is_missed, "during": activity, "span": _seconds(watch, peak, span)}
         | _around(watch, tested, peak, leading)
         | {"force": why and _force(why, tested.rows[peak], task.code)}
         for is_missed, (spans, peaks) in zip((True, False), (k.shown() for k in kinds), strict=True)
         for span, peak, activity in zip(spans, peaks, watch.activities(spans), strict=True)
     ]
-    return {"examples": examples, "unit": why and push_unit(why)}
 
 
 def _seconds(watch: Watch, place: int, samples: NDArray[Any]) -> list[float]:
@@ -58,7 +56,7 @@ def _around(watch: Watch, tested: Detections, place: int, leading: tuple[str, ..
         "events": _seconds(watch, place, events),
         "traces": signal_traces(signal, samples, leading or [*shown_sources(signal)])[:2],
         "times": _seconds(watch, place, watch.bounds[near, 1]),
-        "levels": rounded(tested.levels[near]),
+        "levels": tested.levels[near].round(2).tolist(),
         "threshold": float(tested.levels[place] - tested.margins[place]),
     }
 

@@ -13,6 +13,7 @@ from kinetrust.reporting.amount_views import estimates_view
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.explanation_views import explanation_views, shift_views
 from kinetrust.reporting.explorer_views import explorer_view
+from kinetrust.reporting.mistake_views import mistakes_view
 from kinetrust.reporting.rendering import PALETTE, class_colours, in_frame, render
 from kinetrust.reporting.summary import Json, summarise
 from kinetrust.runtime.errors import InputError
@@ -28,6 +29,7 @@ _SCRIPTS = (
     "calibration.js",
     "amounts.js",
     "explanation.js",
+    "events.js",
     "verification.js",
     "skeleton.js",
     "network.js",
@@ -138,6 +140,7 @@ def report(
             "people": result.windows.people,
             "colours": [colours[name] for name in classes] or PALETTE[:1],
             "estimates": estimates_view(result),
+            "mistakes": mistakes_view(result, why),
             "explanation": why and explanation_views(why),
             "plots": appendix.plots if appendix else [],
             "headline": result.headline,

@@ -19,6 +19,7 @@ from kinetrust.preprocessing.windowing import usual_overlap
 from kinetrust.reporting.amount_views import summarise_amount, summarise_conformal
 from kinetrust.reporting.calibration_views import summarise_reliability
 from kinetrust.reporting.cohort_views import summarise_cohort
+from kinetrust.reporting.event_views import summarise_events
 from kinetrust.reporting.explanation_findings import all_findings
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.text import encode, json_numbers
@@ -48,7 +49,7 @@ def summarise(
         "model": {
             "name": result.model.name,
             "description": result.model.description,
-            "classes": list(windows.classes) if result.tested.scores.per_class else [],
+            "classes": list(windows.classes) if result.task.estimator_type == "classifier" else [],
             "feature_set": result.feature_set,
             "features": len(result.features.features),
             "seed": result.seed,
@@ -89,7 +90,7 @@ def summarise(
     if result.learning_curve:
         curve = result.learning_curve.items()
         summary["learning_curve"] = [{"people": n, **_scores(p.scores)} for n, p in curve]
-    summary |= summarise_cohort(result)
+    summary |= summarise_cohort(result) | summarise_events(result)
     if shift:
         summary["shift"] = {
             "protocols": list(shift.protocols),

@@ -38,6 +38,7 @@ DEFAULT_FALSE_ALARMS = 2.0
 # Beating all of these has a chance of 2.5% by luck.
 _SHIFTS = 39
 _POOR_SENSITIVITY = 0.5
+_CURVE_STEPS = 40
 _UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
@@ -152,6 +153,22 @@ class Watch:
         stops = np.searchsorted(self.reach[:, 0], spans[:, 1])
         places = [a + levels[a:b].argmax() for a, b in zip(firsts, stops, strict=True)]
         return np.array(places, dtype=int)
+
+    def curve(self, margins: Floats) -> tuple[Floats, Floats]:
+        """Give false alarms an hour and the share of events found, as the threshold falls."""
+        peaks, ordered = margins[self.peaks(margins, self.events)], np.sort(margins)
+        ranks = np.geomspace(1, len(ordered) / 2 + 1, _CURVE_STEPS).astype(int)
+        among_events = np.sort(peaks)[:: len(peaks) // _CURVE_STEPS + 1]
+        steps = np.unique([0, *ordered[-ranks], *among_events])[::-1]
+        matches = [self.match(margins > step) for step in steps]
+        rates = np.array([len(each.false) for each in matches]) / self.hours.sum()
+        found = np.array([each.found.sum() for each in matches]) / (len(self.events) or np.nan)
+        return rates, found
+
+    def activities(self, spans: NDArray[Any]) -> list[str]:
+        """Give the label in the data at the middle of each span, or the last one before it."""
+        places = np.searchsorted(self.truth.labelled[:, 0], spans.mean(axis=1), "right")
+        return self.truth.activities[(places - 1).clip(0)].tolist()
 
     def at_random(self, is_on: NDArray[Any]) -> Iterator[NDArray[Any]]:
         """Move all alarms on together, which keeps their number and their lengths."""

@@ -15,6 +15,7 @@ from kinetrust.data.spelling import spelling_key
 from kinetrust.data.windows import Windows
 from kinetrust.deployment.heads.amounts import Amounts, Grades
 from kinetrust.deployment.heads.classes import Classes
+from kinetrust.deployment.heads.events import Detector
 from kinetrust.deployment.heads.head import Head
 from kinetrust.runtime.arrays import Bools, Floats, Texts
 from kinetrust.runtime.errors import InputError
@@ -22,6 +23,7 @@ from kinetrust.runtime.text import listing
 from kinetrust.tasks.calibration import Calibration, Reliability
 from kinetrust.tasks.classification import MAX_CLASSES, Classification
 from kinetrust.tasks.conformal import Conformal, share_covered
+from kinetrust.tasks.events import Detections, Events
 from kinetrust.tasks.levels import Level, label_levels
 from kinetrust.tasks.predictions import Predictions
 from kinetrust.tasks.reliability import accuracy_by_coverage, reliability_curve
@@ -159,6 +161,32 @@ def _(head: Grades, windows: Windows, answers: Answers) -> ScoredAnswers:
     unknown_labels = _counted_unknown(windows, is_known, listing(names, most=12))
     task = FrozenOrdinal(order=order, grades=head.grades)
     return _score_amounts(head, task, windows, answers, is_known, unknown_labels)
+
+
+@score_answers.register
+def _(head: Detector, windows: Windows, answers: Answers) -> ScoredAnswers:
+    """A cohort without any event still shows the false alarms."""
+    assert windows.events
+    names = windows.events.label, windows.events.background
+    windows, every = replace(windows, absent_classes=names), np.ones(len(windows), bool)
+    task = Events(head.false_alarms_per_hour, names[0], windows.classes.index(names[0]))
+    levels = answers.table["log_odds"].to_numpy()
+    said = _tested(task, windows, every, task.codes(levels > head.threshold), answers.outputs[:, :0])
+    tested = Detections(
+        **vars(said),
+        levels=levels[said.rows],
+        thresholds=np.array([head.threshold]),
+        threshold=head.threshold,
+    )
+    return ScoredAnswers(
+        task=task,
+        windows=windows,
+        predictions={EXTERNAL.name: tested, COMPARABLE.name: tested},
+        forced=tested,
+        reasons=np.full(len(windows), ""),
+        n_answered=len(tested.rows),
+        unknown_labels={},
+    )
 
 
 def _score_amounts(

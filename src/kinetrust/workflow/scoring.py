@@ -18,13 +18,16 @@ from kinetrust.data.setup import Setup
 from kinetrust.data.windows import Windows
 from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.findings import timeline_findings
+from kinetrust.deployment.heads.events import Detector
 from kinetrust.deployment.heads.head import Scan
 from kinetrust.deployment.runtime import Model
 from kinetrust.deployment.scanning import at_rate, scan
 from kinetrust.models.choosing import ModelChoice
+from kinetrust.preprocessing.events import as_spelt
 from kinetrust.preprocessing.quality import with_copies_marked
-from kinetrust.preprocessing.windowing import window, windows_at
+from kinetrust.preprocessing.windowing import event_windows, window, windows_at
 from kinetrust.runtime.arrays import Ints
+from kinetrust.runtime.errors import InputError
 from kinetrust.tasks.intervals import Estimate
 from kinetrust.tasks.levels import Level, unit_codes
 from kinetrust.validation.arguments import check_cohort_options, check_labelled, named_columns
@@ -159,6 +162,8 @@ def _evaluation(
 def _read(model: Model, given: Any, reading: Reading) -> Dataset:
     """Also mark what repeats other data, and bring the labels to the model's rate."""
     came_cut = isinstance(given, Windows)
+    if came_cut and isinstance(model.contract.head, Detector):
+        raise InputError("Alarms are scored on whole recordings. Give what kt.load returned.")
     data = read_for(model, _as_dataset(given) if came_cut else given, reading, labelled=True)
     # Windows know their copies, and their overlaps would pass for more.
     if not came_cut and data.recordings:
@@ -198,6 +203,9 @@ def _labelled_windows(data: Dataset, scans: list[Scan], contract: Contract) -> t
     """Give the model's windows that have a label, and their rows among all that were scanned."""
     if contract.cutting is Cut.ROWS:
         return window(data), np.argsort(np.concatenate([each.bounds[:, 0] for each in scans]))
+    if isinstance(contract.head, Detector):
+        label = as_spelt(data, contract.head.event)
+        return event_windows(data, label, contract.window_samples, contract.hop_samples)
     whole = np.flatnonzero([not each.too_short for each in scans for _ in each.bounds])
     windows, kept = windows_at(
         data,

@@ -2,11 +2,16 @@
 
 from functools import singledispatch
 
+import polars as pl
+
 from kinetrust.deployment.heads.amounts import Amounts, Grades
 from kinetrust.deployment.heads.classes import Classes
+from kinetrust.deployment.heads.events import Detector
 from kinetrust.deployment.heads.head import Head, Tables
 from kinetrust.reporting.timeline_page import TimelinePage
 from kinetrust.runtime.text import count
+
+_MOST_ALARMS = 20
 
 
 @singledispatch
@@ -71,6 +76,23 @@ def _amounts_rows(head: Amounts, tables: Tables) -> list[tuple[str, ...]]:
             _from_share(judged),
         )
         for *whose, label, _, low, high, judged in table.rows()
+    ]
+
+
+@as_html.register(Detector)
+def _alarms_html(head: Detector, tables: Tables, page: TimelinePage) -> str:
+    assert tables.totals is not None
+    return page.of_events(head.event, head.background, tables.totals)
+
+
+@as_rows.register(Detector)
+def _alarms_rows(head: Detector, tables: Tables) -> list[tuple[str, ...]]:
+    alarms = tables.bouts.filter(pl.col("label") == head.event)
+    rows = alarms.head(_MOST_ALARMS).select("recording", "start", "end", "raised").rows()
+    shown = f"the first {len(rows)}:" * (len(alarms) > len(rows))
+    return [
+        (f"{count(len(alarms), 'alarm')} of “{head.event}”", shown),
+        *((name, f"{a:,.1f} to {b:,.1f} s", f"raised at {t:,.1f} s") for name, a, b, t in rows),
     ]
 
 

@@ -28,13 +28,13 @@ figure("trade-off", () => {
 });
 
 const mistakeSelect = document.getElementById("mistake");
-payload.mistakes?.examples.forEach(({ is_missed, during, subject, recording, span }, place) => {
+payload.mistakes.forEach(({ is_missed, during, subject, recording, span }, place) => {
   const kind = is_missed ? `Missed ${eventName}` : `False alarm during ${during}`;
   mistakeSelect.add(new Option(`${kind} · person ${subject}, ${recording}, ${span[0].toFixed(1)} s`, place));
 });
 
 const drawMistakeSignal = figure("mistake-signal", () => {
-  const { traces: sources, shown, window, events, times, levels, threshold } = payload.mistakes.examples[mistakeSelect.value];
+  const { traces: sources, shown, window, events, times, levels, threshold } = payload.mistakes[mistakeSelect.value];
   const { traces, layout, table } = signalPlot(sources, null, shown[0]);
   const below = 0.32, panel = sources.length + 1;
   for (const [name, { domain }] of Object.entries(layout)) if (name.startsWith("yaxis")) layout[name].domain = domain.map((edge) => below + (1 - below) * edge);
@@ -60,7 +60,7 @@ const drawMistakeSignal = figure("mistake-signal", () => {
 });
 
 const drawMistakeForce = figure("mistake-force", (_, width) => {
-  const { force } = payload.mistakes.examples[mistakeSelect.value];
+  const { force } = payload.mistakes[mistakeSelect.value];
   return force ? forcePlot(force, classes, width) : { traces: [], layout: namedRows(["This window was not explained."], width), table: [] };
 });
 

@@ -138,7 +138,7 @@ function forcePlot({ base, names, pushes, predicted, rival }, classes, width) {
 const drawForce = figure("force", (_, width) => forcePlot(views.examples[exampleSelect.value], classes, width));
 
 // One panel a source. `pushesOf(track)` gives a channel's SHAP values in time, where there are any.
-function signalPlot(sources, pushesOf) {
+function signalPlot(sources, pushesOf, x0 = 0) {
   const largest = pushesOf && largestSize(sources.flatMap(({ tracks }) => tracks.flatMap((track) => pushesOf(track))));
   const looks = { x: { color: INK }, y: { color: "#a3b1bd" }, z: { color: "#8e5fc4" }, "": { color: INK } };
   const layout = { height: 442, showlegend: true, legend: legendOnTop, xaxis: axis("Time (s)", { anchor: `y${sources.length > 1 ? sources.length : ""}` }) };
@@ -149,8 +149,8 @@ function signalPlot(sources, pushesOf) {
     layout[`yaxis${suffix}`] = axis(title, { domain: [1 - (panel + 1) * share + (panel + 1 < sources.length ? 0.06 : 0), 1 - panel * share].map((edge) => Math.max(0, edge)) });
     for (const [place, [direction, y]] of Object.entries(axes).entries()) {
       if (pushesOf) traces.push(pushDots(y, step_s, pushesOf(tracks[place]), largest, `y${suffix}`));
-      traces.push({ mode: "lines", name: direction, y, x0: 0, dx: step_s, yaxis: `y${suffix}`, line: { ...looks[direction], width: 1.5 }, showlegend: !panel && !!direction, hoverinfo: "x+y" });
-      y.forEach((value, sample) => table.push([name, direction, Number((sample * step_s).toFixed(6)), value]));
+      traces.push({ mode: "lines", name: direction, y, x0, dx: step_s, yaxis: `y${suffix}`, line: { ...looks[direction], width: 1.5 }, showlegend: !panel && !!direction, hoverinfo: "x+y" });
+      y.forEach((value, sample) => table.push([name, direction, Number((x0 + sample * step_s).toFixed(6)), value]));
     }
   });
   return { traces, layout, table };

@@ -52,19 +52,21 @@ figure("bouts", ({ recording: chosen, stretch }, width) => {
   const [from, to] = stretch ? stretch.split(" ").map(Number) : [start[0], end.at(-1)];
   const bouts = places(start).filter((bout) => end[bout] > from && start[bout] < to);
   const used = [...new Set(lanes)].sort((a, b) => a - b), crowded = bouts.length > Math.max(400, width);
+  // Alarms have no confidence.
+  const isSure = confidence.some((value) => value !== null), below = isSure ? ", with the confidence below" : "";
   document.querySelector("#bouts figcaption").textContent = crowded
-    ? "Each lane is filled as high as its label’s share of that time, with the confidence below. Show a shorter stretch to see single bouts."
-    : "One lane for each label, with the confidence below. Blank stretches are gaps.";
+    ? `Each lane is filled as high as its label’s share of that time${below}. Show a shorter stretch to see single bouts.`
+    : `One lane for each label${below}. Blank stretches are gaps.`;
   const traces = (crowded ? sharesOfTime : eachBout)(recording, bouts, used, from, to, width);
-  const rows = namedRows(used.map((lane) => classes[lane]), width, 42), height = rows.height + 96, low = 62 / (height - 54);
+  const rows = namedRows(used.map((lane) => classes[lane]), width, 42), height = rows.height + 96 * isSure, low = (isSure ? 62 : 1) / (height - 54);
   const heading = { ...rows.annotations[0], text: "Confidence (%)", yref: "paper", y: low, font: { color: SOFT } };
   return {
     traces,
     layout: {
       shapes: used.map((_, row) => ({ type: "line", layer: "below", xref: "paper", x0: 0, x1: 1, y0: row, y1: row, line: { color: "#f1f4f7", width: 14 } })),
-      height, hoverdistance: 60, annotations: [...rows.annotations, heading],
+      height, hoverdistance: 60, annotations: [...rows.annotations, ...(isSure ? [heading] : [])],
       yaxis: { ...rows.yaxis, domain: [low * 1.4, 1] },
-      yaxis2: axis("", { domain: [0, low], range: [-4, 108], tickvals: [0, 50, 100], side: "right", anchor: "x" }),
+      yaxis2: axis("", { domain: [0, low], range: [-4, 108], tickvals: [0, 50, 100], side: "right", anchor: "x", visible: isSure }),
       xaxis: axis(title, { type, range: [at(from), at(to)], anchor: "y2" }),
     },
     table: [["start", "end", "label", "confidence"], ...bouts.map((bout) => [start[bout], end[bout], classes[lanes[bout]], confidence[bout]])],
