@@ -9,6 +9,7 @@ from stumbles import RATE, evaluate, recording, study
 import kinetrust as kt
 from kinetrust.data.dataset import Dataset
 from kinetrust.deployment.final import final_model
+from kinetrust.features.extract import compute_features
 from kinetrust.tasks.events import Watch
 from kinetrust.workflow.run import Run, into_folder
 
@@ -89,8 +90,9 @@ def test_the_report_counts_and_explains_each_mistake(found):
 
 def test_predict_raises_the_alarms_of_the_runs_rule(found, model, others):
     windows = kt.window(others, events="fall")
-    watch, x = Watch(windows, np.arange(len(windows))), kt.extract_features(windows, features="classic")
-    levels = watch.levels(-final_model(found).estimator.decision_function(x.values))
+    watch = Watch(windows, np.arange(len(windows)))
+    x = compute_features(windows, found.features.feature_set, 1).values
+    levels = watch.levels(-final_model(found).estimator.decision_function(x))
     expected = watch.match(levels > found.tested.threshold)
     origins = watch.truth.origins[windows.signal.parts[expected.alarms.windows[:, 0]]]
     timeline = kt.predict(model, others)

@@ -16,7 +16,7 @@ from kinetrust.runtime.arrays import Bools, Floats, Ints, runs
 PIECE_S = 10
 # A model that has never seen a class gives it infinite log-odds.
 _SUREST = 1e4
-_AVERAGED_SHARE = 0.75
+_AVERAGED_SHARE = 0.5
 
 
 class Evidence(NamedTuple):
