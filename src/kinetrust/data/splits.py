@@ -56,7 +56,8 @@ def _kinds_of_people(windows: Windows, rows: Ints, person: Ints) -> Ints:
     means = np.bincount(person, codes) / np.bincount(person)
     if windows.one_label_each:
         return means.astype(int)
-    return np.rint(2 * means * (len(windows.classes) == 2)).astype(int)
+    # A threshold for events is chosen apart, so the classes' balance does not bear on it.
+    return np.rint(2 * means * (len(windows.classes) == 2 and not windows.events)).astype(int)
 
 
 def split_once(windows: Windows, seed: int) -> list[Split]:
