@@ -7,6 +7,7 @@ import pytest
 from stumbles import RATE, evaluate, recording, study
 
 import kinetrust as kt
+from benchmarks.events import falls, freezes
 from kinetrust.data.dataset import Dataset
 from kinetrust.deployment.final import final_model
 from kinetrust.features.extract import compute_features
@@ -129,3 +130,16 @@ def test_a_timeline_of_alarms_replaces_an_earlier_one(model, others, tmp_path):
     assert timeline.save(tmp_path / "t.csv") == timeline.save(tmp_path / "t.csv")
     with pytest.raises(kt.InputError, match="its own threshold"):
         kt.predict(model, others[0], threshold=0.9)
+
+
+@pytest.mark.parametrize(
+    ("load", "rate", "count", "least", "most"),
+    [(falls, None, 350, 0.95, 4), (freezes, 26, 139, 0.65, 26)],
+)
+def test_public_studies(real_data, load, rate, count, least, most):
+    result = kt.evaluate(kt.window(load()), false_alarms=rate)
+    (events,) = kt.report(result).summary["events"].values()
+    assert events["count"] == count
+    assert events["sensitivity"] >= least
+    assert events["false_alarms_per_hour"] <= most
+    assert result.beats_guessing

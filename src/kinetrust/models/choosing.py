@@ -114,6 +114,8 @@ def choose_model(
             f"Only a network reads the feature set {feature_set.name}. Choose another."
         )
     name, named = _look_up(model, feature_set, estimator_type)
+    if windows.events and named is MODELS["linear"]:
+        named = _for_events(named, windows.n_people)
     if named:
         estimator, description = (
             _sparing(named.build(_family(estimator_type)), covariates),
@@ -138,6 +140,13 @@ def choose_model(
     choice = _with_steps(choice, empty_cells, balance, bool(named and named.scaled), seed)
     choice = _tuned(choice, grid)
     return replace(choice, estimator=_prepared(choice.estimator, windows.classes, seed))
+
+
+def _for_events(linear: NamedModel, n_people: int) -> NamedModel:
+    """Dense windows mostly repeat each other, so the people set the shrinkage, and not the rows."""
+    shrinkage = round(min(max(30 / n_people**2, 0.05), 0.6), 2)
+    words = f"linear discriminant analysis on standardised features, with shrinkage {shrinkage:g}"
+    return replace(linear, description=words, settings={"shrinkage": shrinkage})
 
 
 def _family(estimator_type: str) -> Mapping[str, NamedModel]:

@@ -15,7 +15,7 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 
 # A longer window than an activity's also shows what came before an event, and after it.
-EVENT_STRETCH, EVENT_OVERLAP = 1.5, 5 / 6
+EVENT_STRETCH, EVENT_OVERLAP = 2, 0.875
 # Events typically last no longer than this, fill at most this share of the time, and are this many.
 _BRIEF_S, _RARE, _FEWEST = 15, 0.25, 10
 # The background fills this share of the time, and borders this share of the events.

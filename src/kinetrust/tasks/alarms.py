@@ -16,7 +16,7 @@ from kinetrust.runtime.arrays import Bools, Floats, Ints, runs
 PIECE_S = 10
 # A model that has never seen a class gives it infinite log-odds.
 _SUREST = 1e4
-_AVERAGED_SHARE = 0.5
+_AVERAGED_SHARE = 0.25
 
 
 class Evidence(NamedTuple):
@@ -35,15 +35,15 @@ class Alarms(NamedTuple):
 
 
 def windows_averaged(length: int, hop: int) -> int:
-    """Give 3 at the usual overlap, and 1 where windows do not overlap."""
+    """Give 2 at the usual overlap, and 1 where windows overlap by half or less."""
     return max(1, round(_AVERAGED_SHARE * length / hop))
 
 
 def gather_evidence(log_odds: Floats, bounds: NDArray[Any], n_averaged: int) -> Evidence:
-    """Never average across a gap. A window without a score counts against the event."""
+    """Never average across a gap. A window without a score is one, and raises no alarm."""
     scores = np.nan_to_num(log_odds.astype(float), nan=-_SUREST).clip(-_SUREST, _SUREST)
-    places = np.arange(len(scores))
-    follows_gap = np.append(True, bounds[1:, 0] > bounds[:-1, 1])
+    places, is_blank = np.arange(len(scores)), np.isnan(log_odds)
+    follows_gap = is_blank | np.append(True, (bounds[1:, 0] > bounds[:-1, 1]) | is_blank[:-1])
     oldest = np.maximum(np.maximum.accumulate(places * follows_gap), places - n_averaged + 1)
     earlier = (places - back for back in range(n_averaged))
     totals = sum(np.where(at >= oldest, scores[at.clip(0)], 0) for at in earlier)

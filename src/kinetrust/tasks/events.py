@@ -34,7 +34,7 @@ from kinetrust.tasks.levels import Level
 from kinetrust.tasks.predictions import Predictions, Scores
 from kinetrust.tasks.task import Metric, Task
 
-DEFAULT_FALSE_ALARMS = 2.0
+DEFAULT_FALSE_ALARMS = 3.0
 # Beating all of these has a chance of 2.5% by luck.
 _SHIFTS = 39
 _POOR_SENSITIVITY = 0.5

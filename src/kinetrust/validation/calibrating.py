@@ -97,13 +97,14 @@ def fit_by_fold(
     estimator: Estimator,
     folds: Sequence[Fold],
     fit: Callable[[Ints, Floats], Fitted],
+    most_groups: int = _GROUPS,
 ) -> list[Fitted | None]:
     """For each fold, `fit` what models said of its training people without having seen them."""
     if model_tags(estimator).network:
         with taking_turns(estimator):
             inner = [_from_validation(runner, fold) for fold in folds]
     elif len(folds) > 2:
-        inner = _from_pairs(runner, estimator, folds)
+        inner = _from_pairs(runner, estimator, folds, min(most_groups, len(folds)))
     else:
         inner = [_from_inner_folds(runner, estimator, fold) for fold in folds]
 
@@ -121,13 +122,12 @@ def _from_validation(runner: Runner, fold: Fold) -> list[_HeldOut]:
 
 
 def _from_pairs(
-    runner: Runner, estimator: Estimator, folds: Sequence[Fold]
+    runner: Runner, estimator: Estimator, folds: Sequence[Fold], n_groups: int
 ) -> list[list[_HeldOut]]:
     """Deal the folds into groups, and fit one model without each pair of groups.
 
-    What that model says of one group calibrates the other's folds, so ten fits serve them all.
+    What that model says of one group calibrates the other's folds, so ten fits serve five groups.
     """
-    n_groups = min(_GROUPS, len(folds))
     groups = [
         np.sort(np.concatenate([fold.test for fold in folds[group::n_groups]]))
         for group in range(n_groups)

@@ -19,6 +19,8 @@ from kinetrust.validation.calibrating import fit_by_fold, held_out_scores
 from kinetrust.validation.runner import Runner
 
 _Adapt = Callable[[Estimator, Floats], Estimator]
+# The sums of 28 linear models with this many features take under 1 GB.
+_CHEAP_FEATURES = 2000
 
 
 def runner_for(windows: Windows, x: Floats, seed: int, jobs: int | None, task: Task) -> Runner:
@@ -37,8 +39,11 @@ class AlarmRunner(Runner):
         tested = super().predict(estimator, splits, step, keep_models=True)
         # Whole recordings are needed, and `Fold.train` lacks the windows at the events' edges.
         whole = [replace(f, train=s.train) for f, s in zip(tested.folds, splits, strict=True)]
-        inner = tested.folds if model_tags(estimator).network else whole
-        thresholds = fit_by_fold(self, estimator, inner, self._threshold)
+        tags = model_tags(estimator)
+        # With more groups, inner models are more like the fold's, and its threshold suits it better.
+        n_groups = 8 if tags.from_sums and self.x.shape[1] <= _CHEAP_FEATURES else 5
+        inner = tested.folds if tags.network else whole
+        thresholds = fit_by_fold(self, estimator, inner, self._threshold, n_groups)
         folds = tuple(
             replace(fold, threshold=np.nan if threshold is None else threshold)
             for fold, threshold in zip(tested.folds, thresholds, strict=True)

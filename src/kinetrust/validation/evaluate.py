@@ -128,7 +128,7 @@ def evaluate(
     order
         Grades that are words, from least to most, where that order is not a well-known one.
     false_alarms
-        For events, the rate an hour for which each fold chooses its threshold; 2 by default.
+        For events, the rate an hour for which each fold chooses its threshold; 3 by default.
     inflation_parts
         Split the inflation of ``mixed`` by cause, which takes 10 more fits.
     calibrate

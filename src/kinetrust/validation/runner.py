@@ -87,11 +87,7 @@ class Runner:
     def solve(self, estimator: Estimator, trains: list[Ints], step: str) -> list[Estimator]:
         """Fit a few linear models from one pass over the rows. Give none where that is no gain."""
         trains = [*map(self.trainable, trains)]
-        if (
-            not model_tags(estimator).from_sums
-            or len(trains) > _FEW_MODELS
-            or min(map(len, trains)) < self.x.shape[1]
-        ):
+        if not model_tags(estimator).from_sums or min(map(len, trains)) < self.x.shape[1]:
             return []
         return self._from_sums(estimator, "fit_subsets", trains, step)
 
@@ -110,7 +106,8 @@ class Runner:
         self, estimator: Estimator, splits: list[Split], step: str, *, keep_models: bool = False
     ) -> Predictions:
         splits = [Split(self.trainable(train), test) for train, test in splits]
-        solved = self.solve(estimator, [split.train for split in splits], step)
+        trains = [split.train for split in splits]
+        solved = self.solve(estimator, trains, step) if len(splits) <= _FEW_MODELS else []
         if not solved and model_tags(estimator).from_sums:
             summed = [Split(train, self.trainable(test)) for train, test in splits]
             if _suits_sums(summed, self.x.shape[1]):

@@ -46,7 +46,7 @@ class Analysis:
     order
         Grades that are words, from least to most, as in `none,some,much`.
     false_alarms
-        For events, how many an hour the threshold is chosen for; 2 by default.
+        For events, how many an hour the threshold is chosen for; 3 by default.
     tune
         Choose the model's settings in inner folds of the training people.
     epochs
