@@ -10,6 +10,7 @@ NAMES = [
     "honesty",
     "amounts",
     "covariates",
+    "events",
     "features",
     "folds",
     "ridge",
