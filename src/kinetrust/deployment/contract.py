@@ -155,7 +155,7 @@ class Contract:
         return (
             f"Its {metric.title.lower()} on new{simulated} people was "
             f"{metric.show(score[self.head.score_key])}{f' by {level}' * (level != 'window')}"
-            f"{interval and f' (95% interval {interval})'}."
+            f"{interval and f' (95% interval {interval})'}{self.head.beside_score(score)}."
         )
 
     @property

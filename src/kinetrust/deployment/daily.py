@@ -8,6 +8,7 @@ import polars as pl
 
 from kinetrust.data.recording import Recording
 from kinetrust.deployment.heads.amounts import Amounts
+from kinetrust.deployment.heads.events import Detector
 from kinetrust.deployment.heads.head import Head
 from kinetrust.preprocessing.days import Day, clipped
 
@@ -53,6 +54,11 @@ def _mean_amount(head: Amounts) -> list[pl.Expr]:
     judged = _MINUTES.filter(pl.col("amount").is_not_null()).sum()
     mean = ((pl.col("amount") * _MINUTES).sum() / judged).fill_nan(None)
     return [mean.alias("amount"), judged.alias("judged_minutes")]
+
+
+@daily_totals.register
+def _alarms(head: Detector) -> list[pl.Expr]:
+    return [(pl.col("label") == head.event).sum().alias("alarms")]
 
 
 def _minutes(day: Day, recordings: Sequence[Recording]) -> tuple[float, float]:

@@ -19,6 +19,7 @@ from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.familiarity import Familiarity, Traits, measure_traits
 from kinetrust.deployment.heads.amounts import Amounts, Grades
 from kinetrust.deployment.heads.classes import Classes
+from kinetrust.deployment.heads.events import Detector
 from kinetrust.deployment.heads.head import Head
 from kinetrust.deployment.private import private_contract, shareable_description, shareable_message
 from kinetrust.features.extract import build_extractor, plan_features
@@ -33,6 +34,7 @@ from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.progress import announce
 from kinetrust.runtime.text import json_numbers
 from kinetrust.tasks.calibration import Calibration
+from kinetrust.tasks.events import Detections, Events, Watch
 from kinetrust.tasks.ordinal import Ordinal
 from kinetrust.tasks.predictions import Estimator
 from kinetrust.tasks.task import Task
@@ -118,8 +120,8 @@ class FinalModel:
 def final_model(result: Evaluation) -> FinalModel:
     """Fit on all people. A network takes long, so its training is left to `trained`."""
     windows, x, estimator = result.windows, result.features.values, result.model.estimator
-    rows, pending = original_rows(windows), None
     runner = Runner(windows, x, result.seed, task=result.task)
+    rows, pending = runner.trainable(original_rows(windows)), None
     if model_tags(estimator).costly:
         pending = TrainingData(x[rows], runner.y[rows], windows.person_codes[rows], result.seed)
     else:
@@ -151,6 +153,20 @@ def head_of(task: Task, result: Evaluation) -> Head:
 @head_of.register
 def _(task: Ordinal, result: Evaluation) -> Head:
     return Grades(**_about_amount(result), grades=task.grades)
+
+
+@head_of.register
+def _(task: Events, result: Evaluation) -> Head:
+    tested, watch = result.tested, Watch(result.windows, result.tested.rows)
+    assert isinstance(tested, Detections)
+    return Detector(
+        event=watch.truth.label,
+        background=watch.truth.background,
+        code=task.code,
+        threshold=tested.threshold,
+        n_averaged=watch.n_averaged,
+        false_alarms_per_hour=task.false_alarms,
+    )
 
 
 def _about_amount(result: Evaluation) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.covariates import covariates_for
 from kinetrust.deployment.heads.head import Scan
 from kinetrust.deployment.runtime import Model, is_unfamiliar
+from kinetrust.preprocessing.events import covering_starts, filled
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.resampling import resample
 from kinetrust.preprocessing.turns import find_turns
@@ -82,6 +83,7 @@ def _scan_recordings(model: Model, data: Dataset) -> list[Scan]:
     def run(task: tuple[Recording, Ints, Floats]) -> Floats:
         recording, bounds, row = task
         samples, (rows, scales) = recording.samples, inputs[recording.channels]
+        samples = filled(samples, bounds[-1, 1])
         x = np.stack([samples[:, start:stop] for start, stop in bounds])[:, rows] * scales
         return np.column_stack(model.run(x, row))
 
@@ -176,6 +178,8 @@ def _cut(recording: Recording, contract: Contract) -> _Cuts:
     ):
         return _Cuts(np.array([[0, n_samples]]), False)
     starts = np.arange(0, n_samples - length + 1, contract.hop_samples)
+    if contract.head.covers_every_sample:
+        starts = covering_starts(n_samples, length, contract.hop_samples)
     return _Cuts(np.column_stack([starts, starts + length]), True)
 
 

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from kinetrust.data.metadata import Metadata
 from kinetrust.data.modality import Cut
 from kinetrust.data.points import missing_points
-from kinetrust.data.recording import NOT_WORN
 from kinetrust.deployment.covariates import covariates_for
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
 from kinetrust.deployment.runtime import Model, is_unfamiliar
 from kinetrust.deployment.wear_monitor import WearMonitor
-from kinetrust.runtime.arrays import Floats
+from kinetrust.preprocessing.events import filled
+from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 
@@ -25,7 +25,8 @@ class Streamer:
 
     The decisions are those of `predict` with ``smooth=False``: each a `Decision`, or for an amount
     or a grade an `AmountDecision`. Non-wear is known only from the past, so the label is
-    ``not worn`` once the device has lain still for an hour, and until it moves.
+    ``not worn`` once the device has lain still for an hour, and until it moves. A model of
+    events gives only an `Alarm`, once, when it is raised.
 
     Parameters
     ----------
@@ -74,6 +75,8 @@ class Streamer:
         self.rate_hz, self.abstention = contract.rate_hz, contract.abstention
         self._held: Floats = np.empty((len(self.channels), 0), dtype=np.float32)
         self._position, self._wear = 0, WearMonitor(contract)
+        # Up to a window of the samples before those held.
+        self._recent, self._decide = self._held, contract.head.decider(self._threshold)
 
     def push(self, samples: ArrayLike) -> list[Any]:
         """Take one sample shaped (channels,), or several shaped (channels, samples).
@@ -87,25 +90,37 @@ class Streamer:
         starts = range(0, held.shape[1] - length + 1, hop)
         for batch in self._model.batches(starts, length):
             x = np.stack([held[:, start : start + length] for start in batch])
-            outputs, unfamiliarity = self._model.run(x, self._covariates)
-            odd = is_unfamiliar(outputs, unfamiliarity)
-            if not contract.modality.allows_missing:
-                odd |= ~np.isfinite(x).all(axis=(1, 2))
-            times = (self._position + np.add.outer(batch, [0, length])) / self.rate_hz
-            unworn = np.array([self._wear.is_unworn(window) for window in x])
-            answers = contract.head.decisions(times, outputs, odd | unworn, self._threshold)
-            decisions += [
-                answer._replace(label=NOT_WORN, reason=NOT_WORN) if is_unworn else answer
-                for answer, is_unworn in zip(answers, unworn, strict=True)
-            ]
-        self._held = held[:, len(starts) * hop :].copy()
-        self._position += len(starts) * hop
+            decisions += self._judge(x, self._position + np.array(batch))
+        if used := len(starts) * hop:
+            self._recent = np.hstack([self._recent, held[:, :used][:, -length:]])[:, -length:]
+        self._held = held[:, used:].copy()
+        self._position += used
         return decisions
 
-    def gap(self) -> None:
-        """Say that samples were lost, so that no window spans the break."""
-        self._position += self._held.shape[1]
-        self._held, self._wear = self._held[:, :0], WearMonitor(self._model.contract)
+    def gap(self) -> list[Any]:
+        """Say that samples were lost or the stream has ended, so that no window spans the break.
+
+        A model of events judges the last samples as `predict` does, and may give an alarm.
+        """
+        contract, decisions = self._model.contract, []
+        length, n_held = contract.window_samples, self._held.shape[1]
+        n_judged = length - contract.hop_samples if self._recent.size else 0
+        self._position += n_held
+        if contract.head.covers_every_sample and n_held > n_judged:
+            last = np.hstack([self._recent, self._held])[:, -length:]
+            start = np.array([self._position - last.shape[1]])
+            decisions = self._judge(filled(last, length)[None], start)
+        self._recent = self._held = self._held[:, :0]
+        self._wear, self._decide = WearMonitor(contract), contract.head.decider(self._threshold)
+        return decisions
+
+    def _judge(self, x: Floats, starts: Ints) -> list[Any]:
+        outputs, unfamiliarity = self._model.run(x, self._covariates)
+        odd = is_unfamiliar(outputs, unfamiliarity)
+        if not self._model.contract.modality.allows_missing:
+            odd |= ~np.isfinite(x).all(axis=(1, 2))
+        times = np.add.outer(starts, [0, x.shape[2]]) / self.rate_hz
+        return self._decide(times, outputs, odd, np.array([*map(self._wear.is_unworn, x)]))
 
     def _checked(self, samples: ArrayLike) -> Floats:
         try:

@@ -13,6 +13,7 @@ from kinetrust.runtime.text import listing
 _PARTS_OF_ACC = ("body_acc", "gravity")
 TIMELINE_HEADERS = (
     b"subject,recording,start,end,label,confidence,",
+    b"subject,recording,start,end,label,reason,raised,",
     b"subject,recording,label,bouts,",
     b"subject,label,confidence,judged",
     b"subject,recording,start,end,label,amount,low,high,",

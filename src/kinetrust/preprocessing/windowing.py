@@ -11,6 +11,7 @@ import numpy as np
 from kinetrust.data.amounts import label_numbers, number_labels
 from kinetrust.data.copies import touches
 from kinetrust.data.dataset import Dataset
+from kinetrust.data.events import covered
 from kinetrust.data.findings import Finding
 from kinetrust.data.metadata import Metadata
 from kinetrust.data.modality import Cut
@@ -26,6 +27,14 @@ from kinetrust.data.windows import (
     similar_subject_findings,
 )
 from kinetrust.preprocessing.confounding import with_confounding
+from kinetrust.preprocessing.events import (
+    EVENT_OVERLAP,
+    EVENT_STRETCH,
+    choose_event,
+    covering_starts,
+    event_spans,
+    filled,
+)
 from kinetrust.preprocessing.long_recordings import still_classes, with_wear
 from kinetrust.preprocessing.quality import with_copies_marked
 from kinetrust.preprocessing.turns import LEAST_DEGREES, find_turns
@@ -54,6 +63,7 @@ def window(
     boundaries: Literal["drop", "majority"] = "drop",
     turns: bool = False,
     amounts: bool | None = None,
+    events: str | bool | None = None,
 ) -> Windows:
     """Cut sliding windows, or one for each turn. None crosses a recording, a gap or non-wear.
 
@@ -77,6 +87,10 @@ def window(
     amounts
         Whether the labels are amounts, so that a window gets their mean, and `boundaries` matters
         only where labels are missing. By default the labels decide.
+    events
+        A class to find as brief events, such as ``fall``. Windows then cover whole recordings, are
+        twice as long, and overlap by 0.875. By default, a class whose spans are brief and rare
+        against a background is taken so, unless `boundaries` is ``majority``; False takes none.
 
     Returns
     -------
@@ -98,6 +112,18 @@ def window(
         )
     if boundaries not in ("drop", "majority"):
         raise InputError(f"boundaries must be 'drop' or 'majority'; got {boundaries!r}.")
+    if events and turns:
+        raise InputError("Events are found in sliding windows. Leave out --turns or --events.")
+    is_plain = turns or amounts or boundaries == "majority" or data.ready or uses_whole_clips(data)
+    if label := choose_event(data, False if is_plain and not events else events):
+        usual_s = EVENT_STRETCH * data[0].modality.default_window_s(data[0].rate_hz)
+        # Trials may all be briefer than the usual window.
+        usual_s = min(usual_s, max(map(len, data)) / data[0].rate_hz)
+        sizes = (
+            usual_s if length_s is None else length_s,
+            EVENT_OVERLAP if overlap is None else overlap,
+        )
+        return event_windows(data, label, *_measure(data, *sizes))[0]
     averaged = data.label_kind == "amounts" if amounts is None else amounts
     labeller = partial(_average_all if averaged else _label_all, data, boundaries=boundaries)
     if turns:
@@ -164,6 +190,29 @@ def windows_at(
 def _unworn(data: Dataset, starts: list[Ints], stops: list[Ints]) -> Bools:
     each = zip(data, starts, stops, strict=True)
     return np.concatenate([touches(recording.unworn, *ends) for recording, *ends in each])
+
+
+def event_windows(data: Dataset, label: str, length: int, hop: int) -> tuple[Windows, Ints]:
+    """Cover every recording. Give the worn windows that touch a label, and their places among all."""
+    truth, title = event_spans(data, label, length), data.origin.title
+    offsets = [covering_starts(len(recording), length, hop) for recording in data]
+    parts, starts = _parts(offsets), np.concatenate(offsets)
+    bounds = np.add.outer(truth.origins[parts] + starts, [0, length])
+    unworn = _unworn(data, offsets, [first + length for first in offsets])
+    if not (kept := np.flatnonzero((covered(truth.labelled, bounds) > 0) & ~unworn)).size:
+        raise NoWindowsError(f"The device was not worn in any labelled window of {title}.")
+    labels = np.where(truth.holds_event(bounds[kept]), label, truth.background)
+    message = (
+        f"Took “{label}” for events to find in whole recordings, of which {title} has "
+        f"{len(truth.events):,}. All other {'labelled ' * (len(data.audit.classes) > 1)}time counts "
+        f"as “{truth.background}”. To classify windows instead, say --task classification."
+    )
+    whole = replace(
+        data, recordings=tuple(replace(r, samples=filled(r.samples, length)) for r in data)
+    )
+    lengths, findings = np.full(len(kept), length), (Finding("events", "info", message),)
+    windows = _gather(whole, Cut.SLIDING, parts[kept], starts[kept], lengths, labels, findings, hop)
+    return replace(windows, events=truth, audit=data.audit), kept
 
 
 def _turns(data: Dataset, labeller: _Labeller) -> Windows:
@@ -379,14 +428,14 @@ def _label(
     recording: Recording, starts: Ints, stops: Ints, classes: list[str], boundaries: str
 ) -> Ints:
     """Give each window's class code, or the reason why it has none."""
-    covered, length = np.zeros((len(starts), len(classes)), dtype=np.int32), stops - starts
+    shared, length = np.zeros((len(starts), len(classes)), dtype=np.int32), stops - starts
     for start, stop, label in recording.spans:
         touched = slice(np.searchsorted(stops, start + 1), np.searchsorted(starts, stop))
         inside = np.minimum(stops[touched], stop) - np.maximum(starts[touched], start)
-        covered[touched, classes.index(label)] += inside
-    most, unlabelled = covered.max(axis=1), length - covered.sum(axis=1)
+        shared[touched, classes.index(label)] += inside
+    most, unlabelled = shared.max(axis=1), length - shared.sum(axis=1)
     enough = most == length if boundaries == "drop" else most > unlabelled
-    return np.where(enough, covered.argmax(axis=1), np.where(most > 0, _MIXED, _UNLABELLED))
+    return np.where(enough, shared.argmax(axis=1), np.where(most > 0, _MIXED, _UNLABELLED))
 
 
 def _count_losses(

@@ -37,20 +37,43 @@ class TimelinePage:
         self, classes: Sequence[str], totals: pl.DataFrame, people: pl.DataFrame | None
     ) -> str:
         """`totals` are the activities over all recordings, the longest first."""
+        people_rows = None if people is None else people.to_dicts()
+        confidence = pl.col("confidence").round(3)
+        return self._of_labels("timeline", classes, totals, confidence, people=people_rows)
+
+    def of_events(self, event: str, background: str, totals: pl.DataFrame) -> str:
+        alarms = [
+            row | {"name": _name(row["subject"], row["recording"])}
+            for row in self.bouts.filter(pl.col("label") == event).to_dicts()
+        ]
+        classes = sorted([event, background])
+        return self._of_labels(
+            "timeline_events", classes, totals, pl.lit(None), event=event, alarms=alarms
+        )
+
+    def _of_labels(
+        self,
+        page: str,
+        classes: Sequence[str],
+        totals: pl.DataFrame,
+        confidence: pl.Expr,
+        **values: Any,
+    ) -> str:
         colours = class_colours(classes) | {self.abstention: _GREY}
         colours.setdefault(NOT_WORN, _DARK_GREY)
         lanes = [label for label in colours if label in totals["label"]]
         return self._render(
-            "timeline",
+            page,
+            "timeline.js",
             {
                 "lanes": pl.col("label").replace_strict(lanes, range(len(lanes))),
-                "confidence": pl.col("confidence").round(3),
+                "confidence": confidence,
             },
             {"summary": {"model": {"classes": lanes}}, "colours": [*map(colours.get, lanes)]},
             totals=totals.to_dicts(),
             leaders=totals.filter(pl.col("label").is_in(classes)).head(2).to_dicts(),
             colours=colours,
-            people=None if people is None else people.to_dicts(),
+            **values,
         )
 
     def of_amounts(
@@ -66,6 +89,7 @@ class TimelinePage:
         """`reach` is half the width of a window's prediction interval."""
         return self._render(
             "timeline_amounts",
+            "timeline_amounts.js",
             {"amount": pl.col("amount").round_sig_figs(5)},
             {
                 "summary": {"model": {"classes": []}},
@@ -85,7 +109,12 @@ class TimelinePage:
         )
 
     def _render(
-        self, page: str, columns: Mapping[str, pl.Expr], payload: Mapping[str, Any], **values: Any
+        self,
+        page: str,
+        script: str,
+        columns: Mapping[str, pl.Expr],
+        payload: Mapping[str, Any],
+        **values: Any,
     ) -> str:
         """`columns` are what the page's script needs of each bout, besides its time and reason."""
         bouts, seconds = self.bouts, pl.col("end") - pl.col("start")
@@ -100,7 +129,7 @@ class TimelinePage:
         shares = {why: s / whole for why, s in reasons.sort("end", descending=True).rows()}
         return render(
             f"{page}.html",
-            ["figure.js", "timeline_clock.js", f"{page}.js"],
+            ["figure.js", "timeline_clock.js", script],
             **vars(self),
             **values,
             mark=TIMELINE_MARK.decode(),

@@ -298,7 +298,9 @@ class Events(Task):
 
     def mean_gain(self, windows: Windows, rows: Ints, gains: Floats, seed: int) -> Estimate:
         people = Watch(windows, rows).event_people
-        return gain_over_people(gains, people, seed, one_label_each=False) if gains.size else _UNKNOWN
+        return (
+            gain_over_people(gains, people, seed, one_label_each=False) if gains.size else _UNKNOWN
+        )
 
     def baseline_score(self, windows: Windows, tested: Predictions) -> float:
         is_on = self.baseline(windows, tested) == self.code

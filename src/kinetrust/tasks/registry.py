@@ -12,7 +12,9 @@ from kinetrust.tasks.ordinal import Ordinal
 from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.task import Task
 
-TASKS: dict[str, Task] = {task.name: task for task in [Classification(), Regression(), Ordinal(), Events()]}
+TASKS: dict[str, Task] = {
+    task.name: task for task in [Classification(), Regression(), Ordinal(), Events()]
+}
 
 
 def usual_task(windows: Windows) -> str:
@@ -31,7 +33,11 @@ def usual_task(windows: Windows) -> str:
 
 
 def choose_task(
-    task: str | Task, windows: Windows, positive: str | None = None, order: Sequence[str] = (), false_alarms: float | None = None
+    task: str | Task,
+    windows: Windows,
+    positive: str | None = None,
+    order: Sequence[str] = (),
+    false_alarms: float | None = None,
 ) -> Task:
     if windows.events and task in ("auto", Events.name) and positive == windows.events.label:
         positive = None

@@ -141,7 +141,11 @@ def _from_pairs(
 
     def run(index: int) -> list[_HeldOut]:
         fitted = solved[index] if solved else _fit_if_possible(runner, estimator, trains[index])
-        return [] if fitted is None else [held_out_scores(runner, fitted, groups[t]) for t in pairs[index]]
+        return (
+            []
+            if fitted is None
+            else [held_out_scores(runner, fitted, groups[t]) for t in pairs[index]]
+        )
 
     inner: list[list[_HeldOut]] = [[] for _ in groups]
     outcomes = in_threads(run, range(len(pairs)), step=_STEP, jobs=runner.jobs)

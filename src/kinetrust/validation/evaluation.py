@@ -182,7 +182,10 @@ class Evaluation:
     def in_words(self) -> str:
         """The answer in one sentence, led by what most limits it."""
         codes = {finding.code for finding in self.findings if finding.severity == "critical"}
-        outcome, claim = self.windows.origin.outcome, self.task.claim_of(self.tested.scores, self.level)
+        outcome, claim = (
+            self.windows.origin.outcome,
+            self.task.claim_of(self.tested.scores, self.level),
+        )
         lead = ""
         if "label-confounded" in codes:
             added = self.added_value

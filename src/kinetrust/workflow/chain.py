@@ -76,7 +76,11 @@ def run_study(settings: Settings) -> Run:
     window_s = modality.default_window_s(data[0].rate_hz) if data.recordings else None
     usual = Cutting(window=window_s, overlap=modality.overlap, boundaries="drop")
     if events := result.windows.events:
-        usual = Cutting(window=round(result.windows.length_s or 0, 4), overlap=EVENT_OVERLAP, events=events.label)
+        usual = Cutting(
+            window=round(result.windows.length_s or 0, 4),
+            overlap=EVENT_OVERLAP,
+            events=events.label,
+        )
     cutting = (
         settings.cutting
         if data.ready or settings.cutting.turns or uses_whole_clips(data)

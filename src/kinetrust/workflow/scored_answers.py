@@ -171,7 +171,9 @@ def _(head: Detector, windows: Windows, answers: Answers) -> ScoredAnswers:
     windows, every = replace(windows, absent_classes=names), np.ones(len(windows), bool)
     task = Events(head.false_alarms_per_hour, names[0], windows.classes.index(names[0]))
     levels = answers.table["log_odds"].to_numpy()
-    said = _tested(task, windows, every, task.codes(levels > head.threshold), answers.outputs[:, :0])
+    said = _tested(
+        task, windows, every, task.codes(levels > head.threshold), answers.outputs[:, :0]
+    )
     tested = Detections(
         **vars(said),
         levels=levels[said.rows],

@@ -7,17 +7,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from kinetrust.data.recording import NOT_WORN
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
 from kinetrust.deployment.heads.head import UNFAMILIAR, Decider, Decoding, Head, Scan, Tables
 from kinetrust.deployment.tables import WHOSE, activity_table, dated, places
-from kinetrust.runtime.arrays import Bools, Floats, runs
+from kinetrust.runtime.arrays import Bools, Floats, Ints, runs
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count
 from kinetrust.tasks.alarms import Evidence, find_alarms, gather_evidence
 from kinetrust.tasks.task import Metric
 
 # Other codes of a stretch of time are the places of alarms.
-_QUIET, _UNFAMILIAR = -1, -2
+_QUIET, _UNFAMILIAR, _UNWORN = -1, -2, -3
 
 
 class Alarm(NamedTuple):
@@ -104,14 +105,14 @@ class Detector(Head):
         spans, answers = zip(*map(self._bouts, scans, evidence), strict=True)
         bouts = dated(places(scans, spans).hstack(pl.concat(answers)), scans, spans)
         levels = np.concatenate([each.levels for each in evidence])
-        is_on = levels > self.threshold
-        odd = np.concatenate([scan.unfamiliar for scan in scans])
-        codes = np.where(is_on, 0, np.where(odd, _UNFAMILIAR, _QUIET))
+        codes = np.where(levels > self.threshold, 0, np.concatenate([*map(_without_alarm, scans)]))
         windows = places(scans, [scan.windows for scan in scans]).hstack(self._labelled(codes))
         together = bouts.with_columns(subject=pl.lit(""), recording=pl.lit(""))
         return Tables(
             bouts=bouts,
-            windows=windows.with_columns(log_odds=levels),
+            windows=windows.with_columns(
+                log_odds=pl.Series(levels).set(windows["reason"].eq_missing(NOT_WORN), None)
+            ),
             decoding=f"An alarm is raised when the mean log-odds of “{self.event}” in the latest "
             f"{count(self.n_averaged, 'window')} pass {self.threshold:.3g}, a threshold that was "
             f"chosen for {self.false_alarms_per_hour:g} false alarms an hour.",
@@ -122,9 +123,9 @@ class Detector(Head):
     def decisions(
         self, windows: Floats, outputs: Floats, unfamiliar: Bools, threshold: float
     ) -> list[Alarm]:
-        return self.decider()(windows, outputs, unfamiliar, threshold)
+        return self.decider(threshold)(windows, outputs, unfamiliar, np.zeros_like(unfamiliar))
 
-    def decider(self) -> Decider:
+    def decider(self, threshold: float) -> Decider:
         return _Listener(self).alarms
 
     def _bouts(self, scan: Scan, evidence: Evidence) -> tuple[Floats, pl.DataFrame]:
@@ -132,23 +133,27 @@ class Detector(Head):
         alarms = find_alarms(evidence.levels > self.threshold, evidence.reach)
         edges = np.unique(np.append(scan.spans, alarms.spans.clip(max=scan.spans[-1, 1])))
         starts = edges[:-1]
-        odd = scan.unfamiliar[np.searchsorted(scan.spans[:, 1], starts, "right")]
+        rest = _without_alarm(scan)[np.searchsorted(scan.spans[:, 1], starts, "right")]
         passed = np.searchsorted(alarms.spans.ravel(), starts, "right")
-        codes = np.where(passed % 2, passed // 2, np.where(odd, _UNFAMILIAR, _QUIET))
+        codes = np.where(passed % 2, passed // 2, rest)
         firsts, stops = runs(codes)
         codes, peaks = codes[firsts], [evidence.levels[a:b].max() for a, b in alarms.windows]
         details = {
-            name: pl.Series(np.append(values, [np.nan, np.nan])[codes], nan_to_null=True)
+            name: pl.Series(np.append(values, np.nan)[codes.clip(-1)], nan_to_null=True)
             for name, values in {"raised": alarms.raised, "log_odds": np.array(peaks)}.items()
         }
         spans = np.column_stack([edges[firsts], edges[stops]])
         return spans, self._labelled(codes).with_columns(**details)
 
-    def _labelled(self, codes: Any) -> pl.DataFrame:
+    def _labelled(self, codes: Ints) -> pl.DataFrame:
         kinds = -np.minimum(codes, 0)
-        labels = pl.Series([self.event, self.background, self.abstention])
-        reasons = pl.Series([None, None, UNFAMILIAR])
+        labels = pl.Series([self.event, self.background, self.abstention, NOT_WORN])
+        reasons = pl.Series([None, None, UNFAMILIAR, NOT_WORN])
         return pl.DataFrame({"label": labels[kinds], "reason": reasons[kinds]})
+
+
+def _without_alarm(scan: Scan) -> Ints:
+    return np.select([scan.unworn, scan.unfamiliar], [_UNWORN, _UNFAMILIAR], _QUIET)
 
 
 @dataclass
@@ -161,9 +166,10 @@ class _Listener:
     until: float = -np.inf
 
     def alarms(
-        self, windows: Floats, outputs: Floats, unfamiliar: Bools, threshold: float
+        self, windows: Floats, outputs: Floats, unfamiliar: Bools, unworn: Bools
     ) -> list[Alarm]:
         head, n_old = self.head, len(self.windows)
+        outputs = np.where(unworn, np.nan, outputs[:, 0])
         windows, log_odds = np.vstack([self.windows, windows]), np.append(self.log_odds, outputs)
         levels, reach = (x[n_old:] for x in gather_evidence(log_odds, windows, head.n_averaged))
         self.windows, self.log_odds = windows[-head.n_averaged :], log_odds[-head.n_averaged :]

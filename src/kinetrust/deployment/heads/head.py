@@ -1,7 +1,7 @@
 """What differs by task once a model is shipped: its outputs, and the answers that they give."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any, ClassVar, NamedTuple, Self
@@ -15,6 +15,8 @@ from kinetrust.tasks.task import Metric
 
 UNSURE, UNFAMILIAR, TOO_SHORT = "unsure", "unfamiliar", "too short"
 REASONS = (UNSURE, UNFAMILIAR, TOO_SHORT, NOT_WORN)
+# From a stream's next windows, their outputs, and which are unfamiliar and unworn, to its answers.
+Decider = Callable[[Floats, Floats, Bools, Bools], list[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +94,8 @@ class Head(ABC):
         The headline among the scores that the model comes with, and how it is shown.
     averages_labels
         Whether a window's true label is the mean of its samples'.
+    covers_every_sample
+        Whether a recording's end, and one that is shorter than a window, get a window too.
     """
 
     task: ClassVar[str]
@@ -100,6 +104,7 @@ class Head(ABC):
     score_key: ClassVar[str]
     metric: ClassVar[Metric]
     averages_labels: ClassVar[bool] = False
+    covers_every_sample: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -137,6 +142,22 @@ class Head(ABC):
     def label_for(self, reason: str) -> str:
         """The label of a stretch that has no answer for this reason."""
         return NOT_WORN if reason == NOT_WORN else self.abstention
+
+    def decider(self, threshold: float) -> Decider:
+        """Give what answers for one unbroken stream. It may remember the past."""
+
+        def decide(windows: Floats, outputs: Floats, unfamiliar: Bools, unworn: Bools) -> list[Any]:
+            answers = self.decisions(windows, outputs, unfamiliar | unworn, threshold)
+            return [
+                answer._replace(label=NOT_WORN, reason=NOT_WORN) if is_unworn else answer
+                for answer, is_unworn in zip(answers, unworn, strict=True)
+            ]
+
+        return decide
+
+    def beside_score(self, scores: Mapping[str, Any]) -> str:
+        """Go on from the headline, where it means little alone."""
+        return ""
 
     @property
     def abstention(self) -> str:
