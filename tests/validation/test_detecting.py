@@ -56,7 +56,7 @@ def test_a_test_person_reaches_neither_their_model_nor_their_threshold(found):
 
 
 def test_other_models_are_ranked_and_shuffled_folds_are_skipped():
-    result = evaluate(study(3), ["linear", "decision-tree"], protocols=["mixed"])
+    result = evaluate(study(3), ["linear", "logistic"], protocols=["mixed"])
     assert [model.score.value > 0.9 for model in result.ranking] == [True, True]
     assert "whole ones" in result.skipped["mixed"]
 

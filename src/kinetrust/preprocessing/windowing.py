@@ -116,14 +116,7 @@ def window(
         raise InputError("Events are found in sliding windows. Leave out --turns or --events.")
     is_plain = turns or amounts or boundaries == "majority" or data.ready or uses_whole_clips(data)
     if label := choose_event(data, False if is_plain and not events else events):
-        usual_s = EVENT_STRETCH * data[0].modality.default_window_s(data[0].rate_hz)
-        # Trials may all be briefer than the usual window.
-        usual_s = min(usual_s, max(map(len, data)) / data[0].rate_hz)
-        sizes = (
-            usual_s if length_s is None else length_s,
-            EVENT_OVERLAP if overlap is None else overlap,
-        )
-        return event_windows(data, label, *_measure(data, *sizes))[0]
+        return event_windows(data, label, *_measure_for_events(data, length_s, overlap))[0]
     averaged = data.label_kind == "amounts" if amounts is None else amounts
     labeller = partial(_average_all if averaged else _label_all, data, boundaries=boundaries)
     if turns:
@@ -193,7 +186,7 @@ def _unworn(data: Dataset, starts: list[Ints], stops: list[Ints]) -> Bools:
 
 
 def event_windows(data: Dataset, label: str, length: int, hop: int) -> tuple[Windows, Ints]:
-    """Cover every recording. Give the worn windows that touch a label, and their places among all."""
+    """Cover all recordings. Give the worn windows that touch a label, and their places."""
     truth, title = event_spans(data, label, length), data.origin.title
     offsets = [covering_starts(len(recording), length, hop) for recording in data]
     parts, starts = _parts(offsets), np.concatenate(offsets)
@@ -202,10 +195,11 @@ def event_windows(data: Dataset, label: str, length: int, hop: int) -> tuple[Win
     if not (kept := np.flatnonzero((covered(truth.labelled, bounds) > 0) & ~unworn)).size:
         raise NoWindowsError(f"The device was not worn in any labelled window of {title}.")
     labels = np.where(truth.holds_event(bounds[kept]), label, truth.background)
+    rest = "labelled time" if len(data.audit.classes) > 1 else "time"
     message = (
         f"Took “{label}” for events to find in whole recordings, of which {title} has "
-        f"{len(truth.events):,}. All other {'labelled ' * (len(data.audit.classes) > 1)}time counts "
-        f"as “{truth.background}”. To classify windows instead, say --task classification."
+        f"{len(truth.events):,}. All other {rest} counts as “{truth.background}”. To "
+        "classify windows instead, say --task classification."
     )
     whole = replace(
         data, recordings=tuple(replace(r, samples=filled(r.samples, length)) for r in data)
@@ -377,6 +371,16 @@ def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tu
             "Choose a longer window or less overlap."
         )
     return length, hop
+
+
+def _measure_for_events(
+    data: Dataset, length_s: float | None, overlap: float | None
+) -> tuple[int, int]:
+    if length_s is None:
+        usual_s = EVENT_STRETCH * data[0].modality.default_window_s(data[0].rate_hz)
+        # Trials may all be briefer than that.
+        length_s = min(usual_s, max(map(len, data)) / data[0].rate_hz)
+    return _measure(data, length_s, EVENT_OVERLAP if overlap is None else overlap)
 
 
 def _parts(starts: list[Ints]) -> Ints:

@@ -76,7 +76,7 @@ def mean_over_people(values: Floats, person_codes: Ints, seed: int) -> Estimate:
 def rate_over_people(counts: Ints, times: Floats, seed: int) -> Estimate:
     """Give a count for each unit of time, from each person's.
 
-    The worse unseen person has one more than their spread suggests, so that a count of zero has an upper bound.
+    The worse unseen person has one more than the spread suggests, so zero gets an upper bound.
     """
     reach = _spread(counts.astype(float), times) + 1 / times.mean()
     return _mean(counts.astype(float), times, reach, (0, np.inf), seed)

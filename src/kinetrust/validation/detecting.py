@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def runner_for(windows: Windows, x: Floats, seed: int, jobs: int | None, task: T
 class AlarmRunner(Runner):
     """A window's own prediction gives way to what the rule for alarms makes of it."""
 
-    task: Events = Events()
+    task: Events = field(default_factory=Events)
 
     def predict(
         self, estimator: Estimator, splits: list[Split], step: str, *, keep_models: bool = False
@@ -40,7 +40,7 @@ class AlarmRunner(Runner):
         # Whole recordings are needed, and `Fold.train` lacks the windows at the events' edges.
         whole = [replace(f, train=s.train) for f, s in zip(tested.folds, splits, strict=True)]
         tags = model_tags(estimator)
-        # With more groups, inner models are more like the fold's, and its threshold suits it better.
+        # With more groups, the inner models are more like the fold's own.
         n_groups = 8 if tags.from_sums and self.x.shape[1] <= _CHEAP_FEATURES else 5
         inner = tested.folds if tags.network else whole
         thresholds = fit_by_fold(self, estimator, inner, self._threshold, n_groups)
