@@ -177,7 +177,7 @@ def _cut(recording: Recording, contract: Contract) -> _Cuts:
         and SHORTEST_WINDOW <= n_samples <= 2 * contract.longest_samples
     ):
         return _Cuts(np.array([[0, n_samples]]), False)
-    starts = np.arange(0, n_samples - length + 1, contract.hop_samples)
+    starts: Ints = np.arange(0, n_samples - length + 1, contract.hop_samples)
     if contract.head.covers_every_sample:
         starts = covering_starts(n_samples, length, contract.hop_samples)
     return _Cuts(np.column_stack([starts, starts + length]), True)

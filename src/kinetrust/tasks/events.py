@@ -271,7 +271,7 @@ class Events(Task):
         n_false, hours = np.bincount(matches.false_people, minlength=len(watch.hours)), watch.hours
         latencies = [matches.latency_s[owners == person] for person in people]
         overall = (
-            share_over_people(found, owners, seed, one_label_each=False)
+            share_over_people(1.0 * found, owners, seed, one_label_each=False)
             if found.size
             else _UNKNOWN,
             rate_over_people(n_false[people], hours[people], seed),

@@ -24,7 +24,9 @@ _CHEAP_FEATURES = 2000
 
 
 def runner_for(windows: Windows, x: Floats, seed: int, jobs: int | None, task: Task) -> Runner:
-    return (AlarmRunner if isinstance(task, Events) else Runner)(windows, x, seed, jobs, task)
+    if isinstance(task, Events):
+        return AlarmRunner(windows, x, seed, jobs, task)
+    return Runner(windows, x, seed, jobs, task)
 
 
 @dataclass(frozen=True, eq=False)
