@@ -236,7 +236,7 @@ def _spread(row: list[str], names: list[str], repeats: list[bool]) -> list[str]:
     filled = list(cells)
     for start, stop in pairwise([*starts, len(names)]):
         filled[start] = next(filter(None, cells[start:stop]), "")
-    labels = list(accumulate(map(str, filled), lambda earlier, cell: cell or earlier))
+    labels = list(accumulate(filled, _carried))
     # `Anna:LKNE` is Anna's marker, and in the next file it is Ben's.
     if len({label.partition(":")[0] for label in labels if label}) == 1:
         labels = [label.partition(":")[2] or label for label in labels]
@@ -244,6 +244,10 @@ def _spread(row: list[str], names: list[str], repeats: list[bool]) -> list[str]:
         label if name and (repeat or cell) and label.casefold() != "position" else ""
         for label, name, repeat, cell in zip(labels, names, repeats, cells, strict=True)
     ]
+
+
+def _carried(earlier: str, cell: str) -> str:
+    return cell or earlier
 
 
 def tidy_table(name: str, frame: pl.DataFrame, header: Header, decimal_mark: str = "") -> Table:
