@@ -82,6 +82,12 @@ def test_depresjon(load):
     assert data.attributes["condition_1"]["madrs1"] == "19"
 
 
+def test_depresjon_is_told_apart_by_its_worn_days(load):
+    windows = kt.window(load("depresjon"))
+    assert (windows.cut, windows.n_people) == ("days", 55)
+    assert kt.evaluate(windows, protocols=[]).scores["new_subject"].metrics["auc"].value >= 0.84
+
+
 def test_gaitpdb(load):
     data = load("gaitpdb")
     expected = {"Pt": "parkinson", "Co": "control"}

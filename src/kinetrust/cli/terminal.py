@@ -15,7 +15,7 @@ from rich.text import Text
 
 from kinetrust.cli.printable import printable
 from kinetrust.runtime.progress import listening
-from kinetrust.runtime.text import count
+from kinetrust.runtime.text import count, duration, rate
 
 if TYPE_CHECKING:
     from kinetrust.workflow.run import Run
@@ -116,14 +116,16 @@ def show_audit(audit: dict[str, Any]) -> None:
         if data["classes"]
         else {"regression": "an amount", "ordinal": "grades"}.get(audit["task"], "no labels"),
         count(data["windows"], "window")
-        + (f" of {data['window_s']:.3g} s" if "window_s" in data else ""),
+        + (f" of {duration(data['window_s'])}" if "window_s" in data else ""),
     ]
     if layout := data.get("layout"):
         facts.append(f"a skeleton of {len(layout['joints'])} joints ({layout['name']})")
     screen.print(printable(f"{data['name']}: {', '.join(facts)}"), style="bold")
     if measured := data["measured_hz"]:
         rates = "lowest {lowest:g}, median {median:g}, highest {highest:g}".format(**measured)
-        screen.print(f"Rate: {data['rate_hz']:g} Hz (measured: {rates})")
+        # Two decimals say nothing of a rate of one a minute.
+        shown = f" (measured: {rates})" if data["rate_hz"] >= 1 else ""
+        screen.print(f"Rate: {rate(data['rate_hz'])}{shown}")
     if columns := data["columns"]:
         # In a wide table, the columns that were not plain features matter most.
         shown = sorted(columns.items(), key=lambda item: item[1] in ("feature", "confidence"))[

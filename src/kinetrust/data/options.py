@@ -68,8 +68,8 @@ class Reading:
     participants
         A table with one row a person, whose column named by `label` is predicted.
     time_zone
-        Where the spans' or the recordings' times have no zone and the others do: theirs, such as
-        Europe/Berlin or UTC.
+        The zone of times that name none, such as Europe/Berlin or UTC. It says where days end, and
+        joins spans to recordings on another clock.
     kind
         Whether a table's rows are samples of a signal, activity counts, a skeleton's frames or
         ready features, if it is misjudged.

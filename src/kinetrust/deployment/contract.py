@@ -26,7 +26,7 @@ from kinetrust.preprocessing.unit_inference import scales_from_standard
 from kinetrust.preprocessing.windowing import usual_overlap
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.text import listing
+from kinetrust.runtime.text import duration, listing, rate
 
 COVARIATES, UNFAMILIARITY = "covariates", "unfamiliarity"
 _FORMAT_OF_COVARIATES = 2
@@ -75,7 +75,7 @@ class Contract:
         length = int(np.median(windows.lengths))
         # A model that knows clips of one length only is given windows of that length.
         cut = Cut.SLIDING if windows.cut is Cut.CLIPS and windows.length_s else windows.cut
-        overlap = usual_overlap(windows) if cut is Cut.SLIDING else signal.modality.overlap
+        overlap = usual_overlap(windows) if cut.has_one_length else signal.modality.overlap
         return cls(
             head=head,
             channels=signal.channels,
@@ -114,7 +114,7 @@ class Contract:
 
     @property
     def input_shape(self) -> tuple[int | str, ...]:
-        samples = self.window_samples if self.cutting is Cut.SLIDING else "samples"
+        samples = self.window_samples if self.cutting.has_one_length else "samples"
         return ("batch", len(self.channels), *([] if self.cutting is Cut.ROWS else [samples]))
 
     @property
@@ -135,8 +135,8 @@ class Contract:
         units = units and f", in {units}"
         what = f"whole {self.cutting}"
         if self.cutting is Cut.SLIDING:
-            what = f"windows of {self.window_samples / self.rate_hz:.3g} s"
-        return f"{what} at {self.rate_hz:g} Hz, with the channels {names}{units}"
+            what = f"windows of {duration(self.window_samples / self.rate_hz)}"
+        return f"{what} at {rate(self.rate_hz)}, with the channels {names}{units}"
 
     @property
     def score_in_words(self) -> str:

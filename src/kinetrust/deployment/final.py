@@ -12,7 +12,6 @@ from sklearn.base import is_classifier
 from kinetrust.data.amounts import name_and_unit
 from kinetrust.data.covariates import FAMILY, input_values
 from kinetrust.data.features import Feature, FeaturePlan
-from kinetrust.data.modality import Cut
 from kinetrust.data.splits import original_rows, sample_evenly
 from kinetrust.data.windows import SHORTEST_WINDOW, Windows
 from kinetrust.deployment.contract import Contract
@@ -110,7 +109,7 @@ class FinalModel:
         if not guarantee:
             return self
         plan = self.plan
-        if plan and self.contract.cutting is not Cut.SLIDING:
+        if plan and not self.contract.cutting.has_one_length:
             # Features of whole clips or turns do not depend on the shortest one's length.
             plan = plan._replace(n_samples=SHORTEST_WINDOW)
         contract = private_contract(self.contract, guarantee)

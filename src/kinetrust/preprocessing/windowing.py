@@ -38,9 +38,10 @@ from kinetrust.preprocessing.events import (
 from kinetrust.preprocessing.long_recordings import still_classes, with_wear
 from kinetrust.preprocessing.quality import with_copies_marked
 from kinetrust.preprocessing.turns import LEAST_DEGREES, find_turns
+from kinetrust.preprocessing.whole_days import in_days
 from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.text import count, listing
+from kinetrust.runtime.text import count, duration, listing
 
 MAX_WINDOWS = 5_000_000
 _UNLABELLED, _MIXED = -1, -2
@@ -69,7 +70,8 @@ def window(
 
     Windows step evenly from each recording's start, as they would on a device, and take no hint
     from where a label begins. Data that came as windows or as ready features is returned as it
-    came, and skeleton clips with one label are used whole, unless a length or overlap is given.
+    came. Skeleton clips with one label are used whole, and activity counts in whole worn days,
+    unless a length or overlap is given.
 
     Parameters
     ----------
@@ -118,6 +120,8 @@ def window(
     if label := choose_event(data, False if is_plain and not events else events):
         return event_windows(data, label, *_measure_for_events(data, length_s, overlap))[0]
     averaged = data.label_kind == "amounts" if amounts is None else amounts
+    wants_days = unsized and not turns and data[0].modality.default_cut is Cut.DAYS
+    data, are_days = in_days(data, amounts=averaged) if wants_days else (data, False)
     labeller = partial(_average_all if averaged else _label_all, data, boundaries=boundaries)
     if turns:
         if not unsized:
@@ -125,10 +129,14 @@ def window(
         return _turns(data, labeller)
     if unsized and uses_whole_clips(data):
         return _whole_clips(data)
+    if are_days:
+        return _sliding(data, len(data[0]), len(data[0]), labeller, Cut.DAYS)
     return _sliding(data, *_measure(data, length_s, overlap), labeller)
 
 
-def _sliding(data: Dataset, length: int, hop: int, labeller: _Labeller) -> Windows:
+def _sliding(
+    data: Dataset, length: int, hop: int, labeller: _Labeller, cut: Cut = Cut.SLIDING
+) -> Windows:
     if data.ready and length == data.ready.lengths[0] and hop == _usual_hop(data.ready):
         return _described(data.ready, data)
     offsets: list[Ints] = [np.arange(0, len(recording) - length + 1, hop) for recording in data]
@@ -145,14 +153,14 @@ def _sliding(data: Dataset, length: int, hop: int, labeller: _Labeller) -> Windo
     if not kept.any():
         longest = max(span.stop - span.start for recording in data for span in recording.spans)
         raise NoWindowsError(
-            f"No window of {length / data[0].rate_hz:.3g} s fits inside one label in "
+            f"No window of {duration(length / data[0].rate_hz)} fits inside one label in "
             f"{data.origin.title}: the longest labelled stretch is "
-            f"{longest / data[0].rate_hz:.3g} s. Choose a shorter window (--window)."
+            f"{duration(longest / data[0].rate_hz)}. Choose a shorter window (--window)."
         )
     labels = labels[kept]
     starts = np.concatenate(offsets)[kept]
     return _gather(
-        data, Cut.SLIDING, parts[kept], starts, np.full(len(starts), length), labels, findings, hop
+        data, cut, parts[kept], starts, np.full(len(starts), length), labels, findings, hop
     )
 
 
@@ -357,9 +365,9 @@ def _measure(data: Dataset, length_s: float | None, overlap: float | None) -> tu
     rate_hz, longest = data[0].rate_hz, max(len(recording) for recording in data)
     if length_s * rate_hz >= longest + 0.5:
         raise NoWindowsError(
-            f"A window of {length_s:g} s is longer than every recording in {data.origin.title}: "
-            f"the longest runs {longest / rate_hz:.3g} s without a gap. Choose a shorter window "
-            "(--window, in seconds)."
+            f"A window of {duration(length_s)} is longer than every recording in "
+            f"{data.origin.title}: the longest runs {duration(longest / rate_hz)} without a gap. "
+            "Choose a shorter window (--window, in seconds)."
             + " If the rows are ready features, say --kind features."
             * (not any(c.axis for c in data[0].channels))
         )
@@ -452,7 +460,7 @@ def _count_losses(
             "short-recording",
             "info",
             f"Skipped {count(len(short), 'stretch', 'stretches')} shorter than one window of "
-            f"{length / rate_hz:.3g} s, in {names}.",
+            f"{duration(length / rate_hz)}, in {names}.",
         )
     if mixed := int((codes == _MIXED).sum()):
         yield Finding(
@@ -471,12 +479,13 @@ def _count_losses(
     lost = [c for c, n in zip(classes, kept, strict=True) if n * hop < sum(durations[c]) / 2]
     if lost := [label for label in lost if np.median(durations[label]) < 4 * length]:
         typical_s = min(float(np.median(durations[label])) for label in lost) / rate_hz
+        shorter_s = np.format_float_positional(typical_s / 2.5, 2, fractional=False, trim="-")
         gone = [f"“{label}”" for label in lost if not kept[classes.index(label)]]
         yield Finding(
             "class-lost-to-windows",
             "warning",
-            f"Windows of {length / rate_hz:.3g} s lose most of "
+            f"Windows of {duration(length / rate_hz)} lose most of "
             f"{listing(f'“{label}”' for label in lost)}: the briefest of these typically lasts "
-            f"{typical_s:.2g} s. {f'No window is left of {listing(gone)}. ' if gone else ''}"
-            f"Try --window {typical_s / 2.5:.2g}.",
+            f"{duration(typical_s)}. {f'No window is left of {listing(gone)}. ' if gone else ''}"
+            f"Try --window {shorter_s}.",
         )

@@ -18,6 +18,7 @@ from kinetrust.reporting.skeleton_views import clip_view, skeleton_view
 from kinetrust.reporting.summary import Json
 from kinetrust.reporting.wording import push_unit
 from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.text import duration
 
 _BARS = 40
 _SWARM_FEATURES, _SWARM_DOTS = 10, 240
@@ -195,4 +196,5 @@ def _where(windows: Windows, row: int) -> str:
     assert windows.signal
     if windows.cut is Cut.CLIPS:
         return str(windows.recordings[row]).rpartition("/")[2]
-    return f"{windows.starts[row] / windows.signal.rate_hz:.1f} s"
+    start_s = windows.starts[row] / windows.signal.rate_hz
+    return f"{start_s:.1f} s" if start_s < 3600 else f"after {duration(start_s)}"

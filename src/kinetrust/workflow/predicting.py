@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding, most_severe_first
+from kinetrust.data.modality import Cut
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
 from kinetrust.deployment.daily import day_table
+from kinetrust.deployment.day_scans import scan_days
 from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
 from kinetrust.deployment.findings import timeline_findings
 from kinetrust.deployment.heads.head import Scan
@@ -102,13 +104,15 @@ def predict(model: ModelOrPath, data: Any, **options: Any) -> Timeline:
     given, loaded = PredictOptions(**options), load_model(model)
     contract, threshold = loaded.contract, loaded.contract.head.checked_threshold(given.threshold)
     data = read_for(loaded, data, given.reading)
-    scans = scan(loaded, data)
+    days = local_days(data.recordings)
+    if contract.cutting is Cut.DAYS:
+        scans, about_days = scan_days(loaded, data)
+    else:
+        scans, about_days = scan(loaded, data), tuple(day_findings(data.recordings, days))
     tables = contract.head.tables(
         scans, contract.decoding(smooth=given.smooth, threshold=threshold)
     )
-    findings = list(_reading_findings(data, scans))
-    days = local_days(data.recordings)
-    findings += day_findings(data.recordings, days)
+    findings = [*_reading_findings(data, scans), *about_days]
     if any(finding.code == "date-order" for finding in findings):
         tables = tables._replace(bouts=tables.bouts.drop("start_time", strict=False))
         days = [replace(day, date=None) for day in days]

@@ -17,6 +17,7 @@ from kinetrust.data.recording import Recording, Span
 from kinetrust.data.setup import Setup
 from kinetrust.data.windows import Windows
 from kinetrust.deployment.contract import Contract
+from kinetrust.deployment.day_scans import days_for
 from kinetrust.deployment.findings import timeline_findings
 from kinetrust.deployment.heads.events import Detector
 from kinetrust.deployment.heads.head import Scan
@@ -25,6 +26,7 @@ from kinetrust.deployment.scanning import at_rate, scan
 from kinetrust.models.choosing import ModelChoice
 from kinetrust.preprocessing.events import as_spelt
 from kinetrust.preprocessing.quality import with_copies_marked
+from kinetrust.preprocessing.whole_days import as_days
 from kinetrust.preprocessing.windowing import event_windows, window, windows_at
 from kinetrust.runtime.arrays import Ints
 from kinetrust.runtime.errors import InputError
@@ -172,7 +174,9 @@ def _read(model: Model, given: Any, reading: Reading) -> Dataset:
         data = replace(data, ready=ready_rows.with_copies_marked(data.ready))
     if model.contract.cutting is Cut.ROWS:
         return data
-    return replace(data, recordings=tuple(at_rate(each, model.contract.rate_hz) for each in data))
+    data = replace(data, recordings=tuple(at_rate(each, model.contract.rate_hz) for each in data))
+    needs_days = model.contract.cutting is Cut.DAYS and not came_cut
+    return as_days(data, days_for(model, data)) if needs_days else data
 
 
 def _as_dataset(windows: Windows) -> Dataset:

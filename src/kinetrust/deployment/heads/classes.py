@@ -167,13 +167,15 @@ def _by_person(scans: Sequence[Scan], decided: list[Decided], threshold: float) 
     Without a subject, each recording is a person. Unfamiliar stretches stay unknown.
     """
     people = [(scan.subject, "" if scan.subject else scan.name) for scan in scans]
-    judged: dict[tuple[str, str], list[Floats]] = {}
+    by_person: dict[tuple[str, str], list[Scan]] = {}
     for person, scan in zip(people, scans, strict=True):
-        judged.setdefault(person, []).append(scan.outputs[~scan.unfamiliar])
+        by_person.setdefault(person, []).append(scan)
     verdicts = {}
-    for person, parts in judged.items():
-        mean = np.vstack(parts).sum(axis=0, keepdims=True) / max(sum(map(len, parts)), 1)
-        verdicts[person] = decide(mean, np.zeros(1, bool), threshold)
+    for person, theirs in by_person.items():
+        outputs = np.vstack([s.outputs[~s.unfamiliar] for s in theirs])
+        weights = np.concatenate([np.full((~s.unfamiliar).sum(), s.weight) for s in theirs])
+        mean = weights @ outputs / (weights.sum() or 1)
+        verdicts[person] = decide(mean[None], np.zeros(1, bool), threshold)
     return [
         Decided(
             np.where(scan.unfamiliar, alone.codes, verdicts[person].codes),

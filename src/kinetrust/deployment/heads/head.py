@@ -37,6 +37,8 @@ class Scan:
         The windows that reach into non-wear. The model skips them, so they are NaN and unfamiliar.
     too_short
         Whether no window fits. The whole recording is then one row, which is NaN and unfamiliar.
+    weight
+        What each row counts for in a person's mean. The stretches of one day add up to 1.
     """
 
     subject: str
@@ -50,6 +52,7 @@ class Scan:
     unworn: Bools
     sliding: bool = False
     too_short: bool = False
+    weight: float = 1
 
 
 class Decoding(NamedTuple):

@@ -21,6 +21,7 @@ from kinetrust.features.sensor.measures import (
     quantile,
 )
 from kinetrust.features.sensor.signals import Derived, Vector, arrange
+from kinetrust.runtime.text import duration
 
 _LONGEST_SHIFT_S = 0.2
 
@@ -67,7 +68,7 @@ def _cross_correlation(shift: int, rate_hz: float) -> Measure:
         best = b.xp.max(b.xp.stack([b.lagged_correlation(lag) for lag in range(shift + 1)]), axis=0)
         return b.xp.maximum(best, b.xp.matrix_transpose(best))
 
-    phrase = f"best correlation of {{}} with {{}} within a shift of {shift / rate_hz:.2g} s"
+    phrase = f"best correlation of {{}} with {{}} within a shift of {duration(shift / rate_hz)}"
     return Measure("cross_correlation", "coupling", phrase, compute)
 
 

@@ -3,6 +3,7 @@
 from kinetrust.features.operators import average, between, pick
 from kinetrust.features.sensor.block import Array, Block
 from kinetrust.features.sensor.extractor import Measure
+from kinetrust.runtime.text import duration
 
 
 def quantile(share: float) -> Measure:
@@ -26,7 +27,7 @@ def autocorrelation(lag: int, rate_hz: float) -> Measure:
     return Measure(
         f"autocorrelation_{lag}",
         "rhythm",
-        f"how closely {{}} repeats after {lag / rate_hz:.2g} s",
+        f"how closely {{}} repeats after {duration(lag / rate_hz)}",
         lambda b: b.mean_product(between(b.standard, 0, -lag), between(b.standard, lag)),
     )
 

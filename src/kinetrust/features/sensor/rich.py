@@ -29,6 +29,7 @@ from kinetrust.features.sensor.signals import (
     turn_free_jerk,
 )
 from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.runtime.text import duration
 
 _QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
 _LAGS_S = (0.02, 0.04, 0.08, 0.16, 0.32, 0.64)
@@ -197,7 +198,7 @@ def _lead(lag: int, rate_hz: float) -> Measure:
         correlation = b.lagged_correlation(lag)
         return correlation - b.xp.matrix_transpose(correlation)
 
-    phrase = f"how far {{}} leads {{}} by {lag / rate_hz:.2g} s"
+    phrase = f"how far {{}} leads {{}} by {duration(lag / rate_hz)}"
     return Measure(f"lead_{lag}", "timing", phrase, compute)
 
 

@@ -141,15 +141,17 @@ const drawForce = figure("force", (_, width) => forcePlot(views.examples[example
 function signalPlot(sources, pushesOf, x0 = 0) {
   const largest = pushesOf && largestSize(sources.flatMap(({ tracks }) => tracks.flatMap((track) => pushesOf(track))));
   const looks = { x: { color: INK }, y: { color: "#a3b1bd" }, z: { color: "#8e5fc4" }, "": { color: INK } };
-  const layout = { height: 442, showlegend: true, legend: legendOnTop, xaxis: axis("Time (s)", { anchor: `y${sources.length > 1 ? sources.length : ""}` }) };
+  const length_s = Math.max(0, ...sources.map(({ step_s, axes }) => step_s * Object.values(axes)[0].length));
+  const [timeUnit, size_s] = length_s > 3 * 3600 ? ["h", 3600] : length_s > 180 ? ["min", 60] : ["s", 1];
+  const layout = { height: 442, showlegend: true, legend: legendOnTop, xaxis: axis(`Time (${timeUnit})`, { anchor: `y${sources.length > 1 ? sources.length : ""}` }) };
   const traces = [], table = [["source", "axis", "time_s", "value"]];
   sources.forEach(({ name, unit, step_s, axes, tracks }, panel) => {
     const suffix = panel ? panel + 1 : "", share = 1 / sources.length;
     const title = plain(shorten(sentenceCase(name), 20) + (unit ? `${sources.length > 2 ? "\n" : " "}(${unit})` : "")).replace("\n", "<br>");
     layout[`yaxis${suffix}`] = axis(title, { domain: [1 - (panel + 1) * share + (panel + 1 < sources.length ? 0.06 : 0), 1 - panel * share].map((edge) => Math.max(0, edge)) });
     for (const [place, [direction, y]] of Object.entries(axes).entries()) {
-      if (pushesOf) traces.push(pushDots(y, step_s, pushesOf(tracks[place]), largest, `y${suffix}`));
-      traces.push({ mode: "lines", name: direction, y, x0, dx: step_s, yaxis: `y${suffix}`, line: { ...looks[direction], width: 1.5 }, showlegend: !panel && !!direction, hoverinfo: "x+y" });
+      if (pushesOf) traces.push(pushDots(y, step_s / size_s, pushesOf(tracks[place]), largest, `y${suffix}`));
+      traces.push({ mode: "lines", name: direction, y, x0, dx: step_s / size_s, yaxis: `y${suffix}`, line: { ...looks[direction], width: 1.5 }, showlegend: !panel && !!direction, hoverinfo: "x+y" });
       y.forEach((value, sample) => table.push([name, direction, Number((x0 + sample * step_s).toFixed(6)), value]));
     }
   });
