@@ -1,4 +1,4 @@
-"""The exported file: agreement with Python, one window's time, HAPT's timelines, and a week."""
+"""The exported file: agreement with Python, one window's time, timelines, and a week."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import kinetrust as kt
 from benchmarks.common import UCI_HAR, compare, data, timed, timed_process
+from benchmarks.events import falls
 from kinetrust.deployment.final import wrap_fitted
 from kinetrust.deployment.writing import write_onnx
 from kinetrust.tasks.reliability import reliability_curve
@@ -120,6 +121,19 @@ def hapt_timelines(hapt, result, folder):
         print(f"  {name}: {np.mean(marks):.2%} unknown")
 
 
+def brief_bouts(result):
+    """Print the run's own score of the timeline, and the bouts found of classes under 10 s."""
+    timeline = result.timeline
+    durations = zip(result.windows.classes, timeline.smoothing.durations_s, strict=True)
+    brief = [name for name, seconds in durations if seconds < 10]
+    for way, score in timeline.ways.items():
+        print(
+            f"  {result.windows.origin.title}, in the run, {way}: {score.accuracy.value:.2%} "
+            f"right, {sum(map(score.found.get, brief))} of {sum(map(timeline.bouts.get, brief))} "
+            "brief bouts found"
+        )
+
+
 def write_days(hapt, path, days):
     """Repeat HAPT as a phone would log it: jittering times, and a few rows empty or repeated."""
     signal, rng = np.hstack([recording.samples for recording in hapt]), np.random.default_rng(0)
@@ -159,4 +173,6 @@ def main():
         hapt = kt.load(data("hapt"))
         result = kt.evaluate(kt.window(hapt), protocols=[])
         hapt_timelines(hapt, result, folder)
+        brief_bouts(result)
+        brief_bouts(kt.evaluate(kt.window(falls(), events=False), protocols=[]))
         week(hapt, kt.export(result, model), folder)

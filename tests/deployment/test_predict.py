@@ -15,7 +15,6 @@ from scipy.signal import resample_poly
 import kinetrust as kt
 from kinetrust.cli import main
 from kinetrust.datasets.simulated_infants import simulate_infants
-from kinetrust.deployment.deciding import smoothed, steadied
 from kinetrust.deployment.final import wrap_fitted
 from kinetrust.deployment.writing import write_onnx
 
@@ -141,18 +140,6 @@ def test_low_confidence_is_unknown(model, newcomer):
     unsure = windows["confidence"] < 0.9
     assert 0 < unsure.sum() < len(windows)
     assert (windows["label"] == "unknown").to_list() == unsure.to_list()
-
-
-def test_smoothing_equals_the_sum_over_all_paths():
-    chances = np.random.default_rng(0).dirichlet(np.ones(3), size=5)
-    moves = 0.96 * np.eye(3) + 0.04 / 3
-    marginals = np.zeros((5, 3))
-    for path in product(range(3), repeat=5):
-        weight = chances[range(5), path].prod() * moves[path[:-1], path[1:]].prod()
-        marginals[range(5), path] += weight
-    padded = np.pad(marginals / marginals[0].sum(), [(1, 1), (0, 0)], mode="edge")
-    expected = (padded[:-2] + 6 * padded[1:-1] + padded[2:]) / 8
-    np.testing.assert_allclose(smoothed(chances, np.zeros(5, bool), 1, 2), expected, atol=1e-9)
 
 
 def test_a_stream_matches_the_unsmoothed_batch(model, newcomer):
@@ -296,13 +283,6 @@ def test_a_model_of_features_takes_its_columns_whatever_they_look_like(tmp_path)
     path, rising = kt.export(result, tmp_path / "model.onnx"), frame.sort("speed_mean")
     timeline = kt.predict(path, rising.drop("subject").rename(str.upper), threshold=0)
     assert timeline.bouts["label"].to_list() == [str(own) for own in rising["label"]]
-
-
-def test_many_weak_votes_do_not_become_certainty():
-    own, familiar = np.tile([[0.55, 0.45], [0.52, 0.48]], (50, 1)), np.zeros(100, bool)
-    smooth = smoothed(own, familiar, 1, 2)
-    assert smooth[50, 0] > 0.75
-    np.testing.assert_allclose(steadied(smooth, own, familiar)[:, 0], 0.55)
 
 
 def test_a_label_of_the_person_is_given_once_with_the_runs_doubts(tmp_path):

@@ -40,7 +40,7 @@ def predict(
     from kinetrust.cli.terminal import showing_progress
 
     with showing_progress():
-        from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
+        from kinetrust.tasks.smoothing import DEFAULT_THRESHOLD
         from kinetrust.workflow import predicting, timeline
 
         out = out or timeline.unused_timeline()

@@ -42,7 +42,7 @@ def score(
     from kinetrust.cli.terminal import show_run, showing_progress
 
     with showing_progress():
-        from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
+        from kinetrust.tasks.smoothing import DEFAULT_THRESHOLD
         from kinetrust.workflow import scoring
         from kinetrust.workflow.inspection import resolve
         from kinetrust.workflow.repeating import scoring_toml

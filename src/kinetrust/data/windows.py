@@ -25,6 +25,7 @@ from kinetrust.data.layout import Layout
 from kinetrust.data.metadata import Metadata
 from kinetrust.data.modality import Cut, Modality, ReadyFeatures, Skeletons, signal_modality
 from kinetrust.data.ready_windows import relate_windows
+from kinetrust.data.recording import Recording
 from kinetrust.data.spelling import encode_people, person_key
 from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts
 from kinetrust.runtime.errors import InputError
@@ -54,7 +55,8 @@ class Signal:
     """The samples behind windows, held once however much the windows overlap.
 
     Window ``i`` lies in ``arrays[parts[i]]``, shaped (channels, samples), from ``offsets[i]`` on.
-    `hop` is the step of sliding windows in samples, unless they came cut.
+    `hop` is the step of sliding windows in samples, unless they came cut. `recordings` are those of
+    the arrays, with their labelled spans, where the windows were cut from any.
     """
 
     arrays: tuple[Floats, ...]
@@ -65,6 +67,7 @@ class Signal:
     modality: Modality
     cut: Cut
     hop: int | None = None
+    recordings: tuple[Recording, ...] = ()
 
     @property
     def layout(self) -> Layout | None:

@@ -235,7 +235,14 @@ def _parsed(metadata: Mapping[str, str]) -> dict[str, Any]:
     for key, text in metadata.items():
         with suppress(ValueError):
             values[key] = json.loads(text)
-    if (metadata.keys() - values.keys()) & {*_ABOUT, COVARIATES, "task", "modality", "layout"}:
+    if (metadata.keys() - values.keys()) & {
+        *_ABOUT,
+        COVARIATES,
+        "task",
+        "modality",
+        "layout",
+        "smoothing",
+    }:
         raise ValueError
     return values
 

@@ -15,13 +15,13 @@ from kinetrust.data.features import Feature, FeaturePlan
 from kinetrust.data.splits import original_rows, sample_evenly
 from kinetrust.data.windows import SHORTEST_WINDOW, Windows
 from kinetrust.deployment.contract import Contract
-from kinetrust.deployment.familiarity import Familiarity, Traits, measure_traits
 from kinetrust.deployment.heads.amounts import Amounts, Grades
 from kinetrust.deployment.heads.classes import Classes
 from kinetrust.deployment.heads.events import Detector
 from kinetrust.deployment.heads.head import Head
 from kinetrust.deployment.private import private_contract, shareable_description, shareable_message
 from kinetrust.features.extract import build_extractor, plan_features
+from kinetrust.features.familiarity import Familiarity, Traits, traits_of, usual_rows
 from kinetrust.features.registry import Features
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.fitting import fit_fold
@@ -29,7 +29,7 @@ from kinetrust.models.networks import guarantee_of
 from kinetrust.models.predicting import calibration_from_validation
 from kinetrust.models.privacy import Guarantee
 from kinetrust.preprocessing.long_recordings import STILL_CLASS_CODE
-from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.progress import announce
 from kinetrust.runtime.text import json_numbers
 from kinetrust.tasks.calibration import Calibration
@@ -39,9 +39,10 @@ from kinetrust.tasks.predictions import Estimator
 from kinetrust.tasks.task import Task
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.runner import Runner
+from kinetrust.validation.timeline import smoothing_for
 
-# How many windows the file is checked on, and how many of each class show what is familiar.
-_EXAMPLES, _FAMILIAR_A_CLASS = 200, 2000
+# How many windows the file is checked on.
+_EXAMPLES = 200
 _MOST_EXAMPLE_VALUES = 2**20
 _STEP = "Fitting on all people"
 
@@ -145,7 +146,9 @@ def final_model(result: Evaluation) -> FinalModel:
 def head_of(task: Task, result: Evaluation) -> Head:
     """Give the head that ships what a task's estimators predict."""
     if task.estimator_type == "classifier":
-        return Classes(result.windows.classes, task.positive)
+        windows = result.windows
+        smoothing = smoothing_for(windows, result.model.estimator, original_rows(windows))
+        return Classes(windows.classes, task.positive, smoothing)
     return Amounts(**_about_amount(result))
 
 
@@ -207,7 +210,8 @@ def wrap_fitted(
         The windows to use; all by default.
     """
     rng, rows = np.random.default_rng(0), original_rows(windows) if rows is None else rows
-    head, plan = head or Classes(windows.classes), plan_features(windows, feature_set)
+    head = head or Classes(windows.classes, smoothing=smoothing_for(windows, estimator, rows))
+    plan = plan_features(windows, feature_set)
 
     def take(chosen: Ints) -> Floats:
         return windows.take(chosen) if plan or not windows.table else windows.table.values[chosen]
@@ -225,24 +229,9 @@ def wrap_fitted(
         compute = build_extractor(plan) if plan else np.asarray
         seen = np.concatenate([compute(example[None]) for example in examples])
 
-    usual = np.concatenate(
-        [
-            rng.permutation(rows[members])[:_FAMILIAR_A_CLASS]
-            for members in rows_by_code(windows.class_codes[rows])
-        ]
-    )
-    batches = [
-        batch
-        for alike in rows_by_code(windows.lengths[usual])
-        for batch in np.array_split(usual[alike], len(alike) // 256 + 1)
-    ]
-    traits = [
-        measure_traits(contract.modality, take(batch), contract.channels) for batch in batches
-    ]
-    familiarity = Familiarity.learn(
-        traits[0]._replace(values=np.concatenate([batch.values for batch in traits])),
-        windows.class_codes[np.concatenate(batches)],
-    )
+    usual = usual_rows(windows.class_codes, rows)
+    traits = traits_of(windows, usual) if plan else Traits(take(usual))
+    familiarity = Familiarity.learn(traits, windows.class_codes[usual])
     if covariates:
         contract = replace(contract, covariates=tuple(covariates))
         values = input_values(windows.metadata, covariates)[usual].astype(np.float32)

@@ -9,10 +9,10 @@ from kinetrust._version import __version__
 from kinetrust.data.features import FeaturePlan
 from kinetrust.deployment.contract import COVARIATES, UNFAMILIARITY
 from kinetrust.deployment.estimators import inlined
-from kinetrust.deployment.familiarity import measure_traits
 from kinetrust.deployment.final import FinalModel
 from kinetrust.deployment.outputs import Outputs, outputs_of
 from kinetrust.features.extract import build_extractor
+from kinetrust.features.familiarity import measure_traits
 from kinetrust.models.introspection import takes_empty_cells
 
 

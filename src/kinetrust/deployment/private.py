@@ -4,10 +4,12 @@ A private contract is built anew from what is named here, so that nothing exact 
 """
 
 import re
+from dataclasses import replace
 
 from kinetrust.data.findings import Finding
 from kinetrust.data.modality import Cut
 from kinetrust.deployment.contract import Contract
+from kinetrust.deployment.heads.classes import Classes
 from kinetrust.models.privacy import Guarantee
 
 # These stand in for the median and the longest clip or turn, each of which is one person's.
@@ -38,14 +40,14 @@ def private_contract(contract: Contract, guarantee: Guarantee) -> Contract:
         "privacy": guarantee.to_json(),
     }
     window = longest = contract.window_samples
-    hop = contract.hop_samples
+    hop, head = contract.hop_samples, contract.head
     if contract.cutting in (Cut.CLIPS, Cut.TURNS):
         window, hop, longest = (
             max(1, round(seconds * contract.rate_hz))
             for seconds in (_TYPICAL_S, _TYPICAL_S / 2, _LONGEST_S)
         )
     return Contract(
-        head=contract.head,
+        head=replace(head, smoothing=None) if isinstance(head, Classes) else head,
         channels=contract.channels,
         scales=contract.scales,
         modality=contract.modality,

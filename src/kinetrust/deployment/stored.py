@@ -14,10 +14,10 @@ import numpy as np
 
 from kinetrust.data.features import FeaturePlan
 from kinetrust.deployment.contract import Contract, layout_from
-from kinetrust.deployment.familiarity import Familiarity, measure_traits
 from kinetrust.deployment.final import FinalModel, TrainingData
 from kinetrust.deployment.heads.classes import Classes
 from kinetrust.deployment.heads.events import Detector
+from kinetrust.features.familiarity import Familiarity, measure_traits
 from kinetrust.features.registry import FEATURE_SETS
 from kinetrust.models.integrity import are_indices, expect
 from kinetrust.models.introspection import holds_training_rows, prediction_steps

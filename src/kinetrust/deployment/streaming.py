@@ -11,13 +11,13 @@ from kinetrust.data.metadata import Metadata
 from kinetrust.data.modality import Cut
 from kinetrust.data.points import missing_points
 from kinetrust.deployment.covariates import covariates_for
-from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
 from kinetrust.deployment.runtime import Model, is_unfamiliar
 from kinetrust.deployment.wear_monitor import WearMonitor
 from kinetrust.preprocessing.events import filled
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
+from kinetrust.tasks.smoothing import DEFAULT_THRESHOLD
 
 
 class Streamer:

@@ -302,7 +302,15 @@ def _gather(
         lengths=lengths,
         copies=copies,
         signal=Signal(
-            arrays, parts, starts, first.channels, first.rate_hz, first.modality, cut, hop
+            arrays,
+            parts,
+            starts,
+            first.channels,
+            first.rate_hz,
+            first.modality,
+            cut,
+            hop,
+            data.recordings,
         ),
         official_folds=folds[parts] if data.official_folds else None,
         findings=findings,

@@ -21,6 +21,7 @@ from kinetrust.reporting.calibration_views import summarise_reliability
 from kinetrust.reporting.cohort_views import summarise_cohort
 from kinetrust.reporting.event_views import summarise_events
 from kinetrust.reporting.explanation_findings import all_findings
+from kinetrust.reporting.timeline_scores import summarise_timeline
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.text import encode, json_numbers
 from kinetrust.tasks.intervals import estimate_json
@@ -90,7 +91,7 @@ def summarise(
     if result.learning_curve:
         curve = result.learning_curve.items()
         summary["learning_curve"] = [{"people": n, **_scores(p.scores)} for n, p in curve]
-    summary |= summarise_cohort(result) | summarise_events(result)
+    summary |= summarise_cohort(result) | summarise_events(result) | summarise_timeline(result)
     if shift:
         summary["shift"] = {
             "protocols": list(shift.protocols),

@@ -127,6 +127,13 @@ def exact_bounds(right: float, wrong: float) -> tuple[float, float]:
     return float(low), float(betaincinv(right + 1, wrong, 0.975) if wrong else 1)
 
 
+def share_of_totals(hits: Floats, sizes: Floats, person_codes: Ints, seed: int) -> Estimate:
+    """Give the share that is right of stretches that differ in size, counted in windows."""
+    is_seen = np.bincount(person_codes, sizes) > 0
+    right, totals = (np.bincount(person_codes, x)[is_seen].astype(float) for x in (hits, sizes))
+    return _mean(right, totals, _reach(right, totals, False), (0, 1), seed)
+
+
 def with_one_more_person(hits: Floats, person_codes: Ints) -> Floats:
     """Give the share that is right, had the worse or the better unseen person been recorded."""
     totals, sizes = _by_person(hits, person_codes)

@@ -55,6 +55,7 @@ from kinetrust.validation.protocols import (
     new_subject,
 )
 from kinetrust.validation.runner import FitError, Runner
+from kinetrust.validation.timeline import with_timeline
 
 
 def evaluate(
@@ -237,6 +238,7 @@ def evaluate(
         permutation=permutation_test(runner, estimator, main, new, permutations),
         learning_curve=trace_learning(runner, estimator, new) if learning_curve else {},
     )
+    result = with_timeline(result, jobs)
     findings = most_severe_first([*check_evaluation(result), *result.findings])
     return with_cohort(replace(result, findings=findings), covariates, prevalence)
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
     from kinetrust.models.choosing import ModelChoice
     from kinetrust.validation.permutation import PermutationTest
+    from kinetrust.validation.timeline import TimelineScores
 
 GUESSING = "no-better-than-baseline"
 
@@ -94,6 +95,8 @@ class Evaluation:
         For two classes: the ROC and precision-recall curves, risk, and predictive values.
     permutation
         With one label a person, a permutation test over people.
+    timeline
+        Where recordings pass from class to class, the score of `predict` on new people's.
 
     Examples
     --------
@@ -127,6 +130,7 @@ class Evaluation:
     permutation: "PermutationTest | None" = None
     task: Task = field(default_factory=Classification)
     protocols: dict[str, Protocol] = field(default_factory=PROTOCOLS.copy)
+    timeline: "TimelineScores | None" = None
 
     @property
     def scores(self) -> dict[str, Scores]:

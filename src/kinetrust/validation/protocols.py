@@ -216,5 +216,7 @@ def changed_windows(windows: Windows, change: Callable[[Floats], Floats]) -> Win
         for row, window in zip(rows, np.asarray(after, before.dtype), strict=True):
             arrays[row] = window
     parts = np.arange(len(windows))
-    signal = replace(windows.signal, arrays=tuple(arrays), parts=parts, offsets=0 * parts)
+    signal = replace(
+        windows.signal, arrays=tuple(arrays), parts=parts, offsets=0 * parts, recordings=()
+    )
     return replace(windows, signal=signal, table=None)

@@ -12,7 +12,6 @@ from kinetrust.data.options import Reading
 from kinetrust.data.recording import Recording
 from kinetrust.deployment.daily import day_table
 from kinetrust.deployment.day_scans import scan_days
-from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
 from kinetrust.deployment.findings import timeline_findings
 from kinetrust.deployment.heads.head import Scan
 from kinetrust.deployment.runtime import Model
@@ -22,6 +21,7 @@ from kinetrust.preprocessing.long_recordings import with_wear, without_wear
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.scratch import scratch_folder
 from kinetrust.runtime.text import listing
+from kinetrust.tasks.smoothing import DEFAULT_THRESHOLD
 from kinetrust.workflow.loading import P, Result, load_for, show_options
 from kinetrust.workflow.timeline import Timeline
 

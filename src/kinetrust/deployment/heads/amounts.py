@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from kinetrust.data.recording import NOT_WORN
-from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
 from kinetrust.deployment.heads.head import TOO_SHORT, UNFAMILIAR, Decoding, Head, Scan, Tables
 from kinetrust.deployment.tables import WHOSE, dated, judged_share, places
 from kinetrust.runtime.arrays import Bools, Floats
@@ -16,6 +15,7 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.levels import Level
 from kinetrust.tasks.ordinal import Ordinal
+from kinetrust.tasks.smoothing import DEFAULT_THRESHOLD
 from kinetrust.tasks.task import Metric
 
 

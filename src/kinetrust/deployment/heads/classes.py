@@ -1,7 +1,7 @@
 """The answers of a classifier: a label for each window, bout and person."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,11 +9,12 @@ import polars as pl
 
 from kinetrust.data.modality import Cut
 from kinetrust.data.recording import NOT_WORN
-from kinetrust.deployment.deciding import Decided, decide, smoothed, steadied
+from kinetrust.deployment.deciding import Decided, decide
 from kinetrust.deployment.heads.head import REASONS, TOO_SHORT, Decoding, Head, Scan, Tables
 from kinetrust.deployment.tables import WHOSE, activity_table, dated, judged_share, places
 from kinetrust.runtime.arrays import Bools, Floats, runs
 from kinetrust.runtime.errors import InputError
+from kinetrust.tasks.smoothing import Smoothing
 from kinetrust.tasks.task import Metric
 
 
@@ -46,10 +47,14 @@ class Decision(NamedTuple):
 
 @dataclass(frozen=True)
 class Classes(Head):
-    """One probability for each of `names`. Of two, `positive` is the one to detect."""
+    """One probability for each of `names`. Of two, `positive` is the one to detect.
+
+    Without a learnt `smoothing`, all classes are taken to last alike.
+    """
 
     names: tuple[str, ...]
     positive: str | None = None
+    smoothing: Smoothing | None = None
 
     task, format, outputs = "classification", 1, ("probabilities",)
     score_key, metric = "accuracy", Metric("Accuracy", is_share=True)
@@ -68,7 +73,8 @@ class Classes(Head):
         return [f"p({name})" for name in self.names]
 
     def metadata(self) -> dict[str, Any]:
-        return {"classes": self.names} | ({"positive": self.positive} if self.positive else {})
+        known = {"positive": self.positive, "smoothing": self.smoothing and asdict(self.smoothing)}
+        return {"classes": self.names} | {key: value for key, value in known.items() if value}
 
     @classmethod
     def from_metadata(cls, values: Mapping[str, Any]) -> Self:
@@ -76,7 +82,8 @@ class Classes(Head):
         are_words = all(isinstance(name, str) for name in names)
         if not (are_words and 0 < len(names) == len(set(names)) and positive in (None, *names)):
             raise ValueError
-        return cls(names, positive)
+        rule = values.get("smoothing")
+        return cls(names, positive, None if rule is None else Smoothing.from_json(rule, len(names)))
 
     def checked_threshold(self, threshold: float) -> float:
         if not 0 <= threshold <= 1:
@@ -143,8 +150,9 @@ class Classes(Head):
             code = len(self.names) + REASONS.index(TOO_SHORT)
             return Decided(np.array([code]), np.array([np.nan]))
         chances, odd = scan.outputs, scan.unfamiliar
-        if scan.sliding and how.smooth and len(chances) > 1:
-            chances = steadied(smoothed(chances, odd, how.hop_s, how.window_s), chances, odd)
+        if scan.sliding and how.smooth:
+            rule = self.smoothing or Smoothing.unlearnt(len(self.names))
+            chances = rule.apply(chances, odd, how.hop_s, how.window_s)
         codes, confidence = decide(chances, odd, how.threshold)
         codes[scan.unworn] = len(self.names) + REASONS.index(NOT_WORN)
         return Decided(codes, confidence)

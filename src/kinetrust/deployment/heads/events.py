@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from kinetrust.data.recording import NOT_WORN
-from kinetrust.deployment.deciding import DEFAULT_THRESHOLD
 from kinetrust.deployment.heads.head import UNFAMILIAR, Decider, Decoding, Head, Scan, Tables
 from kinetrust.deployment.tables import WHOSE, activity_table, dated, places
 from kinetrust.runtime.arrays import Bools, Floats, Ints, runs
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count
 from kinetrust.tasks.alarms import Evidence, find_alarms, gather_evidence
+from kinetrust.tasks.smoothing import DEFAULT_THRESHOLD
 from kinetrust.tasks.task import Metric
 
 # Other codes of a stretch of time are the places of alarms.

@@ -12,12 +12,15 @@ import numpy as np
 
 from kinetrust.data.channels import Channel, rows_by_source
 from kinetrust.data.modality import Modality, ReadyFeatures, Skeletons
+from kinetrust.data.windows import Windows
 from kinetrust.features.operators import average
 from kinetrust.features.sensor.block import Array
 from kinetrust.features.skeleton.body import as_points, mean_seen, side_by_side
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 
 _TINY = 1e-18
+# How many windows of each class show what is familiar.
+_USUAL_A_CLASS = 2000
 # Each class's range leaves out this share at either end, so that a few faulty windows set none.
 _TRIMMED = 0.002
 # The range is then stretched by this factor, and by more where few windows showed it.
@@ -80,6 +83,29 @@ def _body_traits(modality: Skeletons, x: Array, channels: Sequence[Channel]) -> 
         rest.append(mean_seen(xp.take(level, xp.asarray(head), axis=1), axis=1))
     traits = _joined([total], hiss, xp.sqrt(total), *rest)
     return traits._replace(least_reaches=_BODY_REACHES[: len(rest)])
+
+
+def traits_of(windows: Windows, rows: Ints) -> Traits:
+    """Measure some windows of a signal, a few at a time."""
+    assert windows.signal
+    batches = [
+        batch
+        for alike in rows_by_code(windows.lengths[rows])
+        for batch in np.array_split(alike, len(alike) // 256 + 1)
+    ]
+    traits = [
+        measure_traits(windows.modality, windows.take(rows[batch]), windows.signal.channels)
+        for batch in batches
+    ]
+    values = np.concatenate([batch.values for batch in traits])
+    return traits[0]._replace(values=values[np.argsort(np.concatenate(batches))])
+
+
+def usual_rows(codes: Ints, rows: Ints) -> Ints:
+    """Choose among `rows` those of each class from which the range is learnt."""
+    rng = np.random.default_rng(0)
+    by_class = [rng.permutation(rows[members]) for members in rows_by_code(codes[rows])]
+    return np.concatenate([members[:_USUAL_A_CLASS] for members in by_class])
 
 
 def _moments(

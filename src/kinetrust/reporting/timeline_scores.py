@@ -1,0 +1,36 @@
+"""The score of new people's timelines, as plain data for the summary."""
+
+from typing import Any
+
+from kinetrust.runtime.text import json_numbers
+from kinetrust.validation.evaluation import Evaluation
+from kinetrust.validation.timeline import TimelineScore
+
+
+def summarise_timeline(result: Evaluation) -> dict[str, Any]:
+    """The default way to predict stands at the top, and each other under its name."""
+    timeline = result.timeline
+    if not timeline:
+        return {}
+
+    def plain(score: TimelineScore) -> dict[str, Any]:
+        return {
+            "accuracy": score.accuracy.value,
+            "interval": json_numbers(score.accuracy[1:]),
+            "answered": score.answered,
+            "bouts": {
+                name: {"count": n, "found": score.found[name], "share": score.found[name] / n}
+                for name, n in timeline.bouts.items()
+            },
+        }
+
+    ways = {name: plain(score) for name, score in timeline.ways.items()}
+    durations = zip(result.windows.classes, timeline.smoothing.durations_s, strict=True)
+    summary = {
+        **ways.pop("default"),
+        "seconds": timeline.seconds,
+        **ways,
+        "durations_s": dict(durations),
+        "order_learnt": timeline.smoothing.has_order,
+    }
+    return {"timeline": summary}
