@@ -23,6 +23,10 @@ def test_only_one_brief_and_rare_class_against_a_background_is_taken_for_events(
     assert usual_event(study(seconds=36)) is None, "not rare"
     assert usual_event(study(each=1)) is None, "too few"
     assert usual_event(kt.simulate(people=2, seconds_per_class=8)) is None
+    apart = [replace(r, spans=r.spans[1::2] or r.spans) for r in data]
+    assert usual_event(Dataset(tuple(apart))) == "fall", "in unlabelled time"
+    clips = [recording("a", 3, [[0, 3]], name=str(i)) for i in range(12)]
+    assert usual_event(Dataset((*clips, data[-1]))) is None, "whole clips"
     two = relabelled(data, lambda i, span: "turn" if i % 4 == 1 else span.label)
     assert usual_event(two) is None, "two brief classes"
     many = relabelled(data, lambda i, span: span.label if i % 2 else f"activity {i % 3}")

@@ -9,9 +9,11 @@ from stumbles import RATE, evaluate, recording, study
 import kinetrust as kt
 from benchmarks.events import falls, freezes
 from kinetrust.data.dataset import Dataset
+from kinetrust.data.options import Cutting
 from kinetrust.deployment.final import final_model
 from kinetrust.features.extract import compute_features
 from kinetrust.tasks.events import Watch
+from kinetrust.workflow.inspection import cut
 from kinetrust.workflow.run import Run, into_folder
 
 
@@ -143,3 +145,9 @@ def test_public_studies(real_data, load, rate, count, least, most):
     assert events["sensitivity"] >= least
     assert events["false_alarms_per_hour"] <= most
     assert result.beats_guessing
+
+
+def test_a_federation_classifies_windows():
+    assert not cut(study(), Cutting(), finds_events=False).events
+    with pytest.raises(kt.InputError, match="federation"):
+        cut(study(), Cutting(events="fall"), finds_events=False)

@@ -40,7 +40,7 @@ def simulate_federation(settings: Settings, training: Training, sites: str | Non
     """`sites` is a number of sites to deal people into, or the attribute that names them."""
     training.check()
     data, analysis = load_with(settings.data, settings.reading), settings.analysis
-    windows = cut(data, settings.cutting)
+    windows = cut(data, settings.cutting, finds_events=False)
     check_classes(windows)
     result = evaluate(
         windows,

@@ -69,7 +69,7 @@ def check_classes(windows: Windows) -> None:
 
 
 def read_site(settings: Settings) -> Site:
-    windows = cut(load_with(settings.data, settings.reading), settings.cutting)
+    windows = cut(load_with(settings.data, settings.reading), settings.cutting, finds_events=False)
     check_labelled(windows)
     check_classes(windows)
     if len(windows.classes) > MAX_CLASSES or max(map(len, windows.classes)) > MAX_NAME:

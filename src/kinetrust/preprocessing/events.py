@@ -22,6 +22,7 @@ _BRIEF_S, _RARE, _FEWEST = 15, 0.25, 10
 _MOST_TIME, _MOST_EVENTS = 0.5, 0.8
 # An event that runs up to a gap and on after it is one, unless the gap is longer than this.
 _BRIDGED_S = 10
+_NO_LABEL = ""
 
 
 def usual_event(data: Dataset) -> str | None:
@@ -33,7 +34,9 @@ def usual_event(data: Dataset) -> str | None:
         for place, (start, stop, label) in enumerate(spans):
             lengths[label].append(stop - start)
             near = spans[max(place - 1, 0) : place + 2]
-            borders[label].update({s.label for s in near if s.stop == start or s.start == stop})
+            touching = {s.label for s in near if s.stop == start or s.start == stop}
+            # What borders no label lies in unlabelled time, unless it is a whole clip.
+            borders[label].update(touching or [_NO_LABEL] * (stop - start < len(recording)))
     totals = Counter({label: sum(each) for label, each in lengths.items()})
     if len(totals) < 2:
         return None
@@ -47,7 +50,9 @@ def usual_event(data: Dataset) -> str | None:
     if len(brief) != 1 or most < _MOST_TIME * totals.total():
         return None
     n_events = len(lengths[brief[0]])
-    interrupts = borders[brief[0]][background] >= _MOST_EVENTS * n_events
+    interrupts = (
+        borders[brief[0]][background] + borders[brief[0]][_NO_LABEL] >= _MOST_EVENTS * n_events
+    )
     return brief[0] if interrupts and n_events >= _FEWEST else None
 
 

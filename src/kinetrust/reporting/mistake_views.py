@@ -48,13 +48,18 @@ def _around(watch: Watch, tested: Detections, place: int, leading: tuple[str, ..
     shown = start + np.array([0, samples.shape[1]])
     near = slice(*np.searchsorted(watch.bounds[:, 1], shown, "right"))
     events = watch.events[(watch.events[:, 0] < shown[1]) & (watch.events[:, 1] > shown[0])]
+    # A skeleton's hidden joints cannot be drawn.
+    whole = [
+        name for name, rows in shown_sources(signal).items() if np.isfinite(samples[rows]).all()
+    ]
+    ranked = [name for name in leading or whole if name in whole]
     return {
         "subject": str(windows.subjects[row]),
         "recording": str(windows.recordings[row]),
         "shown": _seconds(watch, place, shown),
         "window": _seconds(watch, place, watch.bounds[place]),
         "events": _seconds(watch, place, events),
-        "traces": signal_traces(signal, samples, leading or [*shown_sources(signal)])[:2],
+        "traces": signal_traces(signal, samples, ranked[:2]),
         "times": _seconds(watch, place, watch.bounds[near, 1]),
         "levels": tested.levels[near].round(2).tolist(),
         "threshold": float(tested.levels[place] - tested.margins[place]),

@@ -11,6 +11,7 @@ from kinetrust.data.windows import Windows
 from kinetrust.models.choosing import BALANCING, check_model, wants_network
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
+from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.predictions import Estimator
 from kinetrust.tasks.task import Task
 
@@ -88,7 +89,7 @@ def check_cohort_options(
     if prevalence is not None:
         if not 0 < prevalence < 1:
             raise InputError(f"--prevalence is a share, such as 0.02 for 2%; got {prevalence:g}.")
-        if task.positive is None:
+        if not isinstance(task, Classification) or task.positive is None:
             raise InputError("--prevalence needs two classes, and --positive to name the case.")
     if permutations is not None and (permutations < 1 or task.level(windows) != "person"):
         raise InputError("--permutations must be 1 or more, and needs one label a person.")

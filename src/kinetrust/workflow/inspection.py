@@ -34,7 +34,12 @@ def resolve(given: Settings) -> Settings:
     )
 
 
-def cut(data: Dataset, cutting: Cutting, task: str | None = None) -> Windows:
+def cut(
+    data: Dataset, cutting: Cutting, task: str | None = None, *, finds_events: bool = True
+) -> Windows:
+    if cutting.events and not finds_events:
+        raise InputError("A federation classifies windows. Leave out --events.")
+    events = None if task is None and finds_events else task == Events.name
     return window(
         data,
         length_s=cutting.window,
@@ -42,7 +47,7 @@ def cut(data: Dataset, cutting: Cutting, task: str | None = None) -> Windows:
         boundaries=cutting.boundaries or "drop",
         turns=bool(cutting.turns),
         amounts=None if task is None else task == Regression.name,
-        events=cutting.events or (None if task is None else task == Events.name),
+        events=cutting.events or events,
     )
 
 

@@ -33,7 +33,7 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
     if len(data) > 1 or tune:
         raise InputError("gru-explorer takes one data set, UCI HAR, and no --tune.")
     data = data or ["uci-har"]
-    windows = window(load_with(data[0], Reading()))
+    windows = window(load_with(data[0], Reading()), events=False)
     if (
         windows.official_folds is None
         or not windows.signal

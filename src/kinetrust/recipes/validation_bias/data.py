@@ -41,7 +41,7 @@ def study_windows(name: str) -> Windows:
     ):
         data = _complete_people(data)
     # Windows do not overlap: that gives the 2,160 a person behind the study's Tables 4 and 5.
-    return window(data) if data.ready else window(data, length_s=_LENGTH_S, overlap=0)
+    return window(data) if data.ready else window(data, length_s=_LENGTH_S, overlap=0, events=False)
 
 
 def _merge_positions(data: Dataset, sensors: dict[str, list[int]]) -> Dataset:
