@@ -76,10 +76,10 @@ def test_a_detector_that_is_always_on_scores_badly():
 def test_random_alarms_do_not_beat_the_baseline():
     windows, rng = kt.window(study()), np.random.default_rng(0)
     wins = 0
-    for _ in range(30):
+    for _ in range(40):
         task, tested = predictions(windows, rng.random(len(windows)) < rng.uniform(0.01, 0.1))
         wins += task.beats_baseline(windows, tested, 0)
-    assert wins <= 1
+    assert wins <= 2
 
 
 def test_people_without_events_count_for_false_alarms():
@@ -106,3 +106,12 @@ def test_the_interval_of_a_rate_holds_where_people_differ():
         _, low, high = rate_over_people(counts, np.full(10, 0.5), 0)
         held += low <= 2 <= high
     assert held >= 92
+
+
+def test_knowing_only_who_has_events_does_not_beat_the_baseline():
+    fallers = study(5).recordings[:4]
+    watch = watching(*fallers, *(recording(name, 300, [], seed=ord(name)) for name in "wxyz"))
+    is_on = (np.random.default_rng(0).random(len(watch.rows)) < 0.2) & (watch.people < 4)
+    task, tested = predictions(watch.windows, is_on)
+    assert tested.scores.headline.value > 0.8
+    assert not task.beats_baseline(watch.windows, tested, 0)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kinetrust.data.events import EventSpans, covered
 from kinetrust.data.findings import Finding
 from kinetrust.data.windows import Windows
-from kinetrust.runtime.arrays import Bools, Floats, Ints
+from kinetrust.runtime.arrays import Bools, Floats, Ints, rows_by_code
 from kinetrust.runtime.errors import InputError
 from kinetrust.tasks.alarms import (
     PIECE_S,
@@ -25,7 +25,6 @@ from kinetrust.tasks.alarms import (
 from kinetrust.tasks.intervals import (
     Estimate,
     gain_over_people,
-    is_reliable_gain,
     median_over_people,
     rate_over_people,
     share_over_people,
@@ -171,9 +170,13 @@ class Watch:
         return self.truth.activities[(places - 1).clip(0)].tolist()
 
     def at_random(self, is_on: NDArray[Any]) -> Iterator[NDArray[Any]]:
-        """Move all alarms on together, which keeps their number and their lengths."""
-        shifts = np.random.default_rng(0).uniform(0.02, 0.98, _SHIFTS) * len(is_on)
-        return (np.roll(is_on, int(shift) + 1) for shift in shifts)
+        """Move each person's alarms on together, which keeps their number and their lengths."""
+        rng, people = np.random.default_rng(0), rows_by_code(self.people)
+        for _ in range(_SHIFTS):
+            moved = np.empty_like(is_on)
+            for places in people:
+                moved[places] = np.roll(is_on[places], rng.integers(len(places)))
+            yield moved
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -307,13 +310,13 @@ class Events(Task):
         return float(Watch(windows, tested.units.rows).match(is_on).found.mean())
 
     def beats_baseline(self, windows: Windows, tested: Predictions, seed: int) -> bool:
-        """It must find more than every random placing, and reliably so over people."""
+        """It must find more than every random placing, and be ahead for most who have events."""
         watch, is_on = Watch(windows, tested.rows), tested.predicted == self.code
         found = watch.match(is_on).found
         by_luck = np.array([watch.match(moved).found for moved in watch.at_random(is_on)])
-        return bool(found.sum() > by_luck.sum(axis=1).max()) and is_reliable_gain(
-            found - by_luck.mean(axis=0), watch.event_people, seed
-        )
+        gains = found - by_luck.mean(axis=0)
+        ahead = [gains[places].sum() > 0 for places in rows_by_code(watch.event_people)]
+        return bool(found.sum() > by_luck.sum(axis=1).max() and np.mean(ahead) > 0.5)
 
     def mistakes(self, windows: Windows, tested: Predictions) -> tuple["Mistakes", "Mistakes"]:
         """Give the missed events and the false alarms, each with the worst first."""
