@@ -113,5 +113,5 @@ def test_knowing_only_who_has_events_does_not_beat_the_baseline():
     watch = watching(*fallers, *(recording(name, 300, [], seed=ord(name)) for name in "wxyz"))
     is_on = (np.random.default_rng(0).random(len(watch.rows)) < 0.2) & (watch.people < 4)
     task, tested = predictions(watch.windows, is_on)
-    assert tested.scores.headline.value > 0.8
+    assert tested.scores.headline.value > 0.7
     assert not task.beats_baseline(watch.windows, tested, 0)

@@ -71,7 +71,7 @@ def score_subgroups(
             if np.isnan(scores.headline.value):
                 continue
             area = None
-            if chances.shape[1] == 2 and np.ptp(truth):
+            if chances.shape[1] == 2 and np.ptp(truth) and not windows.events:
                 means = unit_means(windows, task.level(windows), rows, chances.astype(float))[1]
                 area = auc(log_odds(means), truth, windows.person_codes[units.rows], seed)
             baseline = task.baseline_score(windows, replace(tested, units=units))
