@@ -95,7 +95,7 @@ def test_gaitpdb(load):
     assert all(r.spans[0].label == expected[r.subject[2:4]] for r in data)
     assert people_by_label(data) == {"parkinson": 93, "control": 72}
     windows = kt.window(data)
-    assert [*windows.metadata["study"]] == [subject[:2] for subject in windows.subjects]
+    assert [*windows.metadata["Study"]] == [subject[:2] for subject in windows.subjects]
 
 
 def test_barbell(load):
