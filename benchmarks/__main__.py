@@ -18,6 +18,7 @@ NAMES = [
     "loading",
     "headerless",
     "native_files",
+    "week",
     "whole_run",
     "tree_shap",
     "validation_bias",
