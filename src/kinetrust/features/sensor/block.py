@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kinetrust.features.operators import average, between, in_graph, pick, times
+from kinetrust.features.operators import ascending, average, between, in_graph, pick, times
 from kinetrust.features.sensor.fourier import fourier
 from kinetrust.runtime.arrays import Floats
 
@@ -68,7 +68,7 @@ class Block:
 
     @cached_property
     def ordered(self) -> Array:
-        return self.xp.sort(self.values, axis=-1, stable=False)
+        return ascending(self.values)
 
     @cached_property
     def steps(self) -> Array:
