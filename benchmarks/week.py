@@ -10,6 +10,7 @@ import numpy as np
 
 import kinetrust as kt
 from benchmarks.common import compare, timed_process
+from kinetrust.preprocessing.wear import stretches
 from tests.native_files import cwa_blocks, cwa_header
 from tests.wearing import Wearer
 
@@ -53,9 +54,9 @@ def write_week(path, days=7):
     return marked(unworn, row // 99)
 
 
-def marked(stretches, n_seconds):
+def marked(spans, n_seconds):
     seconds = np.zeros(n_seconds, bool)
-    for start, stop in stretches:
+    for start, stop in spans:
         seconds[round(start) : round(stop)] = True
     return seconds
 
@@ -81,11 +82,17 @@ def main():
     compare("its peak memory", daily[1], PEER, theirs[1], "GB")
     compare("read, calibrate and find wear only", ours[0], PEER, theirs[0])
     days, unworn, worn = (json.loads(result[2]) for result in runs[0])
-    found = {"Kinetrust": marked(unworn, len(truth)), PEER: ~marked(worn, len(truth))}
     print(f"  valid days: {sum(day['valid'] for day in days)} of {len(days)}")
-    print(f"  the two agree on {np.mean(found['Kinetrust'] == found[PEER]):.1%} of the time")
-    for name, seconds in found.items():
+    compare_wear(unworn, worn, truth)
+
+
+def compare_wear(unworn, worn, truth):
+    ours, theirs = marked(unworn, len(truth)), ~marked(worn, len(truth))
+    # The peer marks only the first 15 minutes of each still hour.
+    hours = marked(np.add(stretches(theirs[:-60]), [0, 45 * 60]), len(truth))
+    for name, found in {"Kinetrust": ours, PEER: theirs, "its still hours, whole": hours}.items():
         print(
-            f"  {name} finds {seconds[truth].mean():.2%} of the non-wear, and calls "
-            f"{seconds[~truth].sum() / 60:.1f} worn minutes unworn"
+            f"  {name}: {found[truth].mean():.2%} of the non-wear, and "
+            f"{found[~truth].sum() / 60:.1f} worn minutes; as Kinetrust in "
+            f"{np.mean(found == ours):.1%} of the time"
         )

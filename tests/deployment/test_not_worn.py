@@ -90,4 +90,4 @@ def test_a_model_that_was_taught_the_table_names_it(day, tmp_path):
         trained(tmp_path / "m.onnx", ("stroll", "walk"), table=["table"]), day, rate_hz=RATE_HZ
     )
     assert timeline.totals["label"][0] == "table"
-    assert "not-worn" not in {finding.code for finding in timeline.findings}
+    assert [f.code for f in timeline.findings if f.severity != "info"] == ["still-class"]

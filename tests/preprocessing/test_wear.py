@@ -48,6 +48,16 @@ def test_a_table_beside_sleep_ends_where_the_breathing_begins():
     np.testing.assert_allclose(unworn_minutes(data), [[0, 70], [140, 205]], atol=0.2)
 
 
+def test_a_sway_that_never_ends_is_no_breathing():
+    assert unworn_minutes(load(Wearer().breathing(400))) == [[0, 400]]
+
+
+def test_the_noise_of_a_slow_device_is_no_breathing_at_a_higher_rate():
+    table = Wearer(rate_hz=10, noise_g=0.011).table(65)
+    data = kt.load(acc_frame(table, time=np.arange(table.shape[1]) / 10), rate_hz=100)
+    np.testing.assert_allclose(unworn_minutes(data), [[0, 65]], atol=0.01)
+
+
 def test_a_bump_does_not_end_non_wear_and_a_walk_does():
     person, flat = Wearer(), (0, 0, 1)
     bumped = person.table(40, flat), person.walking(0.2), person.table(39.8, flat)

@@ -13,6 +13,7 @@ from kinetrust.cli import main
 from kinetrust.data.layouts import LAYOUTS
 from kinetrust.workflow.inspection import load_study
 from kinetrust.workflow.study_file import read_study_file
+from tests.wearing import Wearer, acc_frame
 
 
 def recording(person, gravity=9.80665):
@@ -49,6 +50,15 @@ def test_the_page_draws_units_labels_and_gaps(inspect, show):
     first = table(page, "signal")
     page.select_option("#recording", "1")
     assert table(page, "signal") != first
+
+
+def test_the_page_draws_non_wear(inspect, show):
+    person = Wearer()
+    frame = acc_frame(person.walking(2), person.table(61), person.walking(2))
+    page = show(inspect([frame], "--rate", "20"))
+    shapes = page.evaluate("document.querySelector('#signal .plot').layout.shapes")
+    assert {(round(s["x0"]), round(s["x1"])) for s in shapes} == {(2, 63)}
+    assert traces(page, "signal")[-1]["name"] == "not worn"
 
 
 def test_the_page_draws_a_skeleton(inspect, show):

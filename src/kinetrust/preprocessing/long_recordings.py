@@ -48,10 +48,18 @@ def with_wear(data: Dataset, *, calibrate: bool = False, learns: bool = True) ->
 
 def without_wear(data: Dataset) -> Dataset:
     """For a model that was taught stillness as a class, and so judges it itself."""
+    if not (names := dict.fromkeys(recording.name for recording in data if recording.unworn)):
+        return data
+    note = Finding(
+        STILL_CLASS_CODE,
+        "warning",
+        f"The device may not have been worn for part of {listing(names, most=3)}. The model was "
+        "taught a class that is as still, so its answers stand there, and the time counts as worn.",
+    )
     return replace(
         data,
         recordings=tuple(replace(recording, unworn=()) for recording in data),
-        findings=tuple(f for f in data.findings if f.code not in (NOT_WORN_CODE, STILL_CLASS_CODE)),
+        findings=(*(finding for finding in data.findings if finding.code != NOT_WORN_CODE), note),
     )
 
 

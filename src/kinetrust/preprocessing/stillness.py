@@ -37,8 +37,13 @@ class Blocks:
     sway: Floats
 
     @classmethod
-    def of(cls, axes: Floats, rate_hz: float, factor: float = 1) -> Self:
-        """Measure a signal shaped (3, samples), in one pass over memory."""
+    def of(
+        cls, axes: Floats, rate_hz: float, factor: float, measured_hz: float | None = None
+    ) -> Self:
+        """Measure a signal shaped (3, samples), in one pass over memory.
+
+        Samples that were interpolated from a lower `measured_hz` do not average its noise away.
+        """
         second = max(1, round(rate_hz))
         n_blocks, step = axes.shape[1] // (second * BLOCK_S), _CACHED_SAMPLES // second + 1
         seconds = axes[:, : n_blocks * BLOCK_S * second].reshape(3, -1, second)
@@ -51,7 +56,7 @@ class Blocks:
         variances = (squares.mean(axis=2) - means.mean(axis=2) ** 2).clip(0)
         # Two seconds are half a breath, and too short for a sensor's drift.
         sway = np.square(means[..., 2:] - means[..., :-2]).mean(axis=2) / 2
-        sway -= _NOISE_MARGIN * variances / second
+        sway -= _NOISE_MARGIN * variances / min(second, measured_hz or second)
         return cls(second * BLOCK_S, factor, means.mean(axis=2), np.sqrt(variances), sway)
 
     def followed_by(self, later: Self, most: int) -> Self:
@@ -77,10 +82,11 @@ def accelerometers(channels: Sequence[Channel]) -> list[list[int]]:
 def measure_blocks(recording: Recording, rows: list[int]) -> Blocks | None:
     """Where the unit is unknown, gravity gives the scale, if the signal has any."""
     channel, axes = recording.channels[rows[0]], rows_of(recording.samples, rows)
-    if factor := conversion_factor("acc", channel.unit):
-        return Blocks.of(axes, recording.rate_hz, factor)
-    gravity = measure_gravity(axes, recording.rate_hz)
-    return Blocks.of(axes, recording.rate_hz, 1 / gravity.length) if gravity.is_steady else None
+    if not (factor := conversion_factor("acc", channel.unit)):
+        if not (gravity := measure_gravity(axes, recording.rate_hz)).is_steady:
+            return None
+        factor = 1 / gravity.length
+    return Blocks.of(axes, recording.rate_hz, factor, recording.measured_hz)
 
 
 def is_still(spreads: Floats) -> Bools:

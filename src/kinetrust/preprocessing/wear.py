@@ -120,12 +120,16 @@ def unworn_blocks(blocks: Blocks, celsius: Floats | None = None) -> Bools:
 
 
 def _at_rest(blocks: Blocks) -> Bools:
-    """Mark the still blocks that keep their direction, amid minutes without breathing."""
+    """Mark the still blocks that keep their direction, amid minutes without breathing.
+
+    A sway that goes on for longer than anyone lies still is the sensor's, or the building's.
+    """
     still = blocks.still
     still[1:] &= ~still[:-1] | (np.abs(np.diff(blocks.means)).max(axis=0) < _SAME_G)
     reach = round(_BREATHING_MIN * _BLOCKS_A_MINUTE / 2)
     votes = np.where(blocks.swaying, 1, -1) * still
-    return still & (np.convolve(votes, np.ones(2 * reach + 1))[reach:-reach] <= 0)
+    breathing = np.convolve(votes, np.ones(2 * reach + 1))[reach:-reach] > 0
+    return (still & ~breathing) | _lasting(still, _SLEEP_BUMPED_MIN * _BLOCKS_A_MINUTE)
 
 
 def _minutes_needed(celsius: Floats | None) -> float:
