@@ -142,9 +142,9 @@ def _expected(weights: Floats, codes: Ints, moves: Floats, first: Floats) -> Flo
     """
     length = min(len(weights), _BLOCK)
     n_blocks, ones = -(-len(weights) // length), np.ones((len(codes), 1))
-    steps = np.ones((n_blocks * length, weights.shape[1]))
-    steps[: len(weights)] = weights
-    steps = steps.reshape(n_blocks, length, -1).swapaxes(0, 1)
+    padded = np.ones((n_blocks * length, weights.shape[1]))
+    padded[: len(weights)] = weights
+    steps = padded.reshape(n_blocks, length, -1).swapaxes(0, 1)
     expected = np.empty((n_blocks, length, len(codes)), np.float32)
     starts, stale = np.tile(first, (n_blocks + 1, 1)), slice(0, n_blocks)
     while True:
@@ -154,9 +154,9 @@ def _expected(weights: Floats, codes: Ints, moves: Floats, first: Floats) -> Flo
             seen = chances * step.take(codes, axis=1)
             chances = (seen / seen.dot(ones)).dot(moves)
         following = starts[stale.start + 1 : stale.stop + 1]
-        has_moved = (np.abs(chances - following) > 1e-8 * chances).any(axis=1)
+        moved = np.flatnonzero((np.abs(chances - following) > 1e-8 * chances).any(axis=1))
         following[:] = chances
-        again = stale.start + 1 + np.flatnonzero(has_moved[: n_blocks - stale.start - 1])
+        again = stale.start + 1 + moved[stale.start + 1 + moved < n_blocks]
         if not again.size:
             return expected.reshape(-1, len(codes))[: len(weights)]
         stale = slice(again[0], again[-1] + 1)
