@@ -124,8 +124,8 @@ def show_audit(audit: dict[str, Any]) -> None:
     if measured := data["measured_hz"]:
         rates = "lowest {lowest:g}, median {median:g}, highest {highest:g}".format(**measured)
         # Two decimals say nothing of a rate of one a minute.
-        shown = f" (measured: {rates})" if data["rate_hz"] >= 1 else ""
-        screen.print(f"Rate: {rate(data['rate_hz'])}{shown}")
+        aside = f" (measured: {rates})" if data["rate_hz"] >= 1 else ""
+        screen.print(f"Rate: {rate(data['rate_hz'])}{aside}")
     if columns := data["columns"]:
         # In a wide table, the columns that were not plain features matter most.
         shown = sorted(columns.items(), key=lambda item: item[1] in ("feature", "confidence"))[
