@@ -105,7 +105,9 @@ def window(
     (6, 100)
     """
     data, unsized = _as_dataset(recordings), length_s is None and overlap is None
-    if data.ready and unsized and not turns:
+    if events and not data.recordings:
+        raise InputError(f"--events needs whole recordings, and {data.origin.title} came cut.")
+    if data.ready and unsized and not (turns or events):
         return _described(data.ready, data)
     if not data.recordings:
         raise InputError(
