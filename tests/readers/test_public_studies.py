@@ -85,7 +85,8 @@ def test_depresjon(load):
 def test_depresjon_is_told_apart_by_its_worn_days(load):
     windows = kt.window(load("depresjon"))
     assert (windows.cut, windows.n_people) == ("days", 55)
-    assert kt.evaluate(windows, protocols=[]).scores["new_subject"].overall["auc"].value >= 0.84
+    outcomes = kt.evaluate(windows, protocols=[]).outcomes["new_subject"]
+    assert outcomes["person"].metrics["auc"].value >= 0.84
 
 
 def test_gaitpdb(load):
