@@ -62,6 +62,18 @@ class Matches(NamedTuple):
         return ~np.isnan(self.latency_s)
 
 
+class Mistakes(NamedTuple):
+    """Stretches, and the place among the tested windows of the highest level in each."""
+
+    spans: NDArray[Any]
+    peaks: Ints
+
+    def shown(self, most: int = 12) -> Self:
+        """Take as many as a report shows, from the worst to the nearest."""
+        places = np.linspace(0, len(self.peaks) - 1, min(most, len(self.peaks))).round().astype(int)
+        return self._make(column[places] for column in self)
+
+
 @dataclass(frozen=True, eq=False)
 class Watch:
     """The time that some windows cover, and the events in it. `rows` are in ascending order."""
@@ -318,7 +330,7 @@ class Events(Task):
         ahead = [gains[places].sum() > 0 for places in rows_by_code(watch.event_people)]
         return bool(found.sum() > by_luck.sum(axis=1).max() and np.mean(ahead) > 0.5)
 
-    def mistakes(self, windows: Windows, tested: Predictions) -> tuple["Mistakes", "Mistakes"]:
+    def mistakes(self, windows: Windows, tested: Predictions) -> tuple[Mistakes, Mistakes]:
         """Give the missed events and the false alarms, each with the worst first."""
         assert isinstance(tested, Detections)
         watch, margins = Watch(windows, tested.rows), tested.margins
@@ -386,15 +398,3 @@ class Events(Task):
             f"{found}{interval}, against {self.metric.show(baseline.headline.value)} for as many "
             f"alarms at random. False alarms were {rate}, and the median latency was {latency}."
         )
-
-
-class Mistakes(NamedTuple):
-    """Stretches, and the place among the tested windows of the highest level in each."""
-
-    spans: NDArray[Any]
-    peaks: Ints
-
-    def shown(self, most: int = 12) -> "Mistakes":
-        """Take as many as a report shows, from the worst to the nearest."""
-        places = np.unique(np.linspace(0, len(self.peaks) - 1, min(most, len(self.peaks))).round())
-        return Mistakes(self.spans[places.astype(int)], self.peaks[places.astype(int)])
