@@ -101,7 +101,7 @@ def main():
         "a quarter are patients": {"patients": 0.25},
         "labels by window": {"patients": 0},
     }.items():
-        passed, areas, held = zip(*(noise(n, 300, **options) for n in PEOPLE), strict=True)
+        passed, areas, held = zip(*(noise(n, 200, **options) for n in PEOPLE), strict=True)
         show(f"noise passes: {name}", (f"{share:.1%}" for share in passed))
         show("  its mean AUC", (f"{area:.2f}" for area in areas))
         show("  covers chance", (f"{share:.1%}" for share in held))

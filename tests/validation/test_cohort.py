@@ -1,5 +1,7 @@
 """Covariates, held-out sites, permutation tests and the curves of a diagnosis."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -94,7 +96,7 @@ def test_each_site_is_held_out(diagnosed):
 def test_someone_who_wore_both_devices_is_new_to_the_model_that_tests_them():
     windows = cohort(12, by_age=0, real=2)
     devices = Metadata.from_frame({"device": np.arange(len(windows)) % 2}, len(windows))
-    result = run(kt.Windows(**vars(windows) | {"metadata": devices}), hold_out="device")
+    result = run(replace(windows, metadata=devices), hold_out="device")
     tested = result.predictions["new_group"]
     assert (len(tested.rows), tested.shares_people) == (len(windows), False)
     assert all(not {*fold.train % 2} & {*fold.test % 2} for fold in tested.folds)
@@ -142,3 +144,11 @@ def test_the_model_itself_is_permuted_on_request():
     real, none = (run(cohort(50, by_age=0, real=size), permutations=19) for size in (4, 0))
     assert real.permutation == (0.05, 19, True)
     assert none.permutation.p_value > 0.1
+
+
+def test_a_clear_ranking_beats_guessing_where_accuracy_alone_cannot_show_it():
+    windows = cohort(70, by_age=0, real=2.5, task="regression")
+    amounts = windows.labels.astype(float)
+    result = run(replace(windows, labels=(1 * (amounts > np.quantile(amounts, 0.7))).astype(str)))
+    assert result.accuracy.low < result.baseline.accuracy.value
+    assert result.beats_guessing

@@ -61,11 +61,6 @@ def summarise(
         "inflation": result.inflation and estimate_json(result.inflation),
         "findings": summarise_findings(all_findings(result, why, check)),
     }
-    if parts := result.inflation_parts:
-        summary["inflation_parts"] = {
-            "overlap": estimate_json(parts.overlap),
-            "person": estimate_json(parts.person),
-        }
     for protocol, outcomes in result.outcomes.items():
         summary["scores"][protocol] |= _outcomes(outcomes, result.level)
     if result.reliability:
@@ -79,6 +74,18 @@ def summarise(
     tags = model_tags(result.folds[0].estimator if result.folds else None)
     if tags.network and not tags.federated:
         summary["training"] = _training(result, result.folds[0].estimator)
+    summary |= _comparisons(result)
+    summary |= summarise_cohort(result) | summarise_events(result) | summarise_timeline(result)
+    return summary | _explanations(why, check, shift)
+
+
+def _comparisons(result: Evaluation) -> Json:
+    summary: Json = {}
+    if parts := result.inflation_parts:
+        summary["inflation_parts"] = {
+            "overlap": estimate_json(parts.overlap),
+            "person": estimate_json(parts.person),
+        }
     if result.ranking:
         summary["ranking"] = [
             {
@@ -91,7 +98,11 @@ def summarise(
     if result.learning_curve:
         curve = result.learning_curve.items()
         summary["learning_curve"] = [{"people": n, **_scores(p.scores)} for n, p in curve]
-    summary |= summarise_cohort(result) | summarise_events(result) | summarise_timeline(result)
+    return summary
+
+
+def _explanations(why: Explanation | None, check: Verification | None, shift: Shift | None) -> Json:
+    summary: Json = {}
     if shift:
         summary["shift"] = {
             "protocols": list(shift.protocols),

@@ -115,7 +115,12 @@ class Classification(Task):
             least = min(
                 least, exact_bounds(_MOST_WORTH * right, _MOST_WORTH * (sizes.sum() - right))[0]
             )
-        return bool(least > sizes.max() / sizes.sum())
+        guess = sizes.max() / sizes.sum()
+        if least > guess or len(windows.classes) > 2 or tested.scores.accuracy.value <= guess:
+            return bool(least > guess)
+        # Accuracy throws away how sure the model was, so a ranking can show what it cannot.
+        area = self.outcomes(windows, tested, seed)["person"].metrics.get("auc")
+        return bool(area and area.low > 0.5)
 
     def outcomes(self, windows: Windows, tested: Predictions, seed: int) -> dict[str, Outcome]:
         index = None if self.positive is None else windows.classes.index(self.positive)

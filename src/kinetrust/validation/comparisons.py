@@ -13,8 +13,16 @@ from kinetrust.validation.within_person import shares_samples
 
 
 def rank_models(
-    runner: Runner, choices: Sequence[ModelChoice], tested: Sequence[Predictions]
+    runners: Sequence[Runner], choices: Sequence[ModelChoice], new: Predictions
 ) -> tuple[Ranked, ...]:
+    """Test the other models in the folds of the first, whose predictions are `new`."""
+    if len(choices) == 1:
+        return ()
+    runner, splits = runners[0], [Split(fold.train, fold.test) for fold in new.folds]
+    tested = [new] + [
+        other.predict(choice.estimator, splits, f"Testing {choice.name}")
+        for other, choice in zip(runners[1:], choices[1:], strict=True)
+    ]
     sign = 1 if runner.task.metric.lower_is_better else -1
     order = sorted(range(len(tested)), key=lambda i: sign * tested[i].scores.headline.value)
     best = tested[order[0]]

@@ -45,6 +45,7 @@ from kinetrust.validation.permutation import permutation_test
 from kinetrust.validation.protocols import (
     GIVEN,
     MIXED,
+    NEW_SUBJECT,
     OFFICIAL,
     USUAL,
     Protocol,
@@ -159,69 +160,43 @@ def evaluate(
     check_windows(windows)
     task = choose_task(task, windows, positive, order, false_alarms)
     check_options(models, task, folds, balance, epochs, seed)
-    usual = [p for p in USUAL if _can_score(task, p) and not wants_network(models[0])]
-    others = choose_protocols(usual if protocols is None else protocols)
-    if (given := splits.with_given_split(windows)) is not windows:
-        windows, others = given, [*(p for p in others if p is not OFFICIAL), GIVEN]
-    if hold_out:
-        others.append(new_group(windows, find_column(windows.metadata, hold_out, "--hold-out")))
+    given = splits.with_given_split(windows)
+    others = _other_protocols(given, models[0], task, protocols, hold_out, given is not windows)
+    windows = given
     inputs = named_columns(windows, inputs, "--inputs")
     covariates = [*named_columns(windows, covariates, "--covariates"), *inputs]
     check_cohort_options(windows, task, prevalence, permutations)
-    sets = [
-        resolve_feature_set(
-            windows, preferred_features(model, windows) if features == "auto" else features
-        )
-        for model in models
-    ]
-    tables = {
-        name: with_inputs(compute_features(windows, name, jobs), windows.metadata, inputs)
-        for name in dict.fromkeys(sets)
-    }
+    tables = _feature_tables(windows, models, features, inputs, jobs)
     choices = _named_apart(
         choose_model(
             model,
             windows=windows,
             estimator_type=task.estimator_type,
-            feature_set=name,
-            empty_cells=bool(np.isnan(tables[name].values.min())),
-            covariates=[i for i, f in enumerate(tables[name].features) if f.family == COVARIATE],
+            feature_set=table.feature_set,
+            empty_cells=bool(np.isnan(table.values.min())),
+            covariates=[i for i, f in enumerate(table.features) if f.family == COVARIATE],
             balance=balance,
             tune=tune,
             epochs=epochs,
             seed=seed,
         )
-        for model, name in zip(models, sets, strict=True)
+        for model, table in zip(models, tables, strict=True)
     )
-    runners = [runner_for(windows, tables[name].values, seed, jobs, task) for name in sets]
-    estimator, runner, table = choices[0].estimator, runners[0], tables[sets[0]]
-    main = new_subject(
-        folds or min(_affordable_folds(windows, c.estimator, min(runner.x.shape)) for c in choices)
-    )
+    runners = [runner_for(windows, table.values, seed, jobs, task) for table in tables]
+    estimator, runner, table = choices[0].estimator, runners[0], tables[0]
+    main = new_subject(folds or _affordable_folds(windows, choices, min(runner.x.shape)))
     by_person = checked_splits(main, runner.strata, seed)
     new = runner.predict(estimator, by_person, "Testing on new people", keep_models=True)
-    predictions, skipped = {main.name: new}, {}
-    if OFFICIAL.name not in {p.name for p in others} and _is_official(new, windows):
-        others.append(OFFICIAL)
-    for protocol in others:
-        tested = _run_protocol(protocol, runner, estimator, new, table)
-        if isinstance(tested, str):
-            skipped[protocol.name] = tested
-        else:
-            predictions[protocol.name] = tested
+    predictions, skipped = _run_protocols(others, runner, estimator, new, table)
     mixed = predictions.get(MIXED.name)
-    rivals = [
-        other.predict(choice.estimator, by_person, f"Testing {choice.name}")
-        for other, choice in zip(runners[1:], choices[1:], strict=True)
-    ]
     calibrated = calibrating.calibrate(task, runner, estimator, new) if calibrate else None
     result = Evaluation(
         windows=windows,
-        feature_set=sets[0].name,
+        feature_set=table.feature_set.name,
         features=table,
         model=choices[0],
         task=task,
-        protocols={protocol.name: protocol for protocol in (main, *others)},
+        protocols={protocol.name: protocol for protocol in (OFFICIAL, main, *others)},
         predictions=predictions,
         skipped=skipped,
         baseline=task.score(windows, new.units.rows, task.baseline(windows, new), seed),
@@ -234,13 +209,67 @@ def evaluate(
         if mixed and inflation_parts
         else None,
         outcomes={name: task.outcomes(windows, p, seed) for name, p in predictions.items()},
-        ranking=rank_models(runner, choices, [new, *rivals]) if rivals else (),
+        ranking=rank_models(runners, choices, new),
         permutation=permutation_test(runner, estimator, main, new, permutations),
         learning_curve=trace_learning(runner, estimator, new) if learning_curve else {},
     )
     result = with_timeline(result, jobs)
     findings = most_severe_first([*check_evaluation(result), *result.findings])
     return with_cohort(replace(result, findings=findings), covariates, prevalence)
+
+
+def _other_protocols(
+    windows: Windows,
+    model: str | Estimator,
+    task: Task,
+    named: Iterable[str | Protocol] | None,
+    hold_out: str | None,
+    has_given_split: bool,
+) -> list[Protocol]:
+    usual = [p for p in USUAL if _can_score(task, p) and not wants_network(model)]
+    chosen = choose_protocols(usual if named is None else named)
+    if has_given_split:
+        chosen = [*(p for p in chosen if p is not OFFICIAL), GIVEN]
+    if hold_out:
+        chosen.append(new_group(windows, find_column(windows.metadata, hold_out, "--hold-out")))
+    return chosen
+
+
+def _feature_tables(
+    windows: Windows,
+    models: Sequence[str | Estimator],
+    features: Features,
+    inputs: Sequence[str],
+    jobs: int | None,
+) -> list[FeatureTable]:
+    """Give each model's table. Those that read the same features share one."""
+    wanted = (preferred_features(m, windows) if features == "auto" else features for m in models)
+    sets = [resolve_feature_set(windows, name) for name in wanted]
+    tables = {
+        name: with_inputs(compute_features(windows, name, jobs), windows.metadata, inputs)
+        for name in dict.fromkeys(sets)
+    }
+    return [tables[name] for name in sets]
+
+
+def _run_protocols(
+    protocols: list[Protocol],
+    runner: Runner,
+    estimator: Estimator,
+    new: Predictions,
+    table: FeatureTable,
+) -> tuple[dict[str, Predictions], dict[str, str]]:
+    """Give the predictions of those that ran, and why the others did not."""
+    predictions, skipped = {NEW_SUBJECT.name: new}, {}
+    for protocol in protocols:
+        tested = _run_protocol(protocol, runner, estimator, new, table)
+        if isinstance(tested, str):
+            skipped[protocol.name] = tested
+        else:
+            predictions[protocol.name] = tested
+    if _is_official(new, runner.windows):
+        predictions.setdefault(OFFICIAL.name, new)
+    return predictions, skipped
 
 
 def _run_protocol(
@@ -302,11 +331,12 @@ def _is_official(tested: Predictions, windows: Windows) -> bool:
     return len(official) == 1 and np.array_equal(official[0].test, tested.rows)
 
 
-def _affordable_folds(windows: Windows, estimator: Estimator, size: int) -> int:
-    if model_tags(estimator).network:
+def _affordable_folds(windows: Windows, choices: Sequence[ModelChoice], size: int) -> int:
+    tags = [model_tags(choice.estimator) for choice in choices]
+    if any(tag.network for tag in tags):
         return 1
     # A fold of the linear model costs one factorisation; any other model is fitted anew.
-    solvable = min(200, 2e11 / size**3) if model_tags(estimator).from_sums else 0
+    solvable = min(200, 2e11 / size**3) if all(tag.from_sums for tag in tags) else 0
     return len(windows.people) if len(windows.people) <= max(40, solvable) else 10
 
 

@@ -165,7 +165,11 @@ class Runner:
     def _gather(self, folds: Sequence[Fold], outputs: Sequence[_Outputs]) -> Predictions:
         joined, people = _joined(outputs), self.windows.person_codes
         order = np.argsort(joined.rows)
-        rows, predicted, chances = _Outputs(*(column[order] for column in joined))
+        rows, predicted, chances = (
+            joined.rows[order],
+            joined.predicted[order],
+            joined.probabilities[order],
+        )
         units = self.task.units(self.windows, rows, predicted, chances)
         scores = self.task.score(self.windows, *units, self.seed, len(folds))
         by_person = self.task.by_person(self.windows, rows, predicted, scores)

@@ -7,7 +7,9 @@ from kinetrust.attribution.compare_explanations import check_shift, explanation_
 from kinetrust.attribution.explain import explain
 from kinetrust.attribution.exploring import can_explore, explore
 from kinetrust.attribution.verify import verify
+from kinetrust.data.dataset import Dataset
 from kinetrust.data.options import Cutting
+from kinetrust.data.windows import Windows
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.named import model_name
 from kinetrust.preprocessing.events import EVENT_OVERLAP
@@ -29,23 +31,29 @@ def _parted(names: list[str] | None) -> Any:
     return names and [part.strip() for name in names for part in name.split(",")]
 
 
-def run_study(settings: Settings) -> Run:
-    analysis = override(_ANALYSIS, settings.analysis)
+def _checked(given: Analysis) -> Analysis:
+    """Fill in the defaults, and refuse what can be refused before the data is read."""
+    analysis = override(_ANALYSIS, given)
     lists = ("model", "protocols", "covariates", "inputs", "order")
     analysis = override(analysis, Analysis(**{k: _parted(getattr(analysis, k)) for k in lists}))
-    models = [model_name(name) for name in analysis.model or []]
+    first, *_ = map(model_name, analysis.model or ["auto"])
     if analysis.shift and MIXED.name not in (analysis.protocols or PROTOCOLS):
         raise InputError(
             "--shift compares new_subject with mixed, so --protocols must include mixed."
         )
-    if "gru" in models[:1] and analysis.explain:
+    if first == "gru" and analysis.explain:
         require("nets", "The GRU's explorer")
     if analysis.shift:
-        check_shift(models[0] if models else "auto")
+        check_shift(first)
+    return analysis
+
+
+def run_study(settings: Settings) -> Run:
+    analysis = _checked(settings.analysis)
     data = load_study(replace(settings, analysis=analysis))
     result = evaluate(
         cut(data, settings.cutting, analysis.task),
-        models,
+        analysis.model or [],
         task=analysis.task or "auto",
         features=analysis.features or "auto",
         protocols=analysis.protocols,
@@ -72,19 +80,19 @@ def run_study(settings: Settings) -> Run:
     shift = (
         explanation_shift(result) if (cheap if analysis.shift is None else analysis.shift) else None
     )
-    modality = result.windows.modality
-    window_s = modality.default_window_s(data[0].rate_hz) if data.recordings else None
-    usual = Cutting(window=window_s, overlap=modality.overlap, boundaries="drop")
-    if events := result.windows.events:
-        usual = Cutting(
-            window=round(result.windows.length_s or 0, 4),
-            overlap=EVENT_OVERLAP,
-            events=events.label,
-        )
-    cutting = (
-        settings.cutting
-        if data.ready or settings.cutting.turns or uses_whole_clips(data)
-        else override(usual, settings.cutting)
-    )
+    cutting = _as_cut(settings.cutting, data, result.windows)
     resolved = replace(settings, cutting=cutting, analysis=analysis)
     return Run(result, why, check, shift, explorer=explorer, settings=settings_toml(resolved))
+
+
+def _as_cut(given: Cutting, data: Dataset, windows: Windows) -> Cutting:
+    """Write out the defaults of sliding windows, so that a later release cuts the same."""
+    if data.ready or given.turns or uses_whole_clips(data):
+        return given
+    if windows.events:
+        length_s = round(windows.length_s or 0, 4)
+        usual = Cutting(window=length_s, overlap=EVENT_OVERLAP, events=windows.events.label)
+    else:
+        window_s = windows.modality.default_window_s(data[0].rate_hz)
+        usual = Cutting(window=window_s, overlap=windows.modality.overlap, boundaries="drop")
+    return override(usual, given)
