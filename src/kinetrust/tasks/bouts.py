@@ -1,7 +1,8 @@
-"""Learns from labelled recordings how long each class lasts, and what may follow it."""
+"""Bouts: how long each class lasts, what may follow it, and how many a timeline finds."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from kinetrust.data.recording import Recording, Span
 from kinetrust.runtime.arrays import Floats, Ints
+from kinetrust.tasks.intervals import Estimate
 from kinetrust.tasks.smoothing import MOST_STAGES, USUAL_DURATION_S, Smoothing
 
 # Neighbouring windows share samples and errors, so each is less than one piece of evidence.
@@ -127,3 +129,40 @@ def _may_be_scripted(people: Sequence[Bouts]) -> bool:
     for phrase, n in phrases.items():
         commonest[phrase[:_CONTEXT]] = max(commonest[phrase[:_CONTEXT]], n)
     return sum(commonest.values()) >= _FORETOLD * phrases.total()
+
+
+class TimelineScore(NamedTuple):
+    """One way to label whole recordings, over all their labelled time.
+
+    Attributes
+    ----------
+    accuracy, answered
+        The shares of that time that get the right label, and any label.
+    found
+        By class, the bouts of which at least half gets the right label.
+    """
+
+    accuracy: Estimate
+    answered: float
+    found: dict[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class TimelineScores:
+    """How the timelines of new people compare with their labels.
+
+    Attributes
+    ----------
+    seconds, bouts
+        The labelled time, and by class the number of bouts.
+    ways
+        ``default`` is `predict` as it comes; ``no_threshold`` answers however unsure it is, and
+        ``unsmoothed`` also judges each window alone.
+    smoothing
+        The rule that all people give, which the exported model carries.
+    """
+
+    seconds: float
+    bouts: dict[str, int]
+    ways: dict[str, TimelineScore]
+    smoothing: Smoothing

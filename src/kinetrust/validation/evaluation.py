@@ -12,6 +12,7 @@ from kinetrust.models.capabilities import model_tags
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.notebook import Bars, as_html, histogram_bars
 from kinetrust.runtime.text import count, json_numbers, listing
+from kinetrust.tasks.bouts import TimelineScores
 from kinetrust.tasks.calibration import Reliability
 from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.conformal import Conformal
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 
     from kinetrust.models.choosing import ModelChoice
     from kinetrust.validation.permutation import PermutationTest
-    from kinetrust.validation.timeline import TimelineScores
 
 GUESSING = "no-better-than-baseline"
 
@@ -130,7 +130,7 @@ class Evaluation:
     permutation: "PermutationTest | None" = None
     task: Task = field(default_factory=Classification)
     protocols: dict[str, Protocol] = field(default_factory=PROTOCOLS.copy)
-    timeline: "TimelineScores | None" = None
+    timeline: TimelineScores | None = None
 
     @property
     def scores(self) -> dict[str, Scores]:

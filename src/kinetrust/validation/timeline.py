@@ -24,10 +24,17 @@ from kinetrust.preprocessing.long_recordings import STILL_CLASS_CODE
 from kinetrust.runtime.arrays import Bools, Floats, Ints, rows_by_code
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
-from kinetrust.tasks.bouts import Bouts, count_bouts, joined_spans, learn_smoothing
+from kinetrust.tasks.bouts import (
+    Bouts,
+    TimelineScore,
+    TimelineScores,
+    count_bouts,
+    joined_spans,
+    learn_smoothing,
+)
 from kinetrust.tasks.calibration import Calibration
 from kinetrust.tasks.classification import Classification
-from kinetrust.tasks.intervals import Estimate, share_of_totals
+from kinetrust.tasks.intervals import share_of_totals
 from kinetrust.tasks.predictions import Estimator, Fold
 from kinetrust.tasks.smoothing import DEFAULT_THRESHOLD, Smoothing
 from kinetrust.validation.evaluation import Evaluation
@@ -37,43 +44,6 @@ _WAYS = {"default": (True, DEFAULT_THRESHOLD), "no_threshold": (True, 0), "unsmo
 # A window this many hops from any label has no say in it, so its features are not computed.
 _MARGIN = 60
 _NO_ANSWER, _UNKNOWN_CLASS = -1, -2
-
-
-class TimelineScore(NamedTuple):
-    """One way to label whole recordings, over all their labelled time.
-
-    Attributes
-    ----------
-    accuracy, answered
-        The shares of that time that get the right label, and any label.
-    found
-        By class, the bouts of which at least half gets the right label.
-    """
-
-    accuracy: Estimate
-    answered: float
-    found: dict[str, int]
-
-
-@dataclass(frozen=True, eq=False)
-class TimelineScores:
-    """How the timelines of new people compare with their labels.
-
-    Attributes
-    ----------
-    seconds, bouts
-        The labelled time, and by class the number of bouts.
-    ways
-        ``default`` is `predict` as it comes; ``no_threshold`` answers however unsure it is, and
-        ``unsmoothed`` also judges each window alone.
-    smoothing
-        The rule that all people give, which the exported model carries.
-    """
-
-    seconds: float
-    bouts: dict[str, int]
-    ways: dict[str, TimelineScore]
-    smoothing: Smoothing
 
 
 def smoothing_for(windows: Windows, estimator: Estimator, rows: Ints) -> Smoothing | None:
