@@ -117,29 +117,39 @@ def choose_model(
     if windows.events and named is MODELS["linear"]:
         named = _for_events(named, windows.n_people)
     if named:
-        estimator, description = (
-            _sparing(named.build(_family(estimator_type)), covariates),
-            named.description,
-        )
+        choice = _from_named(name, named, estimator_type, covariates, balance=balance, tune=tune)
     elif tune:
         raise InputError(
             "tune is for named models. Wrap your own in GridSearchCV; its folds will keep people "
             "apart."
         )
     else:
-        estimator, description = model, f"scikit-learn's {' '.join(repr(model).split())}"
-    grid = named.grid if named and tune else {}
-    if named and (balance or tune) and "cv" in named.settings:
+        choice = ModelChoice(name, f"scikit-learn's {' '.join(repr(model).split())}", model)
+    choice = _with_steps(choice, empty_cells, balance, bool(named and named.scaled), seed)
+    choice = _tuned(choice, named.grid) if named and tune else choice
+    return replace(choice, estimator=_prepared(choice.estimator, windows.classes, seed))
+
+
+def _from_named(
+    name: str,
+    named: NamedModel,
+    estimator_type: str,
+    covariates: Sequence[int],
+    *,
+    balance: str | None,
+    tune: bool,
+) -> ModelChoice:
+    """Build a named model. One without a grid may have its own way of tuning."""
+    estimator = _sparing(named.build(_family(estimator_type)), covariates)
+    description = named.description
+    if (balance or tune) and "cv" in named.settings:
         raise InputError(f"{name} has inner folds of its own. Leave out --balance and --tune.")
-    if tune and not grid and "tune" in estimator.get_params():
+    if tune and not named.grid and "tune" in estimator.get_params():
         if balance:
             raise InputError(f"{name} balances its own classes. Leave out --balance.")
         estimator.set_params(tune=True)
         description += ", each tuned in inner folds of the training people"
-    choice = ModelChoice(name, description, estimator)
-    choice = _with_steps(choice, empty_cells, balance, bool(named and named.scaled), seed)
-    choice = _tuned(choice, grid)
-    return replace(choice, estimator=_prepared(choice.estimator, windows.classes, seed))
+    return ModelChoice(name, description, estimator)
 
 
 def _for_events(linear: NamedModel, n_people: int) -> NamedModel:
@@ -246,20 +256,23 @@ def _choose_network(
             )
     if epochs is not None:
         network.set_params(epochs=epochs)
-    if isinstance(network.validation, list | tuple):
-        if unknown := [who for who in map(str, network.validation) if who not in windows.people]:
-            raise InputError(f"validation names {listing(unknown)}, who is not in the data.")
-        # Inside a fold, people go by their codes.
-        network.set_params(validation=[windows.people.index(str(p)) for p in network.validation])
-    is_federated = model_tags(network).federated
-    if is_federated and isinstance(network.sites, Mapping):
-        homes = {str(person): site for person, site in network.sites.items()}
-        if unplaced := [person for person in windows.people if person not in homes]:
-            raise InputError(f"sites gives no site for {listing(unplaced)}.")
-        network.set_params(sites={code: homes[who] for code, who in enumerate(windows.people)})
-    name = f"federated {name}" if is_federated else name
+    _code_people(network, windows.people)
+    name = f"federated {name}" if model_tags(network).federated else name
     description += f", {network.training_in_words}"
     return ModelChoice(name, description, _prepared(network, windows.classes, seed))
+
+
+def _code_people(network: Estimator, people: Sequence[str]) -> None:
+    """Inside a fold, the people whom a network's settings name go by their codes."""
+    if isinstance(network.validation, list | tuple):
+        if unknown := [who for who in map(str, network.validation) if who not in people]:
+            raise InputError(f"validation names {listing(unknown)}, who is not in the data.")
+        network.set_params(validation=[people.index(str(who)) for who in network.validation])
+    if model_tags(network).federated and isinstance(network.sites, Mapping):
+        homes = {str(person): site for person, site in network.sites.items()}
+        if unplaced := [person for person in people if person not in homes]:
+            raise InputError(f"sites gives no site for {listing(unplaced)}.")
+        network.set_params(sites={code: homes[who] for code, who in enumerate(people)})
 
 
 def _for_amounts(network: Estimator) -> Estimator:

@@ -1,7 +1,7 @@
 """Brings every recording to the same units: g, rad/s and µT."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -94,31 +94,16 @@ def unify_units(
     # The others have no gravity to go by, so they come last and follow their device.
     sources = rows_by_source(table).values()
     for rows in sorted(sources, key=lambda rows: table[rows[0]].quantity not in ("acc", "gravity")):
-        quantity, device = table[rows[0]].quantity, table[rows[0]].device
+        quantity, source = table[rows[0]].quantity, table[rows[0]].source
         sensors = [_Sensor(recording, rows) for recording in recordings]
         _check_convertible(sensors)
         if quantity not in STANDARD_UNITS:
             continue
-        forced = _given_unit(quantity, options)
-        units = [forced or _stated_unit(sensor.channel) for sensor in sensors]
-        guessed = ""
-        if quantity == "gyro":
-            rotation = _Rotation(sensors, judged.get(device), tally, target)
-            units, guessed = rotation.units(units, is_forced=bool(forced))
-        elif quantity in ("acc", "gravity") and len(rows) == len(AXES):
-            judged[device] = _judge_by_gravity(sensors, units, tally, is_forced=bool(forced))
-            units = judged[device].units
-        elif quantity == "body_acc" and device in judged:
-            units = [unit or other for unit, other in zip(units, judged[device].units, strict=True)]
-        is_raw = quantity == "gyro" or (device in judged and judged[device].is_raw)
-        if not (any(units) or is_raw or quantity == "mag"):
-            _check_alike(sensors)
-            tally.add("units-unknown", table[rows[0]].source)
+        units, guessed = _source_units(sensors, judged, options, tally, target)
         standard = _convert(sensors, units, tally)
+        spelled = found_units[f"the unit of {source}"] = _spelled_alike(quantity, units)
         if quantity != "mag":
-            option = "gyro_unit" if quantity == "gyro" else "acc_unit"
-            tally.guesses[option].update(_spelled_alike(quantity, units))
-        found_units[f"the unit of {table[rows[0]].source}"] = _spelled_alike(quantity, units)
+            tally.guesses["gyro_unit" if quantity == "gyro" else "acc_unit"].update(spelled)
         for row in rows:
             name = _converted_name(table[row])
             table[row] = replace(table[row], name=name, unit=standard, guessed_unit=guessed)
@@ -131,6 +116,36 @@ def unify_units(
         )
         for place, recording in enumerate(recordings)
     ]
+
+
+def _source_units(
+    sensors: list[_Sensor],
+    judged: dict[str, _Accelerometer],
+    options: Reading,
+    tally: Tally,
+    target: ModelInput | None,
+) -> tuple[list[str], str]:
+    """Give one source's unit in each recording, and its channels' `guessed_unit`.
+
+    An accelerometer is added to `judged`, under its device.
+    """
+    channel = sensors[0].channel
+    quantity, device = channel.quantity, channel.device
+    forced = _given_unit(quantity, options)
+    units = [forced or _stated_unit(sensor.channel) for sensor in sensors]
+    if quantity == "gyro":
+        rotation = _Rotation(sensors, judged.get(device), tally, target)
+        return rotation.units(units, is_forced=bool(forced))
+    if quantity in ("acc", "gravity") and len(sensors[0].rows) == len(AXES):
+        judged[device] = _judge_by_gravity(sensors, units, tally, is_forced=bool(forced))
+        units = judged[device].units
+    elif quantity == "body_acc" and device in judged:
+        units = [unit or other for unit, other in zip(units, judged[device].units, strict=True)]
+    is_raw = device in judged and judged[device].is_raw
+    if not (any(units) or is_raw or quantity == "mag"):
+        _check_alike(sensors)
+        tally.add("units-unknown", channel.source)
+    return units, ""
 
 
 def _converted_name(channel: Channel) -> str:
@@ -211,22 +226,35 @@ def _judge_by_gravity(
     shown = Counter(gravity.unit for gravity in steady if gravity.unit)
     usual = shown.most_common(1)[0][0] if shown.total() >= len(longest) / 2 else ""
     if not usual and not any(stated):
-        length = float(np.median([gravity.still_length or gravity.length for gravity in steady]))
-        is_raw = length > FEWEST_COUNTS
-        tally.add("raw-counts", f"{source} (gravity shows about {length:.0f} counts/g)", is_raw)
-        return _Accelerometer(rows, stated, has_gravity=is_raw)
+        return _Accelerometer(rows, stated, has_gravity=_shows_counts(steady, source, tally))
     is_unanimous = len(shown) == 1 and shown.total() >= _NEARLY_ALL * len(longest)
     units = {}
     for owner, sensor in longest.items():
-        # Without gravity, a length near 1 is chance, and only the other recordings can tell.
-        unit = sensor.gravity.unit * sensor.gravity.is_steady
-        follows_rest = is_unanimous or sensor.gravity.unit == usual
-        units[owner] = headers[owner] or unit or usual * follows_rest
-        # One that never rests says little against many others, short of a factor of two.
-        size_g = sensor.gravity.length * (conversion_factor("acc", units[owner]) or 0)
-        if not (is_unanimous and 0.5 < size_g < 2) or sensor.gravity.still_length:
+        unit = _shown_unit(sensor.gravity, usual, is_unanimous=is_unanimous)
+        units[owner] = headers[owner] or unit
+        if not (is_unanimous and _may_be_one_g(sensor.gravity, units[owner])):
             _check_gravity(sensor, units[owner], tally, is_forced=is_forced)
     return _Accelerometer(rows, [units[sensor.owner] for sensor in sensors], has_gravity=True)
+
+
+def _shows_counts(steady: list[Gravity], source: str, tally: Tally) -> bool:
+    length = float(np.median([gravity.still_length or gravity.length for gravity in steady]))
+    is_raw = length > FEWEST_COUNTS
+    tally.add("raw-counts", f"{source} (gravity shows about {length:.0f} counts/g)", is_raw)
+    return is_raw
+
+
+def _shown_unit(gravity: Gravity, usual: str, *, is_unanimous: bool) -> str:
+    """Without gravity, a length near 1 is chance, and only the other recordings can tell."""
+    if gravity.unit and gravity.is_steady:
+        return gravity.unit
+    return usual if is_unanimous or gravity.unit == usual else ""
+
+
+def _may_be_one_g(gravity: Gravity, unit: str) -> bool:
+    """A recording that never rests says little against many others, short of a factor of two."""
+    size_g = gravity.length * (conversion_factor("acc", unit) or 0)
+    return not gravity.still_length and 0.5 < size_g < 2
 
 
 def _has_gravity(gravity: Gravity, header: str) -> bool:
@@ -321,27 +349,11 @@ class _Rotation:
         peaks = {owner: max(_peak(s.values) for s in group) for owner, group in groups.items()}
         tilts = {owner: self._tilt(group) for owner, group in groups.items()}
         if self._is_raw(max(peaks.values())):
-            scales = [tilt.scale for tilt in tilts.values() if tilt and tilt.scale]
-            if scales:
-                source += f" (gravity shows about {np.radians(np.median(scales)):.3g} counts/dps)"
-            self.tally.add("raw-counts", source)
+            self.tally.add("raw-counts", source + _shown_scale(tilts.values()))
             return "", False
         shown = {owner: _rotation_unit(peaks[owner], tilts[owner]) for owner in groups}
-        in_degrees = [owner for owner, unit in shown.items() if unit == "deg/s"]
-        # Without gravity to go by, someone far slower than those in deg/s may be in rad/s.
-        is_fast = max(peaks.values()) > _SURELY_DEGREES
-        in_radians = [
-            owner
-            for owner, unit in shown.items()
-            if unit == "rad/s" or (not unit and is_fast and 0 < peaks[owner] < _LIKELY_DEGREES)
-        ]
-        if in_degrees and in_radians:
-            first, second = in_degrees[0], in_radians[0]
-            raise InputError(
-                f"The unit of {source} is ambiguous: {first} reaches {peaks[first]:.2g} and seems "
-                f"to be in deg/s, but {second} reaches {peaks[second]:.2g} and seems to be in "
-                "rad/s. Put the unit in the headers, as in `gyro_x (deg/s)`, or give --gyro-unit."
-            )
+        _check_one_unit(source, shown, peaks)
+        in_degrees = "deg/s" in shown.values()
         unit = "deg/s" if in_degrees else "rad/s"
         for owner, group in groups.items():
             if in_degrees or not self.was_trained_on_degrees:
@@ -359,6 +371,32 @@ class _Rotation:
             # A board that logs one sensor in counts logs the other so too.
             return True
         return peak > _SURELY_COUNTS
+
+
+def _shown_scale(tilts: Iterable[Tilt | None]) -> str:
+    scales = [tilt.scale for tilt in tilts if tilt and tilt.scale]
+    if not scales:
+        return ""
+    return f" (gravity shows about {np.radians(np.median(scales)):.3g} counts/dps)"
+
+
+def _check_one_unit(source: str, shown: dict[str, str], peaks: dict[str, float]) -> None:
+    """Refuse a gyroscope that seems to be in deg/s for one person and in rad/s for another."""
+    in_degrees = [owner for owner, unit in shown.items() if unit == "deg/s"]
+    # Without gravity to go by, someone far slower than those in deg/s may be in rad/s.
+    is_fast = max(peaks.values()) > _SURELY_DEGREES
+    in_radians = [
+        owner
+        for owner, unit in shown.items()
+        if unit == "rad/s" or (not unit and is_fast and 0 < peaks[owner] < _LIKELY_DEGREES)
+    ]
+    if in_degrees and in_radians:
+        first, second = in_degrees[0], in_radians[0]
+        raise InputError(
+            f"The unit of {source} is ambiguous: {first} reaches {peaks[first]:.2g} and seems "
+            f"to be in deg/s, but {second} reaches {peaks[second]:.2g} and seems to be in "
+            "rad/s. Put the unit in the headers, as in `gyro_x (deg/s)`, or give --gyro-unit."
+        )
 
 
 def _is_too_fast(tilt: Tilt, factor: float) -> bool:

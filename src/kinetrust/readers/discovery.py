@@ -79,9 +79,8 @@ def _unaided(study: Source, files: list[str]) -> list[Source]:
     if find_reader(study):
         return [replace(study, is_study=False)]
     readable = _without_originals([file for file in files if _is_data(study, file)])
-    manifests = [f for f in readable if Path(f).stem.casefold() == "manifest" and "/" not in f]
-    if len(chosen := manifests or readable) == 1 and not is_zip(chosen[0]):
-        path = study.path / chosen[0]
+    if file := _only_file(readable):
+        path = study.path / file
         return [replace(study, path=path, name=readable_name(path.name))]
     parents = {file.rpartition("/")[0] for file in readable or files} - {""}
     exports = sorted(name for name in parents if find_reader(study.file(name)))
@@ -94,6 +93,13 @@ def _unaided(study: Source, files: list[str]) -> list[Source]:
         f"{study.name} holds no table (CSV, TSV, Parquet or xlsx), and no file of a known "
         "device. Check the path."
     )
+
+
+def _only_file(files: list[str]) -> str:
+    """Give the file that stands for its folder: the manifest, or else the only one."""
+    manifests = [f for f in files if Path(f).stem.casefold() == "manifest" and "/" not in f]
+    chosen = manifests or files
+    return chosen[0] if len(chosen) == 1 and not is_zip(chosen[0]) else ""
 
 
 def _several(study: Source, files: list[str], exports: list[str], prefix: str) -> list[Source]:

@@ -24,6 +24,7 @@ from kinetrust.readers.tables.times import NS_PER_UNIT
 
 _LONGEST_OFFSET_S = 3e9
 _OWNERS = ("subject", "label", "recording")
+_Cells = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,7 @@ def read_manifest(table: Table, study: Source) -> Manifest:
     table = table.rows(np.array([file not in excluded for file in listed]))
     study.tally.columns |= {name: ColumnUse(f"manifest: {role}") for role, name in columns.items()}
     cells = {role: table.texts(name) for role, name in columns.items()}
-    others = set(table.frame.columns) - {columns.get("subject"), columns.get("label")}
-    setups = {n: table.texts(n) for n in table.frame.columns if n in others and names_setup(n)}
-    extras = {n: table.texts(n) for n in others - {*columns.values(), *setups}}
+    setups, extras = _further_columns(table, columns)
     # A column that the manifest has need not be in the files.
     files = study.with_options(**dict.fromkeys(columns.keys() & _OWNERS))
     sources: dict[Path, Source] = {}
@@ -106,7 +105,7 @@ def read_manifest(table: Table, study: Source) -> Manifest:
         source = files.file(
             name, known, path=path, options=options, trial=trial, offset_ns=offset_ns, setup=setup
         )
-        source = replace(source, fields={n: extras[n][row] for n in sorted(extras)})
+        source = replace(source, fields={column: texts[row] for column, texts in extras.items()})
         if sources.setdefault(path.resolve(), source).trial != trial:
             raise table.fault(
                 columns["file"],
@@ -115,6 +114,13 @@ def read_manifest(table: Table, study: Source) -> Manifest:
                 "file, add start and end columns.",
             )
     return Manifest(table, study, columns, [*sources.values()], span_files)
+
+
+def _further_columns(table: Table, columns: dict[str, str]) -> tuple[_Cells, _Cells]:
+    """Give the cells of the columns that describe the set-up, and of those without a role."""
+    others = set(table.frame.columns) - {columns.get("subject"), columns.get("label")}
+    setups = {n: table.texts(n) for n in table.frame.columns if n in others and names_setup(n)}
+    return setups, {n: table.texts(n) for n in sorted(others - {*columns.values(), *setups})}
 
 
 def _known(facts: dict[str, str], *, is_timed: bool) -> dict[str, str]:

@@ -59,23 +59,28 @@ def chosen_channels(
     needed = {channel.key for channel in source.target.channels} if source.target else set()
     chosen = {}
     for row, channel in enumerate(channels):
-        renamed = (new.strip() for new, _, glob in entries if new and matches(channel.name, glob))
-        if new_name := next(renamed, ""):
-            channel = channel_in(new_name, describe_channel(new_name).unit or channel.unit)
-        if sensor:
-            channel = with_sensor(channel, sensor)
-        if row in rows and usual and not (entries or row in usual or channel.key in needed):
-            source.tally.ignore_column(names[row], "it is no motion sensor's")
+        if row not in rows:
+            source.tally.columns[names[row]] = LEFT_OUT
             continue
-        source.tally.columns[names[row]] = channel_use(channel) if row in rows else LEFT_OUT
-        if row in rows:
-            chosen[row] = channel
+        channel = _renamed(channel, entries, sensor)
+        if usual and not (entries or row in usual or channel.key in needed):
+            source.tally.ignore_column(names[row], "it is no motion sensor's")
+        else:
+            source.tally.columns[names[row]], chosen[row] = channel_use(channel), channel
     if not chosen:
         raise InputError(
             f"{source.name} has no channel that the options ask for. "
             f"It has {listing(names, most=12) or 'none'}."
         )
     return dict(zip(chosen, describe_channels(chosen.values()), strict=True))
+
+
+def _renamed(channel: Channel, entries: list[tuple[str, str, str]], sensor: str | None) -> Channel:
+    """Apply the first `new=old` of --channels that fits, and the file's sensor."""
+    new_names = (new.strip() for new, _, glob in entries if new and matches(channel.name, glob))
+    if name := next(new_names, ""):
+        channel = channel_in(name, describe_channel(name).unit or channel.unit)
+    return with_sensor(channel, sensor) if sensor else channel
 
 
 def motion_rows(channels: Sequence[Channel]) -> set[int]:

@@ -222,13 +222,11 @@ def _nearest_rate(path: str, rates: Mapping[tuple[str, str], str]) -> str:
 def _table(
     source: Source, arrays: Mapping[str, Array], units: Mapping[str, str], rate_hz: float | None
 ) -> Table:
-    """Three columns are x, y and z, but a lone matrix is a table without a header."""
     columns: list[Array] = []
     names: list[str | None] = []
     is_lone = sum(array.ndim == 2 or _role(path) != "time" for path, array in arrays.items()) == 1
     n_rows = max(_n_rows(array.shape) for array in arrays.values())
     for path, array in arrays.items():
-        leaf, unit = path.rpartition("/")[2], f" ({units[path]})" if units.get(path) else ""
         if array.ndim > 2 or n_rows not in array.shape or array.size > n_rows * MAX_CHANNELS:
             raise InputError(
                 f"{source.name}: `{path}` is shaped {array.shape}, and not as up to {MAX_CHANNELS} "
@@ -236,12 +234,7 @@ def _table(
             )
         rows = array.T if len(array) == n_rows else array
         columns += [*np.atleast_2d(rows.astype(rows.dtype.newbyteorder("="), copy=False))]
-        if array.ndim == 1:
-            names.append(leaf + unit)
-        elif len(rows) == len(AXES) and (describe_channel(f"{leaf} x").quantity or not is_lone):
-            names += [f"{leaf}_{axis}{unit}" for axis in AXES]
-        else:
-            names += ["" if is_lone else f"{leaf} {n + 1}{unit}" for n in range(len(rows))]
+        names += _column_names(path, rows, units.get(path, ""), is_lone=is_lone)
     if given := source.options.columns:
         names = [*given_names(given, len(names), source.name)]
     has_clock = "time" in map(_role, filter(None, [*arrays, *names]))
@@ -252,6 +245,16 @@ def _table(
     wide = (c if c.dtype.kind == "f" else c.astype(np.int64) for c in columns)
     series = [pl.Series(str(n), column, nan_to_null=True) for n, column in enumerate(wide)]
     return tidy_table(source.name, pl.DataFrame(series), Header(names))
+
+
+def _column_names(path: str, columns: Array, unit: str, *, is_lone: bool) -> list[str]:
+    """Three columns are x, y and z, but a lone matrix is a table without a header."""
+    leaf, suffix = path.rpartition("/")[2], f" ({unit})" if unit else ""
+    if columns.ndim == 1:
+        return [leaf + suffix]
+    if len(columns) == len(AXES) and (describe_channel(f"{leaf} x").quantity or not is_lone):
+        return [f"{leaf}_{axis}{suffix}" for axis in AXES]
+    return ["" if is_lone else f"{leaf} {n + 1}{suffix}" for n in range(len(columns))]
 
 
 def _skeleton(source: Source, path: str, array: Array, rate_hz: float | None) -> RawRecording:

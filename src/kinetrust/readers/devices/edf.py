@@ -75,18 +75,7 @@ def read_edf(source: Source) -> Iterator[RawRecording]:
     by_rate: dict[int, list[int]] = {}
     for row in chosen:
         by_rate.setdefault(signals[row].n_samples, []).append(row)
-    arrays = {
-        n_samples: allocate((len(rows), header.n_records, n_samples), np.float32)
-        for n_samples, rows in by_rate.items()
-    }
-    notes = [signal.place for signal in header.signals if signal.label in _ANNOTATIONS]
-    texts: list[bytes] = []
-    for first, records in _records(source, header):
-        for n_samples, rows in by_rate.items():
-            for row, out in zip(rows, arrays[n_samples], strict=True):
-                out[first : first + len(records)] = _decode(records, signals[row], header)
-        if notes:
-            texts += map(bytes, np.hstack([records[:, place] for place in notes]))
+    arrays, texts = _read_records(source, header, signals, by_rate)
     starts, sound = _record_starts(header, texts)
     source.tally.add("damaged-blocks", source.name, int(np.sum(~sound)))
     if not sound.any():
@@ -101,6 +90,25 @@ def read_edf(source: Source) -> Iterator[RawRecording]:
     options = source.options
     is_labelled = recording.label or options.spans is not None or options.participants is not None
     yield recording if is_labelled else replace(recording, spans=_spans(header, texts))
+
+
+def _read_records(
+    source: Source, header: _Header, signals: list[_Signal], by_rate: dict[int, list[int]]
+) -> tuple[dict[int, Floats], list[bytes]]:
+    """Give each rate's values, shaped (signals, records, samples), and each record's notes."""
+    arrays = {
+        n_samples: allocate((len(rows), header.n_records, n_samples), np.float32)
+        for n_samples, rows in by_rate.items()
+    }
+    notes = [signal.place for signal in header.signals if signal.label in _ANNOTATIONS]
+    texts: list[bytes] = []
+    for first, records in _records(source, header):
+        for n_samples, rows in by_rate.items():
+            for row, out in zip(rows, arrays[n_samples], strict=True):
+                out[first : first + len(records)] = _decode(records, signals[row], header)
+        if notes:
+            texts += map(bytes, np.hstack([records[:, place] for place in notes]))
+    return arrays, texts
 
 
 def _read_header(source: Source) -> _Header:

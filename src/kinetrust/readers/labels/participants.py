@@ -106,17 +106,8 @@ def _copies_judged(data: Dataset) -> Dataset:
 def _labelled(
     data: Dataset, sheet: Table, label: str, owners: Sequence[str], options: Reading
 ) -> Dataset:
-    tally, labels, cells = Tally(), dict[str, str](), sheet.texts(label)
-    rows = [row for row, who in enumerate(owners) if who and cells[row].casefold() not in _UNKNOWN]
-    renamed = new_labels((cells[row] for row in rows), options, tally)
-    cells = [renamed.get(cell, "") for cell in cells]
-    rows = [row for row in rows if cells[row]]
-    spelled = merge_labels(Counter(cells[row] for row in rows), tally)
-    for row in (row for row in rows if spelled[cells[row]]):
-        if labels.setdefault(owners[row], spelled[cells[row]]) != spelled[cells[row]]:
-            raise sheet.fault(label, row, f"but an earlier line gives {owners[row]} another label.")
-    if not labels:
-        raise InputError(f"{sheet.name}: the label column `{label}` is empty.")
+    tally = Tally()
+    labels = _labels_by_person(sheet, label, owners, options, tally)
     for person in {*data.audit.people} - labels.keys():
         tally.add("subject-unlabelled", person)
     for name in (name for name, use in data.columns.items() if use.role == "label"):
@@ -140,6 +131,23 @@ def _labelled(
         findings=(*kept, *tally.findings()),
         origin=replace(data.origin, outcome=label, column=label),
     )
+
+
+def _labels_by_person(
+    sheet: Table, label: str, owners: Sequence[str], options: Reading, tally: Tally
+) -> dict[str, str]:
+    labels, cells = dict[str, str](), sheet.texts(label)
+    rows = [row for row, who in enumerate(owners) if who and cells[row].casefold() not in _UNKNOWN]
+    renamed = new_labels((cells[row] for row in rows), options, tally)
+    cells = [renamed.get(cell, "") for cell in cells]
+    rows = [row for row in rows if cells[row]]
+    spelled = merge_labels(Counter(cells[row] for row in rows), tally)
+    for row in (row for row in rows if spelled[cells[row]]):
+        if labels.setdefault(owners[row], spelled[cells[row]]) != spelled[cells[row]]:
+            raise sheet.fault(label, row, f"but an earlier line gives {owners[row]} another label.")
+    if not labels:
+        raise InputError(f"{sheet.name}: the label column `{label}` is empty.")
+    return labels
 
 
 def _match_people(

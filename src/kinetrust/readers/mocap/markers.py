@@ -1,6 +1,7 @@
 """Makes a skeleton of a motion capture file's markers or joints."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -54,20 +55,14 @@ def chosen_markers(source: Source, labels: Sequence[str]) -> dict[int, str]:
         wearers.append(wearer)
         names.append(name.strip())
 
-    def is_named(place: int, globs: Sequence[str]) -> bool:
+    def is_wanted(place: int) -> bool:
         spellings = (labels[place], names[place], f"{joint_key(names[place])}_x")
-        return any(matches(spelling, glob) for spelling in spellings for glob in globs)
+        is_chosen = _any_fits(spellings, options.channels or ["*"])
+        return is_chosen and not _any_fits(spellings, options.ignore or [])
 
     labelled = [p for p, name in enumerate(names) if name and not _UNLABELLED.fullmatch(name)]
-    wanted = [
-        place
-        for place in labelled or range(len(labels))
-        if is_named(place, options.channels or ["*"]) and not is_named(place, options.ignore or [])
-    ]
-    present = [wearers[place] for place in wanted]
-    main = max(dict.fromkeys(present), key=present.count, default="")
-    source.tally.add("several-people", source.name, len({*present} - {""}) > 1)
-    kept = {place for place in wanted if wearers[place] == main}
+    wanted = [place for place in labelled or range(len(labels)) if is_wanted(place)]
+    kept = _on_main_body(source, {place: wearers[place] for place in wanted})
     for place, label in enumerate(labels):
         if place in kept:
             source.tally.columns[label] = ColumnUse("joint")
@@ -82,6 +77,18 @@ def chosen_markers(source: Source, labels: Sequence[str]) -> dict[int, str]:
         )
     chosen = [names[place] for place in sorted(kept)]
     return dict(zip(sorted(kept), named_apart(chosen, [*map(joint_key, chosen)]), strict=True))
+
+
+def _any_fits(spellings: Sequence[str], globs: Sequence[str]) -> bool:
+    return any(matches(spelling, glob) for spelling in spellings for glob in globs)
+
+
+def _on_main_body(source: Source, wearers: Mapping[int, str]) -> set[int]:
+    """Give the places of the markers on the person or prop that has most."""
+    counts = Counter(wearers.values())
+    main = max(counts, key=counts.__getitem__, default="")
+    source.tally.add("several-people", source.name, len(counts.keys() - {""}) > 1)
+    return {place for place, wearer in wearers.items() if wearer == main}
 
 
 def marker_recording(

@@ -70,16 +70,15 @@ def find_clocks(table: Table, free: list[str], chosen: str | None, *, has_rate: 
         clocks = find_clocks(table, [n for n in free if n != fraction], chosen, has_rate=has_rate)
         if clocks.main and not clocks.counts_rows:
             return replace(clocks, fraction=fraction, others=[*clocks.others, fraction])
+    return _whole_clocks(table, free, chosen, has_rate=has_rate)
+
+
+def _whole_clocks(table: Table, free: list[str], chosen: str | None, *, has_rate: bool) -> Clocks:
+    """Find the clocks that each stand in one column."""
     named = columns_for("time", free)
     rising = _rising(table, [name for name in free if _may_be_clock(name)])
     found = [name for name in rising if not _is_counter(name) and _keeps_time(table, name)]
-    likely = [name for name in found if sounds_like_time(name) or _is_text(table, name)]
-    main = chosen or _finest(table, named)
-    if not chosen and likely and not (main and _times_each_row(table, main)):
-        # Dates as they are written show when a packet came, and a device's clock when it sampled.
-        main = _finest(table, [*sorted(likely, key=lambda name: _is_text(table, name)), *named])
-    if not main and found and (has_rate or _is_signal(table, free, found)):
-        main = _finest(table, found)
+    main = chosen or _main_clock(table, free, named, found, has_rate=has_rate)
     counters = [name for name in rising if not recognise(name)[0] and _overflows(table, name)]
     if not main:
         return replace(_by_counter(table, rising) if has_rate else Clocks(), counters=counters)
@@ -89,6 +88,20 @@ def find_clocks(table: Table, free: list[str], chosen: str | None, *, has_rate: 
     return Clocks(main, wall=wall, others=others, counters=counters)
 
 
+def _main_clock(
+    table: Table, free: list[str], named: list[str], found: list[str], *, has_rate: bool
+) -> str | None:
+    """Choose among the columns that are `named` as clocks, and those `found` to run like one."""
+    likely = [name for name in found if sounds_like_time(name) or _is_text(table, name)]
+    main = _finest(table, named)
+    if likely and not (main and _times_each_row(table, main)):
+        # Dates as they are written show when a packet came, and a device's clock when it sampled.
+        main = _finest(table, [*sorted(likely, key=lambda name: _is_text(table, name)), *named])
+    if not main and found and (has_rate or _is_signal(table, free, found)):
+        main = _finest(table, found)
+    return main
+
+
 def sensor_clocks(table: Table, clocks: Clocks, values: Sequence[str]) -> dict[str, str]:
     """Give the clock of each column that has another than the main one.
 
@@ -96,24 +109,31 @@ def sensor_clocks(table: Table, clocks: Clocks, values: Sequence[str]) -> dict[s
     """
     names = table.frame.columns
     parts = (clocks.wall, clocks.fraction)
-    own = [name for name in names if name in (clocks.main, *clocks.others) and name not in parts]
-    if len(own) < 2 or not clocks.main:
+    whole = [name for name in names if name in (clocks.main, *clocks.others) and name not in parts]
+    if len(whole) < 2 or not clocks.main:
         return {}
-    # Clocks that stand side by side are spellings of one.
-    leaders, leader = {}, clocks.main
-    ordered = [name for name in names if name in own or name in values]
-    for previous, name in pairwise(["", *ordered]):
-        if name not in own:
-            leaders[name] = leader
-        elif name == clocks.main or (previous not in own and _is_like(name, clocks.main)):
-            leader = name
-    found = {}
-    for column in values:
-        sensor = _sensor_words(column)
-        shared = {clock: len(sensor & _sensor_words(clock)) for clock in own}
-        best = [clock for clock in own if shared[clock] == max(shared.values())]
-        found[column] = best[0] if len(best) == 1 else leaders[column]
+    ordered = [name for name in names if name in whole or name in values]
+    nearest = _clocks_to_the_left(ordered, whole, clocks.main)
+    found = {column: _clock_named_after(column, whole) or nearest[column] for column in values}
     return {column: clock for column, clock in found.items() if clock != clocks.main}
+
+
+def _clocks_to_the_left(names: list[str], clocks: list[str], main: str) -> dict[str, str]:
+    """Clocks that stand side by side are spellings of one."""
+    nearest, clock = {}, main
+    for previous, name in pairwise(["", *names]):
+        if name not in clocks:
+            nearest[name] = clock
+        elif name == main or (previous not in clocks and _is_like(name, main)):
+            clock = name
+    return nearest
+
+
+def _clock_named_after(column: str, clocks: list[str]) -> str | None:
+    sensor = _sensor_words(column)
+    shared = {clock: len(sensor & _sensor_words(clock)) for clock in clocks}
+    best = [clock for clock in clocks if shared[clock] == max(shared.values())]
+    return best[0] if len(best) == 1 else None
 
 
 def _is_like(name: str, main: str) -> bool:

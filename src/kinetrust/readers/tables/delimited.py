@@ -16,6 +16,7 @@ from kinetrust.data.channels import describe_channel
 from kinetrust.readers.tables.columns import is_known, recognise
 from kinetrust.readers.tables.header import (
     COMMENT_MARKS,
+    Header,
     counts_columns,
     filled_width,
     find_header,
@@ -39,15 +40,7 @@ def read_delimited(data: bytes, name: str, columns: Sequence[str] = ()) -> Table
     """`columns` are the entries of --columns, which replace any header."""
     data, n_added = as_table_text(data)
     separator, text, lines, rows = _first_rows(data)
-    header = find_header(rows, name)
-    sample = rows[header.first_row :]
-    if not any(cell.strip() for row in sample for cell in row):
-        raise EmptyTableError(name)
-    sample = [row for row in sample if filled_width(row) and not _is_comment(row[0])] or sample
-    if any(header.names) and _has_row_names(len(header.names), sample):
-        header = replace(header, names=["index", *header.names])
-    elif _is_titled(header.names, sample):
-        header = replace(header, names=header.names[1:])
+    header, sample = _header_and_sample(rows, name)
     is_positional = bool(columns) or not any(header.names)
     width = max(map(len, [header.names, *sample])) if is_positional else len(header.names)
     header = header.renamed(columns, sample, name)
@@ -62,6 +55,20 @@ def read_delimited(data: bytes, name: str, columns: Sequence[str] = ()) -> Table
         frame = _parse_slowly(body, separator, width, name, header.first_row)
     table = tidy_table(name, frame, header, mark)
     return replace(table, lines=table.lines - n_added) if n_added else table
+
+
+def _header_and_sample(rows: list[list[str]], name: str) -> tuple[Header, list[list[str]]]:
+    """Give the header, lined up with the cells below it, and the first rows of data."""
+    header = find_header(rows, name)
+    sample = rows[header.first_row :]
+    if not any(cell.strip() for row in sample for cell in row):
+        raise EmptyTableError(name)
+    sample = [row for row in sample if filled_width(row) and not _is_comment(row[0])] or sample
+    if any(header.names) and _has_row_names(len(header.names), sample):
+        header = replace(header, names=["index", *header.names])
+    elif _is_titled(header.names, sample):
+        header = replace(header, names=header.names[1:])
+    return header, sample
 
 
 def _first_rows(data: bytes) -> tuple[str, bytes, list[str], list[list[str]]]:

@@ -149,22 +149,7 @@ def read_feature_table(table: Table, source: Source) -> Dataset:
     }
     if roles.time:
         tally.ignore_column(roles.time, "a clock")
-    kept, cells = {}, dict(zip(roles.values, table.floats(list(roles.values)), strict=True))
-    is_chosen = options.channels or target
-    unfit = {} if is_chosen else _non_features(table, roles, cells, group, class_codes)
-    if are_measured(classes) and not is_chosen:
-        amounts = label_numbers(tuple(classes))[class_codes]
-        unfit |= {c: unused(_AMOUNT_COPY) for c, v in cells.items() if _follows_amount(v, amounts)}
-    for column, values in cells.items():
-        if column in unfit:
-            tally.columns[column] = unfit[column]
-        else:
-            tally.columns[column], kept[roles.values[column]] = ColumnUse("feature"), values
-    if not kept:
-        columns = listing(table.frame.columns, most=12)
-        raise InputError(
-            f"{table.name} has no column of sensor values or features among {columns}."
-        )
+    kept = _feature_columns(table, roles, source, group, classes, class_codes)
     names = sorted(kept)
     values = np.stack([kept[name] for name in names], axis=1)
     tally.add("empty-cells", table.name, int(np.isnan(values).sum()))
@@ -192,6 +177,29 @@ def read_feature_table(table: Table, source: Source) -> Dataset:
         origin=Origin(table.name),
         table_setups=setups,
     )
+
+
+def _feature_columns(
+    table: Table, roles: Roles, source: Source, group: Ints, classes: list[str], class_codes: Ints
+) -> dict[str, Floats]:
+    """Give the features by name, and note why each other column of numbers is left out."""
+    tally, is_chosen = source.tally, source.options.channels or source.target
+    kept, cells = {}, dict(zip(roles.values, table.floats(list(roles.values)), strict=True))
+    unfit = {} if is_chosen else _non_features(table, roles, cells, group, class_codes)
+    if are_measured(classes) and not is_chosen:
+        amounts = label_numbers(tuple(classes))[class_codes]
+        unfit |= {c: unused(_AMOUNT_COPY) for c, v in cells.items() if _follows_amount(v, amounts)}
+    for column, values in cells.items():
+        if column in unfit:
+            tally.columns[column] = unfit[column]
+        else:
+            tally.columns[column], kept[roles.values[column]] = ColumnUse("feature"), values
+    if not kept:
+        columns = listing(table.frame.columns, most=12)
+        raise InputError(
+            f"{table.name} has no column of sensor values or features among {columns}."
+        )
+    return kept
 
 
 def _original_order(table: Table, roles: Roles) -> tuple[Floats | Ints, bool]:

@@ -80,29 +80,17 @@ class LongTable:
         """Give the recordings of the file that lies in `rows`."""
         roles, name, known = self.roles, source.name, source.known
         table, whole = self._samples(source, rows)
-        sides = [column for column in roles.metadata if holds_split(table, column)]
-        groups = list(group_rows(table, roles.subject, [*roles.recording, *sides]))
-        if roles.recording and len(groups) == len(table) > 1:
-            raise InputError(
-                f"In {name}, {listing(roles.recording)} makes every row a recording of its own. If "
-                "the rows follow each other in time, --ignore it; if not, say --kind features."
-            )
-        if not roles.time and not roles.sensor:
-            groups = [(who, trial, block) for who, trial, at in groups for block in _blocks(at)]
-            n_blocks = len(groups)
-            groups = [
-                (who, trial, p) for who, trial, at in groups for p in _captures(at, table.lines)
-            ]
-            self.tally.add("rows-apart", name, len(groups) - n_blocks)
+        groups = self._groups(table)
         typical = max((members for *_, members in groups), key=len)
         times = self.times(table, typical)
         whole = on_clock(whole, table, roles, times)
-        own = self._sensor_times(table, typical)
+        sensor_times = self._sensor_times(table, typical)
+        all_times = (times, *sensor_times.values())
         sensors, sensor_codes = combine_columns(table, roles.sensor)
         recordings, setups = [], SetupColumns(table, roles.setup, roles.metadata)
         for subject, trial, members in groups:
             timed = members[times.known[members]]
-            has_time = np.logical_or.reduce([t.known[members] for t in (times, *own.values())])
+            has_time = np.logical_or.reduce([clock.known[members] for clock in all_times])
             self.tally.add("rows-dropped", name, len(members) - int(has_time.sum()))
             if not timed.size:
                 continue
@@ -110,8 +98,8 @@ class LongTable:
             if roles.clocks.wall:
                 stream = with_wall_clock(stream, table, timed, roles)
             streams = (
-                self._by_clock(stream, whole, members, own, name)
-                if own
+                self._by_clock(stream, whole, members, sensor_times, name)
+                if sensor_times
                 else self._streams(stream, sensors, sensor_codes[timed])
             )
             recordings.append(
@@ -126,6 +114,25 @@ class LongTable:
                 )
             )
         return recordings
+
+    def _groups(self, table: Table) -> list[tuple[str, str, Ints]]:
+        """Give each recording's subject, trial and rows."""
+        roles, name = self.roles, table.name
+        sides = [column for column in roles.metadata if holds_split(table, column)]
+        groups = list(group_rows(table, roles.subject, [*roles.recording, *sides]))
+        if roles.recording and len(groups) == len(table) > 1:
+            raise InputError(
+                f"In {name}, {listing(roles.recording)} makes every row a recording of its own. If "
+                "the rows follow each other in time, --ignore it; if not, say --kind features."
+            )
+        if not roles.time and not roles.sensor:
+            groups = [(who, trial, block) for who, trial, at in groups for block in _blocks(at)]
+            n_blocks = len(groups)
+            groups = [
+                (who, trial, p) for who, trial, at in groups for p in _captures(at, table.lines)
+            ]
+            self.tally.add("rows-apart", name, len(groups) - n_blocks)
+        return groups
 
     def _samples(self, source: Source, rows: slice) -> tuple[Table, Stream]:
         """Give a file's rows, without the blank ones where a clock shows where they were."""
@@ -149,12 +156,12 @@ class LongTable:
         }
 
     def _by_clock(
-        self, main: Stream, whole: Stream, members: Ints, own: dict[str, Times], name: str
+        self, main: Stream, whole: Stream, members: Ints, sensor_times: dict[str, Times], name: str
     ) -> tuple[Stream, ...]:
         """Give a stream for each clock. `main` has a recording's rows on the main one."""
         clocks = [self.sensor_clocks.get(column) for column in self.roles.values]
         streams, left = [], [*range(len(clocks))]
-        for column, times in own.items():
+        for column, times in sensor_times.items():
             rows = members[times.known[members]]
             place = f"{name}: the clocks `{self.roles.time}` and `{column}`"
             if rows.size and runs_beside(times.ns[rows], np.asarray(main.times), place):

@@ -78,7 +78,7 @@ def assign_roles(table: Table, source: Source) -> Roles:
     """Roles that a pattern or manifest gives the whole source need no column."""
     names, options = table.frame.columns, source.options
     wanted = _wanted_columns(tuple(names), tuple(options.channels or ()))
-    ignored = [name for name in names if any(matches(name, glob) for glob in options.ignore or [])]
+    ignored = ignored_columns(names, options)
     chosen = _named_columns(table, source)
     free = [name for name in names if name not in (*ignored, *wanted, *chosen.values())]
     if not wanted and (counts := _column_of_counts(table, free)):
@@ -97,8 +97,9 @@ def assign_roles(table: Table, source: Source) -> Roles:
     sensor = _sensor_columns(table, free, has_clock=bool(time))
     owners = [*dict.fromkeys(filter(None, [subject, label, *recording]))]
     spent = (*ignored, *wanted, subject, label, time, *clocks.others)
-    setup = [name for name in names if name not in spent and holds_setup(table, name, owners)]
-    metadata = _metadata_columns(table, source, [n for n in names if n not in spent], owners)
+    rest = [name for name in names if name not in spent]
+    setup = [name for name in rest if holds_setup(table, name, owners)]
+    metadata = _metadata_columns(table, source, rest, owners)
     taken = (
         dict.fromkeys(metadata, ColumnUse("metadata, and no input to the model"))
         | dict.fromkeys(setup, unused("it describes the set-up, which is tested against the label"))
@@ -110,17 +111,27 @@ def assign_roles(table: Table, source: Source) -> Roles:
         | dict.fromkeys(recording, ColumnUse("recording", "recording"))
         | dict.fromkeys(sensor, ColumnUse("sensor"))
     )
-    values, uses = {}, {}
-    for name in names:
-        if use := taken.get(name) or (
-            name not in wanted and _why_unused(table, name, source.known)
-        ):
-            uses[name] = use
-        else:
-            values[name] = wanted.get(name, name)
+    values, uses = _values_and_uses(table, taken, wanted, source.known)
     return Roles(
         subject, label, time, date, recording, sensor, values, setup, metadata, uses, clocks
     )
+
+
+def ignored_columns(names: list[str], options: Reading) -> list[str]:
+    return [name for name in names if any(matches(name, glob) for glob in options.ignore or [])]
+
+
+def _values_and_uses(
+    table: Table, taken: Mapping[str, ColumnUse], wanted: Mapping[str, str], known: Iterable[str]
+) -> tuple[dict[str, str], dict[str, ColumnUse]]:
+    """A column that is not `taken` holds values, unless there is a reason to leave it unused."""
+    values, uses = {}, {}
+    for name in table.frame.columns:
+        if use := taken.get(name) or (name not in wanted and _why_unused(table, name, known)):
+            uses[name] = use
+        else:
+            values[name] = wanted.get(name, name)
+    return values, uses
 
 
 def _metadata_columns(

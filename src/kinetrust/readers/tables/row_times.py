@@ -123,14 +123,14 @@ def with_wall_clock(stream: Stream, table: Table, rows: Ints, roles: Roles) -> S
     return stream if zone is None else replace(stream, utc_offset_s=zone)
 
 
-def runs_beside(own: Ints, main: Ints, place: str) -> bool:
+def runs_beside(sensor: Ints, main: Ints, place: str) -> bool:
     """Whether a sensor's times lie on the main clock. If not, its rows must keep step with it."""
-    if min(own.max(), main.max()) > max(own.min(), main.min()):
+    if min(sensor.max(), main.max()) > max(sensor.min(), main.min()):
         return True
     # A slow sensor's last reading, and its time, may be held on every row.
-    is_held = np.count_nonzero(np.diff(own)) < len(own) / 2
-    keeps_step = abs(np.ptp(own) - np.ptp(main)) <= 0.02 * np.ptp(main) + NS_PER_S
-    if is_held or (len(own) == len(main) and keeps_step):
+    is_held = np.count_nonzero(np.diff(sensor)) < len(sensor) / 2
+    keeps_step = abs(np.ptp(sensor) - np.ptp(main)) <= 0.02 * np.ptp(main) + NS_PER_S
+    if is_held or (len(sensor) == len(main) and keeps_step):
         return False
     raise InputError(
         f"{place} share no stretch of time, so their sensors cannot be joined. Leave one clock "

@@ -14,8 +14,8 @@ from kinetrust.data.layout import joint_key
 from kinetrust.data.layouts import LAYOUTS, confidence_rank
 from kinetrust.readers.mocap.pose_table import holds_skeleton
 from kinetrust.readers.source import Source
-from kinetrust.readers.tables.columns import column_key, is_known, matches, recognise
-from kinetrust.readers.tables.roles import Roles, assign_roles, holds_codes
+from kinetrust.readers.tables.columns import column_key, is_known, recognise
+from kinetrust.readers.tables.roles import Roles, assign_roles, holds_codes, ignored_columns
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.arrays import Ints
 from kinetrust.runtime.errors import InputError
@@ -38,16 +38,8 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
     `files` has the file of each row. The source then knows if the table holds a skeleton.
     """
     values = _value_columns(table.frame.columns)
-    if not values or source.options.kind == "features":
-        return table, source
-    ignored = source.options.ignore or []
-    suspects = [
-        name
-        for name in table.frame.columns
-        if not any(matches(name, glob) for glob in ignored) and _may_be_key(table, name, values)
-    ]
-    hopping = [name for name in suspects if _hops(table, name, values)]
-    if not hopping and not any(_is_plainly_key(table, name) for name in suspects):
+    suspects, hopping = _suspected_keys(table, source, values)
+    if not suspects:
         return table, source
     roles = assign_roles(table, source.with_options(channels=None))
     clock = _clock(table, roles)
@@ -67,15 +59,30 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
     if is_joint and len(values) > 1 and not source.options.kind:
         source = source.with_options(kind="skeleton")
     is_skeleton = holds_skeleton([name for part in names for name in part], source.options)
-    if len(values) > 1 and _are_sensors(keys, values, roles, source, is_skeleton=is_skeleton):
+    if _are_sensors(keys, values, roles, source, is_skeleton=is_skeleton):
         return table, source
     if is_skeleton and clock == roles.time and 2 * moments.max() > len(table):
         moments, clock = trials, None
     frames = _frames(moments, parts, has_clock=bool(clock))
     use = ColumnUse("names the joint" if is_skeleton else "names the channel")
     source.tally.describe_columns(dict.fromkeys(keys, use))
-    new_names = {column: [part[place] for part in names] for place, column in enumerate(values)}
-    return _widened(table, frames, parts, new_names, keys), source
+    return _widened(table, frames, parts, keys, values, names), source
+
+
+def _suspected_keys(table: Table, source: Source, values: list[str]) -> tuple[list[str], list[str]]:
+    """Give the columns that may name each row's joint or channel, and those of them that hop.
+
+    There are none unless one of them hops or is plainly such a column.
+    """
+    if not values or source.options.kind == "features":
+        return [], []
+    names = table.frame.columns
+    ignored = ignored_columns(names, source.options)
+    suspects = [name for name in names if name not in ignored and _may_be_key(table, name, values)]
+    hopping = [name for name in suspects if _hops(table, name, values)]
+    if hopping or any(_is_plainly_key(table, name) for name in suspects):
+        return suspects, hopping
+    return [], []
 
 
 def refuse_unnamed_turns(table: Table) -> None:
@@ -98,6 +105,8 @@ def _are_sensors(
     keys: list[str], values: list[str], roles: Roles, source: Source, *, is_skeleton: bool
 ) -> bool:
     """Sensors that share a log each keep their own clock, and `LongTable` splits them."""
+    if len(values) == 1:
+        return False
     if not set(keys) <= set(roles.sensor):
         return False
     is_tracked = source.options.layout or any(confidence_rank(v) is not None for v in values)
@@ -260,9 +269,14 @@ def _rounds(parts: Ints) -> Ints:
 
 
 def _widened(
-    table: Table, frames: Ints, parts: Ints, names: dict[str, list[str]], keys: list[str]
+    table: Table,
+    frames: Ints,
+    parts: Ints,
+    keys: list[str],
+    values: list[str],
+    names: list[list[str]],
 ) -> Table:
-    """`names` has, for each column of values, its new name in each part."""
+    """`names` has, for each part, the new names of the columns of `values`."""
     firsts, n_parts = np.unique(frames, return_index=True)[1], parts.max() + 1
     if len(firsts) * n_parts > max(_MOST_CELLS_A_ROW * len(table), 10**6):
         raise InputError(
@@ -272,11 +286,11 @@ def _widened(
     rows = np.full((n_parts, len(firsts)), np.nan)
     rows[parts, frames] = np.arange(len(table))
     places = [pl.Series(row, nan_to_null=True).cast(pl.UInt32) for row in rows]
-    kept = table.frame.drop([*keys, *names])[firsts]
+    kept = table.frame.drop([*keys, *values])[firsts]
     wide = [
-        table.frame[column].gather(at).alias(new_names[part])
-        for part, at in enumerate(places)
-        for column, new_names in names.items()
+        table.frame[column].gather(at).alias(name)
+        for at, new_names in zip(places, names, strict=True)
+        for column, name in zip(values, new_names, strict=True)
     ]
     if len({*kept.columns, *(column.name for column in wide)}) < kept.width + len(wide):
         raise InputError(f"{table.name}: {listing(keys)} gives two columns one name. Rename one.")
