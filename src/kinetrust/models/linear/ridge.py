@@ -79,7 +79,7 @@ class RidgeRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit_subsets(
         self, table: Table, subsets: Sequence[Ints], *, step: str, jobs: int | None
-    ) -> list[Self]:
+    ) -> list["RidgeRegression"]:
         """Fit one model on each set of rows if they are made of a few groups of people, or none."""
         groups, members = shared_parts(subsets, len(table.x))
         if len(groups) > _GROUPS or members.sum(axis=1).min() < 3 or not _are_apart(table, groups):
@@ -87,7 +87,7 @@ class RidgeRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         sums = list(in_threads(partial(_sums, table), groups, step=step, jobs=jobs))
         penalties = self._choose(table, groups, sums, members)
 
-        def fit(index: int) -> Self:
+        def fit(index: int) -> RidgeRegression:
             scatter = Scatter.merge(list(compress(sums, members[index])))
             return clone(self)._solve(scatter, penalties[index])
 
@@ -95,7 +95,7 @@ class RidgeRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit_folds(
         self, table: Table, splits: Sequence[Split], *, step: str, jobs: int | None
-    ) -> list[Self]:
+    ) -> list["RidgeRegression"]:
         """Fit one model for each fold, whose training rows are tested by the other folds.
 
         The folds are dealt into five groups, and each group's penalty is chosen on the other four.
@@ -109,10 +109,10 @@ class RidgeRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         sums = list(in_threads(partial(_sums, table), groups, step=step, jobs=jobs))
         penalties = self._choose(table, groups, sums, ~np.eye(_GROUPS, dtype=bool))
 
-        def fit_group(group: int) -> list[Self]:
+        def fit_group(group: int) -> list[RidgeRegression]:
             folds, penalty = dealt[group], penalties[group]
             is_whole = [sum(map(len, split)) == sum(map(len, groups)) for split in folds]
-            models: list[Self | None] = [None] * len(folds)
+            models: Sequence[RidgeRegression | None] = [None] * len(folds)
             # One factorisation and its iterations cost as much as a few factorisations.
             if sum(is_whole) > 2:
                 inside = [_sums(table, split.test) for split in folds]
@@ -128,7 +128,7 @@ class RidgeRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _fit_shuffled(
         self, table: Table, splits: Sequence[Split], step: str, jobs: int | None
-    ) -> list[Self]:
+    ) -> list["RidgeRegression"]:
         """Half of the folds share a penalty, chosen by person on rows that they all train on."""
         shared = [reduce(np.intersect1d, [s.train for s in splits[half::2]]) for half in (0, 1)]
         if not all(map(len, shared)):
@@ -136,7 +136,7 @@ class RidgeRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         chosen = in_threads(partial(self._choose_on, table), shared, step=step, jobs=jobs)
         penalties = [penalty for penalty, _ in chosen]
 
-        def fit(fold: int, scatter: Scatter) -> Self:
+        def fit(fold: int, scatter: Scatter) -> RidgeRegression:
             return clone(self)._solve(scatter, penalties[fold % 2])
 
         return solve_folds(table, splits, fit, step=step, jobs=jobs)

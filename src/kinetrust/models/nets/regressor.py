@@ -50,7 +50,7 @@ class NetworkRegressor(RegressorMixin, BaseNetwork):  # type: ignore[misc]
         errors, spread = self.predict(x) - targets, self.module_.get_buffer("body.spread").item()
         return float(np.mean((errors / spread) ** 2)), float(np.abs(errors).mean())
 
-    def _validation_rows(self, codes: Floats, subjects: ArrayLike | None) -> Ints:
+    def _validation_rows(self, codes: Floats | Ints, subjects: ArrayLike | None) -> Ints:
         """Both sides get high and low amounts."""
         return super()._validation_rows((codes > codes.mean()).astype(int), subjects)
 
