@@ -68,10 +68,10 @@ class Mistakes(NamedTuple):
     spans: NDArray[Any]
     peaks: Ints
 
-    def shown(self, most: int = 12) -> Self:
+    def shown(self, most: int = 12) -> "Mistakes":
         """Take as many as a report shows, from the worst to the nearest."""
         places = np.linspace(0, len(self.peaks) - 1, min(most, len(self.peaks))).round().astype(int)
-        return self._make(column[places] for column in self)
+        return Mistakes(self.spans[places], self.peaks[places])
 
 
 @dataclass(frozen=True, eq=False)
