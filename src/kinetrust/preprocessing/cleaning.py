@@ -92,12 +92,8 @@ def clean(
         takes, wanted_hz = at_one_epoch(takes, counts, wanted_hz, tally)
     if layout:
         takes = mend_skeletons(takes, layout, options, tally)
-    elif counts:
-        takes = [_without_holes(take, tally) for take in takes]
     else:
-        takes = name_unnamed_columns(takes, options, tally)
-        takes = [_without_holes(blank_zero_rows(take, tally), tally) for take in takes]
-        takes = settle_quantities(takes, options, tally, target)
+        takes = _mend_sensors(takes, options, tally, target, are_counts=bool(counts))
     if target:
         takes = [target.needed_part(take) for take in takes]
     takes, order = select_channels(takes, tally, named_by_user=bool(options.channels or target))
@@ -105,30 +101,62 @@ def clean(
         layout, channels = shared_joints(layout, order)
         order = [channel.key for channel in channels]
         takes = [only_channels(raw, set(order)) for raw in takes]
-    timed = [*filter(None, (_follow_clocks(raw, tally, bool(counts)) for raw in takes))]
+    timed = _on_clocks(takes, tally, origin, are_counts=bool(counts))
+    rate_hz = wanted_hz or _usual_rate(timed)
+    _check_size(timed, rate_hz, len(order))
+    if options.rate_hz and not (target or counts):
+        _note_slow_clocks(timed, rate_hz, tally)
+    recordings, subjects = _resampled(timed, order, rate_hz, tally)
+    if layout:
+        recordings = [replace(r, channels=channels, layout=layout) for r in recordings]
+    elif not counts:
+        recordings = _in_standard_units(recordings, options, tally, target)
+    recordings = [in_zone(r, r.time_zone or options.time_zone) for r in recordings]
+    findings = (*similar_subject_findings(subjects), *tally.findings())
+    data = Dataset(tuple(recordings), findings=findings, columns=tally.columns, origin=origin)
+    # A prediction has no splits to protect.
+    return data if target else with_copies_marked(data)
+
+
+def _mend_sensors(
+    takes: list[RawRecording],
+    options: Reading,
+    tally: Tally,
+    target: ModelInput | None,
+    *,
+    are_counts: bool,
+) -> list[RawRecording]:
+    if are_counts:
+        return [_without_holes(take, tally) for take in takes]
+    takes = name_unnamed_columns(takes, options, tally)
+    takes = [_without_holes(blank_zero_rows(take, tally), tally) for take in takes]
+    return settle_quantities(takes, options, tally, target)
+
+
+def _on_clocks(
+    takes: Sequence[RawRecording], tally: Tally, origin: Origin, *, are_counts: bool
+) -> list[_Timed]:
+    timed = [*filter(None, (_follow_clocks(raw, tally, are_counts) for raw in takes))]
     if not timed:
         raise InputError(
             f"{origin.title} has no stretch in which time advances and every sensor has samples. "
             "Check the time column (--time), and that the sensors share a clock. If it is no "
             "clock, leave it out with --ignore and give --rate."
         )
-    rate_hz = wanted_hz or _usual_rate(timed)
-    _check_size(timed, rate_hz, len(order))
-    if options.rate_hz and not (target or counts):
-        for take in (take for take in timed if take.lead.rate_hz * _FAR_FEWER < rate_hz):
+    return timed
+
+
+def _note_slow_clocks(timed: Sequence[_Timed], rate_hz: float, tally: Tally) -> None:
+    for take in timed:
+        if take.lead.rate_hz * _FAR_FEWER < rate_hz:
             tally.add("rate-differs", f"{take.name} ({take.lead.rate_hz:.3g} Hz)")
-    recordings, subjects = _resampled(timed, order, rate_hz, tally)
-    recordings = [in_zone(r, r.time_zone or options.time_zone) for r in recordings]
-    if layout:
-        recordings = [replace(r, channels=channels, layout=layout) for r in recordings]
-    elif not counts:
-        recordings = unify_units(recordings, options, tally, target)
-        if not (target and target.keeps_gravity_apart):
-            recordings = add_gravity(recordings)
-    findings = (*similar_subject_findings(subjects), *tally.findings())
-    data = Dataset(tuple(recordings), findings=findings, columns=tally.columns, origin=origin)
-    # A prediction has no splits to protect.
-    return data if target else with_copies_marked(data)
+
+
+def _in_standard_units(
+    recordings: list[Recording], options: Reading, tally: Tally, target: ModelInput | None
+) -> list[Recording]:
+    recordings = unify_units(recordings, options, tally, target)
+    return recordings if target and target.keeps_gravity_apart else add_gravity(recordings)
 
 
 def _count_channels(

@@ -65,12 +65,7 @@ def check_confounding(data: Dataset) -> list[Finding]:
     rows = rows_by_code(people)
     by_person = np.array([labels[part].mean(axis=0) for part in rows])
     one_label_each = np.count_nonzero(by_person) == len(rows)
-    facts = list(_facts(takes))
-    # Where a person does several things, their lengths are the things' own.
-    if data.recordings and is_personal and not _BRIEF_EVENTS & {*words(" ".join(classes))}:
-        facts.append(Fact(_LENGTH, np.array([take.seconds for take in takes]), _NUMBER_WEIGHT))
-    if any(take.unworn_share for take in takes) and not still_classes(data):
-        facts.append(Fact(_UNWORN, np.array([take.unworn_share for take in takes], dtype=float)))
+    facts = [*_facts(takes), *_amounts_recorded(data, takes, classes, is_personal)]
     within = [] if one_label_each else [fact for fact in facts if _varies_within(fact, rows)]
     level = _LEVEL / 2 if within and len(rows) > 1 else _LEVEL
     between = find_associations([_typical(fact, rows) for fact in facts], by_person, level=level)
@@ -80,6 +75,16 @@ def check_confounding(data: Dataset) -> list[Finding]:
         for association in find_associations(within, labels, strata=people, level=level)
     ]
     return _report(found, classes, data.origin.outcome)
+
+
+def _amounts_recorded(
+    data: Dataset, takes: Sequence[_Take], classes: Sequence[str], is_personal: bool
+) -> Iterator[Fact]:
+    # Where a person does several things, their lengths are the things' own.
+    if data.recordings and is_personal and not _BRIEF_EVENTS & {*words(" ".join(classes))}:
+        yield Fact(_LENGTH, np.array([take.seconds for take in takes]), _NUMBER_WEIGHT)
+    if any(take.unworn_share for take in takes) and not still_classes(data):
+        yield Fact(_UNWORN, np.array([take.unworn_share for take in takes], dtype=float))
 
 
 def _halved(takes: Sequence[_Take]) -> list[_Take]:

@@ -105,10 +105,30 @@ def window(
     (6, 100)
     """
     data, unsized = _as_dataset(recordings), length_s is None and overlap is None
-    if events and not data.recordings:
-        raise InputError(f"--events needs whole recordings, and {data.origin.title} came cut.")
     if data.ready and unsized and not (turns or events):
         return _described(data.ready, data)
+    _check_cutting(data, boundaries, turns=turns, events=bool(events), unsized=unsized)
+    is_plain = turns or amounts or boundaries == "majority" or data.ready or uses_whole_clips(data)
+    if label := choose_event(data, False if is_plain and not events else events):
+        return event_windows(data, label, *_measure_for_events(data, length_s, overlap))[0]
+    averaged = data.label_kind == "amounts" if amounts is None else amounts
+    wants_days = unsized and not turns and data[0].modality.default_cut is Cut.DAYS
+    data, are_days = in_days(data, amounts=averaged) if wants_days else (data, False)
+    labeller = partial(_average_all if averaged else _label_all, data, boundaries=boundaries)
+    if turns:
+        return _turns(data, labeller)
+    if unsized and uses_whole_clips(data):
+        return _whole_clips(data)
+    if are_days:
+        return _sliding(data, len(data[0]), len(data[0]), labeller, Cut.DAYS)
+    return _sliding(data, *_measure(data, length_s, overlap), labeller)
+
+
+def _check_cutting(
+    data: Dataset, boundaries: str, *, turns: bool, events: bool, unsized: bool
+) -> None:
+    if events and not data.recordings:
+        raise InputError(f"--events needs whole recordings, and {data.origin.title} came cut.")
     if not data.recordings:
         raise InputError(
             f"{data.origin.title} has no signal to cut. For a table of ready features, leave out "
@@ -118,22 +138,8 @@ def window(
         raise InputError(f"boundaries must be 'drop' or 'majority'; got {boundaries!r}.")
     if events and turns:
         raise InputError("Events are found in sliding windows. Leave out --turns or --events.")
-    is_plain = turns or amounts or boundaries == "majority" or data.ready or uses_whole_clips(data)
-    if label := choose_event(data, False if is_plain and not events else events):
-        return event_windows(data, label, *_measure_for_events(data, length_s, overlap))[0]
-    averaged = data.label_kind == "amounts" if amounts is None else amounts
-    wants_days = unsized and not turns and data[0].modality.default_cut is Cut.DAYS
-    data, are_days = in_days(data, amounts=averaged) if wants_days else (data, False)
-    labeller = partial(_average_all if averaged else _label_all, data, boundaries=boundaries)
-    if turns:
-        if not unsized:
-            raise InputError("Each turn is one window. Leave out the window length and overlap.")
-        return _turns(data, labeller)
-    if unsized and uses_whole_clips(data):
-        return _whole_clips(data)
-    if are_days:
-        return _sliding(data, len(data[0]), len(data[0]), labeller, Cut.DAYS)
-    return _sliding(data, *_measure(data, length_s, overlap), labeller)
+    if turns and not unsized:
+        raise InputError("Each turn is one window. Leave out the window length and overlap.")
 
 
 def _sliding(
