@@ -18,7 +18,7 @@ from kinetrust.models.predicting import logits
 from kinetrust.runtime.arrays import Floats
 from kinetrust.tasks.calibration import Calibration
 
-_TOLERANCE, _LOG_ODDS_TOLERANCE = 0.02, 0.05
+_TOLERANCE = 0.02
 
 
 class Outputs(NamedTuple):
@@ -62,6 +62,5 @@ def _(head: Detector, model: FinalModel, features: Array) -> Outputs:
     scores = scores_graph(model.estimator, features, model.example_features)
     log_odds = times(ndx.astype(scores, ndx.float32), ndx.asarray(toward))
     expected = logits(model.estimator, model.example_features, 2) @ toward
-    # A count, such as of crossings, may round the other way, and no softmax flattens that here.
-    tolerance = float(_LOG_ODDS_TOLERANCE * max(2, expected.std()))
+    tolerance = float(_TOLERANCE * max(1, expected.std()))
     return Outputs([ndx.reshape(log_odds, (-1,))], expected, tolerance)

@@ -37,7 +37,8 @@ def kurtosis(b: Block) -> Array:
 
 
 def _crossing_rate(b: Block) -> Array:
-    crossings = between(b.centred, 1) * between(b.centred, 0, -1) < 0
+    # A coarse sensor often reads exactly its mean, and rounding must not decide on which side.
+    crossings = between(b.standard, 1) * between(b.standard, 0, -1) < -1e-6
     return average(b.xp.astype(crossings, b.values.dtype)) * b.rate_hz
 
 
