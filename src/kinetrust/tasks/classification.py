@@ -27,9 +27,13 @@ _MOST_WORTH = 0.75
 
 @dataclass(frozen=True)
 class Classification(Task):
-    """Estimators learn class indices. Of two classes, `positive` is the one to detect."""
+    """Estimators learn class indices. Of two classes, `positive` is the one to detect.
+
+    With `by_window`, windows are scored also where the label belongs to the person.
+    """
 
     positive: str | None = None
+    by_window: bool = False
 
     name = "classification"
     metrics: ClassVar[Mapping[str, Metric]] = {
@@ -72,7 +76,7 @@ class Classification(Task):
         return np.full(len(tested.units.rows), commonest_class(windows, tested.units.rows))
 
     def level(self, windows: Windows) -> Level:
-        return "person" if windows.one_label_each else "window"
+        return "person" if windows.one_label_each and not self.by_window else "window"
 
     def units(self, windows: Windows, rows: Ints, predicted: Ints, probabilities: Floats) -> Units:
         """A person gets the class with the highest mean probability in their windows."""
@@ -109,7 +113,7 @@ class Classification(Task):
         # A paired gain would mostly measure which classes a resample holds.
         sizes = np.bincount(windows.class_codes[tested.units.rows])
         least = tested.scores.accuracy.low
-        if tested.n_folds > 1:
+        if tested.n_folds > 1 and not self.by_window:
             # The interval trusts people who are all right, but noise too ties a few together.
             right = np.trace(tested.scores.confusion)
             least = min(

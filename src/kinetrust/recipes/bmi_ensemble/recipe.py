@@ -26,6 +26,7 @@ from kinetrust.models.segment_ensemble import SegmentEnsemble
 from kinetrust.preprocessing.windowing import window
 from kinetrust.recipes.bmi_ensemble.tables import SIZES, appendix
 from kinetrust.runtime.errors import InputError
+from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.predictions import Predictions
 from kinetrust.validation.evaluate import evaluate
 from kinetrust.validation.evaluation import Evaluation
@@ -60,7 +61,9 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
             f"{windows.origin.title} is not the Kinect gait set, with five walks a person."
         )
 
-    run = partial(evaluate, folds=len(windows.people), tune=tune, seed=seed)
+    # The study counts walks, and not people.
+    task = Classification(by_window=True)
+    run = partial(evaluate, task=task, folds=len(windows.people), tune=tune, seed=seed)
     main = run(windows, "ensemble", features="limbs", protocols=["official", "mixed"])
     # Six divisions give the 21 segments of the largest ensemble; the first is the whole walk.
     limbs = LimbFeatures(layout, divisions=6)
@@ -77,7 +80,7 @@ def reproduce(data: Sequence[str], *, tune: bool = False, seed: int = 0) -> Run:
     }
     sizes: dict[int, tuple[Predictions, float]] = {}
     for size in SIZES:
-        runner = Runner(windows, table.values[:, : size * width], seed)
+        runner = Runner(windows, table.values[:, : size * width], seed, task=task)
         start = time.perf_counter()
         ensemble = SegmentEnsemble(size, tune=tune, random_state=seed)
         tested = runner.predict(ensemble, split_official(windows), "Testing ensembles by size")
