@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from imblearn.over_sampling import SMOTE
 from joblib import Parallel, delayed
+from sklearn.model_selection import LeaveOneOut
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
 import kinetrust as kt
 from benchmarks.common import compare, data, timed
 from kinetrust.models.segment_ensemble import SegmentEnsemble
+from kinetrust.tasks.classification import Classification
 
 SEEDS = range(8)
 
@@ -57,7 +59,8 @@ def main():
     )
 
     def by_kinetrust(seed, jobs):
-        options = {"features": "ready", "protocols": [], "folds": 112, "seed": seed, "jobs": jobs}
+        options = {"features": "ready", "protocols": [], "seed": seed, "jobs": jobs}
+        options |= {"folds": LeaveOneOut(), "task": Classification(by_window=True)}
         return kt.evaluate(ready, SegmentEnsemble(), calibrate=False, **options).accuracy.value
 
     for jobs in (1, 2):

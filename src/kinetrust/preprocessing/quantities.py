@@ -74,7 +74,7 @@ def settle_quantities(
 def _with_body_axes(stream: Stream, raw: RawRecording, trained: set[str], tally: Tally) -> Stream:
     """Take `AccAP`, `AccML` and `AccV` for x, y and z, if all three are there."""
     lone = (c for c in stream.channels if not c.axis and c.source not in trained)
-    axes = {channel: axis for channel in lone if (axis := _as_body_axis(channel))}
+    axes = {channel: axis for channel in lone if (axis := _as_body_axis(channel.name))}
     if not axes:
         return stream
     taken = set(raw.channel_keys)
@@ -86,11 +86,11 @@ def _with_body_axes(stream: Stream, raw: RawRecording, trained: set[str], tally:
 
 
 @lru_cache(maxsize=4096)
-def _as_body_axis(channel: Channel) -> Channel | None:
-    stem, unit = split_unit(channel.name)
+def _as_body_axis(name: str) -> Channel | None:
+    stem, unit = split_unit(name)
     spelled = " ".join(_BODY_AXES.get(word, word) for word in words(stem))
     described = describe_channel(f"{spelled} ({unit})" if unit else spelled)
-    return replace(described, name=channel.name) if described.quantity else None
+    return replace(described, name=name) if described.quantity else None
 
 
 def _shown(raw: RawRecording, options: Reading) -> Iterator[tuple[str, str]]:

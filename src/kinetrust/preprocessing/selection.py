@@ -73,8 +73,8 @@ def select_channels(
         )
     for key in channels.keys() - common:
         tally.add("channel-dropped", channels[key].name)
-    for raw in raws:
-        if not common <= set(raw.channel_keys):
+    for raw, present in zip(raws, keys, strict=True):
+        if not common <= present:
             tally.add("recording-skipped", raw.name)
     describe_channels(channels[key] for key in common)
     # A fixed order makes the result independent of how files arrange their columns.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -30,6 +31,7 @@ _NAMES_SITE = re.compile(rf"{_QUALIFIER}(?:{_SITE}|placement){_DETAIL}|sensor (?
 _SHORTEST_RUN = 200
 
 
+@lru_cache(maxsize=4096)
 def names_setup(name: str) -> bool:
     return any(pattern.fullmatch(column_key(name)) for pattern in (_NAMES_DEVICE, _NAMES_SITE))
 
