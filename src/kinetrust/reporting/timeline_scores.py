@@ -3,8 +3,8 @@
 from typing import Any
 
 from kinetrust.runtime.text import json_numbers
+from kinetrust.tasks.bouts import TimelineScore
 from kinetrust.validation.evaluation import Evaluation
-from kinetrust.validation.timeline import TimelineScore
 
 
 def summarise_timeline(result: Evaluation) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The task of telling classes apart."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -33,7 +33,7 @@ class Classification(Task):
     """
 
     positive: str | None = None
-    by_window: bool = False
+    by_window: bool = field(default=False, kw_only=True)
 
     name = "classification"
     metrics: ClassVar[Mapping[str, Metric]] = {
