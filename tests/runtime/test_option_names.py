@@ -56,4 +56,5 @@ def test_the_keywords_that_readers_name_exist():
     calls = kt.load, kt.window, kt.evaluate
     keywords = {f"`{name}`" for call in calls for name in inspect.signature(call).parameters}
     assert len(flags) > 10
-    assert {*map(localised, flags)} <= keywords
+    # `--out` stands only in whole commands.
+    assert {*map(localised, flags - {"--out"})} <= keywords

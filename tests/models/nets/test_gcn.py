@@ -142,7 +142,7 @@ def test_a_shuffled_ranking_is_not_supported(infant_why):
     )
     shuffled = np.stack([own[:, rng.permutation(29)] for own in by_joint])
     fake = replace(infant_why, values=shuffled.reshape(infant_why.values.shape))
-    check = kt.verify(fake, draws=4, max_k=5, max_windows=18)
+    check = kt.verify(fake, draws=4, max_windows=24)
     assert (check.verdict, check.edges.check.verdict) == ("not-supported", "not-supported")
 
 
