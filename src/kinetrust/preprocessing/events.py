@@ -36,7 +36,8 @@ def usual_event(data: Dataset) -> str | None:
             near = spans[max(place - 1, 0) : place + 2]
             touching = {s.label for s in near if s.stop == start or s.start == stop}
             # What borders no label lies in unlabelled time, unless it is a whole clip.
-            borders[label].update(touching or [_NO_LABEL] * (stop - start < len(recording)))
+            is_whole = stop - start == len(recording)
+            borders[label].update(touching or ([] if is_whole else [_NO_LABEL]))
     totals = Counter({label: sum(each) for label, each in lengths.items()})
     if len(totals) < 2:
         return None
