@@ -1,14 +1,13 @@
 """Cuts recordings into windows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from kinetrust.data.amounts import label_numbers, number_labels
 from kinetrust.data.copies import touches
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.events import covered
@@ -39,17 +38,19 @@ from kinetrust.preprocessing.long_recordings import still_classes, with_wear
 from kinetrust.preprocessing.quality import with_copies_marked
 from kinetrust.preprocessing.turns import LEAST_DEGREES, find_turns
 from kinetrust.preprocessing.whole_days import in_days
-from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts
+from kinetrust.preprocessing.window_labels import (
+    MIXED,
+    Labeller,
+    average_amounts,
+    count_losses,
+    label_windows,
+    recording_indices,
+)
+from kinetrust.runtime.arrays import Bools, Ints, Texts
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count, duration, listing
 
 MAX_WINDOWS = 5_000_000
-_UNLABELLED, _MIXED = -1, -2
-# A window gets a mean amount where this share of its samples has one.
-_ENOUGH_AMOUNTS = {"drop": 0.75, "majority": 0.5}
-# Each window's recording, the classes, each window's code or the reason for none, and its label.
-_Labelled = tuple[Ints, list[str], Ints, Texts]
-_Labeller = Callable[[list[Ints], list[Ints]], _Labelled]
 
 
 class NoWindowsError(InputError):
@@ -114,7 +115,7 @@ def window(
     averaged = data.label_kind == "amounts" if amounts is None else amounts
     wants_days = unsized and not turns and data[0].modality.default_cut is Cut.DAYS
     data, are_days = in_days(data, amounts=averaged) if wants_days else (data, False)
-    labeller = partial(_average_all if averaged else _label_all, data, boundaries=boundaries)
+    labeller = partial(average_amounts if averaged else label_windows, data, boundaries=boundaries)
     if turns:
         return _turns(data, labeller)
     if unsized and uses_whole_clips(data):
@@ -143,13 +144,13 @@ def _check_cutting(
 
 
 def _sliding(
-    data: Dataset, length: int, hop: int, labeller: _Labeller, cut: Cut = Cut.SLIDING
+    data: Dataset, length: int, hop: int, labeller: Labeller, cut: Cut = Cut.SLIDING
 ) -> Windows:
     if data.ready and length == data.ready.lengths[0] and hop == _usual_hop(data.ready):
         return _described(data.ready, data)
     offsets: list[Ints] = [np.arange(0, len(recording) - length + 1, hop) for recording in data]
     parts, classes, codes, labels = labeller(offsets, [first + length for first in offsets])
-    findings = tuple(_count_losses(data, codes, classes, length, hop))
+    findings = tuple(count_losses(data, codes, classes, length, hop))
     unworn = _unworn(data, offsets, [first + length for first in offsets])
     unworn &= ~np.isin(labels, still_classes(data))
     kept = (codes >= 0) & ~unworn
@@ -182,7 +183,9 @@ def windows_at(
     # A clip is judged whole, though its label may leave out the first and last frames.
     boundaries = "majority" if cut is Cut.CLIPS else "drop"
     ends = [each[:, 0] for each in bounds], [each[:, 1] for each in bounds]
-    parts, _, codes, labels = (_average_all if amounts else _label_all)(data, *ends, boundaries)
+    parts, _, codes, labels = (average_amounts if amounts else label_windows)(
+        data, *ends, boundaries
+    )
     unworn = _unworn(data, *ends)
     if not (kept := np.flatnonzero((codes >= 0) & ~unworn)).size:
         raise NoWindowsError(
@@ -190,7 +193,7 @@ def windows_at(
             f"{', while the device was worn' if unworn.any() else ''}."
         )
     starts, stops = np.concatenate(bounds)[kept].T
-    n_mixed = int((codes == _MIXED).sum())
+    n_mixed = int((codes == MIXED).sum())
     message = f"Did not score {count(n_mixed, 'window')} in which a label begins or ends."
     findings = (Finding("label-boundary", "info", message),) if n_mixed else ()
     return _gather(data, cut, parts[kept], starts, stops - starts, labels[kept], findings), kept
@@ -205,7 +208,7 @@ def event_windows(data: Dataset, label: str, length: int, hop: int) -> tuple[Win
     """Cover all recordings. Give the worn windows that touch a label, and their places."""
     truth, title = event_spans(data, label, length), data.origin.title
     offsets = [covering_starts(len(recording), length, hop) for recording in data]
-    parts, starts = _parts(offsets), np.concatenate(offsets)
+    parts, starts = recording_indices(offsets), np.concatenate(offsets)
     bounds = np.add.outer(truth.origins[parts] + starts, [0, length])
     unworn = _unworn(data, offsets, [first + length for first in offsets])
     if not (kept := np.flatnonzero((covered(truth.labelled, bounds) > 0) & ~unworn)).size:
@@ -225,7 +228,7 @@ def event_windows(data: Dataset, label: str, length: int, hop: int) -> tuple[Win
     return replace(windows, events=truth, audit=data.audit), kept
 
 
-def _turns(data: Dataset, labeller: _Labeller) -> Windows:
+def _turns(data: Dataset, labeller: Labeller) -> Windows:
     found = [
         np.array([turn[:2] for turn in find_turns(recording)], dtype=int).reshape(-1, 2)
         for recording in data
@@ -405,103 +408,3 @@ def _measure_for_events(
         # Trials may all be briefer than that.
         length_s = min(usual_s, max(map(len, data)) / data[0].rate_hz)
     return _measure(data, length_s, EVENT_OVERLAP if overlap is None else overlap)
-
-
-def _parts(starts: list[Ints]) -> Ints:
-    return np.repeat(np.arange(len(starts)), [len(firsts) for firsts in starts])
-
-
-def _label_all(data: Dataset, starts: list[Ints], stops: list[Ints], boundaries: str) -> _Labelled:
-    classes = sorted({span.label for recording in data for span in recording.spans})
-    parts, each = _parts(starts), zip(data, starts, stops, strict=True)
-    if not classes:
-        return parts, classes, np.zeros(len(parts), dtype=int), np.full(len(parts), "")
-    codes = np.concatenate([_label(*cuts, classes, boundaries) for cuts in each])
-    return parts, classes, codes, np.array(classes)[codes.clip(0)]
-
-
-def _average_all(
-    data: Dataset, starts: list[Ints], stops: list[Ints], boundaries: str
-) -> _Labelled:
-    labels = data.audit.classes
-    numbers = dict(zip(labels, label_numbers(labels).tolist(), strict=True))
-    # A word among the labels is kept, for the task to refuse by name.
-    if not labels or np.isnan([*numbers.values()]).any():
-        return _label_all(data, starts, stops, boundaries)
-    each = zip(data, starts, stops, strict=True)
-    means, shares = np.hstack([_average(*cuts, numbers) for cuts in each])
-    reasons = np.where(shares > 0, _MIXED, _UNLABELLED)
-    codes = np.where(shares > _ENOUGH_AMOUNTS[boundaries], 0, reasons)
-    return _parts(starts), [], codes, number_labels(means)
-
-
-def _average(recording: Recording, starts: Ints, stops: Ints, numbers: dict[str, float]) -> Floats:
-    """Give each window's mean amount, and the share of its samples that have one."""
-    if (trace := recording.amounts) is None:
-        trace = np.full(len(recording), np.nan)
-        for start, stop, label in recording.spans:
-            trace[start:stop] = numbers[label]
-    known = np.flatnonzero(~np.isnan(trace))
-    values = np.append(trace[known], 0.0)
-    first, last = np.searchsorted(known, starts), np.searchsorted(known, stops)
-    sums = np.append(0, np.cumsum(values))
-    changes = np.append(0, np.cumsum(values[1:] != values[:-1]))
-    # An amount that holds still must stay exactly itself.
-    still = changes[np.maximum(last - 1, first)] == changes[first]
-    means = np.where(still, values[first], (sums[last] - sums[first]) / (last - first).clip(1))
-    return np.array([means, (last - first) / (stops - starts)])
-
-
-def _label(
-    recording: Recording, starts: Ints, stops: Ints, classes: list[str], boundaries: str
-) -> Ints:
-    """Give each window's class code, or the reason why it has none."""
-    shared, length = np.zeros((len(starts), len(classes)), dtype=np.int32), stops - starts
-    for start, stop, label in recording.spans:
-        touched = slice(np.searchsorted(stops, start + 1), np.searchsorted(starts, stop))
-        inside = np.minimum(stops[touched], stop) - np.maximum(starts[touched], start)
-        shared[touched, classes.index(label)] += inside
-    most, unlabelled = shared.max(axis=1), length - shared.sum(axis=1)
-    enough = most == length if boundaries == "drop" else most > unlabelled
-    return np.where(enough, shared.argmax(axis=1), np.where(most > 0, _MIXED, _UNLABELLED))
-
-
-def _count_losses(
-    data: Dataset, codes: Ints, classes: list[str], length: int, hop: int
-) -> Iterator[Finding]:
-    rate_hz = data[0].rate_hz
-    if short := [recording for recording in data if len(recording) < length]:
-        names = listing(dict.fromkeys(recording.name for recording in short), most=3)
-        yield Finding(
-            "short-recording",
-            "info",
-            f"Skipped {count(len(short), 'stretch', 'stretches')} shorter than one window of "
-            f"{duration(length / rate_hz)}, in {names}.",
-        )
-    if mixed := int((codes == _MIXED).sum()):
-        yield Finding(
-            "label-boundary",
-            "info",
-            f"Dropped {count(mixed, 'window')} in which a label begins or ends. To keep them "
-            "under their main label, use --boundaries majority.",
-        )
-    if not classes:
-        return
-    durations: dict[str, list[int]] = {label: [] for label in classes}
-    for span in (span for recording in data for span in recording.spans):
-        durations[span.label].append(span.stop - span.start)
-    kept = np.bincount(codes[codes >= 0], minlength=len(classes))[: len(classes)]
-    # With no loss, a class would get one window for each hop of its time.
-    lost = [c for c, n in zip(classes, kept, strict=True) if n * hop < sum(durations[c]) / 2]
-    if lost := [label for label in lost if np.median(durations[label]) < 4 * length]:
-        typical_s = min(float(np.median(durations[label])) for label in lost) / rate_hz
-        shorter_s = np.format_float_positional(typical_s / 2.5, 2, fractional=False, trim="-")
-        gone = [f"“{label}”" for label in lost if not kept[classes.index(label)]]
-        yield Finding(
-            "class-lost-to-windows",
-            "warning",
-            f"Windows of {duration(length / rate_hz)} lose most of "
-            f"{listing(f'“{label}”' for label in lost)}: the briefest of these typically lasts "
-            f"{duration(typical_s)}. {f'No window is left of {listing(gone)}. ' if gone else ''}"
-            f"Try --window {shorter_s}.",
-        )
