@@ -1,6 +1,6 @@
 """Windows: the rows that a model learns from, each with its person."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -54,7 +54,8 @@ class Origin:
 
     `column` is the name that the labels had in the user's files. `frame_size` is that of the video,
     where key points were converted from shares of it to pixels. `exclusions` count what was
-    read, but is not in the data.
+    read, but is not in the data. `file_format` has, as JSON, the options that named the files'
+    columns or joints, and those that go with them.
     """
 
     title: str = "your data"
@@ -64,6 +65,7 @@ class Origin:
     column: str = ""
     frame_size: FrameSize | None = None
     exclusions: tuple[Exclusion, ...] = ()
+    file_format: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     def excluding(self, reason: str, people: int, recordings: int) -> Self:
         if not (people or recordings):

@@ -18,6 +18,7 @@ from kinetrust.data.findings import Finding
 from kinetrust.data.frames import FrameSize
 from kinetrust.data.layout import Layout
 from kinetrust.data.modality import MODALITIES, Cut, Modality, ReadyFeatures, Sensors, Skeletons
+from kinetrust.data.options import Reading
 from kinetrust.data.windows import Windows
 from kinetrust.deployment.heads.classes import Classes
 from kinetrust.deployment.heads.head import Decoding, Head
@@ -127,6 +128,13 @@ class Contract:
     def marks_wear(self) -> bool:
         """A model that was taught stillness as a class judges it itself."""
         return not self.about.get("trained_on", {}).get("still_class", False)
+
+    @property
+    def file_format(self) -> Reading:
+        """How the training files were read, if options had to name their columns or joints."""
+        options = self.about.get("trained_on", {}).get("file_format", {})
+        layout = layout_from(options["layout"]) if "layout" in options else None
+        return Reading(**options | {"layout": layout})
 
     @property
     def adapts(self) -> bool:
@@ -311,7 +319,9 @@ def _check_usable(contract: Contract) -> None:
         and all(isinstance(length, int) for length in lengths)
         and all(0 < amount < np.inf for amount in amounts)
         # These read the rest of the metadata.
-        and all([contract.in_words, contract.score_in_words, *contract.findings])
+        and all(
+            [contract.in_words, contract.score_in_words, contract.file_format, *contract.findings]
+        )
     ):
         raise ValueError
 

@@ -298,6 +298,7 @@ def _about(result: Evaluation, head: Head) -> dict[str, Any]:
                 for name, use in windows.audited.columns.items()
                 if use.role in ("subject", "time")
             },
+            "file_format": windows.origin.file_format,
         },
         "critical": [
             [finding.code, shareable_message(finding)]

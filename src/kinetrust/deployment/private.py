@@ -14,7 +14,7 @@ from kinetrust.models.privacy import Guarantee
 
 # These stand in for the median and the longest clip or turn, each of which is one person's.
 _TYPICAL_S, _LONGEST_S = 4, 30
-_SET_UP = ("simulated", "columns")
+_SET_UP = ("simulated", "columns", "file_format")
 # These quote only classes and scores. Others may quote a cell, such as "Ann's iPhone".
 _IMPERSONAL = ("identity-shortcut", "inflated-by-mixing", "no-better-than-baseline")
 _CAUSES = {"label-confounded": "The recording set-up predicts the label. "}

@@ -117,6 +117,7 @@ class Site:
             "windows": model.n_rows,
             "simulated": windows.origin.simulated,
             "one_label_each": model.terms.level == "person",
+            "file_format": windows.origin.file_format,
         }
         about: dict[str, Any] = {"model": model.in_words, "trained_on": trained_on}
         if isinstance(task, Regression):

@@ -19,6 +19,7 @@ from kinetrust.tasks.task import Task
 from kinetrust.workflow.guesses import guessed_study, save_study
 from kinetrust.workflow.settings import Settings
 from kinetrust.workflow.study_file import is_study_file, override, read_study_file
+from kinetrust.workflow.unnamed_files import with_file_format
 
 
 def resolve(given: Settings) -> Settings:
@@ -58,7 +59,7 @@ def load_study(settings: Settings, *, on_workers: bool = False) -> Dataset:
     named = [*(reading.metadata or ()), *(analysis.covariates or ()), *(analysis.inputs or ())]
     named = [name.strip() for name in ",".join([*named, analysis.hold_out or ""]).split(",")]
     reading = replace(reading, metadata=[*filter(None, named)] or None)
-    return load_with(settings.data, reading, on_workers=on_workers)
+    return with_file_format(load_with(settings.data, reading, on_workers=on_workers), reading)
 
 
 def inspect_data(settings: Settings, out: Path | None = None) -> tuple[Json, list[Path]]:

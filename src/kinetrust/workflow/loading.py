@@ -8,8 +8,8 @@ from typing import Any, ParamSpec, Protocol, TypeVar
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.options import Reading
 from kinetrust.datasets.loading import load_with
-from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.workflow.study_file import is_study_file, override, read_study_file
+from kinetrust.workflow.unnamed_files import with_file_format
 
 P = ParamSpec("P")
 Result = TypeVar("Result")
@@ -66,11 +66,13 @@ def load(data: Any, **options: Any) -> Dataset:
     >>> data.columns["who"]
     'subject'
     """
-    return load_for(None, data, Reading(**options))
+    data, reading = data_and_options(data, Reading(**options))
+    return with_file_format(load_with(data, reading), reading)
 
 
-def load_for(target: ModelInput | None, data: Any, options: Reading) -> Dataset:
-    if is_study_file(data):
-        study = read_study_file(Path(data))
-        data, options = study.data, override(study.reading, options)
-    return load_with(data, options, target)
+def data_and_options(data: Any, options: Reading) -> tuple[Any, Reading]:
+    """Where the data is a study file, give what it names, and its options under the given ones."""
+    if not is_study_file(data):
+        return data, options
+    study = read_study_file(Path(data))
+    return study.data, override(study.reading, options)

@@ -27,8 +27,9 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.scratch import scratch_folder
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.smoothing import DEFAULT_THRESHOLD
-from kinetrust.workflow.loading import P, Result, load_for, show_options
+from kinetrust.workflow.loading import P, Result, data_and_options, show_options
 from kinetrust.workflow.timeline import Timeline
+from kinetrust.workflow.unnamed_files import load_as_trained
 
 if TYPE_CHECKING:
     from kinetrust.validation.evaluation import Evaluation
@@ -156,7 +157,8 @@ def _read(model: Model, data: Any, reading: Reading, labelled: bool) -> Dataset:
         data = Dataset(tuple(data))
     if not isinstance(data, Dataset):
         reading = replace(reading, kind="features") if model.contract.cutting == "rows" else reading
-        return load_for(target_of(model, labelled=labelled), data, reading)
+        target, trained = target_of(model, labelled=labelled), model.contract.file_format
+        return load_as_trained(target, *data_and_options(data, reading), trained)
     if given := [name for name, value in vars(reading).items() if value is not None]:
         raise InputError(f"This data is loaded already, so {', '.join(given)} cannot apply.")
     return with_wear(data, learns=False)
