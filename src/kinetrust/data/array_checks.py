@@ -42,7 +42,8 @@ def checked_samples(x: Any) -> list[Floats]:
         raise InputError(f"x must be shaped {shape}; got {got}.")
     if len({len(window) for window in windows}) > 1:
         raise InputError(f"x must be shaped {shape}, but they differ in channels. Transpose each.")
-    if broken := [place for place, window in enumerate(windows) if not np.isfinite(window).all()]:
+    suspects = windows if is_list or not np.isfinite(each).all() else []
+    if broken := [place for place, window in enumerate(suspects) if not np.isfinite(window).all()]:
         raise InputError(
             f"x has missing or infinite values in {count(len(broken), 'window')}, first in window "
             f"{broken[0]}. Fill them, or leave those windows out."

@@ -7,6 +7,7 @@ import numpy as np
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 
 _PROBE = 4  # samples compared in the quick search; whole overlaps are then confirmed
+_SIEVE_BITS = 18
 
 
 def find_originals(windows: Sequence[Floats]) -> Ints:
@@ -92,13 +93,17 @@ def _find_following(x: Floats, rescaled: bool) -> dict[int, tuple[int, int]]:
     marks = _fingerprints(_shapes(x) if rescaled else x, probe)
     # A start that several windows share, as flat ones do, cannot be placed.
     openings, openers, repeats = np.unique(marks[:, 0], return_index=True, return_counts=True)
-    places = np.searchsorted(openings, marks).clip(max=len(openings) - 1)
-    hits = (openings[places] == marks) & (repeats[places] == 1)
-    hits[:, 0] = False
+    openings, openers = openings[repeats == 1], openers[repeats == 1]
+    # A table of the hashes' first bits spares most of them the search.
+    is_opening = np.zeros(2**_SIEVE_BITS, bool)
+    is_opening[openings >> 64 - _SIEVE_BITS] = True
+    hops, rows = np.nonzero(is_opening[marks[:, 1:] >> 64 - _SIEVE_BITS].T)
+    sieved = marks[rows, hops + 1]
+    places = np.searchsorted(openings[:-1], sieved)
+    hits = np.column_stack([hops + 1, rows, openers[places]])[openings[places] == sieved]
     following: dict[int, tuple[int, int]] = {}
     taken: set[int] = set()
-    for hop, row in np.argwhere(hits.T).tolist():
-        later = int(openers[places[row, hop]])
+    for hop, row, later in hits.tolist():
         if row in following or later in taken or later == row:
             continue
         if _same(x[row, :, hop:], x[later, :, :-hop], rescaled):
@@ -113,7 +118,8 @@ def _fingerprints(x: Floats, probe: int) -> Ints:
     mixer = np.uint64(0x9E3779B97F4A7C15)
     samples = np.zeros((len(x), x.shape[2]), dtype=np.uint64)
     for channel in range(x.shape[1]):
-        samples = samples * mixer + bits[:, channel]
+        samples *= mixer
+        samples += bits[:, channel]
     positions = x.shape[2] - probe + 1
     marks = samples[:, :positions]
     for shift in range(1, probe):

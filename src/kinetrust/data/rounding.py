@@ -1,5 +1,6 @@
 """Finds arrays that are others with fewer decimals, even where rounding removed all their noise."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -15,8 +16,11 @@ _FEWEST_CHANGES = 16
 def find_rounded(arrays: Sequence[Floats]) -> Iterator[tuple[int, int]]:
     """Give the places of each original and its rounded copy, both shaped (channels, samples)."""
     shares = np.arange(1, _PROBES + 1) * 0.618034 % 1
-    places = {size: (shares * size).astype(int) for size in {array.size for array in arrays}}
-    pieces = [(array, np.unravel_index(places[array.size], array.shape)) for array in arrays]
+    places = {
+        shape: np.unravel_index((shares * math.prod(shape)).astype(int), shape)
+        for shape in {array.shape for array in arrays}
+    }
+    pieces = [(array, places[array.shape]) for array in arrays]
     probes = np.array(fetch(pieces), dtype=float)
     probes = np.nan_to_num(probes, posinf=0, neginf=0)
     decimals = np.full(len(arrays), _MOST_DECIMALS + 1)

@@ -193,7 +193,8 @@ def _close_pairs(shapes: Floats, seed: int, crowded: bool) -> tuple[Ints, Floats
     """Sort by a locality-sensitive hash, and give the neighbours that are unusually close."""
     planes = np.random.default_rng(seed).normal(size=(shapes.shape[1], _HASH_BITS + 1))
     sides = shapes @ planes.astype(np.float32)
-    keys = (sides[:, 1:] > 0) @ 2.0 ** np.arange(_HASH_BITS) + np.arctan(sides[:, 0]) / 4
+    bits = (sides[:, 1:] > 0).astype(np.float32) @ 2 ** np.arange(_HASH_BITS, dtype=np.float32)
+    keys = bits.astype(float) + np.arctan(sides[:, 0]) / 4
     order = np.argsort(keys)
     shapes = shapes[order]
     distances = np.full((2, _NEIGHBOURS, len(order)), 2, dtype=np.float32)

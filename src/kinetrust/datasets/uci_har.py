@@ -44,7 +44,9 @@ def read_uci_har(study: Source) -> Dataset:
     for index, matrix in enumerate(matrices):
         if matrix.shape != (sizes[index % 2], matrices[0].shape[1]):
             raise damaged(paths[index], "does not have the shape of the other signals")
-    x = np.stack([np.vstack(matrices[i : i + 2]) for i in range(0, len(paths), 2)], axis=1)
+    x = np.empty((sum(sizes), len(stems), matrices[0].shape[1]), np.float32)
+    for part, windows_of_part in enumerate(np.split(x, sizes[:1])):
+        np.stack(matrices[part::2], axis=1, out=windows_of_part)
     del matrices
     activities = read_names(folder / "activity_labels.txt")
     subjects, numbers = (

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
+from itertools import chain
 
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.frames import FrameSize
@@ -28,6 +29,7 @@ from kinetrust.preprocessing.labelling import (
 from kinetrust.preprocessing.local_time import in_zone
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.ordering import put_in_order
+from kinetrust.preprocessing.per_recording import map_recordings
 from kinetrust.preprocessing.quality import check_sensors, with_copies_marked
 from kinetrust.preprocessing.quantities import settle_quantities
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording
@@ -44,7 +46,6 @@ from kinetrust.preprocessing.traces import Trace
 from kinetrust.preprocessing.unit_inference import unify_units
 from kinetrust.preprocessing.zero_rows import blank_zero_rows
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.parallel import in_threads
 from kinetrust.runtime.spill import allocate, is_spilled
 from kinetrust.runtime.text import natural_key
 
@@ -104,7 +105,7 @@ def clean(
     frame_size = FrameSize.parse(options.frame_size) if options.frame_size else None
     if frame_size and not layout:
         raise InputError(f"--frame-size is for key points from video, and {origin.title} has none.")
-    takes = [take for raw in raws for take in put_in_order(raw, tally)]
+    takes = [*chain.from_iterable(map_recordings(put_in_order, raws, tally, n_rows=_n_rows))]
     wanted_hz = (target and target.rate_hz) or options.rate_hz
     counts = set() if layout else _count_channels(takes, options, target)
     if counts:
@@ -153,17 +154,23 @@ def _mend_sensors(
     *,
     are_counts: bool,
 ) -> list[RawRecording]:
-    if are_counts:
-        return [_without_holes(take, tally) for take in takes]
-    takes = name_unnamed_columns(takes, options, tally)
-    takes = [_without_holes(blank_zero_rows(take, tally), tally) for take in takes]
-    return settle_quantities(takes, options, tally, target)
+    if not are_counts:
+        takes = name_unnamed_columns(takes, options, tally)
+    takes = [with_distinct_channels(take, tally) for take in takes]
+    mend = partial(_without_holes, are_counts=are_counts)
+    takes = map_recordings(mend, takes, tally, n_rows=_n_rows)
+    return takes if are_counts else settle_quantities(takes, options, tally, target)
+
+
+def _n_rows(raw: RawRecording) -> int:
+    return sum(map(len, raw.streams))
 
 
 def _on_clocks(
     takes: Sequence[RawRecording], tally: Tally, origin: Origin, *, are_counts: bool
 ) -> list[_Timed]:
-    timed = [*filter(None, (_follow_clocks(raw, tally, are_counts) for raw in takes))]
+    follow = partial(_follow_clocks, are_epochs=are_counts)
+    timed = [*filter(None, map_recordings(follow, takes, tally, n_rows=_n_rows))]
     if not timed:
         raise InputError(
             f"{origin.title} has no stretch in which time advances and every sensor has samples. "
@@ -206,17 +213,14 @@ def _resampled(
     timed = [replace(take, subject=subjects[take.subject]) for take in timed]
     timed.sort(key=lambda take: (natural_key(take.subject), natural_key(take.name)))
 
-    def at_rate(take: _Timed) -> tuple[list[Recording], Tally]:
-        counted = Tally()
-        return list(_at_rate(take, order, rate_hz, labels, counted)), counted
-
-    recordings: list[Recording] = []
-    named = list(_named_apart(timed))
-    cleaned = in_threads(at_rate, named, step="Cleaning recordings", jobs=None)
-    # A lone recording shares out its own blocks.
-    for parts, counted in cleaned if named[1:] else map(at_rate, named):
-        recordings += parts
-        tally.absorb(counted)
+    parts = map_recordings(
+        lambda take, counts: [*_at_rate(take, order, rate_hz, labels, counts)],
+        [*_named_apart(timed)],
+        tally,
+        n_rows=lambda take: len(take.lead.stream),
+        step="Cleaning recordings",
+    )
+    recordings = [*chain.from_iterable(parts)]
     if labels or any(take.trace for take in timed):
         for recording in recordings:
             labelled = sum(span.stop - span.start for span in recording.spans)
@@ -226,13 +230,13 @@ def _resampled(
     return recordings, [*subjects.values()]
 
 
-def _without_holes(raw: RawRecording, tally: Tally) -> RawRecording:
-    distinct = with_distinct_channels(raw, tally).streams
-    streams = tuple(part for stream in distinct for part in split_missing(stream, raw.name, tally))
+def _without_holes(raw: RawRecording, tally: Tally, *, are_counts: bool) -> RawRecording:
+    logged = (raw if are_counts else blank_zero_rows(raw, tally)).streams
+    streams = tuple(part for stream in logged for part in split_missing(stream, raw.name, tally))
     return replace(raw, streams=streams)
 
 
-def _follow_clocks(raw: RawRecording, tally: Tally, are_epochs: bool) -> _Timed | None:
+def _follow_clocks(raw: RawRecording, tally: Tally, *, are_epochs: bool) -> _Timed | None:
     # From the middle, one wild timestamp costs the others no precision.
     origin_ns = int(raw.streams[0].times[len(raw.streams[0]) // 2])
     tracks = [

@@ -24,24 +24,39 @@ _JUDGED_ROWS = 2**20
 # Loggers write these for a missing value. They count as such where the signal is far smaller.
 _NO_READING = (-999, -9999, -99999)
 _HUGE = 1e9
-_JUDGED_ROWS = 2**20
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """A stream with no missing value, timed in seconds that always increase.
+    """A stream with no missing value, timed in seconds from `origin_ns` that always increase.
 
     `stretches` are the row ranges without a gap; a lone timestamp makes none. `extents` are
-    the seconds of each one's first and last row. Even times are not spelled out in `seconds`.
+    the seconds of each one's first and last row. `evened` has the rows' seconds where they are not
+    those of the timestamps.
     """
 
     stream: Stream
-    seconds: Floats
+    origin_ns: int
+    evened: Floats | None
     stretches: list[tuple[int, int]]
     extents: list[tuple[float, float]]
     rate_hz: float
     n_gaps: int
     n_daylight_changes: int = 0
+
+    def seconds(self, rows: Ints | slice) -> Floats:
+        if self.evened is None:
+            return _seconds(self.stream.times[rows], self.origin_ns)
+        return self.evened[rows]
+
+
+def _seconds(times: Ints, origin_ns: int, *, spill: bool = False) -> Floats:
+    """Only differences become floats, so nanoseconds since 1970 lose nothing."""
+    is_long = len(times) > _JUDGED_ROWS and is_spilled(times)
+    seconds = allocate((len(times),), float, spill=spill or is_long)
+    np.subtract(times, origin_ns, out=seconds)
+    seconds /= NS_PER_S
+    return seconds
 
 
 def longest_step_ns(steps: Ints) -> float:
@@ -100,7 +115,9 @@ def follow_clock(
     if isinstance(even := stream.times, EvenTimes):
         ends = (np.column_stack([even.starts, even.stops]) - origin_ns) / NS_PER_S
         extents = [(start, stop) for start, stop in ends.tolist()]
-        return Track(stream, np.empty(0), even.stretches, extents, even.rate_hz, len(extents) - 1)
+        return Track(
+            stream, origin_ns, None, even.stretches, extents, even.rate_hz, len(extents) - 1
+        )
     steps = np.diff(stream.times)
     bursts = None if are_epochs else find_bursts(steps, stream.values)
     if bursts:
@@ -111,10 +128,8 @@ def follow_clock(
         gaps = np.flatnonzero(steps > longest_step_ns(steps))
     n_changes = len(daylight_saving_changes(stream, steps)) if gaps.size else 0
     edges = [0, *(gaps + 1).tolist(), len(stream)]
-    # Only differences become floats, so nanoseconds since 1970 lose nothing.
-    seconds = allocate((len(stream),), float, spill=is_spilled(stream.values))
-    np.subtract(stream.times, origin_ns, out=seconds)
-    seconds /= NS_PER_S
+    is_evened = bool(bursts) or not steps.all()
+    seconds = _seconds(stream.times, origin_ns, spill=is_evened and is_spilled(stream.values))
     stretches = [(a, b) for a, b in pairwise(edges) if seconds[b - 1] > seconds[a]]
     if bursts:
         for start, stop in stretches:
@@ -122,14 +137,15 @@ def follow_clock(
         n_shared = len(steps) - int(np.count_nonzero(steps))
         tally.add("shared-timestamps", name, n_shared)
         tally.add("bursts-evened", name, n_shared < 0.4 * len(steps))
-    elif not steps.all():
+    elif is_evened:
         for start, stop in stretches:
             tally.add("shared-timestamps", name, _spread(seconds[start:stop]))
     n_steps = sum(stop - start - 1 for start, stop in stretches)
     extents = [(seconds[start], seconds[stop - 1]) for start, stop in stretches]
     elapsed = sum(stop - start for start, stop in extents)
     rate_hz = n_steps / elapsed if elapsed else 0
-    return Track(stream, seconds, stretches, extents, rate_hz, len(gaps), n_changes)
+    evened = seconds if is_evened else None
+    return Track(stream, origin_ns, evened, stretches, extents, rate_hz, len(gaps), n_changes)
 
 
 def nominal_rate(track: Track) -> float:
@@ -139,7 +155,8 @@ def nominal_rate(track: Track) -> float:
     """
     if isinstance(track.stream.times, EvenTimes):
         return float(track.rate_hz)
-    seconds = track.seconds[slice(*track.stretches[0])][:_JUDGED_ROWS]
+    first, stop = track.stretches[0]
+    seconds = track.seconds(slice(first, min(stop, first + _JUDGED_ROWS)))
     steps, rate_hz = np.diff(seconds), track.rate_hz
     periods = np.maximum(np.rint(steps / np.quantile(steps, 0.5, method="lower")), 1)
     period_s = steps.sum() / periods.sum()

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from kinetrust.data.recording import Recording
 from kinetrust.data.units import conversion_factor
-from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.spill import rows_of
 
 # The length of a second's mean in g: whatever a person does, and while the sensor is still.
@@ -61,8 +61,13 @@ def blocks_of(values: Floats, size: int) -> Floats:
     blocks = values[:, : n_blocks * size].reshape(len(values), n_blocks, size)
     # A fixed stride could keep step with the protocol, and see only one of its activities.
     if n_blocks > _MOST_BLOCKS:
-        blocks = blocks[:, np.sort(np.random.default_rng(0).choice(n_blocks, _MOST_BLOCKS, False))]
-    return blocks.astype(float)
+        blocks = blocks[:, _some_blocks(n_blocks)]
+    return blocks.astype(float, order="C")
+
+
+@lru_cache(maxsize=64)
+def _some_blocks(n_blocks: int) -> Ints:
+    return np.sort(np.random.default_rng(0).choice(n_blocks, _MOST_BLOCKS, replace=False))
 
 
 def lengths(vectors: Floats) -> Floats:

@@ -49,7 +49,7 @@ def values_on_grid(track: Track, grid: Grid) -> tuple[Floats, bool]:
     if isinstance(stream.times, EvenTimes):
         logged = Grid(track.extents[stretch][0], values.shape[1], track.rate_hz)
         return _from_even(stream, values, logged, grid)
-    seconds, at = track.seconds[rows], grid.seconds()
+    seconds, at = track.seconds(rows), grid.seconds()
     if exact := on_grid(seconds, at, grid.rate_hz):
         return values[:, exact], True
     return _resampled(stream, values, seconds, at, grid.rate_hz), False

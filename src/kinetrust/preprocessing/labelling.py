@@ -37,12 +37,13 @@ def labelled_stretches(raw: RawRecording, tracks: list[Track], origin_ns: int) -
     labelled = [track for track in tracks if track.stream.labels is not None]
     if not labelled:
         return []
-    track = max(labelled, key=lambda track: len(track.seconds))
-    codes, seconds = track.stream.labels, track.seconds
+    track = max(labelled, key=lambda track: len(track.stream))
+    codes = track.stream.labels
     assert codes is not None
     firsts, _ = runs(codes)
     # The label changes midway between two rows.
-    edges = [-np.inf, *((seconds[firsts[1:] - 1] + seconds[firsts[1:]]) / 2).tolist(), np.inf]
+    changes = (track.seconds(firsts[1:] - 1) + track.seconds(firsts[1:])) / 2
+    edges = [-np.inf, *changes.tolist(), np.inf]
     return [
         Stretch(edges[i], edges[i + 1], track.stream.classes[code])
         for i, code in enumerate(codes[firsts].tolist())

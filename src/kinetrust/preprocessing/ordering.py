@@ -22,6 +22,7 @@ _BRIEF_NS = 5 * NS_PER_S
 _MOST_SET_BACKS = 100
 _NEAR_ROWS = 5000
 _SMALLEST_BATCH = 4
+_MIXER = 0x1E3779B97F4A7C15
 
 
 def put_in_order(raw: RawRecording, tally: Tally) -> list[RawRecording]:
@@ -147,13 +148,23 @@ def _repeated_rows(stream: Stream) -> Ints:
     order = np.argsort(stream.times, kind="stable")
     times = columns_of(np.asarray(stream.times), order)
     # Blocks begin where the time changes, so equal rows stay together.
+    if len(order) <= _BLOCK_ROWS:
+        return _repeats_among(stream, order)
     blocks = np.split(order, np.searchsorted(times, times[_BLOCK_ROWS::_BLOCK_ROWS]))
     return np.concatenate([_repeats_among(stream, rows) for rows in blocks if len(rows)])
 
 
 def _repeats_among(stream: Stream, order: Ints) -> Ints:
     tied = np.diff(stream.times[order]) == 0
-    suspects = order[np.append(tied, False) | np.append(False, tied)]
+    is_tied = np.zeros(len(order), dtype=bool)
+    is_tied[1:] = tied
+    is_tied[:-1] |= tied
+    suspects = order[is_tied]
+    # Mostly, the time and a value or two already tell all rows apart.
+    bits = stream.values[:2, suspects].astype(np.float32).view(np.uint32)
+    hashes = np.sort(stream.times[suspects] * _MIXER + (bits[0].astype(np.int64) << 32) + bits[-1])
+    if (hashes[1:] != hashes[:-1]).all():
+        return suspects[:0]
     columns = [stream.times[suspects], *stream.values[:, suspects].astype(float)]
     if stream.labels is not None:
         columns.append(stream.labels[suspects].astype(np.int64))

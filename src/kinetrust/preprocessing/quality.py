@@ -32,7 +32,7 @@ def check_sensors(track: Track, name: str, tally: Tally) -> None:
     # A reader that resamples has counted the clipped samples before.
     is_resampled = isinstance(times, EvenTimes) and times.measured_hz
     # Both faults repeat a value, so one pass clears most sensors of a short recording.
-    repeats = _held(values).sum(axis=1).tolist() if values.shape[1] <= _CHUNK_ROWS else None
+    repeats, at_peak = _count_held(values) if values.shape[1] <= _CHUNK_ROWS else ([], [])
     n_flat = _FLAT_S * track.rate_hz
     fewest = min(_FEWEST_CLIPPED, n_flat)
     for source, rows in rows_by_source(channels).items():
@@ -46,7 +46,7 @@ def check_sensors(track: Track, name: str, tally: Tally) -> None:
             still = np.hstack([_held(part).all(axis=0) for part in parts])
             tally.add("flat", f"{name} ({source})", _seconds_flat(still, track))
         for axis in range(0 if is_resampled else len(rows)):
-            if not repeats or is_clipped(repeats[rows[axis]], values.shape[1] - 1):
+            if not repeats or is_clipped(at_peak[rows[axis]], values.shape[1] - 1):
                 n_clipped = _count_clipped([part[axis] for part in parts])
                 tally.add("clipped", f"{name} ({source})", n_clipped)
 
@@ -57,6 +57,16 @@ def is_clipped(n_at_limit: int, n_samples: int) -> bool:
 
 def _held(values: Floats) -> Bools:
     return values[..., 1:] == values[..., :-1]
+
+
+def _count_held(values: Floats) -> tuple[list[int], list[int]]:
+    """Count each channel's samples that repeat the one before, and those of them at its peak."""
+    held = _held(values)
+    repeats = held.sum(axis=1).tolist()
+    if not is_clipped(max(repeats), values.shape[1] - 1):
+        return repeats, repeats
+    sizes = np.abs(values[:, 1:])
+    return repeats, (held & (sizes == sizes.max(axis=1, keepdims=True))).sum(axis=1).tolist()
 
 
 def _may_be_flat(part: Floats, rate_hz: float) -> bool:

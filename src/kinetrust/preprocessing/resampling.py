@@ -75,15 +75,18 @@ def _interpolate(values: Floats, seconds: Floats, at: Floats) -> Floats:
     )
     rise, entering, leaving = (weight.astype(values.dtype) for weight in weights)
     y_before, y_left, y_right, y_after = (
-        values.take(r, axis=1) for r in (before, left, right, after)
+        # In any other mode, `take` checks each index.
+        values.take(rows, axis=1, mode="clip")
+        for rows in (before, left, right, after)
     )
-    # Written in differences, so that a flat signal stays exactly flat.
-    return (
-        y_left
-        + rise * (y_right - y_left)
-        + entering * (y_right - y_before)
-        + leaving * (y_after - y_left)
-    )
+    # Written in differences, so that a flat signal stays exactly flat, and in place for speed.
+    np.subtract(y_right, y_before, out=y_before)
+    y_right -= y_left
+    y_after -= y_left
+    for difference, weight in [(y_right, rise), (y_before, entering), (y_after, leaving)]:
+        difference *= weight
+        y_left += difference
+    return y_left
 
 
 def _low_pass(values: Floats, ratio: float) -> Floats:

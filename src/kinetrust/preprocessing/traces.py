@@ -39,8 +39,8 @@ class Trace:
             return None
         track = max(varying, key=lambda track: len(track.stream))
         amounts = np.append(label_numbers(track.stream.classes), np.nan)[track.stream.labels]
-        known = ~np.isnan(amounts)
-        return cls(track.seconds[known], amounts[known]) if known.sum() > 1 else None
+        known = np.flatnonzero(~np.isnan(amounts))
+        return cls(track.seconds(known), amounts[known]) if len(known) > 1 else None
 
     def laid_on(self, recording: Recording, grid: Grid) -> Recording:
         """Each sample takes the nearest amount, unless that is over 1.5 usual steps away."""

@@ -1,9 +1,10 @@
 """Brings every recording to the same units: g, rad/s and µT."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from kinetrust.data.recording import Recording
 from kinetrust.data.units import STANDARD_UNITS, conversion_factor
 from kinetrust.preprocessing.gravity import FEWEST_COUNTS, Gravity, measure_gravity
 from kinetrust.preprocessing.model_input import ModelInput
+from kinetrust.preprocessing.per_recording import map_recordings
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.preprocessing.tilt import Tilt, measure_tilt
 from kinetrust.runtime.arrays import Floats
@@ -40,6 +42,8 @@ _SCALE_ERROR, _ROUGH_ERROR = 3, 12
 _MOST_JUDGED, _MOST_SAMPLES = 8, 2**18
 # People move differently, but not by the factor between g and m/s².
 _SUSPECT_RATIO = 6
+
+_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
@@ -304,9 +308,10 @@ class _Rotation:
         for sensor, unit in zip(self.sensors, stated, strict=True):
             owner = sensor.recording.subject or (sensor.recording.name if apart else "")
             groups[unit, owner].append(sensor)
-        for (unit, _), group in groups.items():
-            if unit:
-                self._check(group, unit, is_forced=is_forced)
+        with_unit = {key: group for key, group in groups.items() if key[0]}
+        peaks, tilts = self._measured(with_unit)
+        for key, group in with_unit.items():
+            self._check(group[0].place, key[0], peaks[key], tilts[key], is_forced=is_forced)
         unstated = {owner: group for (unit, owner), group in groups.items() if not unit}
         guess, is_radians = self._guess(unstated) if unstated else ("", False)
         # Where gravity shows rad/s, a model must not fall back on its training files' unit.
@@ -320,17 +325,31 @@ class _Rotation:
         pairs = [(rows_of(s.recording.samples, acc.rows), s.values) for s in some]
         return measure_tilt(pairs, group[0].recording.rate_hz)
 
-    def _check(self, group: list[_Sensor], unit: str, *, is_forced: bool) -> None:
+    def _measured(
+        self, groups: Mapping[_Key, list[_Sensor]]
+    ) -> tuple[dict[_Key, float], dict[_Key, Tilt | None]]:
+        """Give each group's peak, and how it compares with gravity."""
+        found = map_recordings(
+            lambda group, _: (max(_peak(s.values) for s in group), self._tilt(group)),
+            [*groups.values()],
+            self.tally,
+            n_rows=lambda group: len(group[0].recording),
+        )
+        pairs = [*zip(groups, found, strict=True)]
+        return {key: peak for key, (peak, _) in pairs}, {key: tilt for key, (_, tilt) in pairs}
+
+    def _check(
+        self, place: str, unit: str, peak: float, tilt: Tilt | None, *, is_forced: bool
+    ) -> None:
         """Test a unit that the header or the user gave."""
-        factor, place = conversion_factor("gyro", unit) or 1, group[0].place
-        peak = max(_peak(sensor.values) for sensor in group)
+        factor = conversion_factor("gyro", unit) or 1
         if peak * factor > 2 * _SURELY_DEGREES and not is_forced:
             raise InputError(
                 f"The header of {place} says {unit}, but it keeps reaching {peak:.0f}, which is "
                 f"{peak * factor / (2 * np.pi):.0f} turns a second. Correct the header, or give "
                 "--gyro-unit."
             )
-        self._report(place, self._tilt(group), factor)
+        self._report(place, tilt, factor)
 
     def _report(self, place: str, tilt: Tilt | None, factor: float) -> None:
         if not tilt:
@@ -346,8 +365,7 @@ class _Rotation:
     def _guess(self, groups: dict[str, list[_Sensor]]) -> tuple[str, bool]:
         """Give the unit, and whether gravity shows it to be rad/s."""
         source = self.sensors[0].channel.source
-        peaks = {owner: max(_peak(s.values) for s in group) for owner, group in groups.items()}
-        tilts = {owner: self._tilt(group) for owner, group in groups.items()}
+        peaks, tilts = self._measured(groups)
         if self._is_raw(max(peaks.values())):
             self.tally.add("raw-counts", source + _shown_scale(tilts.values()))
             return "", False

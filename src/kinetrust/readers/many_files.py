@@ -10,6 +10,7 @@ import numpy as np
 from kinetrust.data.channels import QUANTITIES, describe_channel
 from kinetrust.preprocessing.raw import DATED_NS, RawRecording
 from kinetrust.preprocessing.tally import Tally
+from kinetrust.readers.files import TEXT_SUFFIXES
 from kinetrust.readers.registry import find_reader, read_source
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.setup_columns import names_device
@@ -19,7 +20,7 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.runtime.text import words
 
-_BATCH_BYTES = 2**23
+_BATCH_BYTES, _SMALL_BYTES = 2**23, 2**18
 _Content = Sequence[RawRecording | Table]
 
 
@@ -42,8 +43,12 @@ def read_sources(
     read = partial(_read_batch, is_large=sum(sizes) >= spill.LARGE_BYTES)
     contents: list[_Content] = []
     batches = _batches(sources, sizes)
+    # Small text files are parsed together, on Polars' threads. What is left to do for each is
+    # Python's work, for which more threads would only contend.
+    are_small = sum(sizes) < _SMALL_BYTES * len(sizes) and sources[0].path.suffix in TEXT_SUFFIXES
+    jobs = 1 if are_small else None
     # Merged in order, the counts do not depend on which thread finished first.
-    for found, counted in in_threads(read, batches, step="Reading files", jobs=None):
+    for found, counted in in_threads(read, batches, step="Reading files", jobs=jobs):
         contents += found
         tally.absorb(counted)
     trials: dict[tuple[str, ...], list[RawRecording]] = {}
@@ -53,12 +58,8 @@ def read_sources(
             if isinstance(item, Table):
                 features.append((source, item))
             else:
-                setup = replace(
-                    item.setup.with_facts(source.setup),
-                    fields={**item.setup.fields, **source.fields},
-                )
-                described = replace(item, setup=setup)
-                trials.setdefault((*source.trial, item.subject, item.trial), []).append(described)
+                key = (*source.trial, item.subject, item.trial)
+                trials.setdefault(key, []).append(_described(item, source))
     raws = [raw for trial in trials.values() for raw in _join(trial)]
     if raws and features:
         raise InputError(
@@ -68,6 +69,15 @@ def read_sources(
     if not raws and not features:
         raise EmptyTableError(sources[0].name + (", like every other file," if sources[1:] else ""))
     return raws, features
+
+
+def _described(raw: RawRecording, source: Source) -> RawRecording:
+    setup = replace(
+        raw.setup,
+        facts={**raw.setup.facts, **source.setup},
+        fields={**raw.setup.fields, **source.fields},
+    )
+    return replace(raw, setup=setup)
 
 
 def _with_devices_as_setup(sources: Sequence[Source]) -> Sequence[Source]:

@@ -22,7 +22,7 @@ _XSENS_RATE = re.compile(rb"^// *(?:Update|Sample) rate: *([1-9]\d*(?:\.\d+)?) *
 _XSENS_STATE = r"status(?:word)?|rssi|sampletimecoarse|(?:utc_\w+)|year|month|day|second"
 _SHIMMER = re.compile(rb"_Timestamp\w*_CAL\b")
 _SHIMMER_SERIAL = re.compile(r"(?:Shimmer\d?|S|id)_?[0-9A-F]{4}_")
-_TOOLBOX = re.compile(rb"^time[,;\t] ?(?:gFx[,;\t]|ax\b.*[,;\t] ?(?:aT|atotal)\b)", re.M | re.I)
+_TOOLBOX = re.compile(rb"\ntime[,;\t] ?(?:gFx[,;\t]|ax\b.*[,;\t] ?(?:aT|atotal)\b)", re.I)
 _TOOLBOX_SENSORS = {
     "gf": "acc_{} (g)",
     "a": "body_acc_{} (m/s²)",
@@ -32,7 +32,8 @@ _TOOLBOX_SENSORS = {
 
 
 def is_xsens(source: Source) -> bool:
-    return bool(_XSENS_MT.search(source.text_head) or _XSENS_DOT.search(source.text_head))
+    head = source.text_head
+    return b"Counter" in head and bool(_XSENS_MT.search(head) or _XSENS_DOT.search(head))
 
 
 def is_shimmer(source: Source) -> bool:
@@ -40,7 +41,7 @@ def is_shimmer(source: Source) -> bool:
 
 
 def is_toolbox(source: Source) -> bool:
-    return bool(_TOOLBOX.search(source.text_head))
+    return bool(_TOOLBOX.search(b"\n" + source.text_head))
 
 
 def read_xsens(source: Source) -> list[RawRecording]:

@@ -37,7 +37,7 @@ _DATE_FORMATS = (
 
 
 def is_clock_text(table: Table, column: str) -> bool:
-    series = table.frame[column]
+    series = table.frame.get_column(column)
     if series.dtype == pl.String:
         return any(_SHOWS_TIME.search(cell or "") for cell in series.head(20).to_list())
     return series.dtype.is_temporal()

@@ -60,7 +60,7 @@ def in_wide_shape(table: Table, source: Source, ends: Sequence[int] = ()) -> tup
     table = with_time_joined(table, source)
     if table.rate_hz and not source.options.time and not columns_for("time", table.frame.columns):
         source = source.with_options(rate_hz=table.rate_hz)
-    files = np.searchsorted(ends, table.lines, side="right")
+    files = np.searchsorted(ends, table.lines, side="right") if ends else np.zeros(len(table), int)
     wide, source = unstacked(table, source, files)
     if wide is table:
         wide = with_joints_named(table, source, files)

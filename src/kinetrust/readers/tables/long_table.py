@@ -64,7 +64,7 @@ class LongTable:
         except InputError as error:
             raise InputError(f"{table.name}: {error}") from None
         self.values = table.floats(list(roles.values))
-        self.layout = layout
+        self.layout, self.has_bare_axes = layout, any(map(_is_bare, self.channels))
         self.sensor_clocks = (
             {} if layout or roles.sensor else sensor_clocks(table, roles.clocks, [*roles.values])
         )
@@ -89,9 +89,10 @@ class LongTable:
         sensors, sensor_codes = combine_columns(table, roles.sensor)
         recordings, setups = [], SetupColumns(table, roles.setup, roles.metadata)
         for subject, trial, members in groups:
-            timed = members[times.known[members]]
-            has_time = np.logical_or.reduce([clock.known[members] for clock in all_times])
-            self.tally.add("rows-dropped", name, len(members) - int(has_time.sum()))
+            timed = members if times.known.all() else members[times.known[members]]
+            if len(timed) < len(members):
+                has_time = np.logical_or.reduce([clock.known[members] for clock in all_times])
+                self.tally.add("rows-dropped", name, len(members) - int(has_time.sum()))
             if not timed.size:
                 continue
             stream = whole if len(timed) == len(whole) else whole.rows(timed)
@@ -136,14 +137,21 @@ class LongTable:
 
     def _samples(self, source: Source, rows: slice) -> tuple[Table, Stream]:
         """Give a file's rows, without the blank ones where a clock shows where they were."""
-        table, blank = replace(self.table.rows(rows), name=source.name), self.blank[rows]
+        table, blank = self.table.rows(rows, name=source.name), self.blank[rows]
         if blank.all():
             raise EmptyTableError(source.name)
         channels = self._channels(source.name, source.known.get("sensor", ""))
         labels = None if self.labels is None else self.labels[rows]
         values, places = self.values[:, rows], np.arange(len(table))
-        stream = Stream(channels, values, places, labels, self.classes, layout=self.layout)
-        stream = stream if table.has_names else replace(stream, has_names=False)
+        stream = Stream(
+            channels,
+            values,
+            places,
+            labels,
+            self.classes,
+            layout=self.layout,
+            has_names=table.has_names,
+        )
         if not self.roles.time or not blank.any():
             return table, stream
         self.tally.add("missing-values", source.name, int(blank.sum()))
@@ -205,7 +213,7 @@ class LongTable:
                 with_sensor(_as_in_file_name(c, hint) if c.quantity and _is_bare(c) else c, sensor)
                 for c in channels
             )
-        elif any(map(_is_bare, channels)) and (hint := _sensor_in(name)):
+        elif self.has_bare_axes and (hint := _sensor_in(name)):
             channels = tuple(_as_in_file_name(c, hint) if _is_bare(c) else c for c in channels)
         for column, channel in zip(self.roles.values, channels, strict=True):
             shown = f"{column} ({channel.source})" if column != channel.name else column
@@ -232,6 +240,8 @@ def group_rows(
 
 def _blocks(rows: Ints) -> list[Ints]:
     """Without a clock, rows that lie apart in the file are not known to follow each other."""
+    if rows[-1] - rows[0] < len(rows):
+        return [rows]
     blocks = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
     return blocks if len(blocks) * SHORTEST_WINDOW <= len(rows) else [rows]
 

@@ -35,7 +35,7 @@ def read_clock(
     if options.rate_hz and (roles.clocks.counts_rows or counts_frames):
         unit = counted_at(options.rate_hz)
     times = read_times(
-        replace(table, date_order=order),
+        replace(table, date_order=order) if order else table,
         column,
         date_column=roles.date,
         unit=unit,
@@ -102,8 +102,14 @@ def on_clock(stream: Stream, table: Table, roles: Roles, times: Times) -> Stream
         offset = np.nan if zone else utc_offset(table, roles.time)
     elif DATED_NS[0] < times.ns[times.known.argmax()] and not times.unit.is_local:
         offset = np.nan
-    stream = replace(stream, has_time_of_day=has_time_of_day)
-    return replace(stream, times=ns, ns_per_tick=times.unit.ns, utc_offset_s=offset, time_zone=zone)
+    return replace(
+        stream,
+        times=ns,
+        ns_per_tick=times.unit.ns,
+        utc_offset_s=offset,
+        time_zone=zone,
+        has_time_of_day=has_time_of_day,
+    )
 
 
 def with_wall_clock(stream: Stream, table: Table, rows: Ints, roles: Roles) -> Stream:

@@ -58,9 +58,9 @@ class Table:
     def __len__(self) -> int:
         return self.frame.height
 
-    def rows(self, kept: Bools | slice) -> Self:
+    def rows(self, kept: Bools | slice, *, name: str = "") -> Self:
         frame = self.frame[kept] if isinstance(kept, slice) else self.frame.filter(kept)
-        return replace(self, frame=frame, lines=self.lines[kept])
+        return replace(self, name=name or self.name, frame=frame, lines=self.lines[kept])
 
     def fault(self, column: str, row: int, problem: str) -> InputError:
         value = self.frame[column][row]

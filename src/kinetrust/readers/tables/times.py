@@ -26,6 +26,7 @@ _PACKED = TimeUnit(NS_PER_S, "the digits of a date and time", is_local=True)
 _PACKED_TIMES = [
     TimeUnit(NS_PER_S // size, "the digits of a time of day", is_local=True) for size in (1, 1000)
 ]
+_LAST_HHMMSS = 240_000
 _JUDGED_ROWS = 5000
 # Where clocks start again from zero: a register is full, also if it was divided before it was
 # saved, or it is midnight, or a clock shows only the seconds of its minute.
@@ -57,7 +58,8 @@ def read_times(
     if is_clock_text(table, column):
         return read_clock_times(table, column, date_column)
     ticks, known = read_ticks(table, column)
-    rows = np.flatnonzero(known) if typical_rows is None else typical_rows[known[typical_rows]]
+    rows = np.arange(len(ticks)) if typical_rows is None else typical_rows
+    rows = rows if known.all() else rows[known[rows]]
     rows = rows[max(0, (len(rows) - _JUDGED_ROWS) // 2) :][:_JUDGED_ROWS]
     _check_not_rounded(table, column, ticks[rows])
     if typical_rows is not None:
@@ -65,18 +67,19 @@ def read_times(
     if unit in (None, _PACKED) and (packed := _packed_dates(ticks, known)):
         return packed
     unit = unit or UNITS.get(stated_unit(column))
-    unit = unit or next((u for u in _PACKED_TIMES if _skips_to_minutes(ticks[known], u)), None)
+    unit = unit or next((u for u in _PACKED_TIMES if _skips_to_minutes(ticks, known, u)), None)
     if unit and unit in _PACKED_TIMES:
         ticks = _since_midnight(ticks, int(NS_PER_S // unit.ns))
     ticks, n_wraps = unwrap(ticks, known)
     unit = unit or judge_unit(ticks[rows], rate_hz, evidence(rows), f"{table.name}: `{column}`")
     ticks = ticks - unit.zero if unit.zero else ticks
-    known &= np.abs(ticks.astype(float)) < LARGEST_NS / unit.ns
+    known &= _within(ticks, LARGEST_NS / unit.ns)
     if not known.any():
         raise table.fault(
             column, 0, f"which is no time in {unit.meaning}. Check --time and --time-unit."
         )
-    return Times(ticks_as_ns(np.where(known, ticks, 0), unit.ns), known, unit, n_wraps)
+    ticks = ticks if known.all() else np.where(known, ticks, 0)
+    return Times(ticks_as_ns(ticks, unit.ns), known, unit, n_wraps)
 
 
 def read_ticks(table: Table, column: str) -> tuple[Floats | Ints, Bools]:
@@ -90,10 +93,16 @@ def read_ticks(table: Table, column: str) -> tuple[Floats | Ints, Bools]:
             raise
         series = replace(table, frame=cells.to_frame()).numbers(column)
     ticks = series.fill_null(0).to_numpy() if series.has_nulls() else series.to_numpy()
-    known = np.abs(ticks.astype(float)) < LARGEST_NS
+    known = _within(ticks, LARGEST_NS)
     # A narrow type would overflow in differences.
     ticks = ticks.astype(float if ticks.dtype.kind == "f" else np.int64, copy=False)
     return ticks, known & series.is_not_null().to_numpy() if series.has_nulls() else known
+
+
+def _within(ticks: Floats | Ints, limit: float) -> Bools:
+    # NumPy compares whole numbers of any size exactly, and without a copy.
+    bound = np.float64(limit) if ticks.dtype.kind == "f" else int(limit)
+    return np.asarray((ticks < bound) & (ticks > -bound))
 
 
 def _packed_dates(ticks: Floats | Ints, known: Bools) -> Times | None:
@@ -111,10 +120,13 @@ def _packed_dates(ticks: Floats | Ints, known: Bools) -> Times | None:
     return Times(ns * known, known, _PACKED)
 
 
-def _skips_to_minutes(ticks: Floats | Ints, unit: TimeUnit) -> bool:
+def _skips_to_minutes(ticks: Floats | Ints, known: Bools, unit: TimeUnit) -> bool:
     """Whether numbers are HHMMSS: they go from 59 to the next hundred, and never lie between."""
-    seconds = ticks[:: len(ticks) // 10**6 + 1] // (NS_PER_S // unit.ns)
-    if not len(seconds) or not 0 <= seconds.min() <= seconds.max() < 240_000:
+    per_second = NS_PER_S // unit.ns
+    if not known.any() or ticks[known.argmax()] >= _LAST_HHMMSS * per_second:
+        return False
+    seconds = ticks[known][:: len(ticks) // 10**6 + 1] // per_second
+    if not 0 <= seconds.min() <= seconds.max() < _LAST_HHMMSS:
         return False
     within = seconds % 100
     turns = (within[:-1] == 59) & (within[1:] == 0)
@@ -153,11 +165,11 @@ def unwrap(ticks: Floats | Ints, known: Bools) -> tuple[Floats | Ints, int]:
 
 
 def _check_not_rounded(table: Table, column: str, ticks: Floats | Ints) -> None:
-    distinct = np.unique(ticks[:: len(ticks) // 100 + 1])
+    distinct = sorted({*ticks[:: len(ticks) // 100 + 1].tolist()})
     if (
         len(ticks) >= 16
         and 0 < len(distinct) <= 3
-        and all(tick > 1e9 and tick == float(f"{tick:.5E}") for tick in distinct.tolist())
+        and all(tick > 1e9 and tick == float(f"{tick:.5E}") for tick in distinct)
     ):
         raise InputError(
             f"{table.name}: all {len(table):,} timestamps in `{column}` are like "
@@ -183,7 +195,7 @@ def _check_advances(table: Table, column: str, ticks: Floats | Ints) -> None:
 
 def ticks_as_ns(ticks: Floats | Ints, ns_per_tick: float) -> Ints:
     if ticks.dtype.kind != "f" and ns_per_tick == int(ns_per_tick):
-        return ticks.astype(np.int64) * int(ns_per_tick)
+        return ticks.astype(np.int64, copy=False) * int(ns_per_tick)
     if ns_per_tick != int(ns_per_tick):
         return np.rint(ticks * ns_per_tick).astype(np.int64)
     whole = np.floor(ticks.astype(float))
