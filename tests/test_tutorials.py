@@ -25,7 +25,8 @@ def relied_on(summary, by="by_source"):
 def test_activities_from_a_phone(tmp_path):
     folder = follow("phone", tmp_path)
     summary = summary_of(folder / "run")
-    assert {"units-converted", "inflated-by-mixing"} <= codes(summary)
+    assert "units-converted" in codes(summary)
+    assert summary["inflation"]["value"] > 0.03
     predictions = pl.read_csv(folder / "run/predictions.csv").filter(protocol="new_subject")
     mistaken = predictions.filter(pl.col("label") != pl.col("predicted"))["label"]
     assert mistaken.is_in(["walking", "stairs"]).mean() > 0.9

@@ -12,8 +12,10 @@ from samples import feature_windows, study
 from sklearn.model_selection import ShuffleSplit
 
 import kinetrust as kt
+from kinetrust.preprocessing.tally import _KINDS, Tally
 from kinetrust.reporting.paper.draft import draft_paper
 from kinetrust.reporting.paper.tripod import ITEMS
+from kinetrust.runtime.option_names import using_flags
 
 
 def text_of(draft, part, heading):
@@ -161,3 +163,33 @@ def test_the_first_screen_holds_the_answer_and_its_doubts_and_explains_its_terms
     assert "#" not in page.url
     listed = page.locator("#terms div:not([hidden]) dt").all_text_contents()
     assert ("AUC" in listed, "ICC" in listed) == (True, False)
+
+
+def test_the_paper_keeps_what_was_found_and_leaves_out_the_advice(result):
+    tally = Tally()
+    for code in _KINDS:
+        tally.add(code, "a.csv")
+    with using_flags():
+        findings = (*tally.findings(), *result.findings)
+    paper = kt.report(replace(result, findings=findings)).paper.partition("TRIPOD+AI")[0]
+    assert not re.search(r"--\w|`|\. (If|To|Check|Give|Name|Report) ", paper)
+    assert (
+        "a.csv. Recordings are split there; nothing is filled in or windowed across one.\n" in paper
+    )
+    assert "Peaks are cut off.\n" in paper
+
+
+def test_a_diagnosis_shows_its_rates_and_any_confounding_first(shortcut, show):
+    warnings = [kt.Finding(code, "warning", "Hm.") for code in ("gap", "flat", "label-confounded")]
+    labels = np.array(["control", "PD"])[shortcut.windows.person_codes % 2]
+    result = kt.evaluate(replace(shortcut.windows, labels=labels), "linear", protocols=[])
+    page = show(kt.report(replace(result, findings=(*warnings, *warnings[:2]))))
+    card = page.locator(".answers a").first.inner_text()
+    by_person = result.outcomes["new_subject"]["person"]
+    assert f"AUC {by_person.metrics['auc'].value:.3f} (" in card
+    for name in ("sensitivity", "specificity"):
+        assert f"{name.title()} {by_person.metrics[name].value:.1%} (" in card
+    assert "set-up partly predicts the label" in card
+    assert "label-confounded" in page.locator(".folded li").first.text_content()
+    graver = kt.report(replace(result, findings=(*shortcut.critical, *warnings))).html
+    assert 'class="warning confounded"' in graver

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import kinetrust as kt
+from kinetrust.validation.checks import check_evaluation
 
 
 def rewrap(windows, x=None, **changes):
@@ -27,7 +28,10 @@ def test_the_protocols_of_a_cohort(result):
     new, mixed = (result.scores[name].accuracy.value for name in ("new_subject", "mixed"))
     assert 0.75 < new < mixed
     assert result.inflation.value == pytest.approx(mixed - new)
-    assert "inflated-by-mixing" in codes(result)
+    assert result.inflation.low < 0.03 < result.inflation.value
+    assert "inflated-by-mixing" not in codes(result)
+    sure = replace(result, inflation=result.inflation._replace(low=0.01))
+    assert "inflated-by-mixing" in {finding.code for finding in check_evaluation(sure)}
     assert [own.shares_people for own in result.predictions.values()] == [False, True, True]
     counts = np.bincount(result.windows.class_codes)
     assert result.baseline.accuracy.value == counts.max() / counts.sum()
@@ -55,6 +59,7 @@ def test_labels_drawn_per_person_are_a_shortcut():
     assert 0.3 < result.accuracy.value < 0.68
     assert result.scores["mixed"].accuracy.value > 0.85
     assert {"identity-shortcut", "no-better-than-baseline"} <= codes(result)
+    assert "inflated-by-mixing" not in codes(result)
     assert "same_subject" in result.skipped
 
 

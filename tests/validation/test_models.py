@@ -203,6 +203,20 @@ def test_only_mean_imputation_counts_as_linear():
     assert (why.method, why.max_residual < 1e-5) == ("sampling", True)
 
 
+@pytest.mark.parametrize("one_label_each", [False, True])
+def test_noise_is_not_said_to_be_inflated(one_label_each):
+    windows, gaps = feature_windows(6, 10, n_features=10, n_classes=2), []
+    if one_label_each:
+        windows = replace(windows, labels=np.array(["a", "b"])[windows.person_codes % 2])
+    for seed in range(5):
+        noise = np.random.default_rng(seed).normal(size=(60, 10)).astype("f4")
+        noisy = replace(windows, table=replace(windows.table, values=noise))
+        result = kt.evaluate(noisy, "linear", protocols=["mixed"], calibrate=False)
+        gaps.append(result.inflation.value)
+        assert not codes(result) & {"identity-shortcut", "inflated-by-mixing"}
+    assert max(gaps) > (0.1 if one_label_each else 0.03)
+
+
 def test_one_window_a_person_cannot_be_recognised():
     for seed in range(6):
         result = kt.evaluate(feature_windows(14, 1, n_classes=2), "decision-tree", seed=seed)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kinetrust.runtime.text import listing
+from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.diagnosis import Diagnosis
 from kinetrust.tasks.intervals import estimate_json
 from kinetrust.validation.evaluation import Evaluation
@@ -40,6 +41,23 @@ def _diagnosis(diagnosis: Diagnosis) -> dict[str, Any]:
             {"prevalence": share, "positive": estimate_json(ppv), "negative": estimate_json(npv)}
             for share, ppv, npv in diagnosis.predictive_values
         ],
+    }
+
+
+def detection_scores(result: Evaluation) -> dict[str, str]:
+    """Give by title the AUC of two classes, and how much of each is found, with 95% intervals."""
+    outcome = result.outcomes.get(result.headline, {}).get(result.level)
+    if not (outcome and result.diagnosis):
+        return {}
+    metrics = Classification.outcome_metrics
+    scores = {
+        metrics[name].title: metrics[name].with_interval(outcome.metrics[name])
+        for name in ("auc", "sensitivity", "specificity")
+        if name in outcome.metrics
+    }
+    rates = {} if result.positive else outcome.detection_rates
+    return scores | {
+        f"“{name}” found": result.task.metric.with_interval(rate) for name, rate in rates.items()
     }
 
 

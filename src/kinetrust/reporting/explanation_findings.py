@@ -8,12 +8,13 @@ from kinetrust.data.findings import Finding, most_severe_first
 from kinetrust.runtime.text import listing
 from kinetrust.validation.evaluation import Evaluation
 
+CONFOUNDED = "label-confounded"
 _NOTABLE_SHARE = 1 / 3
 _UNSUPPORTED = Finding(
     "explanation-not-supported",
     "warning",
-    "The explanation failed its check, so do not report what the model relies on. The score "
-    "stands. More people make the check sharper, and so does a model with an exact explanation, "
+    "The explanation failed its check. Do not report what the model relies on. The score stands. "
+    "To make the check sharper, record more people, or use a model with an exact explanation, "
     "such as linear or forest.",
 )
 
@@ -22,7 +23,9 @@ def all_findings(
     result: Evaluation, why: Explanation | None, check: Verification | None
 ) -> tuple[Finding, ...]:
     failed = [_UNSUPPORTED] if check and check.verdict == "not-supported" else []
-    return most_severe_first([*result.findings, *(_check_sources(why) if why else ()), *failed])
+    findings = [*result.findings, *(_check_sources(why) if why else ()), *failed]
+    # Whatever else is wrong, a confounded label puts the whole result in doubt.
+    return most_severe_first(sorted(findings, key=lambda finding: finding.code != CONFOUNDED))
 
 
 def _check_sources(why: Explanation) -> Iterator[Finding]:

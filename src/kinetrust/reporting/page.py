@@ -12,7 +12,7 @@ from kinetrust.reporting import profile_views, robustness_views, wording
 from kinetrust.reporting.adaptation_views import adaptation_lines
 from kinetrust.reporting.amount_views import estimates_view
 from kinetrust.reporting.appendix import Appendix
-from kinetrust.reporting.cohort_views import covariates_in_words
+from kinetrust.reporting.cohort_views import covariates_in_words, detection_scores
 from kinetrust.reporting.critical import critical_titles
 from kinetrust.reporting.explanation_views import explanation_views, shift_views
 from kinetrust.reporting.explorer_views import explorer_view
@@ -149,6 +149,7 @@ def report(
         distrusted=critical_titles(result.critical),
         worst=worst_person(result),
         covariates_in_words=covariates_in_words,
+        detection_scores=detection_scores,
         profile_views=profile_views,
         adaptation_lines=adaptation_lines,
         robustness_views=robustness_views,

@@ -146,10 +146,11 @@ class Classification(Task):
             )
         missed = np.flatnonzero((recall < _POOR_RECALL) & (n_people > 1))
         if rates := [f"“{classes[code]}” ({recall[code]:.0%} found)" for code in missed]:
+            units = "people" if self.level(windows) == "person" else "windows"
             yield Finding(
                 "class-mostly-missed",
                 "warning",
-                f"On new people the model misses most windows of "
+                f"On new people the model misses most {units} of "
                 f"{count(len(rates), 'class', 'classes')}: {listing(rates)}. Accuracy hides this; "
                 "read the balanced accuracy and the confusion matrix.",
             )

@@ -48,7 +48,7 @@ class Metric(NamedTuple):
             return "–"
         if self.is_share:
             return f"{value:.1%}"
-        return "–" if np.isnan(value) else f"{self.number(value)} {self.unit}".strip()
+        return f"{self.number(value)} {self.unit}".strip()
 
     def number(self, value: float) -> str:
         """Write a value as `show` does, without its unit."""

@@ -10,6 +10,7 @@ from kinetrust.data.modality import Cut
 from kinetrust.data.splits import original_rows
 from kinetrust.data.windows import Windows
 from kinetrust.preprocessing.windowing import usual_overlap
+from kinetrust.reporting.paper.findings import finding_table
 from kinetrust.reporting.paper.flow import Flow
 from kinetrust.reporting.paper.outline import Methods, Passages, Results, Table, paragraph
 from kinetrust.runtime.text import count, duration, listing, rate
@@ -72,9 +73,9 @@ def data_passages(result: Evaluation, flow: Flow) -> Passages:
     cleaning = f"In preparing the data we {listing(steps, most=len(steps))}." if steps else ""
     yield Methods.PREPARATION, paragraph(cutting, cleaning)
     yield Methods.PREPARATION, _alignment(result)
-    if notes := [[f.code, f.message] for f in findings if f.severity == "info"]:
+    if notes := [f for f in findings if f.severity == "info"]:
         caption = "Repairs and omissions, as the software recorded them."
-        yield Methods.PREPARATION, Table(caption, ["Code", "Note"], notes, words=True)
+        yield Methods.PREPARATION, finding_table(caption, "Note", notes)
     missing = _noted(_MISSING, findings) or ["The checks noted no missing samples or labels."]
     yield Methods.MISSING, paragraph(*missing)
     yield Methods.OUTCOME, _outcome(result)

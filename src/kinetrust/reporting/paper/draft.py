@@ -11,6 +11,7 @@ from kinetrust.data.findings import Finding
 from kinetrust.reporting.critical import critical_sentence
 from kinetrust.reporting.explanation_findings import all_findings
 from kinetrust.reporting.paper.data import data_passages
+from kinetrust.reporting.paper.findings import finding_table
 from kinetrust.reporting.paper.flow import Flow, flow_diagram, participant_flow
 from kinetrust.reporting.paper.further import explanation_passages, further_passages
 from kinetrust.reporting.paper.modelling import modelling_passages
@@ -23,6 +24,7 @@ from kinetrust.validation.evaluation import Evaluation
 Sections = dict[str, list[str | Table]]
 
 _SHORT_PARAGRAPH = 240
+_QUOTED = "as the software worded them."
 _QUOTE_SHUFFLED_SCORE = ("identity-shortcut", "inflated-by-mixing")
 
 
@@ -94,18 +96,13 @@ def _finding_passages(result: Evaluation, findings: Sequence[Finding]) -> Passag
         # The paper then holds back the score of shuffled folds.
         findings = [finding for finding in findings if finding.code not in _QUOTE_SHUFFLED_SCORE]
     if details := [finding for finding in findings if finding.severity == "critical"]:
-        yield Results.CRITICAL, _finding_table("Critical findings", details)
+        yield Results.CRITICAL, finding_table(f"Critical findings, {_QUOTED}", "Finding", details)
     if warnings := [finding for finding in findings if finding.severity == "warning"]:
         raised = (
             f"Automatic checks gave {count(len(warnings), 'warning')} that may limit the study."
         )
         yield Results.WARNINGS, raised
-        yield Results.WARNINGS, _finding_table("Warnings", warnings)
-
-
-def _finding_table(title: str, findings: Sequence[Finding]) -> Table:
-    rows = [[finding.code, finding.message] for finding in findings]
-    return Table(f"{title}, as the software worded them.", ["Code", "Finding"], rows, words=True)
+        yield Results.WARNINGS, finding_table(f"Warnings, {_QUOTED}", "Finding", warnings)
 
 
 def _laid_out(passages: list[str | Table]) -> list[str | Table]:
