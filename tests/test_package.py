@@ -30,6 +30,13 @@ def test_nothing_heavy_loads(code):
     assert not loaded & {"numpy", "scipy", "polars", "sklearn", "numba", "torch", "flwr"}
 
 
+def test_inspecting_and_measuring_load_no_model():
+    modules = "workflow.inspection", "workflow.measuring", "reporting.inspection_page"
+    imports = "".join(f"import kinetrust.{name}; " for name in modules)
+    script = f"{imports}import sys; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
 def test_help_and_a_star_import_need_no_extra():
     script = (
         "import sys; sys.modules.update(dict.fromkeys(sys.argv[1:]));"

@@ -40,7 +40,8 @@ def test_figures_show_the_saved_numbers(show, report, infant_why, infant_check):
     column = [f.description for f in infant_why.features].index(
         f"{name}: velocity over one frame, y"
     )
-    assert float(value) == pytest.approx(infant_why.evidence_for(0)[1][0, column], abs=1e-4)
+    evidence = infant_why.evidence_for(0, infant_why.contested(0))
+    assert float(value) == pytest.approx(evidence[0, column], abs=1e-4)
 
 
 def test_a_joint_without_a_push_takes_no_side(show, report):

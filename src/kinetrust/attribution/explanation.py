@@ -259,17 +259,30 @@ class Explanation:
             raise InputError(f"Importance is by {listing(LEVELS, most=9, last='or')}; got {by!r}.")
         return membership(self.features, self.evaluation.windows.layout, by)
 
-    def evidence_for(self, code: int) -> tuple[Ints, Floats]:
-        """Give the places of the windows in which a class was in the running, and its evidence.
+    def contested(self, code: int) -> Ints:
+        """Give the places of the windows where a class came first or second.
 
-        For class scores these are the windows where it came first or second.
+        Only class scores have a runner-up; otherwise these are all windows.
         """
         if self.rivals is None:
-            return np.arange(len(self.rows)), self.values[..., code]
-        places = np.flatnonzero((self.predicted == code) | (self.rivals == code))
-        return places, self.evidence[places] * np.where(self.predicted[places] == code, 1, -1)[
-            :, None
-        ]
+            return np.arange(len(self.rows))
+        return np.flatnonzero((self.predicted == code) | (self.rivals == code))
+
+    def evidence_for(self, code: int, places: Ints) -> Floats:
+        """Give the evidence for a class in some of the windows where it was `contested`."""
+        if self.rivals is None:
+            return self.values[places, :, code]
+        signs = np.where(self.predicted[places] == code, 1, -1).astype(np.float32)
+        return self.evidence[places] * signs[:, None]
+
+    @cached_property
+    def contested_sizes(self) -> Floats:
+        """Each class's summed absolute `evidence_for`, shaped (classes, features)."""
+        if self.rivals is None:
+            return np.abs(self.values).sum(axis=0).T
+        classes = np.arange(self.values.shape[2])[:, None]
+        is_contested = (classes == self.predicted) | (classes == self.rivals)
+        return is_contested.astype(np.float32) @ np.abs(self.evidence)
 
     def importance(self, by: str = "source", *, of: str = "decision") -> Importance:
         """Rank by ``source``, body ``part``, ``signal``, ``family``, ``group`` or ``feature``.
@@ -280,6 +293,16 @@ class Explanation:
         """
         if of not in ("decision", "outputs"):
             raise InputError(f"Importance is of the 'decision' or of the 'outputs'; got {of!r}.")
+        if (by, of) not in self._importances:
+            self._importances[by, of] = self._importance(by, of)
+        return self._importances[by, of]
+
+    @cached_property
+    def _importances(self) -> dict[tuple[str, str], Importance]:
+        """The summary, the page and the terminal all ask for the same few."""
+        return {}
+
+    def _importance(self, by: str, of: str) -> Importance:
         names, shares = (
             (tuple(f.name for f in self.features), None) if by == "feature" else self.membership(by)
         )

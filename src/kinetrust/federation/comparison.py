@@ -9,7 +9,7 @@ import polars as pl
 from kinetrust.federation.model_files import AnyModel
 from kinetrust.federation.requests import Ledger
 from kinetrust.reporting.appendix import AppendixTable
-from kinetrust.reporting.summary import Json
+from kinetrust.reporting.packing import Json
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.tasks.agreement import estimate_metrics
 from kinetrust.tasks.intervals import Estimate, estimate_json, share_over_people

@@ -41,9 +41,10 @@ from kinetrust.federation.spending import SpendingLog, choose_aggregator
 from kinetrust.federation.statements import Conditions, KeySource, statements
 from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.reporting.appendix import Appendix, AppendixTable
+from kinetrust.reporting.data_summary import summarise_findings
 from kinetrust.reporting.safe_csv import safe_csv
 from kinetrust.reporting.statement import statement
-from kinetrust.reporting.summary import FORMAT, summarise_findings
+from kinetrust.reporting.summary import FORMAT
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
 from kinetrust.runtime.saving import replace_whole

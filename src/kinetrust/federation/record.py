@@ -13,7 +13,7 @@ from kinetrust.federation.model_files import AnyModel
 from kinetrust.federation.options import Training
 from kinetrust.federation.requests import Ledger
 from kinetrust.reporting.appendix import AppendixTable
-from kinetrust.reporting.summary import Json
+from kinetrust.reporting.packing import Json
 from kinetrust.runtime.text import count, listing
 
 _SHORT = 8

@@ -14,7 +14,6 @@ from kinetrust.data.findings import Finding
 from kinetrust.data.modality import Cut
 from kinetrust.data.splits import original_rows
 from kinetrust.data.windows import Windows
-from kinetrust.datasets.loading import load_with
 from kinetrust.deployment.final import FinalModel, stated_score, wrap_fitted
 from kinetrust.deployment.heads.amounts import Amounts
 from kinetrust.deployment.heads.classes import Classes
@@ -41,7 +40,7 @@ from kinetrust.validation.aligning import probes_of
 from kinetrust.validation.arguments import check_labelled
 from kinetrust.validation.location import check_location
 from kinetrust.validation.timeline import smoothing_for
-from kinetrust.workflow.inspection import cut
+from kinetrust.workflow.inspection import cut, load_study
 from kinetrust.workflow.settings import Settings
 
 
@@ -165,7 +164,7 @@ def read_windows(data: Dataset, settings: Settings) -> tuple[Windows, Classifica
 
 
 def read_site(settings: Settings) -> Site:
-    windows, task = read_windows(load_with(settings.data, settings.reading), settings)
+    windows, task = read_windows(load_study(settings), settings)
     names = windows.classes if isinstance(task, Classification) else (AMOUNT,)
     if len(names) > MAX_CLASSES or max(map(len, names)) > MAX_NAME:
         raise InputError(

@@ -1,8 +1,8 @@
 """What adapting to a person gains, as plain data and in words."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from kinetrust.reporting.packing import Json
 from kinetrust.runtime.text import duration, json_numbers
 from kinetrust.validation.adaptation import LABELLED, LABELLED_WINDOWS, UNLABELLED
 from kinetrust.validation.evaluation import Evaluation
@@ -10,7 +10,7 @@ from kinetrust.validation.evaluation import Evaluation
 _MOST = LABELLED_WINDOWS[-1]
 
 
-def summarise_adaptation(result: Evaluation) -> dict[str, Any]:
+def summarise_adaptation(result: Evaluation) -> Json:
     if not (adaptation := result.adaptation):
         return {}
     curves = {UNLABELLED: adaptation.unlabelled, LABELLED: adaptation.labelled}

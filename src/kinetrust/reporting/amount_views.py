@@ -1,40 +1,19 @@
 """What the summary and the page show of an amount: its spread, its estimates, their intervals."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from kinetrust.data.splits import sample_evenly
-from kinetrust.runtime.arrays import Floats
+from kinetrust.reporting.packing import Json
 from kinetrust.tasks.intervals import estimate_json
-from kinetrust.tasks.ordinal import Ordinal
 from kinetrust.tasks.regression import Regression
 from kinetrust.validation.evaluation import Evaluation
 
 _MOST_POINTS = 3000
-_MOST_BINS = 24
 
 
-def summarise_amount(task: Regression, values: Floats, level: str) -> dict[str, Any]:
-    """Describe the labels of all windows, recordings or people, as `level` says."""
-    quartiles = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
-    found = {
-        "name": task.amount,
-        "unit": task.unit,
-        "level": level,
-        "mean": float(values.mean()),
-        "sd": float(values.std(ddof=1)) if len(values) > 1 else 0.0,
-        **dict(zip(("lowest", "q1", "median", "q3", "highest"), quartiles, strict=True)),
-    }
-    if isinstance(task, Ordinal):
-        counts = np.bincount(task.nearest(values), minlength=len(task.grades))
-        return found | {"grades": dict(task.grades), "counts": counts.tolist()}
-    counts, edges = np.histogram(values, min(_MOST_BINS, int(np.sqrt(len(values))) + 1))
-    return found | {"edges": edges.tolist(), "counts": counts.tolist()}
-
-
-def summarise_conformal(result: Evaluation) -> dict[str, Any]:
+def summarise_conformal(result: Evaluation) -> Json:
     assert result.conformal
     widths, covered = result.conformal.half_widths, result.conformal.covered
     return {"coverage": result.conformal.coverage} | {
@@ -63,7 +42,7 @@ def summary_lines(result: Evaluation) -> Iterator[str]:
         yield f"Too few people to test a prediction interval by {level}."
 
 
-def estimates_view(result: Evaluation) -> dict[str, Any] | None:
+def estimates_view(result: Evaluation) -> Json | None:
     """Give the scored estimates, or as many from each person as a figure can show."""
     if not isinstance(result.task, Regression):
         return None

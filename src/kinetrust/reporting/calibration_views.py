@@ -1,11 +1,10 @@
 """How far confidence can be trusted, as plain data for the summary and the page."""
 
-from typing import Any
-
+from kinetrust.reporting.packing import Json
 from kinetrust.tasks.calibration import Calibration, Coverage, Curve, Reliability
 
 
-def summarise_reliability(reliability: Reliability) -> dict[str, Any]:
+def summarise_reliability(reliability: Reliability) -> Json:
     return {
         "calibrated": all(reliability.by_fold),
         "changed": any(fold not in (None, Calibration()) for fold in reliability.by_fold),

@@ -1,8 +1,8 @@
 """Covariates, subgroups and a diagnosis's curves, as plain data and as a paper's sentences."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from kinetrust.reporting.packing import Json
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.diagnosis import Diagnosis
@@ -10,8 +10,8 @@ from kinetrust.tasks.intervals import estimate_json
 from kinetrust.validation.evaluation import Evaluation
 
 
-def summarise_cohort(result: Evaluation) -> dict[str, Any]:
-    summary: dict[str, Any] = {}
+def summarise_cohort(result: Evaluation) -> Json:
+    summary: Json = {}
     if result.subgroups:
         summary["subgroups"] = result.subgroup_rows()
     if result.covariates:
@@ -31,7 +31,7 @@ def summarise_cohort(result: Evaluation) -> dict[str, Any]:
     return summary
 
 
-def _diagnosis(diagnosis: Diagnosis) -> dict[str, Any]:
+def _diagnosis(diagnosis: Diagnosis) -> Json:
     curves = ("sensitivity", "false_positive_rate", "precision")
     return {
         **vars(diagnosis),

@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
+from kinetrust.reporting.packing import Json
 from kinetrust.runtime.text import json_numbers
 from kinetrust.tasks.events import Detections, Events, Matches, Watch
 from kinetrust.validation.evaluation import Evaluation
 
 
-def summarise_events(result: Evaluation) -> dict[str, Any]:
+def summarise_events(result: Evaluation) -> Json:
     task, tested = result.task, result.tested
     if not (isinstance(task, Events) and isinstance(tested, Detections)):
         return {}
@@ -52,13 +52,14 @@ def _by_subject(watch: Watch, matches: Matches) -> dict[str, dict[str, float]]:
 
 def event_lines(result: Evaluation) -> Iterator[str]:
     """Yield the counts behind the headline, for the terminal."""
-    for label, each in summarise_events(result).get("events", {}).items():
-        _, rate, latency = (
-            result.task.metrics[name].with_interval(estimate)
-            for name, estimate in result.tested.scores.overall.items()
-        )
-        yield (
-            f"Found {each['found']:,} of {each['count']:,} “{label}”. False alarms: "
-            f"{each['false_alarms']:,} in {each['hours']:.3g} h, or {rate}. Median latency: "
-            f"{latency}."
-        )
+    task, tested = result.task, result.tested
+    if not isinstance(task, Events):
+        return
+    watch = Watch(result.windows, tested.rows)
+    matches = watch.match(tested.predicted == task.code)
+    _, rate, latency = (task.metrics[k].with_interval(v) for k, v in tested.scores.overall.items())
+    yield (
+        f"Found {matches.found.sum():,} of {len(watch.events):,} “{task.positive}”. False alarms: "
+        f"{len(matches.false):,} in {watch.hours.sum():.3g} h, or {rate}. Median latency: "
+        f"{latency}."
+    )

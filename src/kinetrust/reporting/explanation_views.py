@@ -13,11 +13,10 @@ from kinetrust.data.channels import rows_by_source
 from kinetrust.data.locations import find_locations
 from kinetrust.data.modality import Cut, Modality, ReadyFeatures, Skeletons
 from kinetrust.data.windows import Signal, Windows
-from kinetrust.reporting.course_views import course_view
-from kinetrust.reporting.packing import packed_in_time, percentiles, rounded
+from kinetrust.reporting.packing import Json, packed_in_time, percentiles, rounded
 from kinetrust.reporting.skeleton_views import clip_view, skeleton_view
-from kinetrust.reporting.summary import Json
-from kinetrust.reporting.wording import push_unit
+from kinetrust.reporting.temporal_views import temporal_view
+from kinetrust.reporting.wording import shap_unit
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.kept import fetch
 from kinetrust.runtime.text import duration
@@ -46,32 +45,31 @@ def explanation_views(why: Explanation) -> Json:
         }
     return {
         "protocol": why.protocol,
-        "unit": push_unit(why),
+        "unit": shap_unit(why),
         "is_amount": why.is_amount,
         "bars": bars,
         "swarms": [_swarm(why, code) for code in range(why.values.shape[2])],
         "examples": _examples(why),
-        "course": why.course and course_view(why, why.course),
+        "course": why.course and temporal_view(why, why.course),
         "skeleton": layout and skeleton_view(why, layout),
     }
 
 
 def _swarm(why: Explanation, code: int) -> list[Json]:
-    places, evidence = why.evidence_for(code)
-    if not places.size:
+    if not (places := why.contested(code)).size:
         return []
-    top = np.argsort(-np.abs(evidence).mean(axis=0), kind="stable")[:_SWARM_FEATURES]
-    dots = np.unique(np.linspace(0, len(places) - 1, _SWARM_DOTS).astype(int))
-    table, levels = why.evaluation.features, None
+    top = np.argsort(-why.contested_sizes[code], kind="stable")[:_SWARM_FEATURES]
+    dots = places[np.unique(np.linspace(0, len(places) - 1, _SWARM_DOTS).astype(int))]
+    evidence, table, levels = why.evidence_for(code, dots), why.evaluation.features, None
     if why.course:
-        levels = why.course.levels[places[dots]]
+        levels = why.course.levels[dots]
     elif why.features == table.features:
-        levels = table.values[why.rows[places[dots]]]
+        levels = table.values[why.rows[dots]]
     rows = []
     for column in top:
         ranks = None if levels is None else percentiles(levels[:, column])
         name = why.features[column].description
-        rows.append({"name": name, "values": rounded(evidence[dots, column]), "ranks": ranks})
+        rows.append({"name": name, "values": rounded(evidence[:, column]), "ranks": ranks})
     return rows
 
 
@@ -137,7 +135,7 @@ def shift_views(shift: Shift) -> Json:
         )
     return {
         "protocols": [result.titles[protocol] for protocol in shift.protocols],
-        "unit": push_unit(shift),
+        "unit": shap_unit(shift),
         "is_amount": shift.unit == AMOUNT,
         "classes": () if shift.unit == AMOUNT else result.windows.classes,
         "names": [names[i] for i in shown],

@@ -4,9 +4,8 @@ import numpy as np
 
 from kinetrust.attribution.exploration import Exploration
 from kinetrust.reporting.explanation_views import shown_sources
-from kinetrust.reporting.packing import packed, packed_in_time
+from kinetrust.reporting.packing import Json, packed, packed_in_time
 from kinetrust.reporting.rendering import distinct_colours
-from kinetrust.reporting.summary import Json
 
 _MOST_SAMPLES = 4_000_000
 

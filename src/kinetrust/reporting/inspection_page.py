@@ -12,9 +12,8 @@ from kinetrust.data.dataset import Dataset
 from kinetrust.data.features import FeatureTable
 from kinetrust.data.locations import find_locations
 from kinetrust.data.recording import Recording
-from kinetrust.reporting.packing import packed
+from kinetrust.reporting.packing import Json, packed
 from kinetrust.reporting.rendering import class_colours, render
-from kinetrust.reporting.summary import Json
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.task import Task

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from kinetrust.attribution.explanation import Explanation
 from kinetrust.reporting.explanation_views import shown_sources, signal_traces, strongest
-from kinetrust.reporting.packing import rounded
-from kinetrust.reporting.summary import Json
+from kinetrust.reporting.packing import Json, rounded
 from kinetrust.tasks.events import Detections, Events, Watch
 from kinetrust.validation.evaluation import Evaluation
 

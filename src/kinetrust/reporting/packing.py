@@ -1,11 +1,13 @@
 """Numbers in the forms in which a page holds them."""
 
 import base64
+from typing import Any
 
 import numpy as np
 
-from kinetrust.reporting.summary import Json
 from kinetrust.runtime.arrays import Floats
+
+Json = dict[str, Any]
 
 _MOST_MOMENTS = 300
 

@@ -17,9 +17,10 @@ from kinetrust.reporting.critical import critical_titles
 from kinetrust.reporting.explanation_views import explanation_views, shift_views
 from kinetrust.reporting.explorer_views import explorer_view
 from kinetrust.reporting.mistake_views import mistakes_view
+from kinetrust.reporting.packing import Json
 from kinetrust.reporting.paper.draft import draft_paper
 from kinetrust.reporting.rendering import PALETTE, class_colours, in_frame, render
-from kinetrust.reporting.summary import Json, summarise
+from kinetrust.reporting.summary import summarise
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.saving import replace_whole
 from kinetrust.tasks.regression import Regression

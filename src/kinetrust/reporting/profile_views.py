@@ -1,16 +1,14 @@
 """Each class in real units, for the page and for summary.json."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from kinetrust.attribution.profiles import Contrast, Profiles
 from kinetrust.features.measures.table import CYCLE
+from kinetrust.reporting.packing import Json
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.text import json_numbers
-
-Json = dict[str, Any]
 
 
 def summarise_profiles(profiles: Profiles) -> Json:

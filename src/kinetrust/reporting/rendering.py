@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from itertools import product
@@ -9,8 +10,10 @@ from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment, FunctionLoader, StrictUndefined
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup
 
+from kinetrust._version import __version__
 from kinetrust.runtime.text import count, duration, rate
 
 _ASSETS = Path(__file__).with_name("assets")
@@ -29,11 +32,24 @@ def in_frame(page: str) -> str:
     return f'<iframe srcdoc="{html.escape(page)}" width="100%" height="800"></iframe>'
 
 
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """Kept beside Python's own bytecode, since compiling takes longer than filling a page."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        # An installation may be read-only.
+        with suppress(OSError):
+            Path(self.directory).mkdir(exist_ok=True)
+            super().dump_bytecode(bucket)
+
+
 @cache
 def templates() -> Environment:
     environment = Environment(
         # A task from outside the package names its section by a whole path.
         loader=FunctionLoader(lambda name: (_ASSETS / name).read_text(encoding="utf-8")),
+        bytecode_cache=_CompiledTemplates(
+            str(_ASSETS.with_name("__pycache__")), f"%s.{__version__}.jinja"
+        ),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

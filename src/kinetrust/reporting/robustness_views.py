@@ -1,8 +1,8 @@
 """“What would break it?” and “Which position is enough?”, for the summary, terminal and page."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from kinetrust.reporting.packing import Json
 from kinetrust.runtime.text import count
 from kinetrust.tasks.task import Metric
 from kinetrust.validation.evaluation import Evaluation
@@ -13,7 +13,7 @@ _MOST_NAMED = 3
 _CLOSE = 0.02
 
 
-def summarise_robustness(result: Evaluation) -> dict[str, Any]:
+def summarise_robustness(result: Evaluation) -> Json:
     tables = {"robustness": result.robustness_rows(), "devices": result.device_rows()}
     tables["shortcuts"] = result.shortcut_rows()
     return {name: rows for name, rows in tables.items() if rows}

@@ -6,7 +6,7 @@ from kinetrust.attribution.explanation import Explanation
 from kinetrust.data.layout import Layout
 from kinetrust.data.windows import Windows
 from kinetrust.features.skeleton.body import as_points, mean_seen, prepare
-from kinetrust.reporting.summary import Json
+from kinetrust.reporting.packing import Json
 from kinetrust.runtime.arrays import Floats
 
 _MOST_FRAMES = 150

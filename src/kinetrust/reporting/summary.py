@@ -1,42 +1,29 @@
-"""The summary of a run as plain data, for `summary.json` and `inspect --json`."""
-
-from collections.abc import Iterable
-from dataclasses import asdict
-from typing import Any
-
-import numpy as np
+"""The summary of a run as plain data, for `summary.json`."""
 
 from kinetrust._version import __version__
 from kinetrust.attribution.explanation import Explanation
 from kinetrust.attribution.shift import Shift
 from kinetrust.attribution.verification import EdgeCheck, Verification
-from kinetrust.data.audit import Audit
-from kinetrust.data.findings import Finding, most_severe_first
-from kinetrust.data.splits import original_rows
-from kinetrust.data.windows import Origin, Windows
 from kinetrust.models.capabilities import model_tags
-from kinetrust.preprocessing.windowing import usual_overlap
 from kinetrust.reporting.adaptation_views import summarise_adaptation
-from kinetrust.reporting.amount_views import summarise_amount, summarise_conformal
+from kinetrust.reporting.amount_views import summarise_conformal
 from kinetrust.reporting.calibration_views import summarise_reliability
 from kinetrust.reporting.cohort_views import summarise_cohort
+from kinetrust.reporting.data_summary import summarise_data, summarise_findings
 from kinetrust.reporting.event_views import summarise_events
 from kinetrust.reporting.explanation_findings import all_findings
+from kinetrust.reporting.packing import Json
 from kinetrust.reporting.profile_views import summarise_profiles
 from kinetrust.reporting.robustness_views import summarise_robustness
 from kinetrust.reporting.timeline_scores import summarise_timeline
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.text import encode, json_numbers
 from kinetrust.tasks.intervals import estimate_json
-from kinetrust.tasks.levels import unit_means
 from kinetrust.tasks.predictions import Estimator, Outcome, Scores
-from kinetrust.tasks.regression import Regression
-from kinetrust.tasks.task import Task
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.external import ExternalEvaluation
 
 FORMAT = 1
-Json = dict[str, Any]
 
 
 def summarise(
@@ -129,53 +116,6 @@ def _explanations(why: Explanation | None, check: Verification | None, shift: Sh
             **(_verification(check) if check else {}),
         }
     return summary
-
-
-def summarise_data(
-    audit: Audit,
-    origin: Origin,
-    windows: Windows | None,
-    rate_hz: float | None = None,
-    *,
-    task: Task | None = None,
-) -> Json:
-    """For an amount, its distribution takes the place of the classes."""
-    labelled: Json = {"classes": []}
-    if isinstance(task, Regression):
-        audit = audit.pooled(task.amount)
-        if windows:
-            level, rows = task.level(windows), original_rows(windows)
-            rows = unit_means(windows, level, rows, np.zeros(len(rows)))[0]
-            labelled["amount"] = summarise_amount(task, task.targets(windows)[rows], level)
-    else:
-        labelled["classes"] = list(audit.classes)
-    cut = {"rate_hz": windows.signal.rate_hz if windows and windows.signal else rate_hz}
-    if windows and windows.length_s:
-        cut |= {"window_s": round(windows.length_s, 4), "overlap": round(usual_overlap(windows), 2)}
-    layout = windows.layout if windows else None
-    labels = [*audit.classes, ""]
-    return {
-        "name": origin.title,
-        "simulated": origin.simulated,
-        "subjects": sum(map(bool, audit.people)),
-        "recordings": audit.n_recordings,
-        "windows": len(windows) if windows else 0,
-        **cut,
-        "measured_hz": dict(zip(("lowest", "median", "highest"), audit.measured_hz, strict=False)),
-        **labelled,
-        **({"layout": {"name": layout.name, "joints": list(layout.joints)}} if layout else {}),
-        "columns": dict(audit.columns),
-        f"{audit.unit}_by_subject": {
-            person: {
-                label: round(amount, 3) for label, amount in zip(labels, row, strict=True) if amount
-            }
-            for person, row in zip(audit.people, audit.amounts.tolist(), strict=True)
-        },
-    }
-
-
-def summarise_findings(findings: Iterable[Finding]) -> list[Json]:
-    return [asdict(finding) for finding in most_severe_first(findings)]
 
 
 def _protocol(result: Evaluation, name: str) -> Json:

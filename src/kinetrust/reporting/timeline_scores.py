@@ -1,19 +1,18 @@
 """The score of new people's timelines, as plain data for the summary."""
 
-from typing import Any
-
+from kinetrust.reporting.packing import Json
 from kinetrust.runtime.text import json_numbers
 from kinetrust.tasks.bouts import TimelineScore
 from kinetrust.validation.evaluation import Evaluation
 
 
-def summarise_timeline(result: Evaluation) -> dict[str, Any]:
+def summarise_timeline(result: Evaluation) -> Json:
     """The default way to predict stands at the top, and each other under its name."""
     timeline = result.timeline
     if not timeline:
         return {}
 
-    def plain(score: TimelineScore) -> dict[str, Any]:
+    def plain(score: TimelineScore) -> Json:
         return {
             "accuracy": score.accuracy.value,
             "interval": json_numbers(score.accuracy[1:]),

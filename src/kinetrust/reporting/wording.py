@@ -36,7 +36,7 @@ def leader(why: Explanation) -> str:
     return listing(name for name, share in shares.items() if share >= _TIE * max(shares.values()))
 
 
-def push_unit(why: Explanation | Shift) -> str:
+def shap_unit(why: Explanation | Shift) -> str:
     if why.unit == "probability":
         return why.unit
     if why.unit == AMOUNT:

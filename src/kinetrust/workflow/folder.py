@@ -10,7 +10,8 @@ from pathlib import Path
 
 from kinetrust.deployment.stored import PRIVATE_FILE
 from kinetrust.models.resuming import FOLDER, remove_expired_fits
-from kinetrust.reporting.summary import FORMAT, Json
+from kinetrust.reporting.packing import Json
+from kinetrust.reporting.summary import FORMAT
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.saving import naming, numbered, write_new
 from kinetrust.runtime.scratch import remove_abandoned, scratch_folder

@@ -9,7 +9,8 @@ from kinetrust.data.options import Cutting
 from kinetrust.data.windows import Windows
 from kinetrust.datasets.loading import load_with
 from kinetrust.preprocessing.windowing import NoWindowsError, window
-from kinetrust.reporting.summary import Json, summarise_data, summarise_findings
+from kinetrust.reporting.data_summary import summarise_data, summarise_findings
+from kinetrust.reporting.packing import Json
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.saving import replace_whole
 from kinetrust.tasks.events import Events

@@ -10,8 +10,9 @@ from kinetrust.federation.linear.scores import Validation
 from kinetrust.federation.linear.terms import MIN_PEOPLE, ODDS_BANDS
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.calibration_views import summarise_reliability
+from kinetrust.reporting.packing import Json
 from kinetrust.reporting.rendering import PALETTE, class_colours, render
-from kinetrust.reporting.summary import Json, summarise_scores
+from kinetrust.reporting.summary import summarise_scores
 from kinetrust.runtime.text import json_numbers
 from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.conformal import COVERAGE

@@ -10,8 +10,9 @@ from typing import Any
 import polars as pl
 
 from kinetrust.data.findings import Finding
+from kinetrust.reporting.packing import Json
 from kinetrust.reporting.safe_csv import plain_text
-from kinetrust.reporting.summary import FORMAT, Json, summarise
+from kinetrust.reporting.summary import FORMAT, summarise
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import duration, listing, rate
 from kinetrust.tasks.classification import Classification

@@ -3,15 +3,14 @@
 import numpy as np
 
 from kinetrust.attribution.explanation import Explanation, TemporalAttribution
-from kinetrust.reporting.packing import packed, packed_in_time, percentiles
-from kinetrust.reporting.summary import Json
+from kinetrust.reporting.packing import Json, packed, packed_in_time, percentiles
 
 _JOINTS, _MOST_DOTS = 9, 120
 # With many classes and components, each swarm gets fewer dots.
 _DOTS_IN_ALL = 400_000
 
 
-def course_view(why: Explanation, course: TemporalAttribution) -> Json:
+def temporal_view(why: Explanation, course: TemporalAttribution) -> Json:
     windows = why.evaluation.windows
     n_swarms = len(course.sizes) * max(1, len(course.components))
     n_dots = min(_MOST_DOTS, _DOTS_IN_ALL // (n_swarms * (_JOINTS + 1)))
@@ -25,13 +24,13 @@ def course_view(why: Explanation, course: TemporalAttribution) -> Json:
 
 def _swarms(why: Explanation, course: TemporalAttribution, code: int, n_dots: int) -> list[Json]:
     """For each component: its leading joints, and then all the others as one."""
-    places, evidence = why.evidence_for(code)
+    places = why.contested(code)
     if not (places.size and course.components):
         return []
     dots = np.unique(np.linspace(0, len(places) - 1, n_dots).astype(int))
     pushes, levels = (
         array.reshape(len(array), len(course.components), -1).transpose(1, 2, 0)
-        for array in (evidence, course.levels[places[dots]])
+        for array in (why.evidence_for(code, places), course.levels[places[dots]])
     )
     swarms = []
     for component, level in zip(pushes, levels, strict=True):
