@@ -86,10 +86,15 @@ def test_slow_people_in_two_units_are_refused():
         kt.load(people(imu(acc, gyro), imu(other_acc, other_gyro * DEG)))
 
 
-def test_rotation_that_nothing_can_test_is_a_warning():
-    gyro = rocking(0.2)[1]
-    assert warnings(kt.load(frame({"gyro_{}": gyro * DEG}))) == {"unit-assumed"}
-    assert not warnings(kt.load(frame({"gyro_{}": gyro})))
+@pytest.mark.parametrize("amplitude", [0.05, 0.2])
+def test_rotation_that_nothing_can_test_is_a_warning(amplitude):
+    acc, gyro = rocking(amplitude)
+    alone = frame({"gyro_{}": gyro * DEG})
+    assert warnings(kt.load(alone)) == {"unit-assumed"}
+    assert "unit-assumed" in codes(kt.load(frame({"user_acc_{}": acc / 9, "gyro_{}": gyro * DEG})))
+    given = kt.load(alone, gyro_unit="deg/s")
+    np.testing.assert_allclose(given[0].samples, gyro, atol=1e-5)
+    assert not warnings(given)
 
 
 @pytest.mark.parametrize(

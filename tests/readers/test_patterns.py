@@ -13,7 +13,7 @@ from samples import ACC, GYRO, codes, message, trial
 import kinetrust as kt
 from kinetrust.readers.patterns import Pattern, match_files
 from kinetrust.readers.source import Source
-from kinetrust.readers.suggesting import suggest_pattern
+from kinetrust.readers.suggesting import possible_patterns, suggest_pattern
 
 SETS = ["A-bench-heavy", "A-squat-heavy-rpe8", "B-bench-heavy-rpe7", "B-squat-heavy"]
 
@@ -194,7 +194,33 @@ def test_a_pattern_is_suggested_only_on_evidence(files, expected):
     assert suggest_pattern(files) == expected
 
 
-def test_without_a_suggestion_the_parts_are_described(folder):
-    with pytest.raises(kt.InputError, match=r"“ctl” to “pd” \(2 values\) and “1” to “3”") as caught:
-        kt.load(folder(paths("{}_{}", ["ctl", "pd"], "123")))
-    assert "pattern=" not in str(caught.value)
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (paths("D0{}/U0{}_R0{}.csv", "12", "12", "12"), ["{label}/{subject}_{trial}.csv"]),
+        (
+            paths("{0}/{0}_{1}.csv", ["ill", "well"], "123"),
+            ["{label}/{subject}.csv", "{label}/{label}_{subject}.csv"],
+        ),
+        (paths("{}0{}_01.txt", ["GaCo", "SiPt"], "123"), ["{subject}_01.txt"]),
+        (paths("{}0{}_0{}.txt", ["GaCo", "SiPt"], "123", "12"), ["{subject}_{trial}.txt"]),
+        (paths("{}_{}.csv", ["walk", "sit"], "123"), ["{label}_{subject}.csv"]),
+        (paths("{}_{}.csv", ["left", "right"], ["walk", "sit"]), []),
+        (paths("{}/walk_{}.csv", ["train", "test"], "12"), []),
+    ],
+)
+def test_doubtful_paths_get_patterns_with_a_premise(files, expected):
+    assert [*possible_patterns(files)] == expected
+
+
+def test_a_pattern_with_a_premise_loads_and_side_tables_are_named(folder, write):
+    study = folder(paths("{0}/{0}_{1}", ["ill", "well"], "123"))
+    write("study/scores.csv", "id,age\nill_1,60\n")
+    with pytest.raises(
+        kt.InputError, match=r"“ill” to “well” \(2 values\) and “1” to “3”"
+    ) as caught:
+        kt.load(study)
+    assert re.search("leaves out scores.csv; .* `participants`", str(caught.value))
+    pattern = re.search('If each file is another person, .*?pattern="(.*?)"', str(caught.value))[1]
+    audit = kt.load(study, pattern=pattern).audit
+    assert (len(audit.people), audit.classes) == (6, ("ill", "well"))

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 else:
     PathOrFrame = LayoutOrName = str
 
+TimeUnitName = Literal["s", "ms", "us", "ns", "min", "h", "d", "10ms", "0.1ms", "1/32768s", "100ns"]
+
 
 def flag_name(option: str) -> str:
     """Spell an option as the command line does."""
@@ -114,7 +116,7 @@ class Reading:
     participants: PathOrFrame | None = None
     time_zone: str | None = None
     kind: Literal["signal", "counts", "skeleton", "features"] | None = None
-    time_unit: Literal["s", "ms", "us", "ns", "min", "h", "d"] | None = None
+    time_unit: TimeUnitName | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     acc_unit: str | None = None
     gyro_unit: str | None = None

@@ -42,6 +42,12 @@ _KINDS: dict[str, tuple[Severity, str, str]] = {
         "believed, and the rest interpolated. Packets may be lost; if the clock is wrong, give "
         "--time-unit, or leave it out with --ignore.",
     ),
+    "time-unit-assumed": (
+        "warning",
+        "clock",
+        "Assumed the unit of {n} that a device's ticks would fit as well: {where}. Give "
+        "--time-unit, such as ms or 0.1ms, or the sampling rate with --rate.",
+    ),
     "clock-set-back": (
         "warning",
         "step",

@@ -377,9 +377,7 @@ class _Rotation:
             if in_degrees or not self.was_trained_on_degrees:
                 self._report(group[0].place, tilts[owner], conversion_factor("gyro", unit) or 1)
         is_untested = not (in_degrees or self.target or any(tilts.values()))
-        self.tally.add(
-            "unit-assumed", source, is_untested and max(peaks.values()) > _LIKELY_DEGREES
-        )
+        self.tally.add("unit-assumed", source, is_untested and any(peaks.values()))
         return unit, "rad/s" in shown.values()
 
     def _is_raw(self, peak: float) -> bool:

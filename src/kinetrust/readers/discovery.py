@@ -1,6 +1,5 @@
 """Finds the files and exports of a study, by its pattern or else by what the folder holds."""
 
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,10 +11,10 @@ from kinetrust.readers.many_files import read_sources
 from kinetrust.readers.patterns import Pattern, match_files
 from kinetrust.readers.registry import find_reader, is_readable, readers_for
 from kinetrust.readers.source import Source
-from kinetrust.readers.suggesting import suggest_pattern, what_it_reads, what_varies
+from kinetrust.readers.suggesting import pattern_advice, usual_paths
 from kinetrust.readers.tables.roles import assign_roles
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.text import count, listing, readable_name
+from kinetrust.runtime.text import count, readable_name
 
 
 def find_sources(study: Source) -> list[Source]:
@@ -57,7 +56,7 @@ def _matching(study: Source, files: list[str], pattern: Pattern) -> list[Source]
     if not sources:
         problem = f"No file in {study.name} fits the pattern {pattern.text!r}."
         if readable := [file for file in files if _is_data(study, file)]:
-            advice = _advice(readable, suggest_pattern(readable))
+            advice = pattern_advice(readable)
             problem += f" Its files look like {readable[len(readable) // 2]}. {advice}"
         raise InputError(problem)
     matched = {source.name for source in sources}
@@ -114,27 +113,13 @@ def _several(study: Source, files: list[str], exports: list[str], prefix: str) -
     if len(exports) == 1 and all(file.startswith(exports[0]) for file in files):
         return [replace(study, path=study.path / exports[0], is_study=False)]
     paths = [prefix + name for name in exports or files]
-    if exports:
-        suggestion = suggest_pattern([f"{path}.csv" for path in paths])
-        suggestion = suggestion and suggestion.removesuffix(".csv")
-    else:
-        suggestion = suggest_pattern(paths)
+    # Folders have no suffix, and a dot in their names would pass for one.
+    suffix = ".csv" * bool(exports)
+    paths = [path + suffix for path in paths]
     held = count(len(paths), "export" if exports else "table")
     raise InputError(
-        f"{study.name} holds {held}, such as {paths[0]}. Say what their "
-        f"paths mean with a pattern. {_advice(paths, suggestion)}"
-    )
-
-
-def _advice(files: list[str], suggestion: str | None) -> str:
-    if suggestion:
-        return f"This one gives {what_it_reads(suggestion, files)}: --pattern {_quoted(suggestion)}"
-    parts = what_varies(files)
-    return (
-        f"They differ in {listing(parts, most=6)}, and do not show what each is. "
-        * bool(parts)
-        + "For --pattern, copy a path, and put {subject}, {label}, {trial} or {sensor} in place of "
-        "the parts that differ, or {} for one that means nothing."
+        f"{study.name} holds {held}, such as {usual_paths(paths)[0].removesuffix(suffix)}. Say "
+        f"what their paths mean with a pattern. {pattern_advice(paths, suffix=suffix)}"
     )
 
 
@@ -181,7 +166,3 @@ def _is_note(file: str) -> bool:
     return file.casefold().endswith(".txt") and any(
         word in stem for word in ("readme", "licen", "about", "notes")
     )
-
-
-def _quoted(pattern: str) -> str:
-    return shlex.quote(pattern) if any(char in pattern for char in '"$`\\!') else f'"{pattern}"'

@@ -40,7 +40,8 @@ _ADDITIVE = frozenset(
     counter-skips damaged-blocks date-order daylight-saving empty-file file-cut-short flat gap
     idle-sleep missing-values packets-lost rate-differs recording-skipped resampled rows-apart
     rows-dropped rows-reordered rows-repeated sensors-apart shared-timestamps signals-not-read
-    spans-overlap subject-unlabelled tables-unread units-converted unlabelled zero-rows""".split()  # noqa: SIM905
+    spans-overlap subject-unlabelled tables-unread time-unit-assumed units-converted unlabelled
+    zero-rows""".split()  # noqa: SIM905
 )
 _NO_SAMPLES = np.empty((0, 0), np.float32)
 

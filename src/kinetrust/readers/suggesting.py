@@ -1,8 +1,9 @@
-"""Suggests a pattern for a folder, when every part of its paths shows what it is."""
+"""Suggests a pattern for a folder: one that its paths show, or some that each state a premise."""
 
 import re
+import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -34,7 +35,9 @@ _CONDITION = re.compile(
     re.I,
 )
 _SEPARATOR = re.compile(r"([-_ .]+)")
-_MOST_PARTS = 8
+_MOST_PARTS, _MOST_SIDE_TABLES = 8, 3
+# A longer name says more than who someone is.
+_LONGEST_PERSON = 24
 
 
 @dataclass(frozen=True)
@@ -58,26 +61,111 @@ class _Part:
         return sum(n > 1 for n in partners.values()) >= len(partners) / 2
 
 
+def pattern_advice(files: Sequence[str], *, suffix: str = "") -> str:
+    """Say which pattern to give. A `suffix` was added to names that have none, as folders."""
+
+    def offer(pattern: str) -> str:
+        option = f"--pattern {_quoted(pattern.removesuffix(suffix))}"
+        return f"gives {_what_it_reads(pattern, paths)}: {option}"
+
+    paths = usual_paths(files)
+    odd = sorted({*files} - {*paths}, key=natural_key)
+    tables = (
+        f" That leaves out {listing(odd)}; give a table of people with --participants, and "
+        "one of labelled times with --spans."
+    ) * (0 < len(odd) <= _MOST_SIDE_TABLES and not suffix)
+    if pattern := suggest_pattern(files):
+        return f"This one {offer(pattern)}" + f".{tables}" * bool(tables)
+    parts = [_range(part) for part in _varying(_layout(paths, whole_words=True))]
+    possible = possible_patterns(paths).items()
+    offers = [f"If {premise}, this one {offer(pattern)}. " for pattern, premise in possible]
+    return (
+        f"They differ in {listing(parts, most=6)}, and do not show what each is. " * bool(parts)
+        + "".join(offers)
+        + f"{'Otherwise' if offers else 'For --pattern'}, copy a path, and put {{subject}}, "
+        "{label}, {trial} or {sensor} in place of the parts that differ, or {} for one that means "
+        f"nothing.{tables}"
+    )
+
+
 def suggest_pattern(files: Sequence[str]) -> str | None:
     """Give the pattern that the paths show, or nothing if a part could mean two things."""
-    paths = _usual_paths(files)
+    paths = usual_paths(files)
     layout = _layout(paths)
     parts = _varying(layout)
     roles = _roles(parts)
     if not roles or len(paths) < 0.9 * len(files) - 1:
         return None
-    fields = {part.texts: role for part, role in zip(parts, roles, strict=True)}
-    pattern = "".join(
+    pattern = _spelled(layout, dict(zip(parts, roles, strict=True)))
+    return pattern if len(_sources(pattern, paths)) == len(paths) else None
+
+
+def possible_patterns(paths: Sequence[str]) -> dict[str, str]:
+    """Give patterns for paths that leave a role open, each with what must be true for it."""
+    layout = _layout(paths, whole_words=True)
+    found: dict[str, str] = {}
+    for pattern, premise in (*_one_person_a_file(layout, paths), *_by_elimination(layout)):
+        if len(_sources(pattern, paths)) == len(paths):
+            found.setdefault(pattern, premise)
+    return found
+
+
+def _one_person_a_file(layout: Sequence[_Part], paths: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The name is then the person, and a folder that differs is their group."""
+    cut = max((i + 1 for i, part in enumerate(layout) if part.distinct == {"/"}), default=0)
+    folders, name = layout[:cut], layout[cut:]
+    places = [i for i, part in enumerate(name) if len(part.distinct) > 1]
+    groups = _varying(folders)
+    spare = [part for part in _varying(name) if all(part.texts != group.texts for group in groups)]
+    # `pd_01` may be one name, but `GaPt03_01` is a name and a trial.
+    is_one_name = 0 < len(spare) <= 2 and all(part.holds(r"\D+") for part in spare[:-1])
+    if not is_one_name or groups[1:] or any(map(_evident_role, spare)):
+        return
+    person = "{subject}".join(_spelled(p, {}) for p in (name[: places[0]], name[places[-1] + 1 :]))
+    pattern = _spelled(folders, dict.fromkeys(groups, "label")) + person
+    people = {source.known["subject"] for source in _sources(pattern, paths)}
+    if len(people) == len(paths) and max(map(len, people)) <= _LONGEST_PERSON:
+        yield pattern, "each file is another person"
+
+
+def _by_elimination(layout: Sequence[_Part]) -> Iterator[tuple[str, str]]:
+    """Of the parts that show nothing, the most varied may be the people, and the least labels."""
+    parts = _varying(layout)
+    roles = {part: role for part in parts if (role := _evident_role(part))}
+    unknown = sorted((p for p in parts if p not in roles), key=lambda part: len(part.distinct))
+    premises = []
+    for role, meaning, end in [("subject", "people", -1), ("label", "labels", 0)]:
+        # No person is called `left`, and a bare number is likelier a trial than a label.
+        fitting = [
+            part
+            for part in unknown
+            if max(map(len, part.distinct)) <= _LONGEST_PERSON
+            and not (part.holds(_CONDITION) or (role == "label" and part.holds(r"\d+")))
+        ]
+        if fitting and role not in roles.values():
+            unknown.remove(part := fitting[end])
+            roles[part] = role
+            premises.append(f"{_range(part, counted=False)} are the {meaning}")
+    if unknown and "trial" not in roles.values() and unknown[0].holds(r"\D*\d+"):
+        roles[unknown[0]] = "trial"
+        premises.append(f"{_range(unknown[0], counted=False)} are trials")
+    if "subject" in roles.values() and len({*roles.values()}) == len(parts):
+        yield _spelled(layout, roles), listing(premises) or "the names mean what they seem to"
+
+
+def _spelled(layout: Sequence[_Part], roles: Mapping[_Part, str]) -> str:
+    fields = {part.texts: role for part, role in roles.items()}
+    return "".join(
         f"{{{fields[part.texts]}{part.limit}}}" if part.texts in fields else part.texts[0]
         for part in layout
     )
-    try:
-        return pattern if len(_sources(pattern, paths)) == len(paths) else None
-    except InputError:
-        return None
 
 
-def what_it_reads(pattern: str, files: Sequence[str]) -> str:
+def _quoted(pattern: str) -> str:
+    return shlex.quote(pattern) if any(char in pattern for char in '"$`\\!') else f'"{pattern}"'
+
+
+def _what_it_reads(pattern: str, files: Sequence[str]) -> str:
     """Name the subjects and the labels that a pattern finds, so that a wrong one is noticed."""
     sources = _sources(pattern, files)
     found = {r: {s.known[r] for s in sources if r in s.known} for r in ("subject", "label")}
@@ -87,18 +175,19 @@ def what_it_reads(pattern: str, files: Sequence[str]) -> str:
     )
 
 
-def what_varies(files: Sequence[str]) -> list[str]:
-    """Describe each part in which the paths differ, for the user to name."""
-    parts = _varying(_layout(_usual_paths(files)))
-    values = (sorted({*part.texts}, key=natural_key) for part in parts)
-    return [f"“{texts[0]}” to “{texts[-1]}” ({len(texts):,} values)" for texts in values]
+def _range(part: _Part, *, counted: bool = True) -> str:
+    texts = sorted({*part.texts}, key=natural_key)
+    return f"“{texts[0]}” to “{texts[-1]}”" + f" ({len(texts):,} values)" * counted
 
 
 def _sources(pattern: str, files: Sequence[str]) -> list[Source]:
-    return match_files(Source(Path(), ""), files, Pattern(pattern))
+    try:
+        return match_files(Source(Path(), ""), files, Pattern(pattern))
+    except InputError:
+        return []
 
 
-def _usual_paths(files: Sequence[str]) -> list[str]:
+def usual_paths(files: Sequence[str]) -> list[str]:
     """Leave out the odd ones, such as a table of ages among the recordings."""
 
     def outline(file: str) -> tuple[int, str, bool]:
@@ -112,14 +201,16 @@ def _varying(layout: Sequence[_Part]) -> list[_Part]:
     return [*{part.texts: part for part in layout if len(part.distinct) > 1}.values()]
 
 
-def _layout(paths: Sequence[str]) -> list[_Part]:
+def _layout(paths: Sequence[str], *, whole_words: bool = False) -> list[_Part]:
+    """With `whole_words`, a word such as `D01` is split only if a piece of it shows its role."""
     suffix = Path(paths[0]).suffix.casefold()
     levels = zip(*(path[: len(path) - len(suffix)].split("/") for path in paths), strict=True)
-    layout = [part for names in levels for part in (_Part(("/",)), *_split_level(names))]
+    split = (_split_level(names, whole_words) for names in levels)
+    layout = [part for parts in split for part in (_Part(("/",)), *parts)]
     return [*layout[1:], _Part((suffix,))]
 
 
-def _split_level(names: Sequence[str]) -> list[_Part]:
+def _split_level(names: Sequence[str], whole_words: bool) -> list[_Part]:
     """Cut names at their separators."""
     rows = _evened([_SEPARATOR.split(name) for name in names])
     if not rows:
@@ -129,7 +220,9 @@ def _split_level(names: Sequence[str]) -> list[_Part]:
         # In `sub-01`, the tag stands apart.
         before = parts[-2].distinct if parts[1:] else set()
         is_tagged = len(before) == 1 and all(map(str.isdecimal, texts))
-        parts += [_Part(texts, tag=min(before))] if is_tagged else _split_word(texts)
+        pieces = [_Part(texts, tag=min(before))] if is_tagged else _split_word(texts)
+        is_whole = whole_words and pieces[1:] and not any(map(_evident_role, _varying(pieces)))
+        parts += [_Part(texts)] if is_whole else pieces
     return parts
 
 
@@ -176,7 +269,8 @@ def _evident_role(part: _Part) -> str:
         return tagged[0]
     if not part.holds(r"\D+"):
         return ""
-    if all(len(text) > 2 and describe_channel(f"{text} x").quantity for text in part.distinct):
+    sensors = [t for t in part.distinct if len(t) > 2 and describe_channel(f"{t} x").quantity]
+    if 2 * len(sensors) > len(part.distinct):
         return "sensor"
     return "label" if any(map(_ACTIVITY.search, part.distinct)) else ""
 

@@ -103,6 +103,41 @@ def test_a_bodys_rhythm_tells_the_unit(rate_hz, per_second):
     assert kt.load(clocked("time", seconds * per_second, seconds=seconds))[0].rate_hz == rate_hz
 
 
+def ticking(per_second, bounce_g, rate_hz=50):
+    """A walk with 1.9 steps a second, timed by an unnamed unit."""
+    seconds = np.arange(1000) / rate_hz
+    frame = clocked("time", np.rint(seconds * per_second).astype(int), seconds=seconds)
+    return frame.with_columns(acc_z=1 + bounce_g * np.sin(2 * np.pi * 1.9 * seconds))
+
+
+def test_a_timers_ticks_are_not_taken_for_milliseconds_in_silence():
+    with pytest.raises(kt.InputError, match=r"5 Hz in milliseconds.* 50 Hz in ticks of 0.1ms"):
+        kt.load(ticking(10**4, 0.4))
+    gentle = kt.load(ticking(10**4, 0.02))
+    assert "50 Hz in ticks of 0.1ms" in message(gentle, "time-unit-assumed")
+    assert "ticks of 10ms" in message(kt.load(ticking(100, 0.4)), "time-unit-assumed")
+
+
+@pytest.mark.parametrize(
+    ("per_second", "options"),
+    [
+        (10**4, {"time_unit": "0.1ms"}),
+        (10**4, {"rate_hz": 50}),
+        (2**15, {"time_unit": "1/32768s"}),
+        (100, {"time_unit": "10ms"}),
+        (1000, {}),
+    ],
+)
+def test_an_option_settles_a_timers_ticks(per_second, options):
+    data = kt.load(ticking(per_second, 0.4), **options)
+    assert (data[0].rate_hz, "time-unit-assumed" in codes(data)) == (50, False)
+
+
+def test_a_walk_confirms_a_slow_clock():
+    data = kt.load(ticking(1000, 0.4, rate_hz=10))
+    assert (data[0].rate_hz, codes(data)) == (10, set())
+
+
 def test_a_unit_that_nothing_tells_is_asked_for():
     noise = np.random.default_rng(0).normal(size=400)
     assert kt.load(pl.DataFrame({"time": ROWS / 2000, "emg": noise}))[0].rate_hz == 2000

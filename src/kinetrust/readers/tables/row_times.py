@@ -14,7 +14,7 @@ from kinetrust.readers.labels.zones import changing_zone, utc_offset
 from kinetrust.readers.tables.clock_text import SWAPPABLE, date_order, is_clock_text
 from kinetrust.readers.tables.roles import Roles
 from kinetrust.readers.tables.table import Table
-from kinetrust.readers.tables.time_units import UNITS, Evidence, counted_at
+from kinetrust.readers.tables.time_units import TICKS, UNITS, Evidence, counted_at
 from kinetrust.readers.tables.times import Times, read_clock_times, read_times
 from kinetrust.runtime.arrays import Ints
 from kinetrust.runtime.errors import InputError
@@ -30,7 +30,7 @@ def read_clock(
     """Read one of the table's clocks. `typical` are the rows of its longest recording."""
     order = options.date_order or date_order(table, [column, roles.date])
     tally.add("date-order", table.name, order == SWAPPABLE)
-    unit = UNITS[options.time_unit] if options.time_unit else None
+    unit = (UNITS | TICKS)[options.time_unit] if options.time_unit else None
     counts_frames = "frame" in words(column) and "time" not in words(column)
     if options.rate_hz and (roles.clocks.counts_rows or counts_frames):
         unit = counted_at(options.rate_hz)
@@ -44,8 +44,9 @@ def read_clock(
         evidence=lambda rows: _evidence(table, rows, roles, options),
     )
     tally.describe_clock(column, times.unit.meaning)
+    tally.add("time-unit-assumed", f"{table.name} ({times.unit.doubt})", bool(times.unit.doubt))
     is_plain = not (is_clock_text(table, column) or times.unit.zero or times.unit.is_local)
-    names = {unit.ns: name for name, unit in UNITS.items() if is_plain}
+    names = {unit.ns: name for name, unit in (UNITS | TICKS).items() if is_plain}
     tally.guesses["time_unit"].add(names.get(times.unit.ns, ""))
     tally.guesses["date_order"].add(order if order in ("dmy", "mdy") else "")
     if roles.clocks.fraction:

@@ -7,7 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from kinetrust.data.channels import split_unit
+from kinetrust.data.channels import AXES, split_unit
+from kinetrust.preprocessing.gravity import USUAL_ROWS, lengths, measure_gravity
 from kinetrust.preprocessing.raw import DATED_NS, NS_PER_DAY, NS_PER_S
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
@@ -19,12 +20,14 @@ class TimeUnit:
     """`zero` is what the clock read at the start of 1970, if it counts from another date.
 
     A local clock shows what a clock on the wall did; other numbers that give dates are in UTC.
+    `doubt` has the readings between which nothing could decide, if the unit was only assumed.
     """
 
     ns: float
     meaning: str
     zero: int = 0
     is_local: bool = False
+    doubt: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +69,11 @@ _SPELLINGS = {
 }
 # These are a thousand times apart, so at most two of them give a possible rate.
 _DECIMAL = [UNITS[name] for name in ("s", "ms", "us", "ns")]
-_CRYSTALS = [TimeUnit(NS_PER_S / hz, f"ticks of 1/{hz:,} s") for hz in (10**4, 2**15, 10**7)]
+# The ticks of some devices' timers, which no header states.
+TICKS = {
+    name: TimeUnit(NS_PER_S / hz, f"ticks of {name}")
+    for name, hz in {"10ms": 100, "0.1ms": 10**4, "1/32768s": 2**15, "100ns": 10**7}.items()
+}
 _DAY_NUMBERS = [
     TimeUnit(NS_PER_DAY, "a spreadsheet's days", 25_569, is_local=True),
     TimeUnit(NS_PER_DAY, "MATLAB's days", 719_529, is_local=True),
@@ -83,6 +90,14 @@ _FASTEST_HZ = 20_000
 _EPOCHS_S = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600])
 # Half of a moving body's power lies below a frequency in this range.
 _BODY_HZ = (0.1, 15)
+# The same for an acceleration whose length varies by this share of gravity. Any slower, and the
+# body would rise and fall by more than it can.
+_BOUNCE_HZ, _BOUNCE_G = (0.45, 15), 0.15
+# A rhythm of more cycles a sample than this may be the alias of a faster one.
+_ALIASED = 0.1
+_LEVEL_ROWS = 200
+# Motion is mostly sampled within this range.
+_USUAL_HZ = (11, 1100)
 
 
 @lru_cache(maxsize=CACHED_NAMES)
@@ -124,11 +139,15 @@ def judge_unit(
             f"{place} goes up by 1, which may be seconds, milliseconds or a count of samples. "
             "Give --time-unit, or the sampling rate with --rate."
         )
+    is_tested = bool(fitting)
     possible = fitting or [*dated, *_by_rate(step, rate_hz, are_counts=evidence.are_counts)]
     fitting = fitting or _narrowed(possible, step, rate_hz, evidence)
     if len(fitting) == 1:
-        return replace(fitting[0], meaning=f"{fitting[0].meaning} (inferred)")
-    rates = [f"{NS_PER_S / (step * unit.ns):.4g} Hz in {unit.meaning}" for unit in possible]
+        (unit,) = fitting
+        is_tested |= unit not in _DECIMAL or _is_near(_rate(step, unit), rate_hz)
+        doubt = "" if is_tested else _doubt(unit, possible, step, evidence, place)
+        return replace(unit, meaning=f"{unit.meaning} (inferred)", doubt=doubt)
+    rates = [_in_words(step, unit) for unit in possible]
     problem = (
         f"which is {listing(rates, last='or')}" if rates else "which gives a usual rate in no unit"
     )
@@ -136,6 +155,60 @@ def judge_unit(
         f"{place} has steps of {step:.3g}, {problem}. Give --time-unit, or the sampling rate with "
         "--rate."
     )
+
+
+def _rate(step: float, unit: TimeUnit) -> float:
+    return NS_PER_S / (step * unit.ns)
+
+
+def _is_near(measured_hz: float, given_hz: float | None) -> bool:
+    return bool(given_hz and 0.8 < measured_hz / given_hz < 1.25)
+
+
+def _in_words(step: float, unit: TimeUnit) -> str:
+    return f"{_rate(step, unit):.4g} Hz in {unit.meaning}"
+
+
+def _doubt(
+    unit: TimeUnit, possible: list[TimeUnit], step: float, evidence: Evidence, place: str
+) -> str:
+    """Test a unit that only gave a possible rate against the others, and a timer's ticks."""
+    rivals = [tick for tick in TICKS.values() if _USUAL_HZ[0] < _rate(step, tick) < _USUAL_HZ[1]]
+    rivals += [other for other in possible if other != unit and other in _DECIMAL]
+    if not rivals or not evidence.motion or step < 1:
+        return ""
+    rate_hz, cycles = _rate(step, unit), _bounce_frequency(evidence.motion())
+
+    def fits(hz: float) -> bool:
+        if cycles is None:
+            return True
+        return (cycles > _ALIASED or _BOUNCE_HZ[0] < cycles * hz) and cycles * hz < _BOUNCE_HZ[1]
+
+    rivals = [tick for tick in rivals if fits(_rate(step, tick))]
+    if not rivals or (fits(rate_hz) and _USUAL_HZ[0] < rate_hz < _USUAL_HZ[1]):
+        return ""
+    others = listing((_in_words(step, rival) for rival in rivals), last="or")
+    # A fast rhythm may be a vibration, but no vibration is slow.
+    if rate_hz < _USUAL_HZ[0] and not fits(rate_hz):
+        name = next(name for name, known in (UNITS | TICKS).items() if known == rivals[0])
+        raise InputError(
+            f"{place} gives {_in_words(step, unit)}, but no body moves so hard that slowly. It "
+            f"may be {others}. Give --time-unit, such as {name}, or the sampling rate with --rate."
+        )
+    return f"{_in_words(step, unit)}, and not {others}"
+
+
+def _bounce_frequency(motion: Floats) -> float | None:
+    """Give the rhythm of an acceleration's length in cycles a sample, if that varies much."""
+    if len(motion) != len(AXES) or not (gravity := measure_gravity(motion, USUAL_ROWS)).is_steady:
+        return None
+    sizes = lengths(motion[:, np.isfinite(motion).all(axis=0)]) / gravity.length
+    # Hard movement also raises the mean length for as long as it lasts, which is no rhythm.
+    sizes = sizes[: len(sizes) // _LEVEL_ROWS * _LEVEL_ROWS].reshape(-1, _LEVEL_ROWS)
+    sizes -= sizes.mean(axis=1, keepdims=True) - 1
+    if not sizes.size or sizes.std() < _BOUNCE_G:
+        return None
+    return _median_frequency(sizes.reshape(1, -1))
 
 
 def _is_epoch(seconds: float) -> bool:
@@ -157,14 +230,14 @@ def _by_wall_clock(ticks: Floats | Ints, wall_ns: Ints | None) -> list[TimeUnit]
     if wall_ns is None or ticks[-1] <= ticks[0]:
         return []
     pace = float(wall_ns[-1] - wall_ns[0]) / float(ticks[-1] - ticks[0])
-    return [unit for unit in (*UNITS.values(), *_CRYSTALS) if 0.75 < pace / unit.ns < 1.33]
+    return [unit for unit in (UNITS | TICKS).values() if 0.75 < pace / unit.ns < 1.33]
 
 
 def _by_rate(step: float, rate_hz: float | None, *, are_counts: bool) -> list[TimeUnit]:
     """Give the units in which the step is a rate at which devices sample."""
     if are_counts:
         return [unit for unit in _DECIMAL if _is_epoch(step * unit.ns / NS_PER_S)]
-    rates = {unit: NS_PER_S / (step * unit.ns) for unit in (*UNITS.values(), *_CRYSTALS)}
+    rates = {unit: _rate(step, unit) for unit in (UNITS | TICKS).values()}
     usual = [unit for unit in _DECIMAL if _POSSIBLE_HZ[0] <= rates[unit] < _POSSIBLE_HZ[1]]
     if step < 1 / _POSSIBLE_HZ[0] / 1000:
         # Longer units are rare enough to count only where they give a whole rate.
@@ -173,7 +246,7 @@ def _by_rate(step: float, rate_hz: float | None, *, are_counts: bool) -> list[Ti
         return [u for u in (UNITS["s"], *whole) if _POSSIBLE_HZ[0] <= rates[u] <= _FASTEST_HZ]
     # Nobody asks for several times the samples that were recorded, or for a twentieth of them.
     if rate_hz and not any(0.9 < rates[unit] / rate_hz < 20 for unit in usual):
-        return [unit for unit in _CRYSTALS if abs(rates[unit] / rate_hz - 1) < 0.01] or usual
+        return [unit for unit in TICKS.values() if abs(rates[unit] / rate_hz - 1) < 0.01] or usual
     return usual
 
 
@@ -181,10 +254,10 @@ def _narrowed(
     units: list[TimeUnit], step: float, rate_hz: float | None, evidence: Evidence
 ) -> list[TimeUnit]:
     """Choose by the rate that the user gave, or else by the rhythm of the movement."""
-    rates = {unit: NS_PER_S / (step * unit.ns) for unit in units}
+    rates = {unit: _rate(step, unit) for unit in units}
     if len(units) < 2:
         return units
-    if rate_hz and (near := [unit for unit in units if 0.8 < rates[unit] / rate_hz < 1.25]):
+    if near := [unit for unit in units if _is_near(rates[unit], rate_hz)]:
         return near
     if evidence.motion and (cycles := _median_frequency(evidence.motion())):
         return [unit for unit in units if _BODY_HZ[0] <= cycles * rates[unit] <= _BODY_HZ[1]]
