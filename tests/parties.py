@@ -6,8 +6,9 @@ from pathlib import Path
 from clinics import free_address
 
 from kinetrust.cli import main
-from kinetrust.federation.endpoints import join_federation, serve_federation
+from kinetrust.federation.joining import join_federation
 from kinetrust.federation.options import Timeouts, Training
+from kinetrust.federation.serving import serve_federation
 from kinetrust.workflow.settings import Settings
 
 SITES = ["east", "north", "south"]

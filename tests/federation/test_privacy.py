@@ -12,8 +12,8 @@ from scipy.optimize import brentq
 from scipy.stats import norm
 
 import kinetrust as kt
-from kinetrust.federation import endpoints, privacy
 from kinetrust.federation import messages as wire
+from kinetrust.federation import party_folder, privacy, serving
 from kinetrust.federation.coordinator import Coordinator
 from kinetrust.federation.fedavg.scaling import SUMS, summary_limit
 from kinetrust.federation.fedavg.training import TRAIN
@@ -143,7 +143,7 @@ def serve(tmp_path, monkeypatch):
         out = tmp_path / f"out-{len(list(tmp_path.glob('out-*')))}"
         out.mkdir()
         training = Training(**{"epsilon": 3.0, "rounds": 2, "epochs": 1} | options)
-        endpoints.serve_federation(
+        serving.serve_federation(
             tmp_path / "federation",
             out,
             training,
@@ -183,8 +183,9 @@ def test_no_crash_spends_more_than_the_budget(
 
     monkeypatch.setattr(privacy, "_noise", dying_after(noise))
     monkeypatch.setattr(Coordinator, "deliver", dying_after(Coordinator.deliver))
-    write = dying_after(endpoints.replace_whole)
-    monkeypatch.setattr(endpoints, "replace_whole", write)
+    write = dying_after(serving.replace_whole)
+    for module in (serving, party_folder):
+        monkeypatch.setattr(module, "replace_whole", write)
     for _ in range(3):
         checkpoints = sorted(tmp_path.glob("out-*/checkpoints/*")) if from_checkpoint else []
         with suppress(Killed):

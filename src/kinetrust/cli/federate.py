@@ -151,7 +151,7 @@ def serve(
         total of fewer rows than features; a total of other sites or classes than an earlier one.
         Every site must allow it too.
     """
-    from kinetrust.federation.endpoints import serve_federation
+    from kinetrust.federation.serving import serve_federation
     from kinetrust.workflow.folder import REPORT, unused_folder
 
     out = out or unused_folder("coordinator")
@@ -209,7 +209,7 @@ def join(
         total of fewer rows than features; a total of other sites or classes than an earlier one.
         The coordinator must allow it too.
     """
-    from kinetrust.federation.endpoints import join_federation
+    from kinetrust.federation.joining import join_federation
     from kinetrust.workflow.folder import REPORT, unused_folder
     from kinetrust.workflow.inspection import resolve
 

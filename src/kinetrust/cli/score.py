@@ -5,7 +5,7 @@ from typing import Any
 
 from kinetrust.cli.options import ReadingOptions
 from kinetrust.data.options import Reading
-from kinetrust.workflow.settings import Settings
+from kinetrust.workflow.settings import Settings, split_commas
 
 
 def score(
@@ -56,7 +56,7 @@ def score(
             "smooth": smooth,
             "adapt": adapt,
             "threshold": DEFAULT_THRESHOLD if threshold is None else threshold,
-            "covariates": [part.strip() for name in covariates or () for part in name.split(",")],
+            "covariates": split_commas(covariates or ()),
             "prevalence": prevalence,
         }
 

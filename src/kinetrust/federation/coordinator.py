@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from kinetrust.federation.aggregation import Aggregator
 from kinetrust.federation.algorithm import Federation, Model, Shared, Trainer
 from kinetrust.federation.messages import Content, FederationError, Schema
 from kinetrust.federation.options import Timeouts
-from kinetrust.federation.requests import Requester
+from kinetrust.federation.requests import Requester, Tell
 from kinetrust.federation.transport import Transport
 from kinetrust.preprocessing.spelling import merge_spellings
 from kinetrust.preprocessing.tally import Tally
@@ -35,7 +35,7 @@ class Coordinator:
         transport: Transport,
         aggregator: Aggregator,
         timeouts: Timeouts,
-        tell: Callable[[str], None] = lambda _: None,
+        tell: Tell = lambda _: None,
     ) -> None:
         self._transport, self._aggregator, self._tell = transport, aggregator, tell
         quorum = timeouts.quorum or max(2, len(transport.sites) // 2 + 1)

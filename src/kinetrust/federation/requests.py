@@ -18,6 +18,8 @@ from kinetrust.runtime.text import listing
 
 Answer = TypeVar("Answer")
 Check = Callable[[str, Content], Answer]
+# Gives a line of news to whoever started the federation.
+Tell = Callable[[str], None]
 
 
 class Exchange(NamedTuple):
@@ -48,7 +50,7 @@ class Requester:
     transport: Transport
     quorum: int
     timeout: float
-    tell: Callable[[str], None]
+    tell: Tell
     ledger: Ledger = field(default_factory=Ledger)
     _told: dict[str, str] = field(default_factory=dict)
 

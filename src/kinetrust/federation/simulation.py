@@ -8,7 +8,6 @@ from kinetrust.attribution.explain import explain
 from kinetrust.attribution.verify import verify
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import most_severe_first
-from kinetrust.datasets.loading import load_with
 from kinetrust.federation import record
 from kinetrust.federation.linear.simulation import simulate_pooling
 from kinetrust.federation.options import AMOUNTS_IN_ROUNDS, Training
@@ -18,6 +17,7 @@ from kinetrust.reporting.appendix import Appendix
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.regression import Regression
+from kinetrust.workflow.inspection import load_study
 from kinetrust.workflow.repeating import settings_toml
 from kinetrust.workflow.run import Run
 from kinetrust.workflow.settings import Settings
@@ -26,7 +26,7 @@ from kinetrust.workflow.settings import Settings
 def simulate_federation(settings: Settings, training: Training, sites: str | None) -> Run:
     """`sites` is a number of sites to deal people into, or the attribute that names them."""
     training.check()
-    data, analysis = load_with(settings.data, settings.reading), settings.analysis
+    data, analysis = load_study(settings), settings.analysis
     (windows, task), homes = read_windows(data, settings), _sites(data, sites)
     if training.averages:
         if isinstance(task, Regression):

@@ -19,6 +19,7 @@ from kinetrust.reporting.explorer_views import explorer_view
 from kinetrust.reporting.mistake_views import mistakes_view
 from kinetrust.reporting.packing import Json
 from kinetrust.reporting.paper.draft import draft_paper
+from kinetrust.reporting.paper.flow import participant_flow
 from kinetrust.reporting.rendering import PALETTE, class_colours, in_frame, render
 from kinetrust.reporting.summary import summarise
 from kinetrust.runtime.errors import InputError
@@ -127,7 +128,7 @@ def report(
         )
     summary = summarise(result, why, check, shift) | dict(appendix.summary if appendix else {})
     draft = draft_paper(result, why, check, shift)
-    summary["participants"] = draft.flow.to_json()
+    summary["participants"] = participant_flow(result).to_json()
     task, protocols, audit = result.task, result.titles, result.windows.audited
     classes = result.windows.classes
     if isinstance(task, Regression):

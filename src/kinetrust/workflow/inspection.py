@@ -18,7 +18,7 @@ from kinetrust.tasks.registry import choose_task
 from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.task import Task
 from kinetrust.workflow.guesses import guessed_study, save_study
-from kinetrust.workflow.settings import Settings
+from kinetrust.workflow.settings import Settings, split_commas
 from kinetrust.workflow.study_file import is_study_file, override, read_study_file
 from kinetrust.workflow.unnamed_files import with_file_format
 
@@ -57,8 +57,8 @@ def cut(
 def load_study(settings: Settings, *, on_workers: bool = False) -> Dataset:
     """A column that the analysis names is kept as metadata."""
     analysis, reading = settings.analysis, settings.reading
-    named = [*(reading.metadata or ()), *(analysis.covariates or ()), *(analysis.inputs or ())]
-    named = [name.strip() for name in ",".join([*named, analysis.hold_out or ""]).split(",")]
+    named = split_commas([*(reading.metadata or ()), analysis.hold_out or ""])
+    named += [*(analysis.covariates or ()), *(analysis.inputs or ())]
     reading = replace(reading, metadata=[*filter(None, named)] or None)
     return with_file_format(load_with(settings.data, reading, on_workers=on_workers), reading)
 
@@ -78,7 +78,7 @@ def inspect_data(settings: Settings, out: Path | None = None) -> tuple[Json, lis
         task = Regression(data.origin.outcome) if data.label_kind == "amounts" else None
     if windows and any(windows.classes):
         try:
-            order = ",".join(analysis.order).split(",") if analysis.order else ()
+            order = analysis.order or ()
             task = choose_task(analysis.task or "auto", windows, analysis.positive, order)
         except InputError as error:
             findings = (*findings, Finding("task-unclear", "warning", str(error)))

@@ -1,9 +1,15 @@
 """Every option of a run. The command line, `kinetrust.load` and study files all fill these."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from kinetrust.data.options import Cutting, Reading
+
+
+def split_commas(entries: Iterable[str]) -> list[str]:
+    """An option of several names may be repeated, or have commas between them."""
+    return [name.strip() for entry in entries for name in entry.split(",")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +105,11 @@ class Analysis:
     explain: bool | None = None
     seed: int | None = None
     jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("model", "protocols", "covariates", "inputs", "order"):
+            if given := getattr(self, name):
+                object.__setattr__(self, name, split_commas(given))
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ def test_every_party_gets_the_simulations_scores_and_a_model(kind, metric):
         == pl.read_csv("run/sites.csv")["site"].to_list()
     )
     assert all(summary_of(party)["scores"] == scores for party in [*SITES, "late"])
+    assert "Performance on new people" in Path("hub/paper.txt").read_text()
     assert main(["predict", "north/model.onnx", "east.csv", "--out", "timeline.csv"]) == 0
     assert main(["federate", "serve", "--start", "hub/model.safetensors"]) == 2
 
@@ -65,7 +66,8 @@ def test_a_site_that_fails_in_the_tests_leaves_the_others_an_untested_model(monk
 def test_people_as_clients_cost_nothing_and_need_no_pytorch():
     people_at_sites("activity").drop("site").write_csv("all.csv")
     script = (
-        "import sys; import kinetrust.federation.endpoints; from kinetrust.cli import main;"
+        "import sys; from kinetrust.federation import joining, serving;"
+        "from kinetrust.cli import main;"
         "sys.exit(main('federate simulate all.csv --out run'.split()) or 'torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -17,6 +17,7 @@ from kinetrust.federation.aggregation import Aggregator
 from kinetrust.federation.client import Client
 from kinetrust.federation.contributor import SiteContributor
 from kinetrust.federation.coordinator import Coordinator
+from kinetrust.federation.linear.paper import draft_paper
 from kinetrust.federation.linear.report import score_findings
 from kinetrust.federation.linear.scores import Validation
 from kinetrust.federation.linear.simulation import federate_here
@@ -265,3 +266,14 @@ def test_sites_learn_from_the_copies_that_a_run_makes():
         rtol=1e-3,
         atol=1e-2,
     )
+
+
+@pytest.mark.parametrize("kind", ["diagnosis", "speed"])
+def test_the_draft_for_a_paper_quotes_the_score_and_the_findings(kind):
+    result = run(people_at_sites(kind), hold_out=None, calibrate=False)
+    validation, metric = Validation(federate_here(sites_of(result)).model), result.task.metric
+    draft = draft_paper(validation, [kt.Finding("gap", "warning", "Found a gap. Check it.")])
+    score = validation.scores["new_subject"].headline
+    assert f"{metric.title} was {metric.show(score.value)} (95% interval" in draft.text
+    assert f"The data of {result.windows.n_people} people" in draft.text
+    assert "gap\tFound a gap.\n" in draft.text

@@ -26,7 +26,6 @@ import kinetrust as kt
 from kinetrust.federation import messages as wire
 from kinetrust.federation.aggregation import Aggregator
 from kinetrust.federation.coordinator import Coordinator
-from kinetrust.federation.endpoints import serve_federation
 from kinetrust.federation.fedavg.model import new_network
 from kinetrust.federation.fedavg.training import FedAvg
 from kinetrust.federation.options import Timeouts, Training
@@ -35,6 +34,7 @@ from kinetrust.federation.remote.flower import Connection
 from kinetrust.federation.remote.invitations import invite, read_host, read_invitation
 from kinetrust.federation.remote.link import running_link
 from kinetrust.federation.remote.site_loop import answer_until
+from kinetrust.federation.serving import serve_federation
 from kinetrust.models.nets.mlp import MLP
 
 

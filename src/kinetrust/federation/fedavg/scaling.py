@@ -46,11 +46,11 @@ def local_sums(request: Content, x: Floats) -> Floats:
     deviations[empty] = 0
     sums = deviations.sum(axis=0) if power == 1 else np.einsum("ij,ij->j", deviations, deviations)
     # A feature that is nearly always empty would show its few values.
-    hidden = counts >= MIN_ROWS
+    is_summed = counts >= MIN_ROWS
     if not request["private"]:
-        return np.concatenate([sums * hidden, counts * hidden])
+        return np.concatenate([sums * is_summed, counts * is_summed])
     average = sums / np.maximum(counts, 1)
-    return hidden * (
+    return is_summed * (
         np.arcsinh(average) if power == 1 else np.log(np.sqrt(average) + _LEAST_SPREAD)
     )
 

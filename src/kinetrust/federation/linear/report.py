@@ -1,7 +1,5 @@
 """The report that every party draws from the counts that came with the model."""
 
-from typing import Any
-
 import numpy as np
 
 from kinetrust._version import __version__
@@ -11,6 +9,7 @@ from kinetrust.federation.linear.terms import MIN_PEOPLE, ODDS_BANDS
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.calibration_views import summarise_reliability
 from kinetrust.reporting.packing import Json
+from kinetrust.reporting.paper.draft import Draft
 from kinetrust.reporting.rendering import PALETTE, class_colours, render
 from kinetrust.reporting.summary import summarise_scores
 from kinetrust.runtime.text import json_numbers
@@ -20,7 +19,14 @@ from kinetrust.tasks.intervals import estimate_json
 from kinetrust.validation.evaluation import GUESSING
 
 TITLES = {"new_subject": "New person", "new_group": "New site"}
-_SCRIPTS = ("figure.js", "validation.js", "classification.js", "calibration.js", "federation.js")
+_SCRIPTS = (
+    "figure.js",
+    "validation.js",
+    "classification.js",
+    "calibration.js",
+    "federation.js",
+    "paper.js",
+)
 
 
 def in_words(validation: Validation) -> str:
@@ -102,13 +108,10 @@ def _protocol(validation: Validation, place: int, name: str) -> Json:
 
 
 def report_page(
-    validation: Validation, title: str, appendix: Appendix, summary: dict[str, Any]
+    validation: Validation, title: str, appendix: Appendix, summary: Json, draft: Draft
 ) -> str:
     """`summary` holds that of the validation, and the party's findings."""
-    task, model = validation.task, validation.model
-    metrics = dict(task.metrics)
-    if "auc" in validation.scores["new_subject"].overall:
-        metrics["auc"] = Classification.outcome_metrics["auc"]
+    task, model, metrics = validation.task, validation.model, validation.metrics
     colours = class_colours(summary["model"]["classes"])
     return render(
         "federation.html",
@@ -122,11 +125,13 @@ def report_page(
         protocols=TITLES,
         appendix=appendix,
         summary=summary,
+        draft=draft,
         colours=colours,
         fewest_people=MIN_PEOPLE,
         version=__version__,
         payload={
             "summary": summary,
+            "paper": draft.text,
             "protocols": TITLES,
             "metrics": {name: metric._asdict() for name, metric in metrics.items()},
             "metric": next(iter(metrics)),

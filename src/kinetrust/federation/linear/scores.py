@@ -31,6 +31,7 @@ from kinetrust.tasks.positive_class import positive_class
 from kinetrust.tasks.predictions import Scores
 from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.reliability import CANDIDATES, coverage_of, curve_of, is_needed
+from kinetrust.tasks.task import Metric
 
 
 class SiteScores(NamedTuple):
@@ -67,6 +68,12 @@ class Validation:
             return Regression(schema.outcome or "the amount", schema.unit)
         positive = positive_class(classes, None)
         return Classification(None if positive is None else classes[positive])
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        has_auc = "auc" in self.scores["new_subject"].overall
+        area = {"auc": Classification.outcome_metrics["auc"]} if has_auc else {}
+        return {**self.task.metrics, **area}
 
     @property
     def n_people(self) -> int:

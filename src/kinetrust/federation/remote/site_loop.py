@@ -12,6 +12,7 @@ import httpx
 from kinetrust.federation.messages import FederationError
 from kinetrust.federation.remote.flower import Connection
 from kinetrust.federation.remote.invitations import Invitation
+from kinetrust.federation.requests import Tell
 from kinetrust.federation.transport import Responder
 from kinetrust.runtime.errors import InputError
 
@@ -24,7 +25,7 @@ def answer_until(
     invitation: Invitation,
     *,
     wait_s: float,
-    tell: Callable[[str], None],
+    tell: Tell,
 ) -> None:
     """Answer the coordinator, and connect again whenever it was last reached within `wait_s`."""
     deadline, told = time.monotonic() + wait_s, ""

@@ -12,7 +12,7 @@ from kinetrust.reporting.critical import critical_sentence
 from kinetrust.reporting.explanation_findings import all_findings
 from kinetrust.reporting.paper.data import data_passages
 from kinetrust.reporting.paper.findings import finding_table
-from kinetrust.reporting.paper.flow import Flow, flow_diagram, participant_flow
+from kinetrust.reporting.paper.flow import flow_diagram, participant_flow
 from kinetrust.reporting.paper.further import explanation_passages, further_passages
 from kinetrust.reporting.paper.modelling import modelling_passages
 from kinetrust.reporting.paper.outline import Heading, Methods, Passages, Results, Table, paragraph
@@ -30,12 +30,11 @@ _QUOTE_SHUFFLED_SCORE = ("identity-shortcut", "inflated-by-mixing")
 
 @dataclass(frozen=True)
 class Draft:
-    """`parts` holds Methods and Results, each by heading. The `diagram` is SVG."""
+    """`parts` holds Methods and Results, each by heading. The `diagram` is SVG, or empty."""
 
     parts: dict[str, Sections]
-    flow: Flow
-    diagram: str
     checklist: tuple[Entry, ...]
+    diagram: str = ""
 
     @property
     def tripod(self) -> Table:
@@ -62,33 +61,37 @@ def draft_paper(
     shift: Shift | None = None,
 ) -> Draft:
     flow = participant_flow(result)
-    written: dict[Heading, list[str | Table]] = {}
-    for heading, passage in chain(
+    passages = chain(
         data_passages(result, flow),
         modelling_passages(result),
         performance_passages(result),
         further_passages(result),
         explanation_passages(why, check, shift),
-        _finding_passages(result, all_findings(result, why, check)),
-    ):
+        finding_passages(all_findings(result, why, check), result.windows.origin.outcome),
+    )
+    tested_as = "Tested with the frozen model"
+    if result.folds:
+        tested_as = (
+            "Tested in shuffled folds" if result.tested.shares_people else "Tested as new people"
+        )
+    return assemble(passages, flow_diagram(flow, tested_as), develops=bool(result.folds))
+
+
+def assemble(passages: Passages, diagram: str = "", *, develops: bool = True) -> Draft:
+    """A study that only tests a frozen model `develops` none."""
+    written: dict[Heading, list[str | Table]] = {}
+    for heading, passage in passages:
         if passage:
             written.setdefault(heading, []).append(passage)
     parts = {
         part.__name__: {h.value: _laid_out(written[h]) for h in part if h in written}
         for part in (Methods, Results)
     }
-    tested_as = "Tested with the frozen model"
-    if result.folds:
-        tested_as = (
-            "Tested in shuffled folds" if result.tested.shares_people else "Tested as new people"
-        )
-    entries = checklist(written, develops=bool(result.folds))
-    return Draft(parts, flow, flow_diagram(flow, tested_as), entries)
+    return Draft(parts, checklist(written, develops=develops), diagram)
 
 
-def _finding_passages(result: Evaluation, findings: Sequence[Finding]) -> Passages:
-    if critical := result.critical:
-        outcome = result.windows.origin.outcome
+def finding_passages(findings: Sequence[Finding], outcome: str) -> Passages:
+    if critical := [finding for finding in findings if finding.severity == "critical"]:
         sentences = paragraph(*dict.fromkeys(critical_sentence(f, outcome) for f in critical))
         raised = f"Automatic checks raised {count(len(critical), 'critical finding')}."
         yield Methods.VALIDATION, f"{raised} {sentences}"

@@ -28,7 +28,8 @@ def modelling_passages(result: Evaluation) -> Passages:
         yield Methods.VALIDATION, paragraph(_design(result), _checkpoint(result))
         yield Methods.VALIDATION, _other_protocols(result)
     yield Methods.MEASURES, paragraph(result.task.in_methods(result.level), _intervals(result))
-    yield Methods.SOFTWARE, _software(result)
+    is_network = bool(result.folds) and model_tags(result.model.estimator).network
+    yield Methods.SOFTWARE, software(result.seed, is_network=is_network)
 
 
 def has_intervals(result: Evaluation) -> bool:
@@ -144,12 +145,10 @@ def _intervals(result: Evaluation) -> str:
     )
 
 
-def _software(result: Evaluation) -> str:
-    libraries = dict(_LIBRARIES)
-    if result.folds and model_tags(result.model.estimator).network:
-        libraries["PyTorch"] = "torch"
+def software(seed: int, *, is_network: bool = False) -> str:
+    libraries = _LIBRARIES | ({"PyTorch": "torch"} if is_network else {})
     versions = listing(f"{title} {version(name)}" for title, name in libraries.items())
     return (
-        f"Analyses used Kinetrust {__version__} with seed {result.seed}, under Python "
+        f"Analyses used Kinetrust {__version__} with seed {seed}, under Python "
         f"{platform.python_version()} with {versions}."
     )
