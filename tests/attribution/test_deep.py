@@ -1,4 +1,5 @@
 import gc
+from copy import deepcopy
 from itertools import permutations
 
 import numpy as np
@@ -9,8 +10,10 @@ from torch import nn
 from torch.nn import functional as F
 
 import kinetrust as kt
+from kinetrust.attribution.deep import faster
 from kinetrust.attribution.deep.explainer import DeepExplainer
 from kinetrust.attribution.deep.gradients import GradientExplainer
+from kinetrust.attribution.deep.kernels import apply, exp_slope
 from kinetrust.attribution.deep.tape import Tape
 from kinetrust.data.layouts import LAYOUTS
 from kinetrust.models.nets.running import best_device
@@ -31,7 +34,7 @@ class Net(nn.Module):
         self.first, self.step, self.layers = (
             nn.Conv1d(3, 8, 3, padding=1),
             step,
-            nn.ModuleList(layers),
+            nn.ModuleList(deepcopy(layers)),
         )
         self.head = nn.LazyLinear(4)
         self(torch.zeros(2, 3, 12))
@@ -169,6 +172,67 @@ def test_chunks_give_the_same_values_and_keep_to_the_budget():
     chunked = kt.deep_shap(net, x, background, target=[0, 1, 2, 3, 0], memory_gb=2e-5)
     whole = kt.deep_shap(net, x, background, target=[0, 1, 2, 3, 0])
     np.testing.assert_allclose(chunked, whole, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["batch merged with time", "attention", "layer norm", "gru"])
+def test_rows_that_share_a_backward_pass_keep_their_own_values(name, monkeypatch):
+    net, x, background = Net(*STEPS[name]).to(DEVICE), torch.randn(7, 3, 12), torch.randn(5, 3, 12)
+    weights, explainer = torch.randn(7, 4), DeepExplainer(net, background)
+    alone = torch.cat([explainer.explain(x[[i]], weights[[i]]).values for i in range(7)])
+    # The last of three passes is not full, and a later block is smaller than one pass.
+    monkeypatch.setattr(explainer, "_most_copies", 3)
+    torch.testing.assert_close(explainer.explain(x, weights).values, alone, rtol=1e-4, atol=1e-5)
+    again = explainer.explain(x[:2], weights[:2]).values
+    torch.testing.assert_close(again, alone[:2], rtol=1e-4, atol=1e-5)
+
+
+def normalised_by_hand(h, norm):
+    centred = h - h.mean((1, 2), keepdim=True)
+    gain = (centred.square().mean((1, 2), keepdim=True) + norm.eps).rsqrt()
+    return centred * gain * norm.weight + norm.bias
+
+
+EDGES = torch.eye(8)[torch.arange(13) % 8] * torch.linspace(-1, 1, 13)[:, None].round(decimals=1)
+# A step, and the same in a form that takes no shortcut.
+SHORTCUTS = {
+    "layer norm": (lambda h, norm: norm(h), normalised_by_hand, nn.LayerNorm((8, 12))),
+    "sparse matrix": (
+        lambda h: (EDGES.to(h)[None] @ h).tanh(),
+        lambda h: torch.einsum("ij,njt->nit", EDGES.to(h), h).tanh(),
+    ),
+    "linear": (
+        lambda h, layer: layer(h).tanh(),
+        lambda h, layer: (h @ layer.weight.T + layer.bias).tanh(),
+        nn.Linear(12, 5),
+    ),
+    "matrix product": (
+        lambda h: h.tanh() @ h[:, :1].mT,
+        lambda h: torch.einsum("nct,ndt->ncd", h.tanh(), h[:, :1]),
+    ),
+    "means": (
+        lambda h: F.adaptive_avg_pool1d(h.tanh(), 1) * torch.mean(h, dim=1, keepdim=True),
+        lambda h: F.avg_pool1d(h.tanh(), 12) * F.avg_pool2d(h, (8, 1)),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SHORTCUTS)
+def test_a_shortcut_changes_no_value(name, monkeypatch):
+    monkeypatch.setitem(faster._FEWEST_ENTRIES, DEVICE.type, 0)
+    step, plain, *layers = SHORTCUTS[name]
+    net, x, background = Net(step, *layers).to(DEVICE), torch.randn(3, 3, 12), torch.randn(5, 3, 12)
+    values = kt.deep_shap(net, x, background, target=2)
+    net.step = plain
+    expected = kt.deep_shap(net, x, background, target=2)
+    assert (values - expected).abs().max() < 1e-4 * expected.abs().max()
+
+
+def test_the_slope_of_exp_is_right_however_near_its_ends():
+    ref = torch.full((200,), -3.0, device=DEVICE)
+    x = ref + torch.logspace(-6, 0.4, 200, device=DEVICE) * (-1) ** torch.arange(200, device=DEVICE)
+    gap = x.double() - ref
+    slopes = apply(exp_slope, ref, ref.exp(), x, x.exp())
+    torch.testing.assert_close(slopes.double(), np.exp(-3) * gap.expm1() / gap, rtol=3e-6, atol=0)
 
 
 def test_threads_change_no_value_and_give_pytorch_its_own_back():

@@ -76,24 +76,26 @@ def multi_head_attention_forward(
         else in_proj_weight.chunk(3)
     )
     biases = [None] * 3 if in_proj_bias is None else in_proj_bias.chunk(3)
-    q, k, v = map(functional.linear, (query, key, value), matrices, biases)
     n_rows = query.size(1)
+    # PyTorch gives (steps, rows, width), but most often keeps each row together in memory.
+    by_row = (tensor.transpose(0, 1) for tensor in (query, key, value))
+    q, k, v = map(functional.linear, by_row, matrices, biases)
     if bias_k is not None and bias_v is not None:
-        k = torch.cat([k, bias_k.expand(1, n_rows, -1)])
-        v = torch.cat([v, bias_v.expand(1, n_rows, -1)])
+        k = torch.cat([k, bias_k.expand(n_rows, 1, -1)], 1)
+        v = torch.cat([v, bias_v.expand(n_rows, 1, -1)], 1)
     if add_zero_attn:
-        k, v = (functional.pad(t, (0, 0, 0, 0, 0, 1)) for t in (k, v))
+        k, v = (functional.pad(t, (0, 0, 0, 1)) for t in (k, v))
     masks = []
     if attn_mask is not None:
         masks.append(attn_mask.unflatten(0, (n_rows, -1)) if attn_mask.ndim == 3 else attn_mask)
     if key_padding_mask is not None:
         masks.append(key_padding_mask[:, None, None])
-    masks = [functional.pad(mask, (0, len(k) - len(key))) for mask in masks]
-    # From (steps, rows, width) to (rows, heads, steps, a head's width), and back.
-    q, k, v = (t.unflatten(2, (num_heads, -1)).permute(1, 2, 0, 3) for t in (q, k, v))
+    masks = [functional.pad(mask, (0, k.size(1) - len(key))) for mask in masks]
+    # To (rows, heads, steps, a head's width), and back.
+    q, k, v = (t.unflatten(2, (num_heads, -1)).transpose(1, 2).contiguous() for t in (q, k, v))
     weights = _weights(q, k, masks)
-    mixed = (weights @ v).permute(2, 0, 1, 3).flatten(2)
-    output = functional.linear(mixed, out_proj_weight, out_proj_bias)
+    mixed = (weights @ v).transpose(1, 2).flatten(2)
+    output = functional.linear(mixed, out_proj_weight, out_proj_bias).transpose(0, 1)
     if not need_weights:
         return output, None
     return output, weights.mean(dim=1) if average_attn_weights else weights

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kinetrust.attribution.deep import attention
-from kinetrust.attribution.deep.layouts import Sizes
+from kinetrust.attribution.deep.faster import Sizes
 from kinetrust.runtime.errors import NoRuleError
 
 # Stands for where a maximum lies, which has no rule: using it is an error.
@@ -33,9 +33,9 @@ def amax(input: Tensor, dim: Sizes = (), keepdim: bool = False) -> Tensor:
     axes = [dim] if isinstance(dim, int) else list(dim or range(input.ndim))
     for axis in axes:
         while (size := input.shape[axis]) > 1:
-            first, second, spare = input.split([size // 2, size // 2, size % 2], axis)
+            first, second, *spare = input.split(size // 2, axis)
             input = maximum(first, second)
-            input = torch.cat([input, spare], axis) if size % 2 else input
+            input = torch.cat([input, *spare], axis) if spare else input
     return input if keepdim else input.squeeze(axes)
 
 
@@ -112,21 +112,10 @@ def layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    centred = input - input.mean(list(range(-len(normalized_shape), 0)), keepdim=True)
-    scaled = rms_norm(centred, normalized_shape, weight, eps)
+    # Adding spares the backward pass a change of sign in every entry.
+    centred = input + -input.mean(list(range(-len(normalized_shape), 0)), keepdim=True)
+    scaled = torch.rms_norm(centred, list(normalized_shape), weight, eps)
     return scaled if bias is None else scaled + bias
-
-
-def rms_norm(
-    input: Tensor,
-    normalized_shape: Sequence[int],
-    weight: Tensor | None = None,
-    eps: float | None = None,
-) -> Tensor:
-    axes = list(range(-len(normalized_shape), 0))
-    eps = torch.finfo(input.dtype).eps if eps is None else eps
-    scaled = input * (input.square().mean(axes, keepdim=True) + eps).rsqrt()
-    return scaled if weight is None else scaled * weight
 
 
 def _gru_step(drive: Tensor, recurrent: Tensor, state: list[Tensor]) -> list[Tensor]:
@@ -177,9 +166,7 @@ def _recur(
 
 
 COMPOSITIONS: dict[str, Callable[..., Any]] = {
-    **{
-        function.__name__: function for function in (maximum, amax, logaddexp, layer_norm, rms_norm)
-    },
+    **{function.__name__: function for function in (maximum, amax, logaddexp, layer_norm)},
     "scaled_dot_product_attention": attention.scaled_dot_product_attention,
     "multi_head_attention_forward": attention.multi_head_attention_forward,
     "amin": lambda input, *more, **options: -amax(-input, *more, **options),

@@ -1,5 +1,6 @@
 """Deep SHAP against one background, within a budget of memory."""
 
+from collections import OrderedDict
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
@@ -16,6 +17,8 @@ from kinetrust.runtime.errors import InputError, NoRuleError
 _CPU_MEMORY = 2 * 2**30
 # On a CPU the references go through in chunks whose largest tensor stays in the cache.
 _CACHE_BYTES, _WIDE_BYTES, _FEWEST_ROWS = 2**21, 2**14, 16
+# Below this size, starting an operation costs more than doing it, so rows share a backward pass.
+_SHARING_BYTES = {"cpu": 2**18, "cuda": 2**26}
 _MOST_ROWS = 64
 _TOLERANCE = 1e-3
 
@@ -40,20 +43,35 @@ class _RowAxis(NamedTuple):
     axis: int
     outer: int
 
-    def row(self, tensor: Tensor, place: int, n_rows: int, n_copies: int) -> Tensor:
-        """Give one row, in a shape that broadcasts with a batch of `n_copies`."""
-        if tensor.shape[self.axis] == n_rows:
-            return tensor.narrow(self.axis, place, 1)
-        parted = tensor.unflatten(self.axis, (self.outer, n_rows, -1))
-        copies = parted.narrow(self.axis + 1, place, 1).repeat_interleave(n_copies, self.axis + 1)
-        return copies.flatten(self.axis, self.axis + 2)
+    def beside(self, tensor: Tensor, rows: range, n_rows: int, references: Tensor) -> Tensor:
+        """Give some of a tensor's rows, each to broadcast with its own copy of the references."""
+        axis, outer = self
+        if len(rows) == 1 and tensor.shape[axis] == n_rows:
+            return tensor.narrow(axis, rows[0], 1)
+        parted, copies = (
+            tensor.unflatten(axis, (outer, n_rows, 1, -1)),
+            torch.empty_like(references),
+        )
+        places = copies.unflatten(axis, (outer, len(rows), -1, parted.shape[axis + 3]))
+        places.copy_(parted.narrow(axis + 1, rows[0], len(rows)))
+        return copies
 
 
 def frozen(module: nn.Module) -> nn.Module:
     """Give a copy in evaluation mode that needs no gradients of its weights."""
-    copy = deepcopy(module).eval().requires_grad_(False)
-    is_double = any(weight.dtype == torch.float64 for weight in copy.parameters())
-    device = device_of(copy)
+    weights, device = list(module.parameters()), device_of(module)
+    # `deepcopy` is slow on weights and on a layer's many empty tables of hooks, so it gets them.
+    copies: dict[int, Any] = {
+        id(table): type(table)()
+        for layer in module.modules()
+        for table in vars(layer).values()
+        if type(table) in (dict, OrderedDict, set) and not table
+    }
+    for weight in weights:
+        if type(weight) is nn.Parameter and not vars(weight):
+            copies[id(weight)] = nn.Parameter(weight.detach().clone())
+    is_double = any(weight.dtype == torch.float64 for weight in weights)
+    copy = deepcopy(module, copies).eval().requires_grad_(False)
     # Moving it also lays a recurrent layer's weights side by side again.
     return copy.to(
         device if device.type == "cuda" else "cpu", torch.float64 if is_double else torch.float32
@@ -74,9 +92,7 @@ class DeepExplainer:
         self.module = frozen(module)
         self.background = like(self.module, background)
         is_gpu = self.background.is_cuda
-        memory = memory or (
-            torch.cuda.mem_get_info(self.background.device)[0] // 2 if is_gpu else _CPU_MEMORY
-        )
+        memory = memory or (_free_memory(self.background.device) // 2 if is_gpu else _CPU_MEMORY)
         self._copying = False
         row_bytes, widest = self._probe()
         # A quarter of the budget goes to the explained rows, and a quarter to the chunk in hand.
@@ -92,7 +108,11 @@ class DeepExplainer:
         )
         n_chunks = self._n_threads * -(-n_rows // (size * self._n_threads))
         self._chunks = self.background.tensor_split(min(n_chunks, n_rows))
-        self._n_kept = memory // 2 // (row_bytes * len(self._chunks[0]))
+        n_chunked, device = len(self._chunks[0]), self.background.device.type
+        sharing = min(_SHARING_BYTES[device] // widest, fitting // self._n_threads)
+        self._most_copies = max(1, sharing // n_chunked)
+        self._n_kept = memory // 2 // (row_bytes * n_chunked * self._most_copies)
+        self._n_copies = 0
         self._kept: dict[int, _Pass] = {}
 
     def explain(self, x: Tensor, weights: Tensor, *, last: bool = False) -> Block:
@@ -101,35 +121,21 @@ class DeepExplainer:
         The `last` block keeps no activations, since no other will use them.
         """
         x, weights = like(self.module, x), like(self.module, weights)
-
-        def against(index: int) -> tuple[Tensor, Tensor]:
-            chunk, found = self._chunks[index], []
-            references = self._kept.get(index) or self._forward(chunk, recording=False)
-            tape, inputs, outputs = references
-            if tape.n_sites != explained.tape.n_sites:
-                raise NoRuleError("a forward pass that depends on the batch")
-            if index < self._n_kept and not last:
-                self._kept[index] = references
-            for place, row in enumerate(x):
-                tape.explained = partial(self._row, explained.tape, place, len(x), len(chunk))
-                wanted = weights[place].expand_as(outputs)
-                (slopes,) = torch.autograd.grad(outputs, inputs, wanted, retain_graph=True)
-                found.append((slopes * (row - chunk)).sum(dim=0))
-            tape.explained = [].__getitem__
-            return torch.stack(found), outputs.detach()
-
-        with full_precision():
-            explained, values, references = (
-                self._forward(x, recording=True),
-                torch.zeros_like(x),
-                [],
-            )
+        n_passes = -(-len(x) // self._most_copies)
+        if (n_copies := -(-len(x) // n_passes)) > self._n_copies:
+            self._n_copies, self._kept = n_copies, {}
+        rows, wanted = (_filled(tensor, self._n_copies) for tensor in (x, weights))
+        # A GPU's own thread for backward passes would only take turns with this one.
+        with full_precision(), torch.autograd.set_multithreading_enabled(False):
+            explained = self._forward(rows, recording=True)
+            against = partial(self._against, explained, wanted, not last)
+            values, references = torch.zeros_like(x), []
             for found, outputs in side_by_side(against, len(self._chunks), self._n_threads):
-                values += found
+                values += found[: len(x)]
                 references.append(outputs)
         together = torch.cat(references)
         totals, sizes = together.sum(dim=0), together.abs().sum(dim=0)
-        n, outputs = len(self.background), explained.outputs.detach()
+        n, outputs = len(self.background), explained.outputs.detach()[: len(x)]
         block = Block(values / n, (outputs * weights).sum(dim=1), weights @ totals / n)
         errors = block.base + block.values.flatten(1).sum(dim=1) - block.outputs
         scale = ((outputs.abs() + sizes / n) * weights.abs()).sum(dim=1)
@@ -140,15 +146,46 @@ class DeepExplainer:
             )
         return block
 
-    def _row(self, tape: Tape, place: int, n_rows: int, n_copies: int, site: int) -> list[Tensor]:
-        pairs = zip(self._axes[site], tape.recorded[site], strict=True)
-        return [axis.row(tensor, place, n_rows, n_copies) for axis, tensor in pairs]
-
-    def _forward(self, rows: Tensor, *, recording: bool) -> _Pass:
-        inputs, tape = (
-            rows.detach().requires_grad_(),
-            Tape(recording=recording, copying=self._copying),
+    def _against(
+        self, explained: _Pass, weights: Tensor, keep: bool, index: int
+    ) -> tuple[Tensor, Tensor]:
+        """Give each row's values summed over one chunk of references, and the chunk's outputs."""
+        chunk, x, found = self._chunks[index], explained.inputs.detach(), []
+        shape = self._n_copies, len(chunk)
+        references = self._kept.get(index) or self._forward(
+            chunk.expand(*shape, *x.shape[1:]).flatten(0, 1), recording=False
         )
+        tape, inputs, outputs = references
+        if tape.n_sites != explained.tape.n_sites:
+            raise NoRuleError("a forward pass that depends on the batch")
+        if keep and index < self._n_kept:
+            self._kept[index] = references
+        for first in range(0, len(x), self._n_copies):
+            rows = slice(first, first + self._n_copies)
+            tape.explained = partial(self._at_site, explained, range(len(x))[rows])
+            wanted = weights[rows, None].expand(*shape, -1).flatten(0, 1)
+            (slopes,) = torch.autograd.grad(outputs, inputs, wanted, retain_graph=True)
+            found.append((slopes.unflatten(0, shape) * (x[rows, None] - chunk)).sum(dim=1))
+        tape.explained = None
+        return torch.cat(found), outputs.detach()[: len(chunk)]
+
+    def _at_site(
+        self, explained: _Pass, rows: range, site: int, references: Sequence[Tensor]
+    ) -> list[Tensor]:
+        # A tangent has no counterpart among the references, but is shaped like their outputs.
+        found = zip(
+            self._axes[site],
+            explained.tape.recorded[site],
+            [*references, references[-1]],
+            strict=False,
+        )
+        return [
+            axis.beside(tensor, rows, len(explained.inputs), ref) for axis, tensor, ref in found
+        ]
+
+    def _forward(self, rows: Tensor, *, recording: bool, trial: bool = False) -> _Pass:
+        inputs = rows.detach().requires_grad_()
+        tape = Tape(recording=recording, copying=self._copying, trial=trial)
         with torch.enable_grad(), tape:
             # The copy lets a network change its input in place.
             outputs = self.module(inputs.clone())
@@ -194,8 +231,21 @@ class DeepExplainer:
             return tensor
 
         with torch.autograd.graph.saved_tensors_hooks(hold, lambda tensor: tensor):
-            done = self._forward(rows, recording=True)
+            done = self._forward(rows, recording=True, trial=True)
         return done, sum(tensor.untyped_storage().nbytes() for tensor in held.values())
+
+
+def _free_memory(device: torch.device) -> int:
+    """What PyTorch holds in reserve is free too, though the driver counts it as taken."""
+    held = torch.cuda.memory_stats_as_nested_dict(device)
+    reserved, used = (held[f"{kind}_bytes"]["all"]["current"] for kind in ("reserved", "allocated"))
+    return torch.cuda.mem_get_info(device)[0] + reserved - used
+
+
+def _filled(rows: Tensor, size: int) -> Tensor:
+    """Repeat the last row up to a multiple of `size`."""
+    n_missing = -len(rows) % size
+    return torch.cat([rows, rows[-1:].expand(n_missing, *rows.shape[1:])]) if n_missing else rows
 
 
 def _find_rows(one: Tensor, two: Tensor) -> _RowAxis:
@@ -207,7 +257,7 @@ def _find_rows(one: Tensor, two: Tensor) -> _RowAxis:
     ways = [_RowAxis(grown[0], outer) for outer in range(1, size + 1) if not size % outer]
     if len(ways) == 1:
         return ways[0]
-    return min(ways, key=lambda way: float((way.row(two, 0, 2, 1) - one).abs().max()))
+    return min(ways, key=lambda way: float((way.beside(two, range(1), 2, one) - one).abs().max()))
 
 
 def deep_shap(

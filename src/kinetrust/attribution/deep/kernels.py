@@ -13,6 +13,9 @@ from torch import Tensor
 _ROUNDING: Any = np.float32(1e-6)
 _HALF: Any = np.float32(0.5)
 _ZERO: Any = np.float32(0)
+# The series of tanh(d / 2) / d, and the largest d for which it is used.
+_SERIES: Any = tuple(np.float32([1 / 2, -1 / 24, 1 / 240]))
+_NEAR: Any = np.float32(1 / 8)
 
 
 def rescale(
@@ -25,7 +28,7 @@ def rescale(
 
 
 def rescale_relu(gradient: float, ref: float, x: float) -> float:
-    """The same for ReLU on a CPU, where its outputs are faster computed than read from memory."""
+    """The same for ReLU, whose outputs are faster computed than read from memory."""
     slope = (max(x, _ZERO) - max(ref, _ZERO)) / (x - ref)
     return gradient * slope if x != ref else gradient if x > 0 else _ZERO
 
@@ -35,10 +38,23 @@ def midpoint(gradient: float, ref: float, x: float) -> float:
     return gradient * (ref + x) * _HALF
 
 
+def exp_slope(ref: float, ref_out: float, x: float, x_out: float) -> float:
+    """Give the slope of exp between two points. Where they are near, a difference would cancel."""
+    gap = x - ref
+    series = _SERIES[0] + gap * gap * (_SERIES[1] + gap * gap * _SERIES[2])
+    slope = (x_out - ref_out) / gap
+    return (x_out + ref_out) * series if abs(gap) < _NEAR else slope
+
+
 _ON_GPU: dict[Callable[..., float], str] = {
     rescale: "(T g, T ref, T ref_out, T x, T x_out, T tangent) { return g * "
     f"(::fabs(x - ref) > T({_ROUNDING}) * ::fabs(x) ? (x_out - ref_out) / (x - ref) "
     ": tangent); }",
+    rescale_relu: "(T g, T ref, T x) { return x != ref ? g * (((x > 0 ? x : T(0)) - "
+    "(ref > 0 ? ref : T(0))) / (x - ref)) : x > 0 ? g : T(0); }",
+    exp_slope: "(T ref, T ref_out, T x, T x_out) { T gap = x - ref; "
+    f"return ::fabs(gap) < T({_NEAR}) ? (x_out + ref_out) * (T({_SERIES[0]}) + gap * gap * "
+    f"(T({_SERIES[1]}) + gap * gap * T({_SERIES[2]}))) : (x_out - ref_out) / gap; }}",
     midpoint: "(T g, T ref, T x) { return g * (ref + x) * T(0.5); }",
 }
 

@@ -8,7 +8,11 @@ from kinetrust.runtime.errors import NoRuleError
 from kinetrust.runtime.text import words
 
 _LINEAR = re.compile(
-    "AccumulateGrad|CopySlices|CopyBackwards|_Elementwise|_Relu|_Softmax|_Product|_Bilinear|Add|Sub|Rsub|Neg|Sum|Mean|Cumsum|Clone|ToCopy|Alias|(Unsafe)?View|ReshapeAlias|AsStrided|T|Transpose|Permute|Expand|Repeat|Squeeze|Unsqueeze|Slice|Select|Index|IndexSelect|IndexPut|IndexAdd|Gather|Cat|Stack|Unbind|(Unsafe)?Split(WithSizes)?|Flip|Roll|Unfold|Im2Col|Col2Im|Diagonal|Tril|Triu|Where|"
+    "_Elementwise|_Relu|_Softmax|_RmsNorm|_Product|_Bilinear|_MatrixProduct|_SparseProduct|"
+    "AccumulateGrad|CopySlices|CopyBackwards|Add|Sub|Rsub|Neg|Sum|Mean|Cumsum|Clone|ToCopy|Alias|"
+    "(Unsafe)?View|ReshapeAlias|AsStrided|T|Transpose|Permute|Expand|Repeat|Squeeze|Unsqueeze|"
+    "Slice|Select|Index|IndexSelect|IndexPut|IndexAdd|Gather|Cat|Stack|Unbind|"
+    "(Unsafe)?Split(WithSizes)?|Flip|Roll|Unfold|Im2Col|Col2Im|Diagonal|Tril|Triu|Where|"
     r"MaskedFill|Fill|Zero|ConstantPadNd|Re(flec|plica)tionPad\dD|(Adaptive)?AvgPool\dD|"
     r"Upsample\w+|Pixel(Un)?[Ss]huffle|(Native|Cudnn)BatchNorm"
 )

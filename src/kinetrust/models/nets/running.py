@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
 from threading import RLock
 from typing import NamedTuple, TypeVar
 
@@ -28,7 +29,8 @@ def best_device() -> torch.device:
 
 
 def device_of(module: nn.Module) -> torch.device:
-    return next((tensor.device for tensor in module.state_dict().values()), torch.device("cpu"))
+    tensors = chain(module.parameters(), module.buffers())
+    return next((tensor.device for tensor in tensors), torch.device("cpu"))
 
 
 @contextmanager
