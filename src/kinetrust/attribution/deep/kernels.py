@@ -14,7 +14,7 @@ _ROUNDING: Any = np.float32(1e-6)
 _HALF: Any = np.float32(0.5)
 _ZERO: Any = np.float32(0)
 # The series of tanh(d / 2) / d, and the largest d for which it is used.
-_SERIES: Any = tuple(np.float32([1 / 2, -1 / 24, 1 / 240]))
+_SERIES: Any = tuple(map(np.float32, (1 / 2, -1 / 24, 1 / 240)))
 _NEAR: Any = np.float32(1 / 8)
 
 
@@ -63,13 +63,15 @@ def apply(rule: Callable[..., float], *tensors: Tensor) -> Tensor:
     """Apply a rule to each element of tensors that broadcast together."""
     if tensors[0].is_cuda:
         return _gpu_kernel(rule)(*tensors)
-    gradient, ref, *others = tensors
-    if gradient.shape == ref.shape and gradient.stride() != ref.stride():
+    (first, ref, *others), out = (tensor.detach() for tensor in tensors), None
+    if first.shape == ref.shape and first.stride() != ref.stride():
         # Vector instructions need the operands in one layout.
-        tensors = torch.empty_like(ref).copy_(gradient), ref, *others
+        first = torch.empty_like(ref).copy_(first)
+        out = first.numpy()
+    arrays = (tensor.numpy() for tensor in (first, ref, *others))
     # A slope of 0/0 is computed, but never used.
     with np.errstate(all="ignore"):
-        return torch.from_numpy(_cpu_kernel(rule)(*(tensor.detach().numpy() for tensor in tensors)))
+        return torch.from_numpy(_cpu_kernel(rule)(*arrays, out=out))
 
 
 @cache

@@ -24,6 +24,9 @@ from kinetrust.runtime.progress import announce
 from kinetrust.tasks.predictions import Estimator, Fold
 from kinetrust.validation.evaluation import Evaluation
 
+Explainer = DeepExplainer | GradientExplainer
+Blocks = Iterator[tuple[slice, Ints, Ints, Tensor, Block]]
+
 # About half a minute of arithmetic.
 _OPERATIONS = {"cpu": 1e12, "cuda": 1e14}
 _FEWEST_WINDOWS, _MOST_WINDOWS, _MOST_ROWS = 48, 300, 2000
@@ -54,12 +57,8 @@ def background_of(result: Evaluation, fold: Fold, size: int, rng: np.random.Gene
 
 
 def explain_margins(
-    explainer: DeepExplainer | GradientExplainer,
-    network: Estimator,
-    x: Floats,
-    truth: Ints,
-    given: Ints | None = None,
-) -> Iterator[tuple[slice, Ints, Ints, Tensor, Block]]:
+    explainer: Explainer, network: Estimator, x: Floats, truth: Ints, given: Ints | None = None
+) -> Blocks:
     """Explain the chosen class against the runner-up, or in a mistake, against the true class.
 
     The class that was `given` need not have the highest score, as where a threshold decides.
@@ -69,22 +68,17 @@ def explain_margins(
     chosen = scores.argmax(axis=1) if given is None else np.searchsorted(network.classes_, given)
     scores[network.classes_ == truth[:, None]] = np.inf
     rivals = np.where(same[chosen], -np.inf, scores).argmax(axis=1)
+    return _in_blocks(explainer, network, x, chosen, rivals, same[chosen] - same[rivals])
+
+
+def _in_blocks(
+    explainer: Explainer, network: Estimator, x: Floats, chosen: Ints, rivals: Ints, weights: Floats
+) -> Blocks:
     for first in range(0, len(x), explainer.block_size):
         rows = slice(first, first + explainer.block_size)
         inputs = scaled_inputs(network, x[rows])
-        block = explainer.explain(inputs, torch.tensor(same[chosen[rows]] - same[rivals[rows]]))
+        block = explainer.explain(inputs, torch.tensor(weights[rows]))
         yield rows, chosen[rows], rivals[rows], inputs, block
-
-
-def _explain_amounts(
-    explainer: DeepExplainer | GradientExplainer, network: Estimator, x: Floats
-) -> Iterator[tuple[slice, Ints, Ints, Tensor, Block]]:
-    """As `explain_margins`, for a network's only output."""
-    for first in range(0, len(x), explainer.block_size):
-        rows = slice(first, first + explainer.block_size)
-        inputs = scaled_inputs(network, x[rows])
-        only = np.zeros(len(inputs), dtype=int)
-        yield rows, only, only, inputs, explainer.explain(inputs, torch.ones(len(inputs), 1))
 
 
 class NetworkMethod:
@@ -130,7 +124,8 @@ class NetworkMethod:
         )
         known, x = known_outputs(network), result.features.values[rows]
         if self.unit == AMOUNT:
-            share, blocks = 1.0, _explain_amounts(explainer, network, x)
+            only = np.zeros(len(x), dtype=int)
+            share, blocks = 1.0, _in_blocks(explainer, network, x, only, only, np.ones((len(x), 1)))
         else:
             truth = result.windows.class_codes[rows]
             given = self._tested.predicted[np.searchsorted(self._tested.rows, rows)]
