@@ -6,7 +6,8 @@ from kinetrust.reporting.packing import Json
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.diagnosis import Diagnosis
-from kinetrust.tasks.intervals import estimate_json
+from kinetrust.tasks.intervals import Estimate, estimate_json
+from kinetrust.tasks.task import Metric
 from kinetrust.validation.evaluation import Evaluation
 
 
@@ -44,21 +45,17 @@ def _diagnosis(diagnosis: Diagnosis) -> Json:
     }
 
 
-def detection_scores(result: Evaluation) -> dict[str, str]:
-    """Give by title the AUC of two classes, and how much of each is found, with 95% intervals."""
+def detection_scores(result: Evaluation) -> list[tuple[Metric, Estimate]]:
+    """Give the AUC of two classes, and how much of each is found."""
     outcome = result.outcomes.get(result.headline, {}).get(result.level)
     if not (outcome and result.diagnosis):
-        return {}
-    metrics = Classification.outcome_metrics
-    scores = {
-        metrics[name].title: metrics[name].with_interval(outcome.metrics[name])
-        for name in ("auc", "sensitivity", "specificity")
-        if name in outcome.metrics
-    }
+        return []
+    names = [name for name in ("auc", "sensitivity", "specificity") if name in outcome.metrics]
     rates = {} if result.positive else outcome.detection_rates
-    return scores | {
-        f"“{name}” found": result.task.metric.with_interval(rate) for name, rate in rates.items()
-    }
+    return [
+        *((Classification.outcome_metrics[name], outcome.metrics[name]) for name in names),
+        *((Metric(f"“{name}” found", is_share=True), rate) for name, rate in rates.items()),
+    ]
 
 
 def cohort_lines(result: Evaluation) -> Iterator[str]:

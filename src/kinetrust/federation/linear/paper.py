@@ -24,8 +24,8 @@ def _methods(validation: Validation) -> Passages:
     yield (
         Methods.DATA,
         f"The data of {count(model.n_people, 'person', 'people')} stayed at the sites, which "
-        "prepared it themselves and sent only sums and counts. No check was made for the same "
-        "person at two sites, or for confounders.",
+        "prepared it themselves and sent only sums and counts. No check across sites was made "
+        "for copies, for the same person, or for confounders.",
     )
     if isinstance(task, Regression):
         outcome = f"{task.amount}, a continuous amount" + f" in {task.unit}" * bool(task.unit)
@@ -54,7 +54,7 @@ def _methods(validation: Validation) -> Passages:
 def _results(validation: Validation) -> Passages:
     metric, (person, site) = validation.task.metric, validation.scores.values()
     yield (
-        Results.PARTICIPANTS,
+        Results.PERFORMANCE,
         f"The model learnt from {count(validation.model.n_rows, 'window')}, and "
         f"{count(validation.n_people, 'person was', 'people were')} tested.",
     )
