@@ -9,8 +9,8 @@ import pytest
 from samples import ACC, GYRO, assert_same, codes, message, motion, study, trial
 
 import kinetrust as kt
+from kinetrust.readers.pattern_advice import suggest_pattern
 from kinetrust.readers.patterns import Pattern
-from kinetrust.readers.suggesting import suggest_pattern
 from kinetrust.workflow.study_file import read_study_file
 
 PATTERN = "{subject}/{label}_{trial}.csv"

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from samples import study
 
 import kinetrust as kt
 from kinetrust.cli import main
@@ -78,3 +79,9 @@ def test_any_column_can_be_held_out(write, tmp_path):
     main(["run", str(path), "--hold-out", "ward", "--no-explain", "--out", str(tmp_path / "run")])
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     assert (summary["scores"]["new_group"]["folds"], summary["model"]["features"]) == (3, 3)
+
+
+def test_a_sheet_may_spell_a_missing_number_as_excel_does():
+    sheet = pl.DataFrame({"subject": ["s1", "s2"], "age": ["61", "#N/A"]})
+    windows = kt.window(kt.load(study(), participants=sheet))
+    np.testing.assert_array_equal(windows.metadata["age"][[0, -1]], [61, np.nan])

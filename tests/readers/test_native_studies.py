@@ -11,7 +11,7 @@ import pytest
 import scipy.io
 
 import kinetrust as kt
-from kinetrust.readers.unread import UNREAD
+from kinetrust.readers.unsupported import UNSUPPORTED
 
 PEOPLE = ["p1", "p2", "p3", "p4"]
 PACES = {"slow": 0.7, "fast": 2.3}
@@ -125,7 +125,9 @@ def test_other_files_beside_a_table_do_not_count_as_data(write, tmp_path):
     assert kt.load(tmp_path, rate_hz=50)[0].name == "walk.csv"
 
 
-@pytest.mark.parametrize(("name", "suffixes", "advice"), UNREAD, ids=[s for _, s, _ in UNREAD])
+@pytest.mark.parametrize(
+    ("name", "suffixes", "advice"), UNSUPPORTED, ids=[s for _, s, _ in UNSUPPORTED]
+)
 def test_a_format_that_is_not_read_is_named_with_its_export(write, name, suffixes, advice):
     for suffix in suffixes.split():
         path = write(f"{suffix[1:]}/take{suffix.upper()}", b"\1\2\3")

@@ -11,9 +11,9 @@ import pytest
 from samples import ACC, GYRO, codes, message, trial
 
 import kinetrust as kt
+from kinetrust.readers.pattern_advice import possible_patterns, suggest_pattern
 from kinetrust.readers.patterns import Pattern, match_files
 from kinetrust.readers.source import Source
-from kinetrust.readers.suggesting import possible_patterns, suggest_pattern
 
 SETS = ["A-bench-heavy", "A-squat-heavy-rpe8", "B-bench-heavy-rpe7", "B-squat-heavy"]
 

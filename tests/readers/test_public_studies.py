@@ -13,8 +13,8 @@ import kinetrust as kt
 from kinetrust.cli import main
 from kinetrust.data.options import Reading
 from kinetrust.readers.files import list_files
+from kinetrust.readers.pattern_advice import suggest_pattern
 from kinetrust.readers.registry import is_readable
-from kinetrust.readers.suggesting import suggest_pattern
 
 PAGE = (Path(__file__).parents[2] / "docs/studies.md").read_text(encoding="utf-8")
 COMMANDS = {

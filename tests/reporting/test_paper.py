@@ -12,7 +12,8 @@ from samples import feature_windows, study
 from sklearn.model_selection import ShuffleSplit
 
 import kinetrust as kt
-from kinetrust.preprocessing.tally import _KINDS, Tally
+from kinetrust.preprocessing.messages import MESSAGES
+from kinetrust.preprocessing.tally import Tally
 from kinetrust.reporting.paper.draft import draft_paper
 from kinetrust.reporting.paper.tripod import ITEMS
 from kinetrust.runtime.option_names import using_flags
@@ -167,7 +168,7 @@ def test_the_first_screen_holds_the_answer_and_its_doubts_and_explains_its_terms
 
 def test_the_paper_keeps_what_was_found_and_leaves_out_the_advice(result):
     tally = Tally()
-    for code in _KINDS:
+    for code in MESSAGES:
         tally.add(code, "a.csv")
     with using_flags():
         findings = (*tally.findings(), *result.findings)

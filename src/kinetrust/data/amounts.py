@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from kinetrust.data.channels import split_unit
+from kinetrust.data.spelling import NO_ANSWER, UNKNOWN
 from kinetrust.runtime.arrays import Floats, Texts
 from kinetrust.runtime.text import words
 
@@ -16,7 +17,6 @@ LabelKind = Literal["classes", "amounts", "doubtful"]
 MAX_CLASSES = 200
 # With more distinct numbers than this, a label may be a measurement, and with fewer a grade.
 _FEW = 7
-_NO_AMOUNT = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", "--", ".")
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 _HINTS = {
     "codes": "activity act action class code id gesture exercise group category type mode "
@@ -67,7 +67,7 @@ def missing_numbers(labels: Iterable[str]) -> set[str]:
     texts = tuple(labels)
     others = {texts[place] for place in np.flatnonzero(np.isnan(label_numbers(texts)))}
     # Beside a few codes, `none` is a class.
-    blank = {*_NO_AMOUNT} - ({"none"} if len(texts) <= _FEW else set())
+    blank = (*(NO_ANSWER if len(texts) <= _FEW else UNKNOWN), ".")
     are_blank = all(text.strip().casefold() in blank for text in others)
     return others if are_blank and len(others) < len(texts) else set()
 

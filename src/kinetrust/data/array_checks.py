@@ -51,7 +51,7 @@ def checked_samples(x: Any) -> list[Floats]:
     return windows
 
 
-def _one_each(values: ArrayLike, name: str, n_windows: int) -> NDArray[np.object_]:
+def one_per_window(values: ArrayLike, name: str, n_windows: int) -> NDArray[np.object_]:
     items = np.asarray(values, dtype=object)
     if items.shape != (n_windows,):
         raise InputError(
@@ -63,7 +63,7 @@ def _one_each(values: ArrayLike, name: str, n_windows: int) -> NDArray[np.object
 
 def checked_labels(values: ArrayLike, n_windows: int) -> Texts:
     """A number that is missing becomes the empty label."""
-    items = _one_each(values, "labels", n_windows)
+    items = one_per_window(values, "labels", n_windows)
     texts = items.astype(str)
     if not (missing := missing_numbers(np.unique(texts).tolist())):
         return checked_texts(items, "labels", n_windows)
@@ -71,7 +71,7 @@ def checked_labels(values: ArrayLike, n_windows: int) -> Texts:
 
 
 def checked_texts(values: ArrayLike, name: str, n_windows: int) -> Texts:
-    items = _one_each(values, name, n_windows)
+    items = one_per_window(values, name, n_windows)
     texts = items.astype(str)
     if (missing := np.flatnonzero(np.isin(texts, ["", "None", "nan", "<NA>"]))).size:
         for row in missing:

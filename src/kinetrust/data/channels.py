@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
-from kinetrust.data.units import conversion_factor
+from kinetrust.data.units import STANDARD_UNITS, conversion_factor
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import CACHED_NAMES, listing, words
 
@@ -200,3 +200,12 @@ def _grouped(*places: tuple[str, str]) -> tuple[dict[str, list[int]], dict[str, 
         sources[places[row][0]].append(row)
     vectors = {s: rows for s, rows in sources.items() if tuple(places[r][1] for r in rows) == AXES}
     return sources, vectors
+
+
+def sensor_channels(quantities: Sequence[str]) -> tuple[Channel, ...]:
+    """Give x, y and z of each quantity, in its standard unit."""
+    return tuple(
+        Channel(f"{quantity}_{axis}", quantity, axis, STANDARD_UNITS[quantity], quantity)
+        for quantity in quantities
+        for axis in AXES
+    )

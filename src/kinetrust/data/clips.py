@@ -9,7 +9,7 @@ from kinetrust.data.channels import AXES
 from kinetrust.data.findings import Finding
 from kinetrust.data.layout import Layout
 from kinetrust.data.layouts import joint_columns, layout_for, looks_like_skeleton, named_layout
-from kinetrust.data.points import LONGEST_HOLE_S, mend_points
+from kinetrust.data.points import LONGEST_HOLE_S, fill_missing_points
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count, listing
@@ -43,11 +43,11 @@ def checked_clips(
     flat, found = (_from_points if clips[0].ndim == 3 else _from_channels)(
         clips, names or (), given
     )
-    mended, filled, hidden = zip(
-        *(mend_points(clip, found, np.arange(clip.shape[1]) / rate_hz) for clip in flat),
+    cleaned, filled, hidden = zip(
+        *(fill_missing_points(clip, found, np.arange(clip.shape[1]) / rate_hz) for clip in flat),
         strict=True,
     )
-    return list(mended), found, list(_hole_findings(filled, hidden))
+    return list(cleaned), found, list(_hole_findings(filled, hidden))
 
 
 def _from_channels(

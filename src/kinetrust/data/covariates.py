@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinetrust.data.features import Feature, FeatureTable
-from kinetrust.data.metadata import UNKNOWN, Metadata
-from kinetrust.data.spelling import spelling_key
+from kinetrust.data.metadata import Metadata
+from kinetrust.data.spelling import UNKNOWN, spelling_key
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import CACHED_NAMES, encode, listing, words

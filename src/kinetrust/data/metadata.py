@@ -9,14 +9,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kinetrust.data.spelling import spelling_key
+from kinetrust.data.array_checks import one_per_window
+from kinetrust.data.spelling import UNKNOWN, spelling_key
 from kinetrust.runtime.arrays import Bools, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import words
 
 # A leading zero marks a code, such as site 007.
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
-UNKNOWN = {"", "na", "n/a", "nan", "none", "null", "<na>", "nat", "?", "-", "--"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +93,7 @@ class Metadata(Mapping[str, NDArray[Any]]):
 
 
 def _column(values: Any, name: str, n_windows: int) -> NDArray[Any]:
-    cells = np.asarray(values, dtype=object)
-    if cells.shape != (n_windows,):
-        raise InputError(
-            f"The metadata's `{name}` must have one entry for each of the {n_windows:,} windows; "
-            f"got shape {cells.shape}."
-        )
+    cells = one_per_window(values, f"The metadata's `{name}`", n_windows)
     # Only a missing value, NaN or pandas' NA, fails to equal itself.
     known = [cell is not None and str(cell == cell) == "True" for cell in cells]
     if all(isinstance(cell, Real) and not isinstance(cell, bool) for cell in cells[known]):

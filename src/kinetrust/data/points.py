@@ -67,8 +67,8 @@ def missing_points(values: Floats, layout: Layout) -> Bools:
     return missing
 
 
-def mend_points(values: Floats, layout: Layout, seconds: Floats) -> tuple[Floats, int, int]:
-    """Mend coordinates shaped (joints x dimensions, frames).
+def fill_missing_points(values: Floats, layout: Layout, seconds: Floats) -> tuple[Floats, int, int]:
+    """Fill the short holes in coordinates shaped (joints x dimensions, frames).
 
     Returns the coordinates, with NaN for what stays missing, and the numbers of points that were
     filled and that were not.

@@ -9,6 +9,11 @@ import numpy as np
 from kinetrust.runtime.arrays import Ints, Texts
 from kinetrust.runtime.text import CACHED_NAMES, encode
 
+# How files spell an empty cell. `none` and a dash may also be a class or a name.
+NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat")
+NO_ANSWER = (*NO_VALUE, "?", "-", "--")
+UNKNOWN = (*NO_ANSWER, "none")
+
 
 @lru_cache(maxsize=CACHED_NAMES)
 def spelling_key(name: str) -> str:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrust.data.channels import AXES, describe_channels
+from kinetrust.data.channels import sensor_channels
 from kinetrust.data.column_use import channel_use
 from kinetrust.data.dataset import Dataset
-from kinetrust.data.units import STANDARD_UNITS
 from kinetrust.data.windows import TRAIN_ONLY, Origin
 from kinetrust.datasets.matrices import damaged, read_matrix, read_names
 from kinetrust.preprocessing.cleaning import clean
@@ -35,8 +34,7 @@ def read_hapt(study: Source) -> Dataset:
     spans = read_matrix(raw_data / "labels.txt", 5).astype(int)
     if not set(spans[:, 2].tolist()) <= activities.keys():
         raise damaged(folder / "activity_labels.txt", "lacks an activity")
-    named = describe_channels(f"{source}_{axis}" for source in ("acc", "gyro") for axis in AXES)
-    channels = tuple(replace(channel, unit=STANDARD_UNITS[channel.quantity]) for channel in named)
+    channels = sensor_channels(["acc", "gyro"])
 
     def read(experiment: tuple[int, int]) -> RawRecording:
         name = "exp{:02}_user{:02}".format(*experiment)

@@ -1,14 +1,13 @@
 """A simulated cohort, for the demo and for tests that need to know the truth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from kinetrust.data.channels import AXES, describe_channels
+from kinetrust.data.channels import sensor_channels
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.recording import Recording, Span
-from kinetrust.data.units import STANDARD_UNITS
 from kinetrust.data.windows import Origin
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
@@ -81,8 +80,7 @@ def simulate(
     length = round(seconds_per_class / _BOUTS * RATE_HZ)
     if people < 1 or length < 1 or not classes:
         raise InputError("A cohort needs a person, a class and some seconds.")
-    named = describe_channels(f"{source}_{axis}" for source in ("acc", "gyro") for axis in AXES)
-    channels = tuple(replace(channel, unit=STANDARD_UNITS[channel.quantity]) for channel in named)
+    channels = sensor_channels(["acc", "gyro"])
     recordings = []
     for number in range(1, people + 1):
         rng = np.random.default_rng([seed, number])

@@ -52,7 +52,7 @@ def read_kinect_gait(study: Source) -> Dataset:
     needed = ["Individual", "Height", "Weight (Kg)"]
     if not set(needed) <= set(table.frame.columns):
         raise InputError(f"{_PEOPLE_TABLE} needs the columns Individual, Height and Weight (Kg).")
-    # The table's names BMI column shows 0 for a missing weight, so it is not used.
+    # The table's own BMI column shows 0 for a missing weight, so it is not used.
     indices = {
         person: weight / height**2
         for person, height, weight in zip(

@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kinetrust.data.channels import AXES, describe_channel
+from kinetrust.data.channels import AXES, sensor_channels
 from kinetrust.data.column_use import channel_use
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.features import Feature, FeatureTable
 from kinetrust.data.recording import Recording, Span
-from kinetrust.data.units import STANDARD_UNITS
 from kinetrust.data.windows import TRAIN_ONLY, Origin, Windows
 from kinetrust.datasets.matrices import damaged, read_matrix, read_names
 from kinetrust.readers.source import Source
@@ -54,8 +53,7 @@ def read_uci_har(study: Source) -> Dataset:
     )
     if not set(numbers.tolist()) <= activities.keys():
         raise damaged(folder / "activity_labels.txt", "lacks an activity")
-    named = (describe_channel(f"{source}_{axis}") for source in _SOURCES.values() for axis in AXES)
-    channels = [replace(channel, unit=STANDARD_UNITS[channel.quantity]) for channel in named]
+    channels = sensor_channels([*_SOURCES.values()])
     labels = [activities[number] for number in numbers.tolist()]
     windows = Windows.from_arrays(
         x, labels=labels, subjects=subjects, channels=channels, rate_hz=_RATE_HZ

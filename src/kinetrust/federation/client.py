@@ -6,6 +6,7 @@ from typing import Generic
 
 import numpy as np
 
+from kinetrust.data.spelling import spelling_key
 from kinetrust.federation import messages as wire
 from kinetrust.federation.aggregation import Aggregator, Contribution, clipped
 from kinetrust.federation.algorithm import Contributor, Model
@@ -19,7 +20,6 @@ from kinetrust.federation.messages import (
     class_names,
     value,
 )
-from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.runtime.arrays import Floats, Ints, Texts
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from kinetrust.data.spelling import spelling_key
 from kinetrust.federation import messages as wire
 from kinetrust.federation import record
 from kinetrust.federation.aggregation import Aggregator
@@ -28,7 +29,6 @@ from kinetrust.federation.remote.site_loop import answer_until
 from kinetrust.federation.requests import Tell
 from kinetrust.federation.site import read_site
 from kinetrust.federation.statements import Conditions, KeySource, statements
-from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.reporting.appendix import Appendix, AppendixTable
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.saving import replace_whole

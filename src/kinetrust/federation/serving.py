@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kinetrust.data.spelling import spelling_key
 from kinetrust.federation import messages as wire
 from kinetrust.federation import record
 from kinetrust.federation.aggregation import Aggregator
@@ -25,7 +26,6 @@ from kinetrust.federation.remote.invitations import (
 from kinetrust.federation.requests import Tell
 from kinetrust.federation.spending import SpendingLog, choose_aggregator
 from kinetrust.federation.statements import Conditions, statements
-from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.reporting.appendix import Appendix
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require

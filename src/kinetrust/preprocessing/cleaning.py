@@ -14,6 +14,7 @@ from kinetrust.data.recording import Recording
 from kinetrust.data.setup import Setup
 from kinetrust.data.windows import Origin, similar_subject_findings
 from kinetrust.preprocessing.clock import Track, follow_clock, nominal_rate, split_missing
+from kinetrust.preprocessing.duplicates import with_copies_marked
 from kinetrust.preprocessing.epochs import at_one_epoch, count_channels
 from kinetrust.preprocessing.even_times import EvenTimes
 from kinetrust.preprocessing.frame_size import with_square_pixels
@@ -30,8 +31,8 @@ from kinetrust.preprocessing.local_time import in_zone
 from kinetrust.preprocessing.model_input import ModelInput
 from kinetrust.preprocessing.ordering import put_in_order
 from kinetrust.preprocessing.per_recording import map_recordings
-from kinetrust.preprocessing.quality import check_sensors, with_copies_marked
-from kinetrust.preprocessing.quantities import settle_quantities
+from kinetrust.preprocessing.quality import check_sensors
+from kinetrust.preprocessing.quantities import infer_quantities
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording
 from kinetrust.preprocessing.selection import (
     Key,
@@ -39,7 +40,7 @@ from kinetrust.preprocessing.selection import (
     select_channels,
     with_distinct_channels,
 )
-from kinetrust.preprocessing.skeletons import common_layout, mend_skeletons, shared_joints
+from kinetrust.preprocessing.skeletons import clean_skeletons, common_layout, shared_joints
 from kinetrust.preprocessing.spelling import merge_labels, merge_spellings
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.preprocessing.traces import Trace
@@ -58,7 +59,7 @@ _Extent = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
-class _Timed:
+class _TimedRecording:
     """A recording whose clocks are understood. `extents` are the seconds that all tracks cover."""
 
     name: str
@@ -78,7 +79,7 @@ class _Timed:
 
 
 @dataclass
-class Evidence:
+class PartSummary:
     """What a part of a study has to say in the choices that are made for the whole.
 
     `rates` are each recording's measured and nominal one, unless a rate is given.
@@ -95,11 +96,11 @@ def clean(
     tally: Tally,
     origin: Origin,
     target: ModelInput | None,
-    evidence: Evidence | None = None,
+    summary: PartSummary | None = None,
 ) -> Dataset:
     """Order, join, resample, convert and label. A `target` sets the rate and the channels.
 
-    A part of a study fills in its `evidence`, and leaves the search for copies to the whole.
+    A part of a study fills in its `summary`, and leaves the search for copies to the whole.
     """
     layout = common_layout(raws)
     frame_size = FrameSize.parse(options.frame_size) if options.frame_size else None
@@ -111,9 +112,9 @@ def clean(
     if counts:
         takes, wanted_hz = at_one_epoch(takes, counts, wanted_hz, tally)
     if layout:
-        takes = mend_skeletons(takes, layout, options, tally)
+        takes = clean_skeletons(takes, layout, options, tally)
     else:
-        takes = _mend_sensors(takes, options, tally, target, are_counts=bool(counts))
+        takes = _clean_sensors(takes, options, tally, target, are_counts=bool(counts))
     if target:
         takes = [target.needed_part(take) for take in takes]
     takes, order = select_channels(takes, tally, named_by_user=bool(options.channels or target))
@@ -137,16 +138,16 @@ def clean(
     recordings = [in_zone(r, r.time_zone or options.time_zone) for r in recordings]
     findings = (*similar_subject_findings(subjects), *tally.findings())
     data = Dataset(tuple(recordings), findings=findings, columns=tally.columns, origin=origin)
-    if evidence:
+    if summary:
         leads = [] if wanted_hz else [take.lead for take in timed]
-        evidence.rates = [(lead.rate_hz, nominal_rate(lead)) for lead in leads]
-        evidence.labels, evidence.subjects = count_label_uses(t.labels for t in timed), subjects
+        summary.rates = [(lead.rate_hz, nominal_rate(lead)) for lead in leads]
+        summary.labels, summary.subjects = count_label_uses(t.labels for t in timed), subjects
         return data
     # A prediction has no splits to protect.
     return data if target else with_copies_marked(data)
 
 
-def _mend_sensors(
+def _clean_sensors(
     takes: list[RawRecording],
     options: Reading,
     tally: Tally,
@@ -157,9 +158,9 @@ def _mend_sensors(
     if not are_counts:
         takes = name_unnamed_columns(takes, options, tally)
     takes = [with_distinct_channels(take, tally) for take in takes]
-    mend = partial(_without_holes, are_counts=are_counts)
-    takes = map_recordings(mend, takes, tally, n_rows=_n_rows)
-    return takes if are_counts else settle_quantities(takes, options, tally, target)
+    split_at_holes = partial(_without_holes, are_counts=are_counts)
+    takes = map_recordings(split_at_holes, takes, tally, n_rows=_n_rows)
+    return takes if are_counts else infer_quantities(takes, options, tally, target)
 
 
 def _n_rows(raw: RawRecording) -> int:
@@ -168,7 +169,7 @@ def _n_rows(raw: RawRecording) -> int:
 
 def _on_clocks(
     takes: Sequence[RawRecording], tally: Tally, origin: Origin, *, are_counts: bool
-) -> list[_Timed]:
+) -> list[_TimedRecording]:
     follow = partial(_follow_clocks, are_epochs=are_counts)
     timed = [*filter(None, map_recordings(follow, takes, tally, n_rows=_n_rows))]
     if not timed:
@@ -180,7 +181,7 @@ def _on_clocks(
     return timed
 
 
-def _note_slow_clocks(timed: Sequence[_Timed], rate_hz: float, tally: Tally) -> None:
+def _note_slow_clocks(timed: Sequence[_TimedRecording], rate_hz: float, tally: Tally) -> None:
     for take in timed:
         if take.lead.rate_hz * _FAR_FEWER < rate_hz:
             tally.add("rate-differs", f"{take.name} ({take.lead.rate_hz:.3g} Hz)")
@@ -205,7 +206,7 @@ def _count_channels(
 
 
 def _resampled(
-    timed: list[_Timed], order: list[Key], rate_hz: float, tally: Tally
+    timed: list[_TimedRecording], order: list[Key], rate_hz: float, tally: Tally
 ) -> tuple[list[Recording], list[str]]:
     """Give labelled recordings at the rate, and the subjects as they are now spelled."""
     labels = merge_labels(count_label_uses(take.labels for take in timed), tally)
@@ -215,7 +216,7 @@ def _resampled(
 
     parts = map_recordings(
         lambda take, counts: [*_at_rate(take, order, rate_hz, labels, counts)],
-        [*_named_apart(timed)],
+        [*_with_unique_names(timed)],
         tally,
         n_rows=lambda take: len(take.lead.stream),
         step="Cleaning recordings",
@@ -236,7 +237,7 @@ def _without_holes(raw: RawRecording, tally: Tally, *, are_counts: bool) -> RawR
     return replace(raw, streams=streams)
 
 
-def _follow_clocks(raw: RawRecording, tally: Tally, *, are_epochs: bool) -> _Timed | None:
+def _follow_clocks(raw: RawRecording, tally: Tally, *, are_epochs: bool) -> _TimedRecording | None:
     # From the middle, one wild timestamp costs the others no precision.
     origin_ns = int(raw.streams[0].times[len(raw.streams[0]) // 2])
     tracks = [
@@ -256,7 +257,9 @@ def _follow_clocks(raw: RawRecording, tally: Tally, *, are_epochs: bool) -> _Tim
         check_sensors(track, raw.name, tally)
     trace = None if raw.spans or raw.label else Trace.of(tracks)
     labels = [] if trace else labelled_stretches(raw, tracks, origin_ns)
-    return _Timed(raw.name, raw.subject, tracks, extents, labels, origin_ns, raw.setup, trace)
+    return _TimedRecording(
+        raw.name, raw.subject, tracks, extents, labels, origin_ns, raw.setup, trace
+    )
 
 
 def _overlap(first: list[_Extent], second: list[_Extent]) -> list[_Extent]:
@@ -273,12 +276,12 @@ def _duration(extents: list[_Extent]) -> float:
     return sum(stop - start for start, stop in extents)
 
 
-def _usual_rate(timed: list[_Timed]) -> float:
+def _usual_rate(timed: list[_TimedRecording]) -> float:
     tracks = sorted((take.lead for take in timed), key=lambda track: track.rate_hz)
     return nominal_rate(tracks[(len(tracks) - 1) // 2])
 
 
-def _check_size(timed: list[_Timed], rate_hz: float, n_channels: int) -> None:
+def _check_size(timed: list[_TimedRecording], rate_hz: float, n_channels: int) -> None:
     if rate_hz > MAX_RATE_HZ:
         raise InputError(
             f"A rate of {rate_hz:,.0f} Hz is above the limit of {MAX_RATE_HZ:,}. "
@@ -299,7 +302,7 @@ def _check_size(timed: list[_Timed], rate_hz: float, n_channels: int) -> None:
         )
 
 
-def _named_apart(timed: list[_Timed]) -> Iterator[_Timed]:
+def _with_unique_names(timed: list[_TimedRecording]) -> Iterator[_TimedRecording]:
     uses: Counter[tuple[str, str]] = Counter()
     for take in timed:
         uses[take.subject, take.name] += 1
@@ -308,7 +311,11 @@ def _named_apart(timed: list[_Timed]) -> Iterator[_Timed]:
 
 
 def _at_rate(
-    timed: _Timed, order: list[Key], rate_hz: float, labels: Mapping[str, str], tally: Tally
+    timed: _TimedRecording,
+    order: list[Key],
+    rate_hz: float,
+    labels: Mapping[str, str],
+    tally: Tally,
 ) -> Iterator[Recording]:
     channels = {c.key: c for track in timed.tracks for c in track.stream.channels}
     table = tuple(channels[key] for key in order)

@@ -129,7 +129,8 @@ def follow_clock(
     n_changes = len(daylight_saving_changes(stream, steps)) if gaps.size else 0
     edges = [0, *(gaps + 1).tolist(), len(stream)]
     is_evened = bool(bursts) or not steps.all()
-    seconds = _seconds(stream.times, origin_ns, spill=is_evened and is_spilled(stream.values))
+    spill = is_evened and is_spilled(stream.values)
+    seconds = _seconds(np.asarray(stream.times), origin_ns, spill=spill)
     stretches = [(a, b) for a, b in pairwise(edges) if seconds[b - 1] > seconds[a]]
     if bursts:
         for start, stop in stretches:

@@ -11,9 +11,9 @@ from kinetrust.data.amounts import label_numbers
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding
 from kinetrust.data.setup import Setup
+from kinetrust.data.spelling import spelling_key
 from kinetrust.preprocessing.association import Association, Fact, find_associations
 from kinetrust.preprocessing.long_recordings import still_classes
-from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.text import listing, natural_key, words
 
@@ -112,7 +112,7 @@ def _takes(data: Dataset) -> list[_Take]:
             seconds[recording.subject, recording.name] += len(recording)
             unworn[recording.subject, recording.name] += recording.n_unworn(0, len(recording))
     for subject, name, setup, rate_hz, label, amount in _stretches(data):
-        facts = {**setup.facts, **setup.by_label.get(spelling_key(label), {})}
+        facts = setup.during(label)
         take = takes.setdefault((subject, name, *facts.items()), _Take(subject, facts, rate_hz))
         take.amounts[label] += amount
         if data.recordings:

@@ -28,7 +28,7 @@ def find_feet(channels: Sequence[Channel], signals: Sequence[Floats]) -> Feet:
     rows = np.flatnonzero([not channel.quantity for channel in channels])
     if len(rows) < 2:
         return ()
-    pieces = [piece[rows] for piece in judged_pieces(signals)]
+    pieces = [piece[rows] for piece in _excerpts(signals)]
     low, rest, high = np.quantile(np.hstack(pieces), [0.01, 0.2, 0.98], axis=1)
     is_contact = np.maximum(-low, rest) < _UNLOADED * high
     rows, pieces = rows[is_contact], [piece[is_contact] for piece in pieces]
@@ -51,7 +51,7 @@ def foot_titles(channels: Sequence[Channel], signals: Sequence[Floats]) -> dict[
     """Say under which foot each nameless column lies: that whose lifting unloads it."""
     if not (feet := find_feet(channels, signals)):
         return {}
-    values, titles = np.hstack(judged_pieces(signals)), {}
+    values, titles = np.hstack(_excerpts(signals)), {}
     for foot, rows in zip(UNNAMED_FEET, feet, strict=True):
         force = values[[*rows]].sum(axis=0)
         in_the_air = np.abs(values[:, force < _UNLOADED * np.quantile(force, 0.98)]).mean(axis=1)
@@ -66,7 +66,7 @@ def side_of(channel: Channel) -> str:
     return side if side in ("left", "right") else ""
 
 
-def judged_pieces(signals: Sequence[Floats]) -> list[Floats]:
+def _excerpts(signals: Sequence[Floats]) -> list[Floats]:
     """Take short stretches evenly from all signals."""
     starts = [
         (signal, start)

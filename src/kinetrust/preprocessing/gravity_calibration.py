@@ -1,10 +1,20 @@
 """An accelerometer's gain and offset, from still blocks, which should feel 1 g (van Hees 2014)."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from kinetrust.data.channels import Channel
+from kinetrust.data.dataset import Dataset
+from kinetrust.data.findings import Finding
+from kinetrust.data.units import conversion_factor
+from kinetrust.preprocessing.stillness import BlocksBySensor, accelerometers
 from kinetrust.runtime.arrays import Floats
+from kinetrust.runtime.kept import change_in_place
+from kinetrust.runtime.text import count, listing
 
 # Each axis must feel this much of gravity in both directions.
 _SPAN_G = 0.3
@@ -19,6 +29,9 @@ _LEAST_LEVERAGE = 0.2
 # that gains less than the third is not worth applying.
 _USUAL_ERROR_G, _WORST_ERROR_G, _LEAST_GAIN_G = 0.002, 0.01, 0.001
 _ITERATIONS = 30
+# From this length on, a recording that cannot be calibrated is worth a word.
+_WORTH_CALIBRATING_S = 12 * 3600
+_CACHED_SAMPLES = 2**16
 
 
 class GravityFit(NamedTuple):
@@ -65,3 +78,62 @@ def _one_a_cell(points: Floats) -> Floats:
 
 def _error(points: Floats) -> float:
     return float(np.abs(np.linalg.norm(points, axis=1) - 1).mean())
+
+
+def calibrate_to_gravity(data: Dataset, measured: Sequence[BlocksBySensor]) -> Iterator[Finding]:
+    """Fit each file's accelerometers, from all the parts into which gaps split it."""
+    files: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for place, recording in enumerate(data):
+        files[recording.subject, recording.name].append(place)
+    fits, unfitted, channels = {}, [], data[0].channels
+    sensors = [rows for rows in accelerometers(channels) if _feels_gravity(channels[rows[0]])]
+    for (subject, name), places in files.items():
+        parts = [data[place] for place in places]
+        for rows in sensors:
+            blocks = [each for place in places if (each := measured[place].get(tuple(rows)))]
+            if not blocks:
+                continue
+            title = name if subject in name else f"{name} of {subject}"
+            title += f" ({channels[rows[0]].source})" * (len(sensors) > 1)
+            fit = fit_gravity(np.hstack([each.means[:, each.still] for each in blocks]))
+            if fit and fit.helps:
+                fits[title] = fit
+                for part in parts:
+                    change_in_place(part.samples, partial(_apply, fit, rows))
+            elif not fit and sum(map(len, parts)) >= _WORTH_CALIBRATING_S * parts[0].rate_hz:
+                unfitted.append(title)
+    yield from _calibration_findings(fits, unfitted)
+
+
+def _feels_gravity(channel: Channel) -> bool:
+    return channel.quantity == "acc" and conversion_factor("acc", channel.unit) == 1
+
+
+def _apply(fit: GravityFit, rows: Sequence[int], samples: Floats) -> None:
+    for row, gain, offset in zip(rows, fit.gain.tolist(), fit.offset.tolist(), strict=True):
+        for first in range(0, samples.shape[1], _CACHED_SAMPLES):
+            values = samples[row, first : first + _CACHED_SAMPLES]
+            values *= gain
+            values += offset
+
+
+def _calibration_findings(fits: dict[str, GravityFit], unfitted: list[str]) -> Iterator[Finding]:
+    if fits:
+        worst = sorted(fits.items(), key=lambda item: -item[1].before)
+        errors = (f"{k} from {1000 * f.before:.1f} to {1000 * f.after:.1f} mg" for k, f in worst)
+        gain = max(np.abs(fit.gain - 1).max() for fit in fits.values())
+        offset = max(np.abs(fit.offset).max() for fit in fits.values())
+        yield Finding(
+            "gravity-calibrated",
+            "info",
+            f"Calibrated {count(len(fits), 'accelerometer')} to gravity, changing gains by up to "
+            f"{gain:.1%} and offsets by up to {1000 * offset:.0f} mg. The error at rest fell in "
+            f"{listing(errors, most=3)}.",
+        )
+    if unfitted:
+        yield Finding(
+            "not-calibrated",
+            "info",
+            f"Left {count(len(unfitted), 'accelerometer')} uncalibrated, since the still periods "
+            f"point in too few directions, or fit no sphere: {listing(unfitted, most=3)}.",
+        )

@@ -58,3 +58,8 @@ def in_zone(recording: Recording, name: str | None) -> Recording:
 
 def zone_offset_s(zone: ZoneInfo, utc_s: float) -> float:
     return (datetime.fromtimestamp(utc_s, zone).utcoffset() or timedelta()).total_seconds()
+
+
+def written_offset_s(sign: str, hours: str, minutes: str) -> int:
+    """Read the parts of an offset such as `-05:30`. Any may be empty."""
+    return (-60 if sign == "-" else 60) * (60 * int(hours or 0) + int(minutes or 0))

@@ -1,4 +1,4 @@
-"""What only long recordings need: their unworn stretches marked, and calibration to gravity."""
+"""Marks the stretches of long recordings in which the device was not worn, and reports them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,27 +7,20 @@ from functools import partial
 
 import numpy as np
 
-from kinetrust.data.channels import Channel
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.findings import Finding
 from kinetrust.data.modality import Counts
 from kinetrust.data.recording import Recording
-from kinetrust.data.units import conversion_factor
-from kinetrust.preprocessing.gravity_calibration import GravityFit, fit_gravity
-from kinetrust.preprocessing.stillness import Blocks, accelerometers, measure_blocks
+from kinetrust.preprocessing.gravity_calibration import calibrate_to_gravity
+from kinetrust.preprocessing.stillness import BlocksBySensor, accelerometers, measure_blocks
 from kinetrust.preprocessing.wear import COOLING_MIN, unworn_in_acceleration, unworn_in_counts
 from kinetrust.runtime.arrays import Floats
-from kinetrust.runtime.kept import change_in_place, near
-from kinetrust.runtime.text import count, duration, listing
+from kinetrust.runtime.kept import near
+from kinetrust.runtime.text import duration, listing
 
 NOT_WORN_CODE, STILL_CLASS_CODE = "not-worn", "still-class"
 # A class is stillness itself where this share of it looks unworn, in most people who have it.
 _STILL_CLASS_SHARE = 0.9
-# From this length on, a recording that cannot be calibrated is worth a word.
-_WORTH_CALIBRATING_S = 12 * 3600
-_CACHED_SAMPLES = 2**16
-# A recording's blocks, by the rows of their accelerometer.
-_Measured = dict[tuple[int, ...], Blocks]
 
 
 def with_wear(data: Dataset, *, calibrate: bool = False, learns: bool = True) -> Dataset:
@@ -45,7 +38,7 @@ def with_wear(data: Dataset, *, calibrate: bool = False, learns: bool = True) ->
     findings = [
         *(f for f in data.findings if f.code not in (NOT_WORN_CODE, STILL_CLASS_CODE)),
         *_wear_findings(marked, still_classes(marked) if learns else []),
-        *(_calibrate(data, measured) if calibrate else ()),
+        *(calibrate_to_gravity(data, measured) if calibrate else ()),
     ]
     return replace(marked, findings=tuple(findings))
 
@@ -67,7 +60,7 @@ def without_wear(data: Dataset) -> Dataset:
     )
 
 
-def _measured(recording: Recording) -> _Measured:
+def _measured(recording: Recording) -> BlocksBySensor:
     if recording.rate_hz < 1 or len(recording) < 60 * COOLING_MIN * recording.rate_hz:
         return {}
     found = {
@@ -78,7 +71,7 @@ def _measured(recording: Recording) -> _Measured:
 
 def _examined(
     recording: Recording, calibrate: bool
-) -> tuple[_Measured, tuple[tuple[int, int], ...]]:
+) -> tuple[BlocksBySensor, tuple[tuple[int, int], ...]]:
     """Give its blocks, and the stretches in which it was not worn."""
     measured = _measured(recording) if calibrate or not recording.unworn else {}
     if recording.unworn:
@@ -153,62 +146,3 @@ def _wear_findings(data: Dataset, kept: Sequence[str]) -> Iterator[Finding]:
 
 def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "under 1%"
-
-
-def _calibrate(data: Dataset, measured: Sequence[_Measured]) -> Iterator[Finding]:
-    """Fit each file's accelerometers, from all the parts into which gaps split it."""
-    files: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for place, recording in enumerate(data):
-        files[recording.subject, recording.name].append(place)
-    fits, unfitted, channels = {}, [], data[0].channels
-    sensors = [rows for rows in accelerometers(channels) if _feels_gravity(channels[rows[0]])]
-    for (subject, name), places in files.items():
-        parts = [data[place] for place in places]
-        for rows in sensors:
-            blocks = [each for place in places if (each := measured[place].get(tuple(rows)))]
-            if not blocks:
-                continue
-            title = name if subject in name else f"{name} of {subject}"
-            title += f" ({channels[rows[0]].source})" * (len(sensors) > 1)
-            fit = fit_gravity(np.hstack([each.means[:, each.still] for each in blocks]))
-            if fit and fit.helps:
-                fits[title] = fit
-                for part in parts:
-                    change_in_place(part.samples, partial(_apply, fit, rows))
-            elif not fit and sum(map(len, parts)) >= _WORTH_CALIBRATING_S * parts[0].rate_hz:
-                unfitted.append(title)
-    yield from _calibration_findings(fits, unfitted)
-
-
-def _feels_gravity(channel: Channel) -> bool:
-    return channel.quantity == "acc" and conversion_factor("acc", channel.unit) == 1
-
-
-def _apply(fit: GravityFit, rows: Sequence[int], samples: Floats) -> None:
-    for row, gain, offset in zip(rows, fit.gain.tolist(), fit.offset.tolist(), strict=True):
-        for first in range(0, samples.shape[1], _CACHED_SAMPLES):
-            values = samples[row, first : first + _CACHED_SAMPLES]
-            values *= gain
-            values += offset
-
-
-def _calibration_findings(fits: dict[str, GravityFit], unfitted: list[str]) -> Iterator[Finding]:
-    if fits:
-        worst = sorted(fits.items(), key=lambda item: -item[1].before)
-        errors = (f"{k} from {1000 * f.before:.1f} to {1000 * f.after:.1f} mg" for k, f in worst)
-        gain = max(np.abs(fit.gain - 1).max() for fit in fits.values())
-        offset = max(np.abs(fit.offset).max() for fit in fits.values())
-        yield Finding(
-            "gravity-calibrated",
-            "info",
-            f"Calibrated {count(len(fits), 'accelerometer')} to gravity, changing gains by up to "
-            f"{gain:.1%} and offsets by up to {1000 * offset:.0f} mg. The error at rest fell in "
-            f"{listing(errors, most=3)}.",
-        )
-    if unfitted:
-        yield Finding(
-            "not-calibrated",
-            "info",
-            f"Left {count(len(unfitted), 'accelerometer')} uncalibrated, since the still periods "
-            f"point in too few directions, or fit no sphere: {listing(unfitted, most=3)}.",
-        )

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from kinetrust.data.channels import Channel
 from kinetrust.preprocessing.raw import RawRecording
@@ -12,18 +11,6 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 
 _PARTS_OF_ACC = ("body_acc", "gravity")
-COMPARISON_HEADER = b"run,reference,metric,label,unit,"
-TIMELINE_HEADERS = (
-    b"subject,recording,start,end,label,confidence,",
-    b"subject,recording,start,end,label,reason,raised,",
-    b"subject,recording,label,bouts,",
-    b"subject,label,confidence,judged",
-    b"subject,recording,start,end,label,amount,low,high,",
-    b"subject,recording,label,amount,low,high,judged",
-    b"subject,label,amount,low,high,judged",
-    b"subject,date,day,hours,recorded_minutes,",
-    b"subject,recording,device,start,end,wearing",
-)
 
 
 @dataclass(frozen=True)
@@ -72,14 +59,6 @@ class ModelInput:
     @property
     def keeps_gravity_apart(self) -> bool:
         return any(channel.quantity in _PARTS_OF_ACC for channel in self.channels)
-
-
-def is_result(path: Path) -> bool:
-    """An earlier prediction or comparison may lie among the recordings."""
-    if path.suffix != ".csv" or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.readline(100).startswith((*TIMELINE_HEADERS, COMPARISON_HEADER))
 
 
 def _place(wanted: Channel, channels: Sequence[Channel]) -> int | None:

@@ -84,7 +84,7 @@ def _ordered_takes(stream: Stream, name: str, tally: Tally) -> list[Stream]:
         take = stream.rows(slice(start, stop))
         if n_back and (n_late := int(np.count_nonzero(take.times[1:] < take.times[:-1]))):
             take = _sorted(take, n_late, name, tally)
-        takes += _unweave_labels(take)
+        takes += _split_interleaved_labels(take)
     return takes
 
 
@@ -211,7 +211,7 @@ def _restarts(times: Ints | EvenTimes) -> list[int]:
     return restarts
 
 
-def _unweave_labels(stream: Stream) -> list[Stream]:
+def _split_interleaved_labels(stream: Stream) -> list[Stream]:
     """Split by label where each label has its own clock, which sorting has woven together."""
     if stream.labels is None or len(stream) < _SHORTEST_TAKE or label_varies(stream):
         return [stream]

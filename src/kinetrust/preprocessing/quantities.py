@@ -29,7 +29,7 @@ _NO_ACCELERATION = re.compile(
 )
 
 
-def settle_quantities(
+def infer_quantities(
     raws: Sequence[RawRecording], options: Reading, tally: Tally, target: ModelInput | None
 ) -> list[RawRecording]:
     """Give each vector the quantity that most recordings show. A model's stay as they are."""

@@ -9,7 +9,7 @@ from kinetrust.data.channels import Channel
 from kinetrust.data.layout import Layout
 from kinetrust.data.layouts import LAYOUTS
 from kinetrust.data.options import Reading
-from kinetrust.data.points import absurd_frames, least_confidence, mend_points
+from kinetrust.data.points import absurd_frames, fill_missing_points, least_confidence
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.runtime.errors import InputError
@@ -28,12 +28,12 @@ def common_layout(raws: Sequence[RawRecording]) -> Layout | None:
     return max(layouts, key=lambda layout: len(layout.joints) if layout else 0)
 
 
-def mend_skeletons(
+def clean_skeletons(
     raws: Sequence[RawRecording], layout: Layout, options: Reading, tally: Tally
 ) -> list[RawRecording]:
-    mended = [_mended(raw, layout, tally) for raw in raws]
-    if any(raw.streams for raw in mended):
-        return mended
+    cleaned = [_cleaned(raw, layout, tally) for raw in raws]
+    if any(raw.streams for raw in cleaned):
+        return cleaned
     n_points = sum(len(stream) * len(layout.joints) for raw in raws for stream in raw.streams)
     if tally.total("low-confidence") > n_points / 2:
         raise InputError(
@@ -44,7 +44,7 @@ def mend_skeletons(
     raise InputError(f"Nobody is in any frame of {listing(raw.name for raw in raws)}.")
 
 
-def _mended(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecording:
+def _cleaned(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecording:
     """Fill short holes, and drop the frames with nobody, which leaves a long absence as a gap."""
     streams = []
     for stream in filter(len, raw.streams):
@@ -58,7 +58,9 @@ def _mended(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecording:
                 continue
             stream = stream.rows(~absurd)
         seconds = (stream.times - stream.times[0]) / NS_PER_S
-        values, n_filled, n_hidden = mend_points(stream.values, stream.layout or layout, seconds)
+        values, n_filled, n_hidden = fill_missing_points(
+            stream.values, stream.layout or layout, seconds
+        )
         stream = replace(stream, values=values)
         if n_hidden:
             stream = stream.rows(seen := np.asarray(~np.isnan(values).all(axis=0)))
@@ -66,8 +68,8 @@ def _mended(raw: RawRecording, layout: Layout, tally: Tally) -> RawRecording:
             tally.add("points-hidden", raw.name, int(np.isnan(stream.values).sum()) // n_dimensions)
         tally.add("points-filled", raw.name, n_filled)
         streams += [stream] * bool(len(stream))
-    mended = replace(raw, streams=tuple(streams))
-    return mended.spilled() if is_spilled(raw.streams[0].values) else mended
+    cleaned = replace(raw, streams=tuple(streams))
+    return cleaned.spilled() if is_spilled(raw.streams[0].values) else cleaned
 
 
 def _check_one_body(stream: Stream, n_dimensions: int, name: str) -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from kinetrust.data.amounts import are_measured, label_numbers, missing_numbers
-from kinetrust.data.spelling import spelling_key as spelling_key
+from kinetrust.data.spelling import spelling_key
 from kinetrust.preprocessing.tally import Tally
 
 

@@ -73,6 +73,10 @@ class Blocks:
         return np.asarray(self.sway.max(axis=0) > _BREATH_G**2)
 
 
+# A recording's blocks, by the rows of their accelerometer.
+BlocksBySensor = dict[tuple[int, ...], Blocks]
+
+
 def accelerometers(channels: Sequence[Channel]) -> list[list[int]]:
     """Give the rows of each accelerometer, with or without gravity."""
     vectors = vector_rows(channels).values()

@@ -44,7 +44,7 @@ class Trace:
 
     def laid_on(self, recording: Recording, grid: Grid) -> Recording:
         """Each sample takes the nearest amount, unless that is over 1.5 usual steps away."""
-        times = grid.start + np.arange(grid.n_samples) / grid.rate_hz
+        times = grid.seconds()
         # Only those nearby, since a file may have any number of gaps.
         first, last = np.searchsorted(self.seconds, times[[0, -1]])
         near = slice(max(first - 2, 0), last + 2)

@@ -27,6 +27,7 @@ from kinetrust.data.windows import (
     similar_subject_findings,
 )
 from kinetrust.preprocessing.confounding import with_confounding
+from kinetrust.preprocessing.duplicates import with_copies_marked
 from kinetrust.preprocessing.events import (
     EVENT_OVERLAP,
     EVENT_STRETCH,
@@ -36,7 +37,6 @@ from kinetrust.preprocessing.events import (
     filled,
 )
 from kinetrust.preprocessing.long_recordings import still_classes, with_wear
-from kinetrust.preprocessing.quality import with_copies_marked
 from kinetrust.preprocessing.trials import joined_trials
 from kinetrust.preprocessing.turns import LEAST_DEGREES, find_turns
 from kinetrust.preprocessing.whole_days import in_days

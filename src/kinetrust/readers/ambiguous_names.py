@@ -32,7 +32,9 @@ class Fit(NamedTuple):
     unnamed: tuple[str, ...]
 
 
-def settle(ways: Mapping[str, list[Fit]], fields: Sequence[Field], tally: Tally) -> dict[str, Fit]:
+def resolve_ambiguity(
+    ways: Mapping[str, list[Fit]], fields: Sequence[Field], tally: Tally
+) -> dict[str, Fit]:
     """Give each name's one reading. The evidence is the names that fit in one way only."""
     certain = [fits[0] for fits in ways.values() if len(fits) == 1]
     if len(certain) == len(ways):

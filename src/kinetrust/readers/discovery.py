@@ -3,15 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
-from kinetrust.preprocessing.model_input import is_result
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.excluding import excluded_files
 from kinetrust.readers.files import is_table, is_zip, list_files
 from kinetrust.readers.many_files import read_sources
+from kinetrust.readers.pattern_advice import pattern_advice, usual_paths
 from kinetrust.readers.patterns import Pattern, match_files
 from kinetrust.readers.registry import find_reader, is_readable, readers_for
+from kinetrust.readers.result_files import is_result
 from kinetrust.readers.source import Source
-from kinetrust.readers.suggesting import pattern_advice, usual_paths
 from kinetrust.readers.tables.roles import assign_roles
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count, readable_name
@@ -21,7 +21,9 @@ def find_sources(study: Source) -> list[Source]:
     pattern = study.options.pattern
     if study.path.is_dir():
         files = _data_files(study)
-        return _matching(study, files, Pattern(pattern)) if pattern else _unaided(study, files)
+        return (
+            _matching(study, files, Pattern(pattern)) if pattern else _without_pattern(study, files)
+        )
     if not pattern:
         return [study]
     folder = replace(study, path=study.path.parent)
@@ -70,7 +72,7 @@ def _matching(study: Source, files: list[str], pattern: Pattern) -> list[Source]
     return sources
 
 
-def _unaided(study: Source, files: list[str]) -> list[Source]:
+def _without_pattern(study: Source, files: list[str]) -> list[Source]:
     prefix = ""
     # A zip often wraps its content in one more folder.
     if (inner := _only_folder(files)) and not find_reader(study):

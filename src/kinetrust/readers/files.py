@@ -2,7 +2,6 @@
 
 import errno
 import gzip
-import json
 import os
 import zipfile
 import zlib
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
+from kinetrust.readers.result_files import without_run_files
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.scratch import scratch_folder
 from kinetrust.runtime.text import natural_key, readable_name
@@ -71,27 +71,13 @@ def list_files(folder: Path) -> list[str]:
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         inside = Path(parent).relative_to(folder).as_posix()
         prefix = "" if inside == "." else f"{inside}/"
-        files = _without_results(Path(parent), files)
+        files = without_run_files(Path(parent), files)
         found += [prefix + name for name in files if not name.startswith((".", "~$"))]
         if len(found) > MAX_FILES:
             raise InputError(
                 f"{folder} holds over {MAX_FILES:,} files. Give the data's own folder."
             )
     return sorted(found, key=natural_key)
-
-
-def _without_results(folder: Path, files: list[str]) -> list[str]:
-    """An earlier run may lie among the data, and its predictions would pass for a table of it."""
-    if "summary.json" not in files:
-        return files
-    try:
-        summary = json.loads((folder / "summary.json").read_bytes())
-        if not {"format", "kinetrust"} <= summary.keys():
-            return files
-        # A federation's record lists no files, and has its folder to itself.
-        return [name for name in files if name not in summary.get("files", files)]
-    except (OSError, ValueError, AttributeError, TypeError):
-        return files
 
 
 def locate(path: Path) -> Path:

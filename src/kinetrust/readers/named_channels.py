@@ -3,24 +3,14 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from kinetrust.data.channels import AXES, Channel, describe_channel, describe_channels
+from kinetrust.data.channels import Channel, describe_channel, describe_channels
 from kinetrust.data.column_use import LEFT_OUT, channel_use
-from kinetrust.data.units import STANDARD_UNITS
 from kinetrust.preprocessing.raw import Stream
 from kinetrust.readers.source import Source
-from kinetrust.readers.tables.columns import matches, wanted_rows
-from kinetrust.readers.tables.long_table import with_sensor
+from kinetrust.readers.tables.columns import matches, split_renaming, wanted_rows
+from kinetrust.readers.tables.sensor_names import with_sensor
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
-
-
-def sensor_channels(quantities: Sequence[str]) -> tuple[Channel, ...]:
-    """Give x, y and z of each quantity, in its standard unit."""
-    return tuple(
-        Channel(f"{quantity}_{axis}", quantity, axis, STANDARD_UNITS[quantity], quantity)
-        for quantity in quantities
-        for axis in AXES
-    )
 
 
 def channel_in(name: str, unit: str) -> Channel:
@@ -32,7 +22,7 @@ def channel_in(name: str, unit: str) -> Channel:
     return replace(channel, name=name)
 
 
-def named_apart(names: Sequence[str], keys: Sequence[str] | None = None) -> list[str]:
+def unique_names(names: Sequence[str], keys: Sequence[str] | None = None) -> list[str]:
     """Number the names that are empty, or whose key repeats that of an earlier one."""
     seen: set[str] = set()
     apart = []
@@ -51,11 +41,8 @@ def chosen_channels(
     """
     options, sensor = source.options, source.known.get("sensor")
     names = [channel.name for channel in channels]
-    entries = [
-        ("", "", entry) if entry in names else entry.rpartition("=")
-        for entry in options.channels or []
-    ]
-    rows = wanted_rows(names, replace(options, channels=[glob for *_, glob in entries]))
+    entries = [split_renaming(entry, names) for entry in options.channels or []]
+    rows = wanted_rows(names, replace(options, channels=[glob for _, glob in entries]))
     needed = {channel.key for channel in source.target.channels} if source.target else set()
     chosen = {}
     for row, channel in enumerate(channels):
@@ -75,9 +62,9 @@ def chosen_channels(
     return dict(zip(chosen, describe_channels(chosen.values()), strict=True))
 
 
-def _renamed(channel: Channel, entries: list[tuple[str, str, str]], sensor: str | None) -> Channel:
+def _renamed(channel: Channel, entries: list[tuple[str, str]], sensor: str | None) -> Channel:
     """Apply the first `new=old` of --channels that fits, and the file's sensor."""
-    new_names = (new.strip() for new, _, glob in entries if new and matches(channel.name, glob))
+    new_names = (new for new, glob in entries if new and matches(channel.name, glob))
     if name := next(new_names, ""):
         channel = channel_in(name, describe_channel(name).unit or channel.unit)
     return with_sensor(channel, sensor) if sensor else channel

@@ -18,8 +18,8 @@ from kinetrust.data.findings import Finding
 from kinetrust.data.modality import Sensors
 from kinetrust.data.spelling import person_key, spelling_key
 from kinetrust.data.windows import Origin, similar_subject_findings
-from kinetrust.preprocessing.cleaning import Evidence
-from kinetrust.preprocessing.quality import with_copies_marked
+from kinetrust.preprocessing.cleaning import PartSummary
+from kinetrust.preprocessing.duplicates import with_copies_marked
 from kinetrust.preprocessing.spelling import merge_labels
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.discovery import find_sources
@@ -49,7 +49,7 @@ _NO_SAMPLES = np.empty((0, 0), np.float32)
 class _Part(NamedTuple):
     data: Dataset
     tally: Tally
-    evidence: Evidence
+    summary: PartSummary
 
 
 class _NotInPartsError(Exception):
@@ -122,7 +122,7 @@ def _read(
     participants: Participants | None,
 ) -> tuple[list[Floats], _Part | str]:
     """Give the samples apart from the rest, or the reason why there are none."""
-    study, evidence = study.with_fresh_tally(), Evidence()
+    study, summary = study.with_fresh_tally(), PartSummary()
     try:
         for source, stamp in zip(sources, stamps, strict=True):
             if _stamp(source) != stamp:
@@ -130,7 +130,7 @@ def _read(
         raws, features = read_sources(sources, study.tally)
         if features:
             return [], "the files hold ready features"
-        data = label_and_clean(raws, study, participants, evidence)
+        data = label_and_clean(raws, study, participants, summary)
     except OSError:
         return [], "a worker cannot reach them under the same path"
     except InputError:
@@ -138,14 +138,14 @@ def _read(
     if not isinstance(data[0].modality, Sensors) or any(r.amounts is not None for r in data):
         return [], "they keep only sensors' samples, with labels that hold for a stretch"
     bare = replace(data, recordings=tuple(replace(r, samples=_NO_SAMPLES) for r in data))
-    return [recording.samples for recording in data], _Part(bare, study.tally, evidence)
+    return [recording.samples for recording in data], _Part(bare, study.tally, summary)
 
 
 def _disagreements(parts: Sequence[_Part]) -> Iterator[str]:
     tallies = [part.tally for part in parts]
     if codes := sorted({code for tally in tallies for code in tally.codes} - _ADDITIVE):
         yield f"what lies behind `{codes[0]}` must be judged on all of them together"
-    rates = sorted(rate for part in parts for rate in part.evidence.rates)
+    rates = sorted(rate for part in parts for rate in part.summary.rates)
     usual = {nominal for measured, nominal in rates if measured == rates[(len(rates) - 1) // 2][0]}
     if len(usual | {part.data[0].rate_hz for part in parts}) > 1:
         yield "their rates differ (give --rate)"
@@ -155,14 +155,14 @@ def _disagreements(parts: Sequence[_Part]) -> Iterator[str]:
     units = [[t.guesses.get(name, set()) for name in ("acc_unit", "gyro_unit")] for t in tallies]
     if any(each != units[0] for each in units) or max(map(len, units[0])) > 1:
         yield "their units differ"
-    uses = [part.evidence.labels for part in parts]
+    uses = [part.summary.labels for part in parts]
     merged = merge_labels(sum(uses, Counter()), Tally()).items()
     if any(not merge_labels(some, Tally()).items() <= merged for some in uses):
         yield "their labels are spelt in several ways"
     if any(uses) and not all(uses):
         yield "some people have no labels"
     for key in (person_key, spelling_key):
-        people = [{*map(key, part.evidence.subjects)} for part in parts]
+        people = [{*map(key, part.summary.subjects)} for part in parts]
         if len(set[str]().union(*people)) < sum(map(len, people)):
             yield "their paths do not say whose each is (put {subject} in --pattern)"
 
@@ -173,7 +173,7 @@ def _joined(parts: Sequence[_Part], study: Source) -> Dataset:
     channels = tuple(min(each, key=lambda channel: channel.guessed_unit) for each in alike)
     recordings = [replace(r, channels=channels) for part in parts for r in part.data]
     recordings.sort(key=lambda recording: natural_key(recording.subject))
-    subjects = [subject for part in parts for subject in part.evidence.subjects]
+    subjects = [subject for part in parts for subject in part.summary.subjects]
     origin = Origin(study.name)
     if lost := [exclusion for part in parts for exclusion in part.data.origin.exclusions]:
         totals = sum(each.people for each in lost), sum(each.recordings for each in lost)

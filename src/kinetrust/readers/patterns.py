@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from kinetrust.readers.ambiguous_names import Field, Fit, settle
+from kinetrust.readers.ambiguous_names import Field, Fit, resolve_ambiguity
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import column_key, recognise
 from kinetrust.readers.tables.setup_columns import setup_facts
@@ -172,7 +172,7 @@ def match_files(folder: Source, files: Sequence[str], pattern: Pattern) -> list[
     if not ways:
         parents = (parent.as_posix() for file in files for parent in Path(file).parents[:-1])
         ways = pattern.fits([*dict.fromkeys(parents)])
-    fits = settle(ways, pattern.fields, folder.tally)
+    fits = resolve_ambiguity(ways, pattern.fields, folder.tally)
     places = _telling_parts([*fits.values()], pattern.fields)
     return [_described(folder, name, fit, pattern.fields, places) for name, fit in fits.items()]
 

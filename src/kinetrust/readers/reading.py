@@ -6,7 +6,7 @@ from dataclasses import replace
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.spelling import person_key
 from kinetrust.data.windows import Origin
-from kinetrust.preprocessing.cleaning import Evidence, clean
+from kinetrust.preprocessing.cleaning import PartSummary, clean
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.readers.discovery import find_sources
 from kinetrust.readers.excluding import refuse_exclude
@@ -64,7 +64,7 @@ def label_and_clean(
     raws: list[RawRecording],
     study: Source,
     participants: Participants | None,
-    evidence: Evidence | None = None,
+    summary: PartSummary | None = None,
 ) -> Dataset:
     options, tally, title = study.options, study.tally, study.name
     if not raws:
@@ -77,7 +77,7 @@ def label_and_clean(
     raws = relabel_recordings(raws, study)
     if participants:
         raws = participants.announce_labels(raws, title)
-    data = clean(raws, options, tally, Origin(title), study.target, evidence)
+    data = clean(raws, options, tally, Origin(title), study.target, summary)
     origin = data.origin.excluding(
         "too few samples, or a channel or the times of a label missing",
         len(people - {person_key(recording.subject) for recording in data}),

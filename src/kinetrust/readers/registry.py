@@ -34,7 +34,7 @@ from kinetrust.readers.tables.batched_csv import read_small_files
 from kinetrust.readers.tables.contents import read_table_file
 from kinetrust.readers.tables.json_records import is_records, read_records
 from kinetrust.readers.tables.table import Table
-from kinetrust.readers.unread import UNREAD
+from kinetrust.readers.unsupported import UNSUPPORTED
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing
 
@@ -131,7 +131,7 @@ _READERS = [
     Reader("a MATLAB file", [".mat"], read_mat),
     Reader("an Edge Impulse sample", [".json"], read_edge_impulse, sniff=is_edge_impulse),
     Reader("JSON records", [".json", ".jsonl", ".ndjson"], read_records, sniff=is_records),
-    *(Reader(name, suffixes.split(), advice=advice) for name, suffixes, advice in UNREAD),
+    *(Reader(name, suffixes.split(), advice=advice) for name, suffixes, advice in UNSUPPORTED),
     Reader("a gzipped file", [".gz"], _read_gzip),
     Reader(
         "JSON",

@@ -26,8 +26,8 @@ from kinetrust.deployment.runtime import Model
 from kinetrust.deployment.scanning import at_rate, with_whole_trials
 from kinetrust.deployment.wearing import wearing_findings, wearing_table
 from kinetrust.models.choosing import ModelChoice
+from kinetrust.preprocessing.duplicates import with_copies_marked
 from kinetrust.preprocessing.events import as_spelt
-from kinetrust.preprocessing.quality import with_copies_marked
 from kinetrust.preprocessing.whole_days import as_days
 from kinetrust.preprocessing.windowing import event_windows, window, windows_at
 from kinetrust.runtime.arrays import Ints

@@ -13,7 +13,7 @@ from kinetrust.deployment.daily import VALID_HOURS
 from kinetrust.deployment.heads.head import Tables
 from kinetrust.deployment.wearing import AS_TRAINED
 from kinetrust.preprocessing.days import WallClock
-from kinetrust.preprocessing.model_input import TIMELINE_HEADERS
+from kinetrust.readers.result_files import TIMELINE_HEADERS
 from kinetrust.reporting.rendering import in_frame
 from kinetrust.reporting.safe_csv import safe_csv
 from kinetrust.reporting.timeline_page import TIMELINE_MARK, TimelinePage

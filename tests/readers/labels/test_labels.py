@@ -8,7 +8,7 @@ from samples import codes
 
 import kinetrust as kt
 from kinetrust.cli import main
-from kinetrust.readers.suggesting import suggest_pattern
+from kinetrust.readers.pattern_advice import suggest_pattern
 
 
 def signal(n_rows=200, seed=0):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from kinetrust.data.spelling import spelling_key
 from kinetrust.federation.messages import MIN_SITES, Declined, Failure, hides_rows
 from kinetrust.federation.options import Risk
-from kinetrust.preprocessing.spelling import spelling_key
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.saving import replace_whole
 from kinetrust.runtime.text import listing

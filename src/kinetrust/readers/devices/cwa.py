@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kinetrust.data.channels import sensor_channels
 from kinetrust.preprocessing.even_times import NS_PER_S, EvenTimes
 from kinetrust.preprocessing.quality import is_clipped
 from kinetrust.preprocessing.raw import RawRecording, Stream, Temperature
 from kinetrust.preprocessing.tally import Tally
-from kinetrust.readers.named_channels import as_chosen, sensor_channels
+from kinetrust.readers.named_channels import as_chosen
 from kinetrust.readers.source import Source
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kinetrust.preprocessing.even_times import NS_PER_S, EvenTimes
 from kinetrust.preprocessing.raw import RawRecording, Stream, TimedLabels
-from kinetrust.readers.named_channels import channel_in, chosen_channels, motion_rows, named_apart
+from kinetrust.readers.named_channels import channel_in, chosen_channels, motion_rows, unique_names
 from kinetrust.readers.source import Source
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
@@ -69,7 +69,7 @@ def read_edf(source: Source) -> Iterator[RawRecording]:
     """Motion sensors are read if there are any, else all signals. Timed annotations are labels."""
     header = _read_header(source)
     signals = [signal for signal in header.signals if signal.label not in _ANNOTATIONS]
-    names = named_apart([signal.label for signal in signals])
+    names = unique_names([signal.label for signal in signals])
     channels = [channel_in(name, signal.unit) for name, signal in zip(names, signals, strict=True)]
     chosen = chosen_channels(source, channels, usual=motion_rows(channels))
     by_rate: dict[int, list[int]] = {}

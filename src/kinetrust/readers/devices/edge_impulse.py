@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kinetrust.preprocessing.raw import RawRecording, Stream, even_times
-from kinetrust.readers.named_channels import as_chosen, channel_in, named_apart
+from kinetrust.readers.named_channels import as_chosen, channel_in, unique_names
 from kinetrust.readers.source import Source
 from kinetrust.runtime.errors import InputError
 
@@ -19,7 +19,7 @@ def read_edge_impulse(source: Source) -> Iterator[RawRecording]:
     try:
         payload = json.loads(source.text())["payload"]
         sensors, rate_hz = payload["sensors"], 1000 / payload["interval_ms"]
-        names = named_apart([str(sensor["name"]) for sensor in sensors])
+        names = unique_names([str(sensor["name"]) for sensor in sensors])
         units = [str(sensor.get("units", "")).replace("N/A", "") for sensor in sensors]
         rows = payload["values"]
         with np.errstate(over="raise"):

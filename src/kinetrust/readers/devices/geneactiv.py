@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinetrust.data.channels import AXES
+from kinetrust.data.channels import AXES, sensor_channels
 from kinetrust.preprocessing.even_times import NS_PER_S, EvenTimes
+from kinetrust.preprocessing.local_time import written_offset_s
 from kinetrust.preprocessing.raw import RawRecording, Stream, Temperature
 from kinetrust.readers.devices.twelve_bit import twelve_bit_values
-from kinetrust.readers.named_channels import as_chosen, sensor_channels
+from kinetrust.readers.named_channels import as_chosen
 from kinetrust.readers.source import Source
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
@@ -96,9 +97,8 @@ def _number(source: Source, field: str) -> float:
 
 
 def _utc_offset(head: bytes) -> int | None:
-    if not (zone := re.search(rb"Time Zone:GMT ?([-+])([01]?\d)(?::(\d\d))?\s", head)):
-        return None
-    return (-60 if zone[1] == b"-" else 60) * (60 * int(zone[2]) + int(zone[3] or 0))
+    zone = re.search(r"Time Zone:GMT ?([-+])([01]?\d)(?::(\d\d))?\s", head.decode("latin-1"))
+    return written_offset_s(*zone.groups("")) if zone else None
 
 
 def _pages(source: Source) -> Iterator[list[_Page]]:

@@ -15,12 +15,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from kinetrust.data.channels import sensor_channels
 from kinetrust.preprocessing.cleaning import MAX_VALUES
 from kinetrust.preprocessing.even_times import NS_PER_S, EvenTimes
+from kinetrust.preprocessing.local_time import written_offset_s
 from kinetrust.preprocessing.raw import RawRecording, Stream
 from kinetrust.readers.devices.twelve_bit import twelve_bit_values
 from kinetrust.readers.files import open_zip
-from kinetrust.readers.named_channels import as_chosen, sensor_channels
+from kinetrust.readers.named_channels import as_chosen
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.table import EmptyTableError
 from kinetrust.runtime.arrays import Floats, Ints
@@ -96,9 +98,8 @@ def _parse_info(text: str, name: str) -> _Info:
     rate, start_s = fields.get("Sample Rate", ""), seconds("Start Date")
     if not re.fullmatch(r"[1-9][0-9]{0,3}", rate) or start_s is None:
         raise InputError(f"{name}: its info.txt lacks the sample rate or the start date.")
-    ahead_s = None
-    if zone := re.match(r"([-+]?)(\d\d):(\d\d)", fields.get("TimeZone", "")):
-        ahead_s = (-60 if zone[1] == "-" else 60) * (60 * int(zone[2]) + int(zone[3]))
+    zone = re.match(r"([-+]?)(\d\d):(\d\d)", fields.get("TimeZone", ""))
+    ahead_s = written_offset_s(*zone.groups()) if zone else None
     stated = re.match(r"\d{1,5}", fields.get("Acceleration Scale", ""))
     scale = float(stated[0]) if stated else _SCALES.get(fields.get("Serial Number", "")[:3])
     return _Info(int(rate), start_s, seconds("Last Sample Time"), ahead_s, scale)

@@ -14,8 +14,8 @@ from kinetrust.data.dataset import Dataset
 from kinetrust.data.options import Reading
 from kinetrust.data.recording import Span
 from kinetrust.data.setup import Setup
-from kinetrust.data.spelling import spelling_key
-from kinetrust.preprocessing import quality
+from kinetrust.data.spelling import NO_ANSWER, spelling_key
+from kinetrust.preprocessing import duplicates
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.preprocessing.spelling import merge_labels
 from kinetrust.preprocessing.tally import Tally
@@ -25,11 +25,9 @@ from kinetrust.readers.tables.feature_table import without_label_copies
 from kinetrust.readers.tables.loading import given_table
 from kinetrust.readers.tables.roles import find_column
 from kinetrust.readers.tables.setup_columns import setup_facts
-from kinetrust.readers.tables.table import NO_VALUE, Table, values_by_owner
+from kinetrust.readers.tables.table import Table, values_by_owner
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing, natural_key, words
-
-_UNKNOWN = (*NO_VALUE, "?", "-", "--")
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Participants:
         labels = {
             spelling_key(who): spelling_key(cell)
             for who, cell in cells
-            if cell.casefold() not in _UNKNOWN
+            if cell.casefold() not in NO_ANSWER
         }
         return [
             replace(raw, person_label=labels.get(spelling_key(raw.subject), "")) for raw in raws
@@ -99,7 +97,7 @@ def _copies_judged(data: Dataset) -> Dataset:
         if any(finding.code == DUPLICATE for finding in data.ready.findings):
             return replace(data, ready=ready_rows.with_copies_marked(data.ready))
     elif any(finding.code == DUPLICATE for finding in data.findings):
-        return quality.with_copies_marked(data)
+        return duplicates.with_copies_marked(data)
     return data
 
 
@@ -142,7 +140,7 @@ def _labels_by_person(
     sheet: Table, label: str, owners: Sequence[str], options: Reading, tally: Tally
 ) -> dict[str, str]:
     labels, cells = dict[str, str](), sheet.texts(label)
-    rows = [row for row, who in enumerate(owners) if who and cells[row].casefold() not in _UNKNOWN]
+    rows = [row for row, who in enumerate(owners) if who and cells[row].casefold() not in NO_ANSWER]
     renamed = new_labels((cells[row] for row in rows), options, tally)
     cells = [renamed.get(cell, "") for cell in cells]
     rows = [row for row in rows if cells[row]]

@@ -23,7 +23,7 @@ from kinetrust.readers.labels.spans import owner_columns, span_columns
 from kinetrust.readers.tables.columns import (
     column_key,
     columns_for,
-    matches,
+    ignored_columns,
     recognise,
     same_column,
 )
@@ -151,7 +151,7 @@ def as_spans(table: Table, options: Reading, tally: Tally) -> SpanTable:
             f"{table.name}: a table of spans needs the columns start and end (or duration). Its "
             f"columns are {listing(names, most=12)}."
         )
-    ignored = [name for name in names if any(matches(name, glob) for glob in options.ignore or ())]
+    ignored = ignored_columns(names, options)
     tally.columns.update(dict.fromkeys(ignored, LEFT_OUT))
     names = [name for name in names if name not in ignored]
     named = same_column(options.label, names) if options.label else []

@@ -10,10 +10,9 @@ from kinetrust.readers.labels.zones import conversion, utc_offset
 from kinetrust.readers.tables.clock_text import is_clock_text
 from kinetrust.readers.tables.columns import columns_for, recognise
 from kinetrust.readers.tables.table import Table
-from kinetrust.readers.tables.time_units import UNITS, stated_unit
+from kinetrust.readers.tables.time_units import SPREADSHEET_1970, UNITS, stated_unit
 from kinetrust.readers.tables.times import (
     NS_PER_UNIT,
-    SPREADSHEET_DAYS,
     read_clock_times,
     read_times,
     ticks_as_ns,
@@ -21,7 +20,7 @@ from kinetrust.readers.tables.times import (
 from kinetrust.runtime.arrays import Bools, Ints
 
 _HALF_HOURS = np.setdiff1d(range(-28, 29), 0) * 1800 * NS_PER_S
-_DAYS_TO_1970 = 25_569
+_SPREADSHEET_DAYS = (36_000, 55_000)
 _HOURS_AND_MINUTES = r"(?i)((?:^|[ T])\d{1,2}:\d{2})(\s*[AP]M)?\s*$"
 
 
@@ -77,11 +76,11 @@ def _as_dates(table: Table, column: str, raw: RawRecording) -> pl.Series:
     numbers = table.numbers(column).alias(column)
     # A spreadsheet that lost a date's format shows days since 1900, and their fractions.
     if (
-        numbers.is_between(*SPREADSHEET_DAYS).all()
+        numbers.is_between(*_SPREADSHEET_DAYS).all()
         and (numbers % 1).sum()
         and not stated_unit(column)
     ):
-        milliseconds = (numbers - _DAYS_TO_1970) * (NS_PER_DAY / 1e6)
+        milliseconds = (numbers - SPREADSHEET_1970) * (NS_PER_DAY / 1e6)
         return milliseconds.round().cast(pl.Int64).cast(pl.Datetime("ms"))
     for ns in NS_PER_UNIT.values() if raw.streams[0].utc_offset_s is None else ():
         if (stamps := numbers.cast(pl.Float64) * ns).is_between(*DATED_NS).all():

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from kinetrust.data.options import Reading
-from kinetrust.data.spelling import spelling_key
+from kinetrust.data.spelling import NO_VALUE, spelling_key
 from kinetrust.preprocessing.raw import DATED_NS, NS_PER_S, RawRecording, TimedLabels
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.excluding import is_excluded
@@ -22,7 +22,7 @@ from kinetrust.readers.tables.columns import (
     recognise,
     same_column,
 )
-from kinetrust.readers.tables.table import NO_VALUE, Table
+from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.arrays import Bools, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing

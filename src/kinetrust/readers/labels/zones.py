@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import polars as pl
 
-from kinetrust.preprocessing.local_time import HOUR_S, zone_offset_s
+from kinetrust.preprocessing.local_time import HOUR_S, written_offset_s, zone_offset_s
 from kinetrust.preprocessing.raw import NS_PER_S
 from kinetrust.readers.tables.clock_text import in_usual_order
 from kinetrust.readers.tables.table import Table
@@ -60,8 +60,7 @@ def _offsets_s(cells: pl.Series) -> list[float | None]:
 
 def _offset_s(cell: object) -> float | None:
     if isinstance(cell, str) and (zone := _ZONE.search(cell)):
-        sign, hours, minutes = zone.groups(0)
-        return (-60 if sign == "-" else 60) * (60 * int(hours) + int(minutes))
+        return written_offset_s(*zone.groups(""))
     offset = cell.utcoffset() if isinstance(cell, datetime) else None
     return None if offset is None else offset.total_seconds()
 

@@ -11,7 +11,7 @@ from kinetrust.data.channels import AXES, MAX_CHANNELS, POSITION, Channel
 from kinetrust.data.layout import NO_PARENT, joint_key
 from kinetrust.preprocessing.raw import RawRecording, Stream, even_times
 from kinetrust.readers.mocap.markers import chosen_markers, marker_recording
-from kinetrust.readers.named_channels import as_chosen, named_apart
+from kinetrust.readers.named_channels import as_chosen, unique_names
 from kinetrust.readers.source import Source
 from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError
@@ -48,7 +48,7 @@ def read_bvh(source: Source) -> Iterator[RawRecording]:
         raise InputError(f"{source.name} is not a whole BVH file: {error}.") from None
     seconds = np.arange(len(frames)) / rate_hz
     labels = [joint.name for joint in joints]
-    labels = named_apart(labels, [*map(joint_key, labels)])
+    labels = unique_names(labels, [*map(joint_key, labels)])
     target = source.target
     if target.channels[0].quantity != POSITION if target else source.options.kind == "signal":
         columns = {

@@ -14,7 +14,7 @@ from kinetrust.data.channels import AXES, POSITION, Channel
 from kinetrust.preprocessing.even_times import NS_PER_S, EvenTimes
 from kinetrust.preprocessing.raw import RawRecording, Stream
 from kinetrust.readers.mocap.markers import chosen_markers, marker_recording, metres_per
-from kinetrust.readers.named_channels import channel_in, chosen_channels, named_apart
+from kinetrust.readers.named_channels import channel_in, chosen_channels, unique_names
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import matches
 from kinetrust.runtime.arrays import Floats
@@ -77,7 +77,7 @@ def read_c3d(source: Source) -> Iterator[RawRecording]:
     outputs = [place for place, label in enumerate(labels) if label in units]
     n_channels = header.n_analog and header.n_analog_values // header.n_analog
     names = [f"{labels[place].rpartition(':')[2]}_{axis}" for place in outputs for axis in AXES]
-    names = named_apart(names + header.each("ANALOG:LABELS", n_channels, ""))
+    names = unique_names(names + header.each("ANALOG:LABELS", n_channels, ""))
     signal_units = [units[labels[place]] for place in outputs for _ in AXES]
     channels = [*map(channel_in, names, signal_units + header.each("ANALOG:UNITS", n_channels, ""))]
     if not _wants_markers(source, [labels[place] for place in markers], channels):

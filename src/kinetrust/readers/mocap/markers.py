@@ -13,7 +13,7 @@ from kinetrust.data.layout import Layout, joint_key
 from kinetrust.data.layouts import layout_for
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.readers.mocap.pose import given_layout
-from kinetrust.readers.named_channels import named_apart
+from kinetrust.readers.named_channels import unique_names
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import matches
 from kinetrust.runtime.arrays import Floats
@@ -75,7 +75,7 @@ def chosen_markers(source: Source, labels: Sequence[str]) -> dict[int, str]:
             f"{MAX_CHANNELS // len(AXES)}. Choose with --channels among {listing(labels, most=12)}."
         )
     chosen = [names[place] for place in sorted(kept)]
-    return dict(zip(sorted(kept), named_apart(chosen, [*map(joint_key, chosen)]), strict=True))
+    return dict(zip(sorted(kept), unique_names(chosen, [*map(joint_key, chosen)]), strict=True))
 
 
 def _any_fits(spellings: Sequence[str], globs: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from kinetrust.data.channels import AXES
 from kinetrust.preprocessing.raw import NS_PER_S, RawRecording, Stream
 from kinetrust.readers.mocap.markers import chosen_markers, marker_recording, metres_per
-from kinetrust.readers.named_channels import as_chosen, channel_in, named_apart
+from kinetrust.readers.named_channels import as_chosen, channel_in, unique_names
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.delimited import read_delimited
 from kinetrust.readers.tables.table import EmptyTableError, Table
@@ -96,7 +96,7 @@ def read_storage(source: Source) -> Iterator[RawRecording]:
         channels = [channel_in(f"{label}_{part}", "") for label in labels for part in components]
         body = body.replace(b",", (separator or " ").encode())
     else:
-        channels = [channel_in(name, _unit(name, head)) for name in named_apart(labels)]
+        channels = [channel_in(name, _unit(name, head)) for name in unique_names(labels)]
     if separator == "\t" and body.count(b"\t", 0, 2**16) < body.count(b"\n", 0, 2**16):
         separator = None
     names = ["time", *(f"c{place}" for place in range(len(channels)))]

@@ -124,7 +124,7 @@ def _numbered(table: Table, layout: Layout, files: Ints) -> Table:
     return replace(table, frame=table.frame.with_columns(joints))
 
 
-def refuse_hopping_rows(table: Table) -> None:
+def refuse_interleaved_joints(table: Table) -> None:
     """Rows that go from joint to joint would pass for a signal."""
     columns = _bare_axes(table) if table.has_names else table.frame.columns
     if not 1 < len(columns) <= 8:

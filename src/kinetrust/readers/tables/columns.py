@@ -117,11 +117,21 @@ def matches(name: str, glob: str) -> bool:
     )
 
 
+def ignored_columns(names: Sequence[str], options: Reading) -> list[str]:
+    return [name for name in names if any(matches(name, glob) for glob in options.ignore or [])]
+
+
+def split_renaming(entry: str, names: Sequence[str]) -> tuple[str, str]:
+    """Split an entry of --channels, `new=old`, into any new name and the column or glob."""
+    new_name, _, glob = ("", "", entry) if entry in names else entry.rpartition("=")
+    return new_name.strip(), glob
+
+
 def wanted_rows(names: Sequence[str], options: Reading) -> list[int]:
     """Apply --channels and --ignore to the channels of a format that names its own."""
+    globs, ignored = options.channels or ["*"], {*ignored_columns(names, options)}
     return [
         row
         for row, name in enumerate(names)
-        if any(matches(name, glob) for glob in options.channels or ["*"])
-        and not any(matches(name, glob) for glob in options.ignore or [])
+        if name not in ignored and any(matches(name, glob) for glob in globs)
     ]

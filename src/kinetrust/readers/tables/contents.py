@@ -9,7 +9,7 @@ import numpy as np
 from kinetrust.preprocessing.raw import RawRecording
 from kinetrust.readers.manifest import is_manifest
 from kinetrust.readers.mocap.pose_table import holds_skeleton, read_pose_table
-from kinetrust.readers.mocap.unnamed_joints import refuse_hopping_rows, with_joints_named
+from kinetrust.readers.mocap.unnamed_joints import refuse_interleaved_joints, with_joints_named
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.chunked import is_long, read_pieces, table_pieces
 from kinetrust.readers.tables.columns import columns_for
@@ -18,7 +18,7 @@ from kinetrust.readers.tables.loading import read_table
 from kinetrust.readers.tables.long_table import LongTable
 from kinetrust.readers.tables.roles import Roles, assign_roles
 from kinetrust.readers.tables.split_times import with_time_joined
-from kinetrust.readers.tables.stacked import refuse_unnamed_turns, unstacked
+from kinetrust.readers.tables.stacked import refuse_unnamed_sensors, unstacked
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import count
@@ -73,8 +73,8 @@ def in_wide_shape(table: Table, source: Source, ends: Sequence[int] = ()) -> tup
 def _refuse_misleading_shapes(table: Table, source: Source) -> None:
     if source.options.kind:
         return
-    refuse_unnamed_turns(table)
-    refuse_hopping_rows(table)
+    refuse_unnamed_sensors(table)
+    refuse_interleaved_joints(table)
     if not (table.has_names or source.target) and len(table) <= 12 < table.frame.width / 8:
         raise InputError(
             f"{table.name} has {count(len(table), 'row')} of {table.frame.width:,} values. If each "

@@ -17,6 +17,7 @@ from kinetrust.data.features import STATISTIC, Feature, FeatureTable, are_statis
 from kinetrust.data.locations import LOCATION, find_locations
 from kinetrust.data.metadata import Metadata
 from kinetrust.data.ready_rows import with_copies_marked, with_overlap_measured
+from kinetrust.data.spelling import NO_VALUE
 from kinetrust.data.windows import Origin, Windows, similar_subject_findings
 from kinetrust.preprocessing.counters import column_counts
 from kinetrust.preprocessing.model_input import ModelInput
@@ -24,10 +25,10 @@ from kinetrust.preprocessing.spelling import merge_labels
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.columns import columns_for
-from kinetrust.readers.tables.long_table import group_rows
+from kinetrust.readers.tables.grouping import group_rows
 from kinetrust.readers.tables.roles import Roles, assign_roles, check_options_used
 from kinetrust.readers.tables.setup_columns import SetupColumns
-from kinetrust.readers.tables.table import NO_VALUE, Table
+from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.arrays import Floats, Ints, Texts
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.text import listing, words

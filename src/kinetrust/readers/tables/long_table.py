@@ -1,36 +1,37 @@
 """A table with one row a sample, for one recording or for a whole study."""
 
-import re
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
 from kinetrust.data.channels import (
-    BARE_SOURCE,
     Channel,
     describe_channel,
     describe_channels,
-    split_unit,
 )
 from kinetrust.data.column_use import channel_use
 from kinetrust.data.layout import Layout
-from kinetrust.data.spelling import spelling_key
-from kinetrust.data.units import conversion_factor
+from kinetrust.data.spelling import NO_VALUE
 from kinetrust.data.windows import SHORTEST_WINDOW
 from kinetrust.preprocessing.raw import RawRecording, Stream, even_times
 from kinetrust.readers.source import Source
 from kinetrust.readers.tables.clock_columns import falling_clock, sensor_clocks
 from kinetrust.readers.tables.columns import columns_for
+from kinetrust.readers.tables.grouping import combine_columns, group_rows
 from kinetrust.readers.tables.roles import Roles, assign_roles
 from kinetrust.readers.tables.row_times import on_clock, read_clock, runs_beside, with_wall_clock
+from kinetrust.readers.tables.sensor_names import (
+    as_quantity,
+    is_bare,
+    quantity_in_name,
+    with_sensor,
+)
 from kinetrust.readers.tables.setup_columns import SetupColumns, holds_split
-from kinetrust.readers.tables.table import NO_VALUE, EmptyTableError, Table
+from kinetrust.readers.tables.table import EmptyTableError, Table
 from kinetrust.readers.tables.times import Times
 from kinetrust.runtime.arrays import Ints, rows_by_code
 from kinetrust.runtime.errors import InputError
-from kinetrust.runtime.text import listing, words
+from kinetrust.runtime.text import listing
 
 
 def read_long_table(table: Table, source: Source) -> list[RawRecording]:
@@ -64,7 +65,7 @@ class LongTable:
         except InputError as error:
             raise InputError(f"{table.name}: {error}") from None
         self.values = table.floats(list(roles.values))
-        self.layout, self.has_bare_axes = layout, any(map(_is_bare, self.channels))
+        self.layout, self.has_bare_axes = layout, any(map(is_bare, self.channels))
         self.sensor_clocks = (
             {} if layout or roles.sensor else sensor_clocks(table, roles.clocks, [*roles.values])
         )
@@ -210,32 +211,16 @@ class LongTable:
         if sensor and not self.layout:
             hint = describe_channel(f"{sensor} x").quantity
             channels = tuple(
-                with_sensor(_as_in_file_name(c, hint) if c.quantity and _is_bare(c) else c, sensor)
+                with_sensor(as_quantity(c, hint) if c.quantity and is_bare(c) else c, sensor)
                 for c in channels
             )
-        elif self.has_bare_axes and (hint := _sensor_in(name)):
-            channels = tuple(_as_in_file_name(c, hint) if _is_bare(c) else c for c in channels)
+        elif self.has_bare_axes and (hint := quantity_in_name(name)):
+            channels = tuple(as_quantity(c, hint) if is_bare(c) else c for c in channels)
         for column, channel in zip(self.roles.values, channels, strict=True):
             shown = f"{column} ({channel.source})" if column != channel.name else column
             if shown not in self.tally.columns:
                 self.tally.columns[shown] = channel_use(channel)
         return channels
-
-
-def group_rows(
-    table: Table, subject: str | None, recording: Sequence[str]
-) -> Iterator[tuple[str, str, Ints]]:
-    """Yield the subject, the trial and the rows of each recording."""
-    if not subject and not recording:
-        yield "", "", np.arange(len(table))
-        return
-    people, person = combine_columns(table, [subject] if subject else [])
-    if subject and "" in people:
-        row = int(np.argmax(person == people.index("")))
-        raise table.fault(subject, row, "but every row needs its subject. Fill in the column.")
-    trials, trial = combine_columns(table, recording)
-    for rows in rows_by_code(person * len(trials) + trial):
-        yield people[person[rows[0]]], trials[trial[rows[0]]], rows
 
 
 def _blocks(rows: Ints) -> list[Ints]:
@@ -252,63 +237,6 @@ def _captures(rows: Ints, lines: Ints) -> list[Ints]:
         return [rows]
     sizes = np.diff(breaks, prepend=0, append=len(rows))
     return np.split(rows, breaks) if np.median(sizes) >= SHORTEST_WINDOW else [rows]
-
-
-def combine_columns(table: Table, columns: Sequence[str]) -> tuple[list[str], Ints]:
-    """Name each combination of some columns' values. Spellings of one value count as one."""
-    names, combined = [""], np.zeros(len(table), dtype=np.int64)
-    for column in columns:
-        texts, codes = table.codes(column)
-        usual: dict[str, int] = {}
-        # The code of an empty cell, -1, picks the last entry.
-        spelled = [*(text.strip() for text in texts), ""]
-        merged = np.array(
-            [usual.setdefault(spelling_key(text), i) for i, text in enumerate(spelled)]
-        )
-        pairs, combined = np.unique(combined * len(spelled) + merged[codes], return_inverse=True)
-        parts = (divmod(pair, len(spelled)) for pair in pairs.tolist())
-        names = [f"{names[earlier]} {spelled[code]}".strip() for earlier, code in parts]
-    return names, combined
-
-
-@lru_cache(maxsize=4096)
-def _is_bare(channel: Channel) -> bool:
-    """Whether a column's name gives no more than an axis, and perhaps a unit."""
-    return describe_channel(split_unit(channel.name)[0]).source == BARE_SOURCE
-
-
-def _as_in_file_name(channel: Channel, quantity: str) -> Channel:
-    """`X (m/s^2)` may be with or without gravity, and `X [G]` in g or in gauss."""
-    if not channel.quantity:
-        return with_sensor(channel, quantity)
-    if quantity == channel.quantity or not conversion_factor(quantity, channel.unit):
-        return channel
-    return replace(channel.measuring(quantity), name=f"{quantity}_{channel.axis}")
-
-
-def _sensor_in(name: str) -> str:
-    """Plain x, y and z in `gyro.csv` are the gyroscope's."""
-    stem = name.rpartition("/")[2].rpartition(".")[0]
-    # `Acceleration with gravity` is acceleration, and `user1_acc` is no user acceleration.
-    stem = re.sub(r"(?i)(?:with|including)[ _-]?gravity|user(?=[ _-]?\d)", " ", stem)
-    stem = re.sub(r"(?i)(?:without|no)[ _-]?g(?:ravity)?\b", " linear ", stem)
-    return describe_channel(
-        " ".join([*(word for word in words(stem) if len(word) > 2), "x"])
-    ).quantity
-
-
-def with_sensor(channel: Channel, sensor: str) -> Channel:
-    """Make a channel that of a named sensor or device, such as `gyro` or `left wrist`."""
-    named = describe_channel(f"{sensor} x")
-    if named.quantity and not named.device and (channel.quantity or not channel.axis):
-        return channel
-    quantity = channel.quantity or (named.quantity if channel.axis else "")
-    devices = [named.device if named.axis else sensor, channel.device]
-    parts = [*(device for device in dict.fromkeys(devices) if device != BARE_SOURCE), quantity]
-    source = "_".join(filter(None, parts)) or sensor
-    return replace(
-        channel, name=f"{source}_{channel.axis}".rstrip("_"), source=source, quantity=quantity
-    )
 
 
 def _split_sensors(stream: Stream, names: list[str], codes: Ints) -> list[Stream]:

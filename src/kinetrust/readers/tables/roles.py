@@ -18,11 +18,13 @@ from kinetrust.readers.tables.clock_columns import Clocks, find_clocks
 from kinetrust.readers.tables.columns import (
     column_key,
     columns_for,
+    ignored_columns,
     is_known,
     matches,
     recognise,
     same_column,
     sounds_like_time,
+    split_renaming,
 )
 from kinetrust.readers.tables.setup_columns import holds_covariate, holds_setup, holds_split
 from kinetrust.readers.tables.table import Table
@@ -117,10 +119,6 @@ def assign_roles(table: Table, source: Source) -> Roles:
     )
 
 
-def ignored_columns(names: list[str], options: Reading) -> list[str]:
-    return [name for name in names if any(matches(name, glob) for glob in options.ignore or [])]
-
-
 def _values_and_uses(
     table: Table, taken: Mapping[str, ColumnUse], wanted: Mapping[str, str], known: Iterable[str]
 ) -> tuple[dict[str, str], dict[str, ColumnUse]]:
@@ -193,7 +191,7 @@ def _sensor_columns(table: Table, free: list[str], *, has_clock: bool) -> list[s
         for name in free
         if not is_known(name)
         and not table.frame[name].dtype.is_nested()
-        and _takes_turns(table, name)
+        and _alternates(table, name)
     ]
 
 
@@ -210,7 +208,7 @@ def _why_unused(table: Table, name: str, known: Iterable[str]) -> ColumnUse | No
     return None if table.is_numeric(name) else unused("it holds no numbers", "spare")
 
 
-def _takes_turns(table: Table, name: str) -> bool:
+def _alternates(table: Table, name: str) -> bool:
     """Whether a column has a few values that alternate, as when sensors share a log."""
     first = table.frame[name].head(200).cast(pl.String, strict=False)
     cells = first.to_list()
@@ -244,11 +242,11 @@ def _wanted_columns(names: tuple[str, ...], channels: tuple[str, ...]) -> Mappin
     """Cached, since every entry is tried on every column and a folder's files share a header."""
     wanted = {}
     for entry in channels:
-        new_name, _, glob = ("", "", entry) if entry in names else entry.rpartition("=")
+        new_name, glob = split_renaming(entry, names)
         for name in names:
             has_role = "*" in glob and recognise(name)[0] in _NO_WILDCARD
             if matches(name, glob) and not has_role:
-                wanted[name] = new_name.strip() or name
+                wanted[name] = new_name or name
     return wanted
 
 

@@ -14,7 +14,7 @@ from kinetrust.readers.labels.zones import changing_zone, utc_offset
 from kinetrust.readers.tables.clock_text import SWAPPABLE, date_order, is_clock_text
 from kinetrust.readers.tables.roles import Roles
 from kinetrust.readers.tables.table import Table
-from kinetrust.readers.tables.time_units import TICKS, UNITS, Evidence, counted_at
+from kinetrust.readers.tables.time_units import TICKS, UNITS, ClockEvidence, counted_at
 from kinetrust.readers.tables.times import Times, read_clock_times, read_times
 from kinetrust.runtime.arrays import Ints
 from kinetrust.runtime.errors import InputError
@@ -64,7 +64,7 @@ def _picked(table: Table, columns: list[str], rows: Ints) -> Table:
     return replace(table, frame=table.frame[columns][rows], lines=table.lines[rows])
 
 
-def _evidence(table: Table, rows: Ints, roles: Roles, options: Reading) -> Evidence:
+def _evidence(table: Table, rows: Ints, roles: Roles, options: Reading) -> ClockEvidence:
     channels = {column: describe_channel(name) for column, name in roles.values.items()}
     moving = [
         column
@@ -74,7 +74,7 @@ def _evidence(table: Table, rows: Ints, roles: Roles, options: Reading) -> Evide
     # One sensor's, since the others may have other units, or another clock.
     moving = [name for name in moving if channels[name].source == channels[moving[0]].source]
     wall = _wall_times(table, rows[[0, -1]], roles) if len(rows) else None
-    return Evidence(
+    return ClockEvidence(
         motion=(lambda: _picked(table, moving, rows).floats(moving)) if moving else None,
         wall_ns=wall.ns if wall and wall.known.all() else None,
         are_counts=options.kind == "counts"

@@ -7,7 +7,11 @@ import polars as pl
 
 from kinetrust.data.column_use import ColumnUse
 from kinetrust.readers.source import Source
-from kinetrust.readers.tables.columns import column_key, columns_for, matches
+from kinetrust.readers.tables.columns import (
+    column_key,
+    columns_for,
+    ignored_columns,
+)
 from kinetrust.readers.tables.table import Table
 
 # Each part's spellings, and the value that it stays below.
@@ -48,13 +52,13 @@ def _time_parts(table: Table, source: Source) -> dict[str, str]:
     names = table.frame.columns
     if not any(re.fullmatch(_PARTS["hour"][0], column_key(name)) for name in names):
         return {}
-    ignored = source.options.ignore or []
+    ignored = ignored_columns(names, source.options)
     parts = {
         part: name
         for name in names
         for part, (spelling, limit) in _PARTS.items()
         if re.fullmatch(spelling, column_key(name))
-        and not any(matches(name, glob) for glob in ignored)
+        and name not in ignored
         and table.is_numeric(name)
         and table.numbers(name).is_between(0, limit, closed="left").all()
     }

@@ -14,8 +14,8 @@ from kinetrust.data.layout import joint_key
 from kinetrust.data.layouts import LAYOUTS, confidence_rank
 from kinetrust.readers.mocap.pose_table import holds_skeleton
 from kinetrust.readers.source import Source
-from kinetrust.readers.tables.columns import column_key, is_known, recognise
-from kinetrust.readers.tables.roles import Roles, assign_roles, holds_codes, ignored_columns
+from kinetrust.readers.tables.columns import column_key, ignored_columns, is_known, recognise
+from kinetrust.readers.tables.roles import Roles, assign_roles, holds_codes
 from kinetrust.readers.tables.table import Table
 from kinetrust.runtime.arrays import Ints
 from kinetrust.runtime.errors import InputError
@@ -38,7 +38,7 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
     `files` has the file of each row. The source then knows if the table holds a skeleton.
     """
     values = _value_columns(table.frame.columns)
-    suspects, hopping = _suspected_keys(table, source, values)
+    suspects, interleaved = _suspected_keys(table, source, values)
     if not suspects:
         return table, source
     roles = assign_roles(table, source.with_options(channels=None))
@@ -48,7 +48,7 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
     moments = _codes(table.frame.select([clock] if clock else []), trials)
     spent = (*owners, clock, roles.time, roles.clocks.fraction)
     suspects = [name for name in suspects if name not in spent]
-    if not (keys := _keys(table, suspects, hopping, moments, is_lone=len(values) == 1)):
+    if not (keys := _keys(table, suspects, interleaved, moments, is_lone=len(values) == 1)):
         return table, source
     if not (is_named := np.logical_or.reduce([table.codes(key)[1] >= 0 for key in keys])).all():
         source.tally.add("rows-dropped", table.name, int((~is_named).sum()))
@@ -70,22 +70,22 @@ def unstacked(table: Table, source: Source, files: Ints) -> tuple[Table, Source]
 
 
 def _suspected_keys(table: Table, source: Source, values: list[str]) -> tuple[list[str], list[str]]:
-    """Give the columns that may name each row's joint or channel, and those of them that hop.
+    """Give the columns that may name each row's joint or channel, and those that interleave.
 
-    There are none unless one of them hops or is plainly such a column.
+    There are none unless one interleaves the rows or is plainly such a column.
     """
     if not values or source.options.kind == "features":
         return [], []
     names = table.frame.columns
     ignored = ignored_columns(names, source.options)
     suspects = [name for name in names if name not in ignored and _may_be_key(table, name, values)]
-    hopping = [name for name in suspects if _hops(table, name, values)]
-    if hopping or any(_is_plainly_key(table, name) for name in suspects):
-        return suspects, hopping
+    interleaved = [name for name in suspects if _is_interleaved(table, name, values)]
+    if interleaved or any(_is_plainly_key(table, name) for name in suspects):
+        return suspects, interleaved
     return [], []
 
 
-def refuse_unnamed_turns(table: Table) -> None:
+def refuse_unnamed_sensors(table: Table) -> None:
     """Without a header, rows that take turns between sensors would pass for one signal."""
     if table.has_names or table.frame.width > _MOST_AXES:
         return
@@ -93,7 +93,7 @@ def refuse_unnamed_turns(table: Table) -> None:
     values = [name for name in first.frame.columns if first.is_numeric(name)]
     for name in first.frame.columns:
         others = [value for value in values if value != name]
-        if others and _may_be_key(first, name, others) and _hops(first, name, others):
+        if others and _may_be_key(first, name, others) and _is_interleaved(first, name, others):
             raise InputError(
                 f"{table.name} has no header, and `{name}` seems to say which sensor or joint each "
                 f"row is: {listing(first.codes(name)[0], most=3)}. Name the columns with "
@@ -169,7 +169,7 @@ def _codes(frame: pl.DataFrame, within: Ints) -> Ints:
 
 
 def _keys(
-    table: Table, suspects: list[str], hopping: list[str], moments: Ints, *, is_lone: bool
+    table: Table, suspects: list[str], interleaved: list[str], moments: Ints, *, is_lone: bool
 ) -> list[str]:
     """Choose the one or two columns that tell most rows of a moment apart; names before numbers.
 
@@ -178,12 +178,12 @@ def _keys(
     keys = [
         name
         for name in suspects
-        if name in hopping
+        if name in interleaved
         or (_is_plainly_key(table, name) and (is_lone or _divides_evenly(table, name, moments)))
     ]
     if not keys:
         return []
-    # `hand` only tells left from right, beside the `landmark` that makes the values hop.
+    # `hand` only tells left from right, beside the `landmark` that interleaves the rows.
     keys += [
         name
         for name in suspects
@@ -205,7 +205,7 @@ def _divides_evenly(table: Table, key: str, moments: Ints) -> bool:
     return bool(is_full and np.mean(sizes == np.median(sizes)) > 0.6)
 
 
-def _hops(table: Table, key: str, values: list[str]) -> bool:
+def _is_interleaved(table: Table, key: str, values: list[str]) -> bool:
     """Whether each row continues the last one with its key, rather than the row above it."""
     first = table.rows(slice(4 * MAX_CHANNELS))
     texts, codes = first.codes(key)

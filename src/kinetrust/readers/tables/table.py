@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from kinetrust.data.spelling import UNKNOWN
 from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
 
-NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat")
-_NO_NUMBER = (*NO_VALUE, "none", "?", "-", "--", "#div/0!", "#value!", "#num!", "#ref!")
+_NO_NUMBER = (*UNKNOWN, "#div/0!", "#value!", "#num!", "#ref!")
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?$"
 _WHOLE_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[.,]\d{3})+")
 _DECIMAL = re.compile(r"[-+−]?[\d., '\u00a0\u202f]*([.,])\d+(?:[eE][-+]?\d+)?")

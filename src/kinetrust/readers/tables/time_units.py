@@ -31,7 +31,7 @@ class TimeUnit:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class ClockEvidence:
     """What else is known of the rows whose clock is judged.
 
     Attributes
@@ -74,8 +74,9 @@ TICKS = {
     name: TimeUnit(NS_PER_S / hz, f"ticks of {name}")
     for name, hz in {"10ms": 100, "0.1ms": 10**4, "1/32768s": 2**15, "100ns": 10**7}.items()
 }
+SPREADSHEET_1970 = 25_569
 _DAY_NUMBERS = [
-    TimeUnit(NS_PER_DAY, "a spreadsheet's days", 25_569, is_local=True),
+    TimeUnit(NS_PER_DAY, "a spreadsheet's days", SPREADSHEET_1970, is_local=True),
     TimeUnit(NS_PER_DAY, "MATLAB's days", 719_529, is_local=True),
     TimeUnit(NS_PER_DAY, "days since 1970"),
 ]
@@ -113,7 +114,7 @@ def counted_at(rate_hz: float) -> TimeUnit:
 
 
 def judge_unit(
-    ticks: Floats | Ints, rate_hz: float | None, evidence: Evidence, place: str
+    ticks: Floats | Ints, rate_hz: float | None, evidence: ClockEvidence, place: str
 ) -> TimeUnit:
     """Give the one unit that fits a recording's ticks, or ask for it."""
     ordered = np.sort(ticks)
@@ -170,7 +171,7 @@ def _in_words(step: float, unit: TimeUnit) -> str:
 
 
 def _doubt(
-    unit: TimeUnit, possible: list[TimeUnit], step: float, evidence: Evidence, place: str
+    unit: TimeUnit, possible: list[TimeUnit], step: float, evidence: ClockEvidence, place: str
 ) -> str:
     """Test a unit that only gave a possible rate against the others, and a timer's ticks."""
     rivals = [tick for tick in TICKS.values() if _USUAL_HZ[0] < _rate(step, tick) < _USUAL_HZ[1]]
@@ -251,7 +252,7 @@ def _by_rate(step: float, rate_hz: float | None, *, are_counts: bool) -> list[Ti
 
 
 def _narrowed(
-    units: list[TimeUnit], step: float, rate_hz: float | None, evidence: Evidence
+    units: list[TimeUnit], step: float, rate_hz: float | None, evidence: ClockEvidence
 ) -> list[TimeUnit]:
     """Choose by the rate that the user gave, or else by the rhythm of the movement."""
     rates = {unit: _rate(step, unit) for unit in units}

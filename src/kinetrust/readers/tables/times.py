@@ -11,7 +11,7 @@ from kinetrust.readers.tables.clock_text import LARGEST_NS, is_clock_text, parse
 from kinetrust.readers.tables.table import Table
 from kinetrust.readers.tables.time_units import (
     UNITS,
-    Evidence,
+    ClockEvidence,
     TimeUnit,
     judge_unit,
     stated_unit,
@@ -20,7 +20,6 @@ from kinetrust.runtime.arrays import Bools, Floats, Ints
 from kinetrust.runtime.errors import InputError
 
 NS_PER_UNIT = {name: int(unit.ns) for name, unit in UNITS.items()}
-SPREADSHEET_DAYS = (36_000, 55_000)
 _WRITTEN_OUT = TimeUnit(NS_PER_S, "date and time")
 _PACKED = TimeUnit(NS_PER_S, "the digits of a date and time", is_local=True)
 _PACKED_TIMES = [
@@ -52,7 +51,7 @@ def read_times(
     unit: TimeUnit | None = None,
     rate_hz: float | None = None,
     typical_rows: Ints | None = None,
-    evidence: Callable[[Ints], Evidence] = lambda rows: Evidence(),
+    evidence: Callable[[Ints], ClockEvidence] = lambda rows: ClockEvidence(),
 ) -> Times:
     """Read a time column. An unstated unit is judged on `typical_rows`: one recording's."""
     if is_clock_text(table, column):

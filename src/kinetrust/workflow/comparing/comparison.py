@@ -11,7 +11,7 @@ import polars as pl
 
 from kinetrust._version import __version__
 from kinetrust.data.findings import Finding
-from kinetrust.preprocessing.model_input import COMPARISON_HEADER
+from kinetrust.readers.result_files import COMPARISON_HEADER
 from kinetrust.reporting.rendering import distinct_colours, in_frame, render
 from kinetrust.reporting.safe_csv import safe_csv
 from kinetrust.runtime.arrays import Floats

@@ -3,7 +3,7 @@
 _TO_CSV = "Export its raw samples as CSV with"
 _TO_MARKERS = "Export it as C3D or TRC from"
 
-UNREAD = [
+UNSUPPORTED = [
     (
         "ActiLife's database of epoch counts",
         ".agd",
