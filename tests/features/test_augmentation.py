@@ -10,6 +10,7 @@ from kinetrust.deployment.final import final_model
 from kinetrust.features.augmentation import with_augmented
 from kinetrust.features.extract import compute_features, plan_features
 from kinetrust.features.sensor.tilting import TILT
+from kinetrust.models.linear.lapack import Symmetric
 from kinetrust.models.linear.scatter import Scatter, Table
 from kinetrust.validation.runner import Runner
 
@@ -97,7 +98,7 @@ def test_folds_and_final_model_are_those_of_their_own_rows_and_copies(n_samples,
         sums = stacked.sums(np.arange(len(x)), most_rows=0)
         # A window and its copies count as one row, as a person already does.
         n = 1 if by_person else 3
-        sums = Scatter(sums.counts / n, sums.means, sums.within / n)
+        sums = Scatter(sums.counts / n, sums.means, Symmetric.of(sums.within.full / n))
         plain = kt.LinearDiscriminant().fit_sums(sums, by_person)
         np.testing.assert_allclose(fold.estimator.coef_, plain.coef_, atol=1e-3)
 

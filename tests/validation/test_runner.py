@@ -11,7 +11,8 @@ from kinetrust.data.splits import split_by_person
 from kinetrust.deployment.final import final_model
 from kinetrust.models.linear import discriminant, folds
 from kinetrust.models.linear.scatter import Table
-from kinetrust.validation import aligning
+from kinetrust.runtime.stand_ins import Patched
+from kinetrust.validation import wearing
 from kinetrust.validation.evaluate import repeat_protocols
 from kinetrust.validation.fitter import Training
 from kinetrust.validation.runner import Runner
@@ -58,7 +59,7 @@ def predict(runner, splits):
 def test_kept_sums_serve_the_folds_and_all_people(
     windows, x, summed, monkeypatch, n_folds, n_kept, passes
 ):
-    monkeypatch.setattr(folds, "_MOST_KEPT_VALUES", n_kept * N_FEATURES**2)
+    monkeypatch.setattr(folds, "_MOST_KEPT_VALUES", n_kept * N_FEATURES**2 / 2)
     runner, y = Runner(windows, x, 0), windows.class_codes
     tested = predict(runner, split_by_person(windows, n_folds, 0))
     of_all = runner.fit(kt.LinearDiscriminant(), np.arange(len(x)))
@@ -86,7 +87,10 @@ def test_a_fold_with_its_own_alignment_sums_only_who_differs(windows, x, summed)
     def of_fold(rows):
         return replace(table, values=other) if np.array_equal(rows, splits[1].train) else None
 
-    tested = predict(Runner(windows, x, 0, training=Training(table, of_fold)), splits)
+    def moved(rows):
+        return splits[0].test if of_fold(rows) else rows[:0]
+
+    tested = predict(Runner(windows, x, 0, training=Training(table, of_fold, moved)), splits)
     assert sum(summed) == len(x) + len(splits[0].test)
     for fold, values in zip(tested, [x, other, x], strict=False):
         assert_refitted(fold.estimator, values[fold.train], windows.class_codes[fold.train])
@@ -142,16 +146,8 @@ def test_a_table_in_a_file_is_not_copied_for_a_fold_that_realigns(windows, monke
         return [fold.estimator.coef_ for fold in (*result.folds, *again.folds)]
 
     some = windows.only(windows.person_codes < 8)
-    monkeypatch.setattr(aligning._Device, "ways_among", ways_among)
+    monkeypatch.setattr(wearing._Device, "ways_among", ways_among)
     copied = run()
-    monkeypatch.setattr("kinetrust.validation.fitter.is_spilled", lambda _: True)
-    monkeypatch.setattr(aligning.Tabulator, "realigned", refuse_folds(aligning.Tabulator.realigned))
+    monkeypatch.setattr("kinetrust.runtime.spill.LARGE_BYTES", 0)
+    monkeypatch.setattr(Patched, "__array__", None)
     np.testing.assert_allclose(run(), copied, rtol=1e-6, atol=1e-6)
-
-
-def refuse_folds(realigned):
-    def checked(self, table, before, after):
-        assert before is not self.study.ways
-        return realigned(self, table, before, after)
-
-    return checked

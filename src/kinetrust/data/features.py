@@ -12,7 +12,7 @@ from kinetrust.data.channels import Channel
 from kinetrust.data.layout import Layout
 from kinetrust.data.modality import Cut, Modality
 from kinetrust.runtime.arrays import Floats, Ints
-from kinetrust.runtime.kept import are_kept, select
+from kinetrust.runtime.kept import select
 from kinetrust.runtime.text import words
 
 # A word that marks a column as a summary of a window.
@@ -211,13 +211,12 @@ def with_copies(x: Floats, copies: Copies | None, rows: Ints) -> tuple[Floats, I
     """Give some rows, then their first copies, and so on, and the row that each comes from."""
     if copies is None:
         return x[rows], rows
-    copied = rows[copies.places[rows] >= 0]
-    if are_kept(x):
+    if not (isinstance(x, np.ndarray) and isinstance(copies.values, np.ndarray)):
         theirs = copies.only(rows)
         fetched = theirs._replace(values=theirs.values[:])
         joined, places = with_copies(x[rows], fetched, np.arange(len(rows)))
         return joined, rows[places]
-    n_copies = copies.values.shape[1]
+    copied, n_copies = rows[copies.places[rows] >= 0], copies.values.shape[1]
     joined = np.empty((len(rows) + n_copies * len(copied), *x.shape[1:]), x.dtype)
     every = copies.values.reshape(-1, *x.shape[1:])
     places = np.add.outer(np.arange(n_copies), n_copies * copies.places[copied]).ravel()

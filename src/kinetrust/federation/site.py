@@ -36,10 +36,11 @@ from kinetrust.tasks.classification import Classification
 from kinetrust.tasks.conformal import COVERAGE
 from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.task import Task
-from kinetrust.validation.aligning import probes_of
+from kinetrust.validation.aligning import as_tested
 from kinetrust.validation.arguments import check_labelled
 from kinetrust.validation.location import check_location
 from kinetrust.validation.timeline import smoothing_for
+from kinetrust.validation.wearing import probes_of
 from kinetrust.workflow.inspection import cut, load_study
 from kinetrust.workflow.settings import Settings
 
@@ -110,7 +111,7 @@ class Site:
         if self.probes and model.schema.devices:
             # The range of what is familiar must be that of windows which were turned back.
             study, tested, references = worn_as_trained(windows, self.probes, model)
-            windows, table = tested.windows, study.as_tested(table, tested, None)
+            windows, table = tested.windows, as_tested(study, table, tested, None)
         trained_on = {
             "people": model.n_people,
             "windows": model.n_rows,

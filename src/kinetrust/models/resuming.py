@@ -6,6 +6,7 @@ A fit's file is named by a hash of all that it depends on, so a stale one is nev
 import hashlib
 import shutil
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -30,6 +31,8 @@ from kinetrust.runtime.parallel import in_threads
 from kinetrust.runtime.progress import announce
 from kinetrust.runtime.saving import replace_whole
 from kinetrust.runtime.scratch import PARTIAL, remove_abandoned
+from kinetrust.runtime.spill import is_spilled
+from kinetrust.runtime.stand_ins import Patched
 from kinetrust.tasks.predictions import Estimator
 
 FOLDER = ".kinetrust-folds"
@@ -41,6 +44,7 @@ _EXPIRY_S = 7 * 24 * 3600
 _HASHED_AT_ONCE, _STEP = 2**25, "Preparing to resume"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _VERSIONS = __version__, np.__version__, sklearn.__version__
+_digests: dict[int, bytes] = {}
 _folder: ContextVar[Path | None] = ContextVar("finished fits", default=None)
 
 
@@ -79,16 +83,26 @@ def fingerprint(*arrays: Floats | Ints) -> str:
     """Give a hash of arrays, or nothing where no fit is kept."""
     if _folder.get() is None:
         return ""
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(f"{array.shape}{array.dtype.str}".encode())
-        flat = np.ascontiguousarray(array.map(_hash_rows) if are_kept(array) else array).reshape(-1)
-        first, *others = np.split(flat, range(_HASHED_AT_ONCE, flat.size, _HASHED_AT_ONCE))
-        digest.update(first.data)
-        # Hashing a large table takes seconds.
-        for part in in_threads(hashlib.sha256, others, step=_STEP, jobs=None) if others else ():
-            digest.update(part.digest())
-    return digest.hexdigest()
+    return hashlib.sha256(b"".join(map(_digest, arrays))).hexdigest()
+
+
+def _digest(array: Any) -> bytes:
+    if isinstance(array, Patched):
+        return b"".join(map(_digest, (array.table, array.replaced, array.new)))
+    if (known := _digests.get(id(array))) is not None:
+        return known
+    digest = hashlib.sha256(f"{array.shape}{array.dtype.str}".encode())
+    flat = np.ascontiguousarray(array.map(_hash_rows) if are_kept(array) else array).reshape(-1)
+    first, *others = np.split(flat, range(_HASHED_AT_ONCE, flat.size, _HASHED_AT_ONCE))
+    digest.update(first.data)
+    parts = [part.data for part in others]
+    for hashed in in_threads(hashlib.sha256, parts, step=_STEP, jobs=None) if parts else ():
+        digest.update(hashed.digest())
+    # Hashing a table in a file takes seconds, and several protocols ask for it.
+    if is_spilled(array):
+        _digests[id(array)] = digest.digest()
+        weakref.finalize(array, _digests.pop, id(array), None)
+    return digest.digest()
 
 
 def _hash_rows(table: Floats) -> Any:

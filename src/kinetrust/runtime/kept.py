@@ -13,13 +13,13 @@ from operator import getitem, itemgetter
 from typing import Any, TypeGuard, TypeVar, cast
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from kinetrust.runtime.arrays import Bools, Floats, Ints, rows_by_code
 from kinetrust.runtime.cluster import Remote, name_of, result_of, submit
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.progress import track
 from kinetrust.runtime.spill import allocate
+from kinetrust.runtime.stand_ins import StandIn
 
 Total = TypeVar("Total")
 Outcome = TypeVar("Outcome")
@@ -29,36 +29,8 @@ Piece = tuple[Floats, Any]
 _MERGED_AT_ONCE = 8
 
 
-class _StandIn:
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-    def __getitem__(self, key: Any) -> Any:
-        raise NotImplementedError
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return int(np.prod(self.shape))
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Any:
-        return np.asarray(self[:], dtype)
-
-    def __getattr__(self, name: str) -> Any:
-        """Whatever else an array can do is done on a fetched copy."""
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(name)
-        return getattr(np.asarray(self), name)
-
-
 @dataclass(eq=False, repr=False)
-class Kept(_StandIn):
+class Kept(StandIn):
     """One of the arrays in a task's result.
 
     Those with the same `home` are of the same people, and come from the same files.
@@ -84,7 +56,7 @@ def _array_at(result: list[Any], place: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class KeptRows(_StandIn):
+class KeptRows(StandIn):
     """A table whose row ``i`` is ``blocks[owners[i]][places[i]]``."""
 
     blocks: tuple[Kept, ...]
@@ -114,11 +86,6 @@ class KeptRows(_StandIn):
         origins = np.arange(len(self))
         origins[rows] = len(self) + np.arange(len(new))
         return as_array(stacked([self, new]).only(origins))
-
-    def shares(self, other: "KeptRows") -> Bools:
-        """Mark the rows that are the very same in both."""
-        ours, theirs = (np.array([*map(id, t.blocks)])[t.owners] for t in (self, other))
-        return np.asarray((ours == theirs) & (self.places == other.places))
 
     def map(self, function: Callable[[Floats], Floats]) -> Floats:
         """Apply a function that treats each row by itself, and fetch its rows."""
@@ -276,7 +243,7 @@ def _make_all(calls: Sequence[Callable[[], Floats]]) -> tuple[list[Floats], None
 
 def change_in_place(array: Floats, change: Callable[[Floats], None]) -> None:
     """A worker changes a copy, since Dask takes a task's result to stay as it is."""
-    if isinstance(array, _StandIn):
+    if isinstance(array, StandIn):
         (changed,) = derived([array], [partial(_changed_copy, array, change)])
         vars(array).update(vars(changed))
     else:

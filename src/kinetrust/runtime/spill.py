@@ -11,6 +11,7 @@ import threading
 import time
 import weakref
 from collections.abc import Sequence
+from functools import singledispatch
 from tempfile import TemporaryFile, gettempdir
 from typing import Any
 
@@ -82,6 +83,7 @@ def _mapped_file(n_bytes: int) -> mmap.mmap:
 _store = _Store()
 
 
+@singledispatch
 def is_spilled(array: Any) -> bool:
     while isinstance(array, np.ndarray):
         array = array.base

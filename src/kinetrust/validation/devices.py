@@ -95,7 +95,7 @@ class _Trial:
             return replace(whole, values=whole.values.take(columns, axis=1), augmented=copies)
 
         # Aligning the training people anew in each fold would multiply the time by fifteen.
-        learnt = Training(cut(training.table), lambda _: None) if training else None
+        learnt = Training(cut(training.table)) if training else None
         return runner_for(result.windows, cut(table), result.seed, self.jobs, result.task, learnt)
 
     def test(self, devices: tuple[str, ...]) -> Predictions:

@@ -37,13 +37,12 @@ class Training(NamedTuple):
     """Features to learn from in place of those that are tested.
 
     `of_fold` takes a fold's training rows. It gives another table if other people shaped this one.
-    From the same rows, `moved` gives those in which that table differs, and `part` only these.
+    From the same rows, `moved` gives those in which that table differs.
     """
 
     table: FeatureTable
-    of_fold: Callable[[Ints], FeatureTable | None]
+    of_fold: Callable[[Ints], FeatureTable | None] = lambda rows: None
     moved: Callable[[Ints], Ints] = lambda rows: rows[:0]
-    part: Callable[[Ints], FeatureTable] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,20 +164,10 @@ class Fitter:
 
     def _fit_realigned(self, estimator: Estimator, train: Ints) -> Estimator | None:
         """Give None unless the fold aligns someone in its own way."""
-        if not (training := self.training):
-            return None
-        # A table in a file is too large to copy for each fold.
-        shares_sums = is_spilled(self._learnt) and _is_discriminant(estimator)
-        shares_sums = shares_sums and bool(self._table.kept) and not self._table.by_person
-        if shares_sums and training.part and (moved := training.moved(train)).size:
-            part, is_moved = training.part(train), np.isin(train, moved)
-            beside = self._table.part(moved, part.values, part.augmented)
-            rows = train[~is_moved], np.searchsorted(moved, train[is_moved])
-            return clone(estimator).fit_joined([self._table, beside], rows)
-        if not (table := training.of_fold(train)):
+        if not (self.training and (table := self.training.of_fold(train))):
             return None
         other = replace(self, x=table.values, augmented=table.augmented, training=None)
-        other._table.take_unchanged(self._table)
+        other._table.keep_unchanged(self._table, self.training.moved(train))
         return other.fit(estimator, train)
 
     @cached_property

@@ -24,5 +24,5 @@ def test_totals_and_differences_are_the_sums_of_their_rows(first):
     expected, units = data.scatter(rows[first:]), np.outer(moments.scale, moments.scale)
     np.testing.assert_array_equal(found.counts, expected.counts)
     np.testing.assert_allclose(found.means[:2], expected.means[:2], rtol=1e-9)
-    np.testing.assert_allclose(found.within / units, expected.within / units, atol=1e-9)
+    np.testing.assert_allclose(found.within.full / units, expected.within.full / units, atol=1e-9)
     np.testing.assert_array_equal(found.squares == 0, expected.squares == 0)

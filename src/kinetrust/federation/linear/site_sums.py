@@ -66,8 +66,9 @@ from kinetrust.tasks.predictions import Estimator, Units
 from kinetrust.tasks.regression import Regression
 from kinetrust.tasks.reliability import calibration_losses, coverage_counts, reliability_counts
 from kinetrust.tasks.task import Task
-from kinetrust.validation.aligning import Study, Tabulator, alignment_findings
+from kinetrust.validation.aligning import Tabulator, alignment_findings, as_tested
 from kinetrust.validation.fitter import Training
+from kinetrust.validation.wearing import Study
 
 _PENALTY_GROUPS = 5
 # Each person's errors are counted as this many quantiles, so that people weigh alike.
@@ -295,7 +296,7 @@ class SiteSums:
             *wearing.site_findings(strangers),
         ]
         x, at_new_site = (
-            _Rows.of(terms, learnt, study.as_tested(table, tested, None)).table.x
+            _Rows.of(terms, learnt, as_tested(study, table, tested, None)).table.x
             for tested in (people, strangers)
         )
         return x, at_new_site, {**wearing.count_held_out(study)}

@@ -29,7 +29,7 @@ from kinetrust.federation.linear.terms import (
 )
 from kinetrust.federation.messages import MIN_ROWS
 from kinetrust.runtime.arrays import Floats, Ints
-from kinetrust.validation.aligning import Study, Tested
+from kinetrust.validation.wearing import Study, Tested
 
 # Of two people who differ, nothing says which one to turn.
 _FEWEST_TO_ALIGN = 3

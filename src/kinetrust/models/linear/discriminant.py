@@ -16,7 +16,7 @@ from kinetrust.data.splits import Split
 from kinetrust.models.capabilities import ModelTags, model_tags
 from kinetrust.models.linear.folds import keep_sums, solve_folds, solve_subsets
 from kinetrust.models.linear.krylov import above_rounding
-from kinetrust.models.linear.scatter import FLOATS, Scatter, Sums, Table, weighted_mean
+from kinetrust.models.linear.scatter import FLOATS, Sums, Table, weighted_mean
 from kinetrust.models.linear.solving import solve
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
@@ -71,12 +71,6 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Fit on some rows of a table without copying them."""
         sums = self._to_sum(table).sums(rows, most_rows=table.x.shape[1] - 1)
         return self.fit_sums(sums, table.by_person)
-
-    def fit_joined(self, tables: Sequence[Table], rows: Sequence[Ints]) -> Self:
-        """Fit on some rows of each of a table and its `Table.part`."""
-        pairs = zip(tables, rows, strict=True)
-        parts = [self._to_sum(table).scatter(some) for table, some in pairs if some.size]
-        return self.fit_sums(Scatter.merge(parts), by_person=False)
 
     def keep_sums(
         self, table: Table, splits: Sequence[Split], *, step: str, jobs: int | None

@@ -5,6 +5,8 @@ Sums are only ever added, so a held-out part cannot reach its model even through
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,12 +16,13 @@ from kinetrust.runtime.arrays import Bools, Ints, rows_by_code
 from kinetrust.runtime.parallel import in_threads
 from kinetrust.tasks.predictions import Estimator
 
+Part = TypeVar("Part")
 # Takes a fold's place and its sums, which it may overwrite.
 Solve = Callable[[int, Scatter], Estimator]
 
 _SUMS_AT_ONCE, _GROUPS = 16, 5
 # Keeping a part's sums apart, and adding them to one total, take as long as summing this many rows.
-_ROWS_A_PART, _ROWS_AN_ADDITION = 100, 25
+_ROWS_A_PART, _ROWS_AN_ADDITION = 30, 12
 # The folds' sums are kept, and not computed twice, if they have no more values than this in all.
 _MOST_KEPT_VALUES = 2**26
 
@@ -35,7 +38,7 @@ def keep_sums(table: Table, splits: Sequence[Split], *, step: str, jobs: int | N
 
 
 def _can_keep(table: Table, n_sums: int) -> bool:
-    return bool(n_sums * table.x.shape[1] ** 2 <= _MOST_KEPT_VALUES)
+    return bool(n_sums * table.x.shape[1] ** 2 / 2 <= _MOST_KEPT_VALUES)
 
 
 def _dealt(splits: Sequence[Split]) -> list[range]:
@@ -50,16 +53,16 @@ def solve_folds(
     """Solve each fold, whose training rows are tested by the other folds."""
     blocks = _dealt(splits)
     block_rows = [np.concatenate([splits[i].test for i in block]) for block in blocks]
-    n_rows, kept = sum(map(len, block_rows)), dict[int, list[Scatter]]()
+    n_rows, kept = sum(map(len, block_rows)), dict[int, list[list[Scatter]]]()
 
-    def sum_folds(index: int) -> list[Scatter]:
-        return [table.scatter(splits[fold].test) for fold in blocks[index]]
+    def sum_folds(index: int) -> list[list[Scatter]]:
+        return [table.summands(splits[fold].test) for fold in blocks[index]]
 
     def sum_block(index: int) -> Scatter:
         if table.kept or not _can_keep(table, len(splits)):
             return table.scatter(block_rows[index])
         kept[index] = sum_folds(index)
-        return Scatter.merge(kept[index])
+        return Scatter.merge([*chain(*kept[index])])
 
     block_sums = list(in_threads(sum_block, range(len(blocks)), step=step, jobs=jobs))
 
@@ -69,7 +72,7 @@ def solve_folds(
         for place, fold in enumerate(blocks[index]):
             train, test = splits[fold]
             if len(train) + len(test) == n_rows:
-                scatter = Scatter.merge([outside, *without(inside, place)])
+                scatter = Scatter.merge([outside, *chain(*without(inside, place))])
             else:
                 scatter = sum_rows(train, block_rows, block_sums, table.scatter)
             models.append(solve(fold, table.with_people(scatter, train)))
@@ -158,5 +161,5 @@ def _solve_together(
     return list(in_threads(finish, range(len(subsets)), step=step, jobs=jobs))
 
 
-def without(parts: Sequence[Sums], index: int) -> list[Sums]:
+def without(parts: Sequence[Part], index: int) -> list[Part]:
     return [*parts[:index], *parts[index + 1 :]]

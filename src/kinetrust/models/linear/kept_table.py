@@ -24,12 +24,6 @@ class _Part(Table):
 
 
 class KeptTable(Table):
-    def take_unchanged(self, other: Table) -> None:
-        if are_kept(self.x) and are_kept(other.x):
-            # A row's copies change only with it.
-            is_same = self.x.shares(other.x)
-            self.kept.extend(block for block in other.kept if is_same[block.rows].all())
-
     def _summed(self, rows: Ints) -> Scatter:
         calls = (partial(part.summand, places) for part, _, places in self._shared_out(rows))
         return merged_on_workers(calls, Scatter.merge)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kinetrust.models.linear.scatter import Scatter, Sums, weighted_mean
-from kinetrust.models.linear.solving import divider
 from kinetrust.runtime.arrays import Bools, Floats
 
 _STEPS_A_LOOK, _MOST_STEPS = 16, 256
@@ -106,7 +105,7 @@ def leave_each_out(
     # What is constant outside is left as it is.
     varies = squares > 0
     ridge = np.where(varies, penalty * squares / boosts**2, 1)
-    divide = divider(outside.within[:-1, :-1].copy(), ridge)
+    divide = outside.within.corner(len(ridge)).divider(ridge)
     deviations = 1 / np.where(varies, scales, 1)
     lacking = penalty - np.where(varies, ridge * scales**2 / totals, 1)
     residuals = regressions.targets.copy()

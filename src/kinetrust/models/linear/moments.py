@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinetrust.models.linear.lapack import Symmetric
 from kinetrust.models.linear.scatter import Scatter
 from kinetrust.runtime.arrays import Bools, Floats
 
@@ -33,7 +34,7 @@ class Moments(NamedTuple):
         means = np.zeros((self.n_classes, len(self.centre)))
         means[: len(sums.means)] = (sums.means - self.centre) / self.scale
         firsts = counts[:, None] * means
-        second = sums.within / self.scale
+        second = sums.within.full / self.scale
         second /= self.scale[:, None]
         second += firsts.T @ means
         return np.concatenate([counts, firsts.ravel(), second[self._triangle]])
@@ -58,7 +59,7 @@ class Moments(NamedTuple):
         within[is_level] = within[:, is_level] = 0
         within *= self.scale
         within *= self.scale[:, None]
-        return Scatter(counts, self.centre + means * self.scale, within)
+        return Scatter(counts, self.centre + means * self.scale, Symmetric.of(within))
 
     @property
     def _triangle(self) -> Bools:

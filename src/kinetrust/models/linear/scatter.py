@@ -1,7 +1,7 @@
 """The sums from which linear models are solved, and the table that gives them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinetrust.data.features import Copies, with_copies
+from kinetrust.models.linear.lapack import Symmetric
 from kinetrust.models.weighting import has_one_label_each, person_weights
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
 from kinetrust.runtime.errors import InputError
 
 FLOATS = [np.float64, np.float32]
-_CHUNK_ROWS = 4096
+_CHUNK_ROWS, _LONG = 4096, 256
 # A person's score is the mean of many windows, so scatter within the person mostly averages out.
 WITHIN_PERSON = 0.1
 # Single precision holds the summed squares of values from 1 over this up to this.
@@ -37,7 +38,8 @@ class Centred(NamedTuple):
         return (self.residuals.T @ (self.residuals @ columns)).T
 
     def summed(self) -> "Scatter":
-        return Scatter(self.counts, self.means, self.residuals.T @ self.residuals)
+        within = Symmetric.total([], [self.residuals], self.residuals.dtype)
+        return Scatter(self.counts, self.means, within)
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,14 @@ class Scatter:
 
     counts: Floats
     means: Floats
-    within: Floats
+    within: Symmetric
 
     @property
     def squares(self) -> Floats:
-        return np.diag(self.within).astype(float)
+        return self.within.diagonal().astype(float)
 
     def times(self, vectors: Floats) -> Floats:
-        return (self.within @ np.ascontiguousarray(vectors.T)).T
-
-    def copy(self) -> Self:
-        return replace(self, within=self.within.copy())
+        return (self.within.full @ np.ascontiguousarray(vectors.T)).T
 
     @classmethod
     def merge(cls, parts: Sequence["Sums"]) -> Self:
@@ -67,12 +66,13 @@ class Scatter:
         shifts = ((means - pooled) * np.sqrt(counts)[..., None])[counts > 0]
         residuals = [part.residuals for part in parts if isinstance(part, Centred)]
         summed = [part.within for part in parts if isinstance(part, Scatter)]
-        dtype = np.result_type(*{array.dtype for array in [*residuals, *summed]})
-        rows = np.vstack([shifts, *residuals], dtype=dtype)
-        within = rows.T @ rows
-        for matrix in summed:
-            within += matrix
-        return cls(counts.sum(axis=0), pooled, within)
+        dtype = np.result_type(
+            *{array.dtype for array in [*residuals, *(m.packed for m in summed)]}
+        )
+        # Each block of rows takes a pass over the total, so the short ones go together.
+        short = np.vstack([shifts, *(rows for rows in residuals if len(rows) < _LONG)], dtype=dtype)
+        blocks = [short, *(rows for rows in residuals if len(rows) >= _LONG)]
+        return cls(counts.sum(axis=0), pooled, Symmetric.total(summed, blocks, dtype))
 
 
 Sums = Centred | Scatter
@@ -129,31 +129,28 @@ class Table:
         """How many rows are summed for each, on average: itself and its copies."""
         return 1 + self.augmented.per_window if self.augmented else 1
 
-    def part(self, rows: Ints, x: Floats, augmented: Copies | None) -> "Table":
-        """Give a table of other features for some rows, whose sums add to this one's."""
-        part = Table(x, self.y[rows], augmented=augmented)
-        # It may lack the last classes.
-        vars(part)["n_classes"] = self.n_classes
-        return part
-
-    def take_unchanged(self, other: Self) -> None:
+    def keep_unchanged(self, other: Self, changed: Ints) -> None:
         """Keep the blocks of a table that differs from this one only in some rows' features."""
-        for block in other.kept:
-            chunks = np.split(block.rows, range(_CHUNK_ROWS, len(block.rows), _CHUNK_ROWS))
-            if all(np.array_equal(self._x(rows), other._x(rows)) for rows in chunks):
-                self.kept.append(block)
+        is_changed = np.zeros(len(self.x), bool)
+        is_changed[changed] = True
+        self.kept.extend(block for block in other.kept if not is_changed[block.rows].any())
 
     def scatter(self, rows: Ints) -> Scatter:
         """Sum some rows. Such sums add up, and `with_people` completes the total."""
+        parts = self.summands(rows)
+        is_new = len(parts) == 1 and not any(parts[0] is block.sums for block in self.kept)
+        return parts[0] if is_new else Scatter.merge(parts)
+
+    def summands(self, rows: Ints) -> list[Scatter]:
+        """Give what `scatter` adds up. Those that are `kept` must not be overwritten."""
         whole, rest = whole_blocks(rows, [block.rows for block in self.kept])
-        parts = [self.kept[i].sums for i in whole] + ([self._summed(rest)] if rest.size else [])
-        return Scatter.merge(parts) if len(parts) > 1 else parts[0].copy() if whole else parts[0]
+        return [self.kept[i].sums for i in whole] + ([self._summed(rest)] if rest.size else [])
 
     def _summed(self, rows: Ints) -> Scatter:
         total, size = None, int(_CHUNK_ROWS / self.n_versions)
         for first in range(0, len(rows), size):
-            part = self._centre([self._rows(rows[first : first + size])]).summed()
-            total = Scatter.merge([total, part]) if total else part
+            part = self._centre([self._rows(rows[first : first + size])])
+            total = Scatter.merge([total, part]) if total else part.summed()
         assert total
         return total
 

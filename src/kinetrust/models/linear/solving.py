@@ -1,11 +1,9 @@
 """Divides by a scatter matrix with a ridge on its diagonal."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import DTypeLike
 
-from kinetrust.models.linear.cholesky import Cholesky
+from kinetrust.models.linear.lapack import Symmetric
 from kinetrust.models.linear.scatter import Scatter, Sums
 from kinetrust.runtime.arrays import Floats
 
@@ -21,14 +19,14 @@ def solve(sums: Sums, ridge: Floats, targets: Floats, dtype: DTypeLike = float) 
     """
     size = len(ridge)
     if isinstance(sums, Scatter):
-        return divider(sums.within[:size, :size], ridge)(targets)
+        return sums.within.corner(size).divider(ridge)(targets)
     residuals, scales = sums.residuals[:, :size], 1 / ridge
     n_steps = _REFINEMENTS[residuals.dtype.type]
     if dtype == np.float32 != residuals.dtype and len(residuals) < _FEW_ROWS:
         dtype, n_steps = np.float64, 1
     roots = np.sqrt(scales).astype(residuals.dtype)
     scaled = np.multiply(residuals, roots, out=np.empty(residuals.shape, dtype))
-    divide = divider(scaled @ scaled.T, np.ones(len(scaled)))
+    divide = Symmetric.gram(scaled).divider(np.ones(len(scaled)))
     solution, inner = targets / ridge, np.zeros((len(targets), len(scaled)))
     # Solving again for the error gives back the lost digits, as far as the residuals have them.
     for _ in range(n_steps):
@@ -36,8 +34,3 @@ def solve(sums: Sums, ridge: Floats, targets: Floats, dtype: DTypeLike = float) 
         inner += step
         solution -= step.astype(residuals.dtype) @ residuals * scales
     return solution
-
-
-def divider(matrix: Floats, ridge: Floats) -> Callable[[Floats], Floats]:
-    matrix[np.diag_indices_from(matrix)] += ridge
-    return Cholesky(matrix).divide
