@@ -12,7 +12,6 @@ from kinetrust.attribution.methods import Method, exact_method, explains_amount,
 from kinetrust.data.splits import sample_evenly
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.predicting import known_outputs
-from kinetrust.runtime.arrays import Floats
 from kinetrust.runtime.errors import InputError, NoRuleError
 from kinetrust.runtime.parallel import in_threads, in_turn
 from kinetrust.runtime.text import listing
@@ -137,12 +136,9 @@ def _explain(
             raise InputError(f"rows must be one or more of the windows that {protocol} tested.")
     explained, fold_codes = predictions.rows[chosen], predictions.fold_codes[chosen]
 
-    def blank() -> Floats:
-        # Features lie last in memory, so that one class's values are read at once.
-        # Unlike `zeros`, `full` gets huge pages, which are several times as quick to fill.
-        return np.full((len(explained), n_classes, n_features), 0, np.float32).transpose(0, 2, 1)
-
-    values, errors = blank(), blank() if method.name == "sampling" else None
+    # Features lie last in memory, so that one class's values are read at once.
+    values = np.empty((len(explained), n_classes, n_features), np.float32).transpose(0, 2, 1)
+    errors = np.zeros_like(values) if method.name == "sampling" else None
     base, outputs = np.zeros((2, len(explained), n_classes))
     predicted = predictions.predicted[chosen]
     rivals = np.zeros(len(explained), dtype=int) if is_amount else predicted.copy()
@@ -153,6 +149,8 @@ def _explain(
     def fill(index: int) -> None:
         places, known = np.flatnonzero(fold_codes == index), known_outputs(folds[index].estimator)
         cells = np.ix_(places, known)
+        if len(known) < max(2, n_classes):
+            values[places] = 0
         if len(known) == 1 and not is_amount:
             base[cells] = outputs[cells] = method.unit == "probability"
             return

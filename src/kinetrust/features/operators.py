@@ -15,6 +15,8 @@ from kinetrust.runtime.arrays import Ints
 # Longer rows would make the graph large, and gain less.
 _LONGEST_NETWORK = 512
 _SMALLEST_BATCH = 16
+# BLAS takes longer to be called for such a row than to add it up.
+_SHORT_ROW = 128
 
 
 def in_graph(values: Any) -> bool:
@@ -147,6 +149,8 @@ def average(values: Any) -> Any:
     xp, n_values = values.__array_namespace__(), values.shape[-1]
     if in_graph(values):
         return _operator("reduce_mean", values, xp.asarray([values.ndim - 1]), keepdims=0)
+    if isinstance(values, np.ndarray) and n_values <= _SHORT_ROW:
+        return np.einsum("...i->...", values) / n_values
     return xp.vecdot(values, xp.ones(n_values, dtype=values.dtype)) / n_values
 
 

@@ -54,6 +54,11 @@ class _Scratch(NamedTuple):
     above: Ints
 
 
+def scratch_values(trees: Trees, paths: Paths, rule: Quadrature) -> int:
+    """How many values `block_values` needs for each row."""
+    return int(2 * (paths.level.max() + 1) * trees.values.shape[1] * rule.points.shape[1])
+
+
 def block_values(trees: Trees, paths: Paths, rule: Quadrature, x: Floats) -> Floats:
     """Give the summed values of all trees for `x`, shaped (rows, features, outputs)."""
     n_rows, n_levels, most = len(x), paths.level.max() + 1, rule.points.shape[1]

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from kinetrust.attribution.trees.kernel import Quadrature, block_values
+from kinetrust.attribution.trees.kernel import Quadrature, block_values, scratch_values
 from kinetrust.attribution.trees.paths import trace_paths
 from kinetrust.models.trees.flat import TreeEnsemble
 from kinetrust.models.trees.reading import read_in_parts
@@ -19,8 +19,8 @@ from kinetrust.runtime.parallel import in_threads
 from kinetrust.runtime.text import listing
 from kinetrust.tasks.predictions import Estimator
 
-# An odd number of cache lines, or the same rows of every array would compete for one place there.
-_BLOCK_ROWS = 8 * 41
+# A block of rows fills this many cache lines, or fewer where deep trees have many classes.
+_FEWEST_LINES, _MOST_LINES, _SCRATCH_VALUES = 5, 41, 2**22
 # The quadrature's error on the worst path that a tree of its depth could have.
 _TOLERANCE = 1e-7
 
@@ -79,15 +79,23 @@ def _explain_part(
     mirrored = is_classifier(model) and len(model.classes_) == 2 and trees.n_outputs == 1
     values = np.empty((*rows.shape, trees.n_outputs + mirrored))
 
+    size = _block_rows(scratch_values(trees, paths, rule))
+
     def fill(first: int) -> None:
-        block = slice(first, first + _BLOCK_ROWS)
+        block = slice(first, first + size)
         found = block_values(trees, paths, rule, rows[block])
         np.multiply(found, scale, out=values[block, :, int(mirrored) :])
         if mirrored:
             np.negative(values[block, :, 1], out=values[block, :, 0])
 
-    list(in_threads(fill, range(0, len(rows), _BLOCK_ROWS), step="Explaining", jobs=jobs))
+    list(in_threads(fill, range(0, len(rows), size), step="Explaining", jobs=jobs))
     return values
+
+
+def _block_rows(values_a_row: int) -> int:
+    lines = min(max(_SCRATCH_VALUES // (8 * values_a_row), _FEWEST_LINES), _MOST_LINES)
+    # With an even number, the same rows of every array would compete for one place in the cache.
+    return 8 * (lines | 1)
 
 
 def _quadrature(distinct: Ints, tolerance: float) -> Quadrature:

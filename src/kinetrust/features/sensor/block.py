@@ -1,5 +1,6 @@
 """A stack of signals, with the intermediate results that its measures share."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -99,35 +100,46 @@ class Block:
 
     @cached_property
     def plain(self) -> "Spectrum":
-        return Spectrum(self, tapered=False)
+        return Spectrum(self, *fourier(self.centred, tapered=False))
 
     @cached_property
     def tapered(self) -> "Spectrum":
-        return Spectrum(self, tapered=True)
+        return Spectrum(self, *fourier(self.centred, tapered=True))
 
     def coherency(self, first_bin: int, stop_bin: int) -> tuple[Array, Array]:
         """Give the real and imaginary parts of the normalised cross-spectrum in one band."""
         if (first_bin, stop_bin) not in self._cross_spectra:
             xp, parts = self.xp, (self.tapered.real, self.tapered.imaginary)
             real, imaginary = (between(part, first_bin, stop_bin) for part in parts)
-            scale = 1 / xp.sqrt(
-                xp.vecdot(real, real) + xp.vecdot(imaginary, imaginary) + FLOOR**1.5
+            energies = self.band_energy(first_bin, stop_bin)
+            scale = (1 / xp.sqrt(energies + FLOOR**1.5))[..., None]
+            real, imaginary = real * scale, imaginary * scale
+            leads = times(imaginary, xp.matrix_transpose(real))
+            both = xp.concat([real, imaginary], axis=-1)
+            self._cross_spectra[first_bin, stop_bin] = (
+                times(both, xp.matrix_transpose(both)),
+                leads - xp.matrix_transpose(leads),
             )
-            both = xp.concat([real, imaginary], axis=-1) * scale[..., None]
-            turned = xp.concat([imaginary, -real], axis=-1) * scale[..., None]
-            across = xp.matrix_transpose(both)
-            self._cross_spectra[first_bin, stop_bin] = times(both, across), times(turned, across)
         return self._cross_spectra[first_bin, stop_bin]
+
+    def only(self, places: Sequence[int]) -> "Block":
+        """Give some of the signals, with their part of the tapered spectrum."""
+        chosen = self.xp.asarray(places, dtype=self.xp.int64)
+        values, real, imaginary = (
+            self.xp.take(part, chosen, axis=1)
+            for part in (self.values, self.tapered.real, self.tapered.imaginary)
+        )
+        block = Block(values, self.rate_hz)
+        block.tapered = Spectrum(block, real, imaginary)
+        return block
 
 
 class Spectrum:
     """The DFT of a block over its length, at `frequencies(...)`: every one above zero."""
 
-    def __init__(self, block: Block, *, tapered: bool) -> None:
-        xp, n_samples = block.xp, block.n_samples
-        self.xp = xp
-        self.frequencies = block.constant(frequencies(n_samples, block.rate_hz))
-        self.real, self.imaginary = fourier(block.centred, tapered=tapered)
+    def __init__(self, block: Block, real: Array, imaginary: Array) -> None:
+        self.xp, self.real, self.imaginary = block.xp, real, imaginary
+        self.frequencies = block.constant(frequencies(block.n_samples, block.rate_hz))
         self.power = self.real * self.real + self.imaginary * self.imaginary
 
     @cached_property

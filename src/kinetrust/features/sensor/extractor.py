@@ -114,11 +114,14 @@ class SensorFeatures:
         if self.gains:
             x = x * x.__array_namespace__().asarray([[gain] for gain in self.gains], dtype=x.dtype)
         inputs = Inputs(x, self.rate_hz)
-        columns, block, held = [], None, None
+        columns, block, held = [], None, tuple[Derived, ...]()
         for part in self.parts:
-            # Neighbouring parts on the same signals share one block.
-            if block is None or part.signals != held:
+            # Neighbouring parts on the same signals, or on some of them, share one block.
+            if block is None or not set(part.signals) <= set(held):
                 stacked = inputs.xp.stack([inputs[signal] for signal in part.signals], axis=1)
-                block, held = Block(stacked, self.rate_hz), part.signals
+                block = Block(stacked, self.rate_hz)
+            elif part.signals != held:
+                block = block.only([*map(held.index, part.signals)])
             columns.append(part.compute(block))
+            held = part.signals
         return inputs.xp.concat(columns, axis=1)

@@ -9,23 +9,28 @@ import numpy as np
 from kinetrust.features.operators import times
 from kinetrust.runtime.arrays import Floats
 
-# Up to this length one matrix product is the fastest.
+# Up to this length one matrix product is the fastest in a graph, and for lengths with large factors.
 _LONGEST_MATRIX = 512
 
 
 def fourier(signals: Any, *, tapered: bool) -> tuple[Any, Any]:
     """For (windows, signals, samples), give the real and imaginary parts above frequency zero."""
     xp, (_, n_signals, n_samples) = signals.__array_namespace__(), signals.shape
-    if n_samples <= _LONGEST_MATRIX:
+    is_short = n_samples <= _LONGEST_MATRIX
+    if isinstance(signals, np.ndarray):
+        from scipy.fft import next_fast_len, rfft
+
+        if not is_short or next_fast_len(n_samples, real=True) == n_samples:
+            weighted = signals * _weights(n_samples, tapered).astype(signals.dtype)
+            transform = rfft(weighted)[..., 1:]
+            return transform.real.copy(), transform.imag.copy()
+    if is_short:
         # One large product is faster than a small one for each window.
         flat = xp.reshape(signals, (-1, n_samples))
         matrices = _matrices(n_samples, tapered, signals.dtype == xp.float32)
         parts = [times(flat, xp.asarray(matrix, dtype=signals.dtype)) for matrix in matrices]
     else:
         weighted = signals * xp.asarray(_weights(n_samples, tapered), dtype=signals.dtype)
-        if hasattr(xp, "fft"):
-            transform = xp.fft.rfft(weighted)[..., 1:]
-            return xp.real(transform), xp.imag(transform)
         parts = [part[:, 1 : n_samples // 2 + 1] for part in _in_two_steps(weighted)]
     real, imaginary = (xp.reshape(part, (-1, n_signals, n_samples // 2)) for part in parts)
     return real, imaginary
