@@ -3,16 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 from scipy.special import stdtrit
 
 from kinetrust.attribution.verification import EdgeCheck, Measure, Verdict, Verification
 from kinetrust.runtime.arrays import Floats, Ints, rows_by_code
+from kinetrust.runtime.parallel import for_each
 from kinetrust.runtime.text import count
 from kinetrust.tasks.intervals import Estimate
 
 FEWEST_GROUPS = 4
 FEWEST_PEOPLE = 5
+# So few windows' sums stay in the cache.
+_BLOCK_ROWS = 64
 
 
 def split_draws(draws: int) -> tuple[int, int]:
@@ -40,20 +43,33 @@ def group_evidence(
     Sums shaped (rows, 1 + shuffles, groups), with the shuffles in the order of `split_draws`.
     """
     across_features, across_windows = split_draws(draws)
-    members = csr_array(shares)
-    evidence = np.einsum("rfc,rc->fr", values, contrasts, order="C")
+    (n_rows, n_features, n_classes), members = values.shape, csr_array(shares)
     # One shuffle serves all windows, since a ranking that is lucky once may be lucky for everyone.
-    sums = [members.T @ evidence] + [
-        members[_derangement(len(evidence), rng)].T @ evidence for _ in range(across_features)
-    ]
-    # One product, since BLAS would share out each of thousands of small ones between threads.
-    by_class = values.transpose(0, 2, 1).reshape(-1, len(evidence)) @ shares
-    by_class = by_class.reshape(len(values), values.shape[2], -1)
-    sums += [
-        np.einsum("rcg,rc->gr", by_class[_derangement(len(values), rng)], contrasts)
-        for _ in range(across_windows)
-    ]
-    return np.stack(sums).transpose(2, 0, 1)
+    shuffled = [members[_derangement(n_features, rng)] for _ in range(across_features)]
+    summing = hstack([members, *shuffled]).T.tocsr()
+    donors = np.array([_derangement(n_rows, rng) for _ in range(across_windows)]).T
+    dtype = np.result_type(values, contrasts, members.dtype)
+    sums = np.empty((n_rows, 1 + across_features + across_windows, members.shape[1]), dtype)
+    by_class = np.empty((n_rows, n_classes, members.shape[1]), dtype)
+
+    def within_windows(rows: slice) -> None:
+        evidence = np.einsum("rfc,rc->fr", values[rows], contrasts[rows], order="C")
+        found = (summing @ evidence).reshape(1 + across_features, members.shape[1], -1)
+        sums[rows, : 1 + across_features] = found.transpose(2, 0, 1)
+        flat = values[rows].transpose(1, 0, 2).reshape(n_features, -1)
+        by_class[rows] = (members.T @ flat).T.reshape(by_class[rows].shape)
+
+    def between_windows(rows: slice) -> None:
+        others = by_class[donors[rows]]
+        sums[rows, 1 + across_features :] = np.einsum("rdcg,rc->rdg", others, contrasts[rows])
+
+    for step in (within_windows, between_windows):
+        for_each(step, _blocks(n_rows))
+    return sums
+
+
+def _blocks(n_rows: int) -> list[slice]:
+    return [slice(first, first + _BLOCK_ROWS) for first in range(0, n_rows, _BLOCK_ROWS)]
 
 
 def _derangement(size: int, rng: np.random.Generator) -> Ints:
@@ -64,16 +80,22 @@ def _derangement(size: int, rng: np.random.Generator) -> Ints:
 
 def rankings(evidence: Floats, least: Floats, n_steps: int, rng: np.random.Generator) -> Ints:
     """Give (rows, 2 + shuffles, steps): the explanation falling, `least` rising, the shuffles."""
-    keys = np.concatenate([-evidence[:, :1], least[:, None], -evidence[:, 1:]], axis=1)
     # Ties fall at random, but alike in every ranking, so equal values give no advantage.
-    mixed = rng.random(least.shape).argsort(axis=1)[:, None]
-    keys = np.take_along_axis(keys, mixed, axis=2)
-    orders = np.empty((*keys.shape[:2], n_steps), int)
-    # Picking the first few is several times as fast as sorting all.
-    for step in range(n_steps):
-        orders[..., step] = keys.argmin(axis=2)
-        np.put_along_axis(keys, orders[..., step, None], np.inf, axis=2)
-    return np.take_along_axis(mixed, orders, axis=2)
+    mixed = rng.random(least.shape)
+    orders = np.empty((len(evidence), 1 + evidence.shape[1], n_steps), int)
+
+    def rank(rows: slice) -> None:
+        own, shuffles, places = evidence[rows, :1], evidence[rows, 1:], mixed[rows].argsort(axis=1)
+        keys = np.concatenate([-own, least[rows, None], -shuffles], axis=1)
+        keys = np.stack([row.take(order, axis=1) for row, order in zip(keys, places, strict=True)])
+        # Picking the first few is several times as fast as sorting all.
+        for step in range(n_steps):
+            firsts = keys.argmin(axis=2)
+            orders[rows, :, step] = np.take_along_axis(places, firsts, axis=1)
+            np.put_along_axis(keys, firsts[..., None], np.inf, axis=2)
+
+    for_each(rank, _blocks(len(evidence)))
+    return orders
 
 
 def mean_by_person(values: Floats, people: Ints) -> Floats:

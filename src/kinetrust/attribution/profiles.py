@@ -18,7 +18,7 @@ from kinetrust.features.extract import compute_features
 from kinetrust.features.measures.feature_set import MEASURES
 from kinetrust.features.measures.strides import ANGLE, GAIT, Trace
 from kinetrust.features.measures.table import CYCLE, cycle_curves, measures_for
-from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts, means_by_code
+from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts, means_by_code, rows_by_code
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.location import position_columns
 
@@ -154,7 +154,7 @@ class Profiles:
         def contrast(place: int, role: Role) -> Contrast:
             share = shares.values[credit.of_group[place]] if measured.are_inputs else np.nan
             about = measured.readouts[place], measured.features[place].signal, role, float(share)
-            return Contrast(*about, self._quartiles(place), int(found.against[place]))
+            return Contrast(*about, self._quartiles[:, :, place].copy(), int(found.against[place]))
 
         if not measured.are_inputs:
             differing = self._largest(found, found.stands_out)[:_MOST_USED]
@@ -222,11 +222,23 @@ class Profiles:
     def _variances(self) -> Floats:
         return _variances(self.cells, self.measured.values)
 
-    def _quartiles(self, place: int) -> Floats:
-        quartiles, classes = np.full((len(self.classes), 3), np.nan), self.cells.classes
-        values = self.measured.values[:, place]
-        for code in np.unique(classes[~np.isnan(values)]):
-            quartiles[code] = np.nanquantile(values[classes == code], [0.25, 0.5, 0.75])
+    @cached_property
+    def _quartiles(self) -> Floats:
+        """Shaped (classes, 3, measures). NumPy's `nanquantile` takes one column at a time."""
+        values, classes = self.measured.values, self.cells.classes
+        quartiles = np.full((len(self.classes), 3, values.shape[1]), np.nan)
+        for cells in rows_by_code(classes):
+            # NaN sorts last.
+            ordered, n_known = (
+                np.sort(values[cells], axis=0),
+                (~np.isnan(values[cells])).sum(axis=0),
+            )
+            places = np.outer([0.25, 0.5, 0.75], (n_known - 1).clip(0))
+            low, high = (
+                np.take_along_axis(ordered, end(places).astype(int), axis=0)
+                for end in (np.floor, np.ceil)
+            )
+            quartiles[classes[cells[0]]] = low + (high - low) * (places % 1)
         return quartiles
 
     @cached_property

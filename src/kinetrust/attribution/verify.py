@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import logsumexp, softmax
 
 from kinetrust.attribution.explanation import Explanation, with_every_class
@@ -274,9 +275,12 @@ def replaced_outputs(
     if model_tags(estimator).from_sums:
         # Each group shifts the scores by a fixed amount, so no row needs to be built.
         differences = donors.astype(float) - x
-        members = (group_codes == group for group in range(group_codes.max() + 1))
         weights = np.atleast_2d(estimator.coef_)
-        shifts = np.stack([differences[:, m] @ weights[:, m].T for m in members], axis=1)
+        n_groups, n_outputs = group_codes.max() + 1, len(weights)
+        cells = group_codes[:, None] * n_outputs + np.arange(n_outputs)
+        starts = np.arange(len(cells) + 1) * n_outputs
+        by_group = csr_array((weights.T.ravel(), cells.ravel(), starts))
+        shifts = (differences @ by_group).reshape(n_rows, n_groups, n_outputs)
         moved = shifts[np.arange(n_rows)[:, None, None], orders].cumsum(axis=2)
         scores = (x @ weights.T + estimator.intercept_)[:, None, None] + moved
         return _from_scores(scores, estimator, n_classes, measure)

@@ -3,11 +3,11 @@
 import ctypes
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, lru_cache
-from threading import Semaphore
+from threading import Event, Semaphore
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -19,11 +19,16 @@ from kinetrust.runtime.progress import track
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+Other = TypeVar("Other")
+
+# By default a thread that is back from NumPy waits 5 ms for one that runs Python.
+_SWITCH_S = 2e-4
 
 _inside = ContextVar("inside a task", default=False)
 _default_jobs: ContextVar[int | None] = ContextVar("default jobs", default=None)
 _extra_threads = ContextVar("threads beyond the cores", default=0)
 _cores: ContextVar[Semaphore | None] = ContextVar("free cores", default=None)
+_abandoned: ContextVar[Event | None] = ContextVar("the other stage has failed", default=None)
 
 
 def count_workers(jobs: int | None) -> int:
@@ -107,11 +112,13 @@ def in_threads(
         yield from map(work, tasks)
         return
     libraries, n_workers = _threaded_libraries(len(sys.modules)), count_workers(jobs)
-    cores, context = Semaphore(n_workers), copy_context()
+    cores, context = _cores.get() or Semaphore(n_workers), copy_context()
 
     def run(task: Task) -> Outcome:
         _inside.set(True)
         _cores.set(cores)
+        if (abandoned := _abandoned.get()) and abandoned.is_set():
+            raise CancelledError
         with cores:
             return work(task)
 
@@ -126,6 +133,51 @@ def in_threads(
             yield from track(outcomes, step, len(tasks)) if step else outcomes
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def together(
+    first: Callable[[], Outcome],
+    second: Callable[[], Other],
+    *,
+    at_once: bool,
+    jobs: int | None = None,
+) -> tuple[Outcome, Other]:
+    """Run two independent stages, if `at_once` so that neither's serial parts leave cores idle.
+
+    While both run, each one's steps get half of the threads.
+    """
+    if not at_once or _inside.get():
+        return first(), second()
+    n_workers, abandoned = count_workers(jobs), Event()
+    shares = n_workers - n_workers // 2, n_workers // 2
+    cores = [Semaphore(share) for share in shares]
+
+    def run(place: int, stage: Callable[[], Task]) -> Task:
+        try:
+            with setting(_cores, cores[place]), setting(_abandoned, abandoned):
+                return stage()
+        finally:
+            cores[1 - place].release(shares[place])
+
+    with _threaded_libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
+        if n_workers == 1:
+            return first(), second()
+        with _switching_quickly(), ThreadPoolExecutor(1) as pool:
+            other = pool.submit(copy_context().run, run, 1, second)
+            try:
+                return run(0, first), other.result()
+            finally:
+                abandoned.set()
+
+
+@contextmanager
+def _switching_quickly() -> Iterator[None]:
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_S)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def for_each(work: Callable[[Task], None], tasks: Sequence[Task]) -> None:

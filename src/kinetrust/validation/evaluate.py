@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -25,6 +26,7 @@ from kinetrust.models.choosing import (
     reseeded,
     wants_network,
 )
+from kinetrust.runtime.parallel import together
 from kinetrust.tasks.calibration import Reliability
 from kinetrust.tasks.conformal import Conformal
 from kinetrust.tasks.predictions import Estimator, Fold, Predictions
@@ -235,11 +237,6 @@ def evaluate(
     estimator, runner, table = choices[0].estimator, runners[0], tables[0]
     has_sums = runner.keep_sums(estimator, by_person, _STEP)
     new = runner.predict(estimator, by_person, _STEP, keep_models=True)
-    if inflation_parts and MIXED in others and _can_score(task, MIXED):
-        prepare_inflation(runner.as_tested, estimator)
-    predictions, skipped = _run_protocols(others, runner, estimator, new, table)
-    mixed = predictions.get(MIXED.name)
-    calibrated = calibrating.calibrate(task, runner, estimator, new) if calibrate else None
     about_sides = mirroring.findings(windows) if mirroring else ()
     result = Evaluation(
         windows=windows,
@@ -248,33 +245,69 @@ def evaluate(
         model=choices[0],
         task=task,
         protocols={protocol.name: protocol for protocol in (OFFICIAL, main, *others)},
-        predictions=predictions,
-        skipped=skipped,
+        predictions={NEW_SUBJECT.name: new},
+        skipped={},
         baseline=task.score(windows, new.units.rows, task.baseline(windows, new), seed),
-        inflation=runner.difference(mixed, new) if mixed else None,
+        inflation=None,
         findings=(*check_location(table.features), *windows.findings, *about_sides),
         mirroring=mirroring,
         alignment=alignment,
         fitted_on_all=runner.fit(estimator, splits.original_rows(windows)) if has_sums else None,
         seed=seed,
-        reliability=calibrated if isinstance(calibrated, Reliability) else None,
-        conformal=calibrated if isinstance(calibrated, Conformal) else None,
-        inflation_parts=split_inflation(runner.as_tested, estimator, new, mixed)
-        if mixed and inflation_parts
-        else None,
-        outcomes={name: task.outcomes(windows, p, seed) for name, p in predictions.items()},
+    )
+    compared, result = together(
+        partial(_under_other_protocols, result, runner, others, inflation_parts),
+        partial(_as_shipped, result, runner, calibrate, adapt, tests_changes),
+        jobs=jobs,
+        at_once=result.is_light,
+    )
+    result = replace(
+        result,
+        **compared,
         ranking=rank_models(runners, choices, new),
         permutation=permutation_test(runner, estimator, main, new, permutations),
         learning_curve=trace_learning(runner, estimator, new) if learning_curve else {},
+        shortcuts=score_shortcuts(result, jobs),
     )
-    result, adapters = with_adaptation(result, jobs) if adapt else (result, {})
-    result = with_timeline(result, adapters, jobs)
-    if tests_changes:
-        robustness, devices = measure_robustness(result, jobs), rank_devices(result, jobs)
-        result = replace(result, robustness=robustness, devices=devices)
-    result = replace(result, shortcuts=score_shortcuts(result, jobs))
     findings = most_severe_first([*check_evaluation(result), *result.findings])
     return with_cohort(replace(result, findings=findings), covariates, prevalence)
+
+
+def _under_other_protocols(
+    result: Evaluation, runner: Runner, protocols: list[Protocol], inflation_parts: bool
+) -> dict[str, Any]:
+    """Give the fields of the evaluation that come from them."""
+    estimator, new, task = result.model.estimator, result.tested, result.task
+    if inflation_parts and MIXED in protocols and _can_score(task, MIXED):
+        prepare_inflation(runner.as_tested, estimator)
+    predictions, skipped = _run_protocols(protocols, runner, estimator, new, result.features)
+    outcomes = {k: task.outcomes(result.windows, v, result.seed) for k, v in predictions.items()}
+    fields: dict[str, Any] = {"predictions": predictions, "skipped": skipped, "outcomes": outcomes}
+    if mixed := predictions.get(MIXED.name):
+        fields["inflation"] = runner.difference(mixed, new)
+    if mixed and inflation_parts:
+        fields["inflation_parts"] = split_inflation(runner.as_tested, estimator, new, mixed)
+    return fields
+
+
+def _as_shipped(
+    result: Evaluation, runner: Runner, calibrate: bool, adapt: bool, tests_changes: bool
+) -> Evaluation:
+    """Measure what the exported model adds to the estimator, and what would break it."""
+    estimator, jobs = result.model.estimator, runner.jobs
+    if calibrate:
+        found = calibrating.calibrate(result.task, runner, estimator, result.tested)
+        result = replace(
+            result,
+            reliability=found if isinstance(found, Reliability) else None,
+            conformal=found if isinstance(found, Conformal) else None,
+        )
+    result, adapters = with_adaptation(result, jobs) if adapt else (result, {})
+    result = with_timeline(result, adapters, jobs)
+    if not tests_changes:
+        return result
+    robustness, devices = measure_robustness(result, jobs), rank_devices(result, jobs)
+    return replace(result, robustness=robustness, devices=devices)
 
 
 def _other_protocols(

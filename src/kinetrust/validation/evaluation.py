@@ -11,7 +11,9 @@ from kinetrust.data.findings import Finding
 from kinetrust.data.windows import Windows
 from kinetrust.models.capabilities import model_tags
 from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.kept import are_kept
 from kinetrust.runtime.notebook import Bars, as_html, histogram_bars
+from kinetrust.runtime.spill import is_spilled
 from kinetrust.runtime.text import count, json_numbers, listing
 from kinetrust.tasks.bouts import TimelineScores
 from kinetrust.tasks.calibration import Reliability
@@ -193,6 +195,12 @@ class Evaluation:
     def headline(self) -> str:
         """``new_subject``; only a recipe whose data names no people has ``mixed`` alone."""
         return (NEW_SUBJECT if NEW_SUBJECT.name in self.predictions else MIXED).name
+
+    @property
+    def is_light(self) -> bool:
+        """Whether two stages fit side by side: the model is linear, and its table in memory."""
+        x = self.features.values
+        return model_tags(self.model.estimator).from_sums and not (are_kept(x) or is_spilled(x))
 
     @property
     def tested(self) -> Predictions:

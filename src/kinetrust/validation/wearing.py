@@ -150,7 +150,7 @@ class Study:
         turns = self.turns_of(self.ways, np.arange(len(windows)))
         misfits = np.zeros(len(windows), bool)
         # Before the folds' threads would each work it out.
-        _ = [device.held_out for device in self.devices]
+        list(in_threads(lambda device: device.held_out, self.devices, step=_STEP, jobs=jobs))
 
         def test(split: Split) -> tuple[Reference, ...]:
             known = np.unique(people[split.train])

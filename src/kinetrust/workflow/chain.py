@@ -16,7 +16,7 @@ from kinetrust.preprocessing.events import EVENT_OVERLAP
 from kinetrust.preprocessing.windowing import uses_whole_clips
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
-from kinetrust.runtime.parallel import return_freed_memory
+from kinetrust.runtime.parallel import return_freed_memory, together
 from kinetrust.validation.evaluate import evaluate
 from kinetrust.validation.protocols import MIXED, PROTOCOLS
 from kinetrust.workflow.placing import load_and_cut
@@ -78,14 +78,15 @@ def run_study(settings: Settings) -> Run:
         seed=analysis.seed or 0,
     )
     return_freed_memory()
-    why = explain(result) if analysis.explain else None
-    check = verify(why) if why else None
-    explorer = explore(result) if why and can_explore(result) else None
     # The shift fits every fold again, which only the linear model does in no time.
-    cheap = why and MIXED.name in result.scores and model_tags(result.model.estimator).from_sums
-    shift = (
-        explanation_shift(result) if (cheap if analysis.shift is None else analysis.shift) else None
+    is_cheap = MIXED.name in result.scores and model_tags(result.model.estimator).from_sums
+    shifts = analysis.explain and is_cheap if analysis.shift is None else analysis.shift
+    (why, check), shift = together(
+        lambda: (why := explain(result), verify(why)) if analysis.explain else (None, None),
+        lambda: explanation_shift(result) if shifts else None,
+        at_once=result.is_light,
     )
+    explorer = explore(result) if why and can_explore(result) else None
     cutting = _as_cut(settings.cutting, data, result.windows)
     resolved = replace(settings, cutting=cutting, analysis=analysis)
     return Run(result, why, check, shift, explorer=explorer, settings=settings_toml(resolved))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from kinetrust.attribution.explanation import Explanation
@@ -13,9 +14,10 @@ from kinetrust.deployment.stored import dump_model
 from kinetrust.features.measures.table import measures_of_study
 from kinetrust.models.resuming import resumable
 from kinetrust.reporting.appendix import Appendix
+from kinetrust.reporting.packing import Json
 from kinetrust.reporting.page import report
 from kinetrust.reporting.safe_csv import safe_csv
-from kinetrust.runtime.parallel import return_freed_memory
+from kinetrust.runtime.parallel import return_freed_memory, together
 from kinetrust.runtime.progress import announce
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.workflow.folder import (
@@ -51,32 +53,42 @@ def into_folder(work: Callable[[], Run], out: Path | None, stem: str) -> tuple[R
         run = work()
         return_freed_memory()
         announce(_STEP, 0, 1)
-        page = report(
-            run.result,
-            run.why,
-            run.check,
-            shift=run.shift,
-            explorer=run.explorer,
-            appendix=run.appendix,
+        (pages, summary), stored = together(
+            partial(_pages, run), partial(_stored, run), at_once=run.result.is_light
         )
-        tables = run.appendix.tables if run.appendix else ()
-        files: dict[str, str | bytes] = {
-            REPORT: page.html,
-            "paper.txt": page.paper,
-            "participants.svg": page.flow_diagram,
-            PREDICTIONS: safe_csv(run.result.table("predictions"), scale=run.result.scale),
-            SETTINGS: run.settings,
-            **{f"{table.name}.csv": safe_csv(table.frame) for table in tables},
-        }
         for name in ("robustness", "devices", "adaptation"):
-            if name in page.summary:
-                files[f"{name}.csv"] = safe_csv(run.result.table(name))
-        if (measures := measures_of_study(run.result.windows)) is not None:
-            files["measures.csv"] = safe_csv(measures)
-        # A frozen model that was only scored leaves nothing to store.
-        if run.result.folds:
-            files |= dump_model(final_model(run.result)) | network_files(run.result, run.explorer)
+            if name in summary:
+                pages[f"{name}.csv"] = safe_csv(run.result.table(name))
         # Another run may have taken the name meanwhile.
-        write_folder(folder := out or unused_folder(stem), files, page.summary)
+        write_folder(folder := out or unused_folder(stem), pages | stored, summary)
     announce(_STEP, 1, 1)
     return run, folder
+
+
+def _pages(run: Run) -> tuple[dict[str, str | bytes], Json]:
+    page = report(
+        run.result,
+        run.why,
+        run.check,
+        shift=run.shift,
+        explorer=run.explorer,
+        appendix=run.appendix,
+    )
+    files = {REPORT: page.html, "paper.txt": page.paper, "participants.svg": page.flow_diagram}
+    return {**files}, page.summary
+
+
+def _stored(run: Run) -> dict[str, str | bytes]:
+    """Give the tables, the settings and the model."""
+    result, tables = run.result, run.appendix.tables if run.appendix else ()
+    files: dict[str, str | bytes] = {
+        PREDICTIONS: safe_csv(result.table("predictions"), scale=result.scale),
+        SETTINGS: run.settings,
+        **{f"{table.name}.csv": safe_csv(table.frame) for table in tables},
+    }
+    if (measures := measures_of_study(result.windows)) is not None:
+        files["measures.csv"] = safe_csv(measures)
+    # A frozen model that was only scored leaves nothing to store.
+    if result.folds:
+        files |= dump_model(final_model(result)) | network_files(result, run.explorer)
+    return files

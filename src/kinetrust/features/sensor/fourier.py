@@ -9,7 +9,7 @@ import numpy as np
 from kinetrust.features.operators import times
 from kinetrust.runtime.arrays import Floats
 
-# Up to this length one matrix product is the fastest in a graph, and for lengths with large factors.
+# Up to this length one matrix product is the fastest in a graph, or for a large prime factor.
 _LONGEST_MATRIX = 512
 
 
