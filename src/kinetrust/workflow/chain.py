@@ -5,7 +5,9 @@ from typing import Any
 
 from kinetrust.attribution.compare_explanations import check_shift, explanation_shift
 from kinetrust.attribution.explain import explain
+from kinetrust.attribution.explanation import Explanation
 from kinetrust.attribution.exploring import can_explore, explore
+from kinetrust.attribution.verification import Verification
 from kinetrust.attribution.verify import verify
 from kinetrust.data.dataset import Dataset
 from kinetrust.data.options import Cutting
@@ -18,6 +20,7 @@ from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
 from kinetrust.runtime.parallel import return_freed_memory, together
 from kinetrust.validation.evaluate import evaluate
+from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.protocols import MIXED, PROTOCOLS
 from kinetrust.workflow.placing import load_and_cut
 from kinetrust.workflow.repeating import settings_toml
@@ -81,15 +84,21 @@ def run_study(settings: Settings) -> Run:
     # The shift fits every fold again, which only the linear model does in no time.
     is_cheap = MIXED.name in result.scores and model_tags(result.model.estimator).from_sums
     shifts = analysis.explain and is_cheap if analysis.shift is None else analysis.shift
-    (why, check), shift = together(
-        lambda: (why := explain(result), verify(why)) if analysis.explain else (None, None),
+    checked, shift = together(
+        lambda: _checked_explanation(result) if analysis.explain else None,
         lambda: explanation_shift(result) if shifts else None,
         at_once=result.is_light,
     )
+    why, check = checked or (None, None)
     explorer = explore(result) if why and can_explore(result) else None
     cutting = _as_cut(settings.cutting, data, result.windows)
     resolved = replace(settings, cutting=cutting, analysis=analysis)
     return Run(result, why, check, shift, explorer=explorer, settings=settings_toml(resolved))
+
+
+def _checked_explanation(result: Evaluation) -> tuple[Explanation, Verification]:
+    why = explain(result)
+    return why, verify(why)
 
 
 def _as_cut(given: Cutting, data: Dataset, windows: Windows) -> Cutting:

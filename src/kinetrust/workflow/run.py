@@ -53,9 +53,10 @@ def into_folder(work: Callable[[], Run], out: Path | None, stem: str) -> tuple[R
         run = work()
         return_freed_memory()
         announce(_STEP, 0, 1)
-        (pages, summary), stored = together(
+        drawn, stored = together(
             partial(_pages, run), partial(_stored, run), at_once=run.result.is_light
         )
+        pages, summary = drawn
         for name in ("robustness", "devices", "adaptation"):
             if name in summary:
                 pages[f"{name}.csv"] = safe_csv(run.result.table(name))
