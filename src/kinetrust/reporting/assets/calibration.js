@@ -1,14 +1,12 @@
 // The figures that show whether the model's confidence can be trusted.
 "use strict";
 
-const inPercent = (shares) => shares.map((share) => 100 * share);
-
 figure("reliability", () => {
   const { calibrated, curve, raw_curve: raw } = summary.calibration;
   const series = [["The model’s own", raw, GREY], ["Calibrated", curve, ACCENT]].slice(0, calibrated ? 2 : 1);
   const total = sum(curve.windows), range = [-3, 103];
   const traces = series.flatMap(([name, { windows, confidence, accuracy }, color]) => {
-    const x = inPercent(confidence), y = inPercent(accuracy);
+    const x = asPercents(confidence), y = asPercents(accuracy);
     // A bin of a few windows is mostly chance, so the line passes it by.
     const telling = (_, bin) => windows[bin] >= 20;
     return [
@@ -37,10 +35,10 @@ figure("reliability", () => {
 
 figure("coverage", () => {
   const { thresholds, shares, accuracy } = summary.calibration.coverage;
-  const lowest = Math.min(99, ...inPercent(accuracy)), pad = 0.06 * (100 - lowest);
+  const lowest = Math.min(99, ...asPercents(accuracy)), pad = 0.06 * (100 - lowest);
   return {
     traces: [{
-      mode: "lines+markers", x: inPercent(shares), y: inPercent(accuracy), customdata: inPercent(thresholds), cliponaxis: false,
+      mode: "lines+markers", x: asPercents(shares), y: asPercents(accuracy), customdata: asPercents(thresholds), cliponaxis: false,
       line: { color: ACCENT, width: 2.5 }, marker: { color: ACCENT, size: 4 },
       hovertemplate: "At least %{customdata:.3~g}% sure: %{x:.1f}% answered, %{y:.1f}% right<extra></extra>",
     }],

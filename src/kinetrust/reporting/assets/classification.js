@@ -40,7 +40,6 @@ function confusionPlot(counts, show, width) {
 
 figure("confusion", ({ protocol, show }, width) => confusionPlot(summary.scores[protocol].confusion, show, width));
 
-const asPercents = (shares) => shares.map((share) => 100 * share);
 const guessing = (y) => ({ x: [0, 100], y, mode: "lines", line: { color: GREY, dash: "dot", width: 1.5 }, hoverinfo: "skip" });
 
 // A figure of shares against shares. Its table is the first trace's points.

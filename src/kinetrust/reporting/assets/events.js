@@ -67,8 +67,7 @@ const drawMistakeForce = figure("mistake-force", (_, width) => {
 });
 
 function showMistake(step) {
-  const { length, selectedIndex } = mistakeSelect;
-  mistakeSelect.selectedIndex = (selectedIndex + step + length) % length;
+  stepMenu(mistakeSelect, step);
   drawMistakeSignal();
   drawMistakeForce();
 }

@@ -150,12 +150,13 @@ function forcePlot({ base, names, pushes, predicted, rival }, classes, width) {
 const drawForce = figure("force", (_, width) => forcePlot(views.examples[exampleSelect.value], classes, width));
 
 // One panel a source. `pushesOf(track)` gives a channel's SHAP values in time, where there are any.
-function signalPlot(sources, pushesOf, x0 = 0) {
+// With `start_s`, the axis is the recording's own, in seconds.
+function signalPlot(sources, pushesOf, start_s) {
   const largest = pushesOf && largestSize(sources.flatMap(({ tracks }) => tracks.flatMap((track) => pushesOf(track))));
   const looks = { x: { color: INK }, y: { color: "#a3b1bd" }, z: { color: "#8e5fc4" }, "": { color: INK } };
   const length_s = Math.max(0, ...sources.map(({ step_s, axes }) => step_s * Object.values(axes)[0].length));
-  const [timeUnit, size_s] = length_s > 3 * 3600 ? ["h", 3600] : length_s > 180 ? ["min", 60] : ["s", 1];
-  const layout = { height: 442, showlegend: true, legend: legendOnTop, xaxis: axis(`Time (${timeUnit})`, { anchor: `y${sources.length > 1 ? sources.length : ""}` }) };
+  const x0 = start_s ?? 0, [axisUnit, size_s] = timeUnit(start_s === undefined ? length_s : 0);
+  const layout = { height: 442, showlegend: true, legend: legendOnTop, xaxis: axis(`Time (${axisUnit})`, { anchor: `y${sources.length > 1 ? sources.length : ""}` }) };
   const traces = [], table = [["source", "axis", "time_s", "value", "unit"]];
   const names = shortenAll(sources.map(({ name }) => sentenceCase(name)), 20);
   sources.forEach(({ name, unit, step_s, axes, tracks }, panel) => {
@@ -178,8 +179,7 @@ const drawSignal = figure("signal", () => {
 
 const exampleViews = [drawForce, drawSignal];
 function showExample(step) {
-  const { length, selectedIndex } = exampleSelect;
-  exampleSelect.selectedIndex = (selectedIndex + step + length) % length;
+  stepMenu(exampleSelect, step);
   exampleViews.forEach((draw) => draw());
 }
 exampleSelect?.addEventListener("change", () => showExample(0));

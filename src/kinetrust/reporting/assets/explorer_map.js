@@ -128,12 +128,7 @@ map.addEventListener("pointerup", ({ offsetX, offsetY }) => {
   drag = null;
 });
 map.addEventListener("pointercancel", () => (drag = null));
-map.addEventListener("wheel", (event) => {
-  // The wheel alone scrolls the page. A pinch on a touchpad comes as the wheel with Ctrl.
-  if (!event.ctrlKey && !event.metaKey) return;
-  event.preventDefault();
-  zoomBy(Math.exp(-within(event.deltaY * (event.deltaMode ? 30 : 1), -150, 150) / 300), [event.offsetX, event.offsetY]);
-}, { passive: false });
+onWheelZoom(map, (factor, { offsetX, offsetY }) => zoomBy(factor, [offsetX, offsetY]));
 document.querySelectorAll("#map [data-zoom]").forEach((button) => button.addEventListener("click", () => zoomBy(Number(button.dataset.zoom))));
 document.getElementById("nearest").addEventListener("click", () => pickOnMap(cheapest(onScreen(picked.window), (dx, dy) => Math.hypot(dx, dy), explorer.detailed)));
 

@@ -13,6 +13,7 @@ const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&
 const sentenceCase = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const places = (items) => items.map((_, place) => place);
+const asPercents = (shares) => shares.map((share) => 100 * share);
 const within = (value, low, high) => Math.max(low, Math.min(high, value));
 
 // `actions` maps a key's name to what it does.
@@ -23,6 +24,22 @@ function onKeys(element, actions) {
     actions[event.key](event);
   });
 }
+
+// `zoom(factor, event)` follows the wheel with Ctrl, which is also how a pinch on a touchpad comes.
+// The wheel alone scrolls the page.
+function onWheelZoom(element, zoom) {
+  element.addEventListener("wheel", (event) => {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    zoom(Math.exp(-within(event.deltaY * (event.deltaMode ? 30 : 1), -150, 150) / 200), event);
+  }, { passive: false });
+}
+
+// Goes on from a menu's last choice to its first.
+const stepMenu = (select, step) => (select.selectedIndex = (select.selectedIndex + step + select.length) % select.length);
+
+// The name and the seconds of the unit in which to draw this long a signal.
+const timeUnit = (seconds) => [["days", 86400], ["h", 3600], ["min", 60]].find(([, size]) => seconds >= 3 * size) ?? ["s", 1];
 
 // A name's end often says as much as its start, so the middle gives way.
 function shorten(text, length) {

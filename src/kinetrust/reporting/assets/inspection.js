@@ -6,10 +6,6 @@ const chosen = () => payload.recordings[recordingSelect.value];
 const AXIS_COLOURS = { x: "#0072b2", y: "#d55e00", z: "#009e73" }, PANELS = 3;
 const orNull = (value) => (Number.isNaN(value) ? null : value);
 
-function timeUnit(seconds) {
-  return [["days", 86400], ["h", 3600], ["min", 60]].find(([, size]) => seconds >= 3 * size) ?? ["s", 1];
-}
-
 const drawSignal = figure("signal", ({ view, sources: page = 0 }) => {
   const recording = chosen(), { times, values } = recording[view], { at } = unpack(values);
   const sources = recording.sources.slice(PANELS * page, PANELS * page + PANELS);

@@ -3,7 +3,6 @@
 
 const profiled = payload.profiles;
 const profileColour = (code) => (explainsAmount ? ["#9db7c9", "#4f8bb0", ACCENT].at(code - profiled.classes.length) : colours[code]);
-const nameAndUnit = (name, unit) => (unit ? `${name} (${unit})` : name);
 
 figure("quartiles", ({ class: chosen = profiled.classes.length - 1 }, width) => {
   const names = profiled.classes, { measures } = summary.explanation.measures[names[chosen]];
@@ -52,7 +51,7 @@ figure("cycle", ({ class: chosen = profiled.classes.length - 1, trace }) => {
     traces: [...band(percent, edge(-1), edge(1), "rgba(137,150,161,.2)"), ...lines],
     layout: {
       height: 420 + 10 * Math.max(0, names.length - 12), showlegend: true, legend: { ...legendOnTop, maxheight: 0.5 },
-      xaxis: axis("Gait cycle (%)", { range: [0, 100] }), yaxis: axis(plain(nameAndUnit(sentenceCase(name), unit))),
+      xaxis: axis("Gait cycle (%)", { range: [0, 100] }), yaxis: axis(withUnit(sentenceCase(name), unit)),
     },
     table: [
       ["class", "gait cycle (%)", nameAndUnit(name, unit), "sd"],

@@ -107,12 +107,7 @@ onKeys(boutPlot, {
 });
 addTooltips(boutPlot, () => timeline.marks);
 
-boutPlot.addEventListener("wheel", (event) => {
-  // The wheel alone scrolls the page. A pinch on a touchpad comes as the wheel with Ctrl.
-  if (!event.ctrlKey && !event.metaKey) return;
-  event.preventDefault();
-  zoom(Math.exp(-within(event.deltaY * (event.deltaMode ? 30 : 1), -150, 150) / 200), timeline.axis.timeAt(pointIn(boutPlot, event)[0]));
-}, { passive: false });
+onWheelZoom(boutPlot, (factor, event) => zoom(factor, timeline.axis.timeAt(pointIn(boutPlot, event)[0])));
 
 let dragStart = null;
 const shadeRange = overlay(boutPlot, "outline range");

@@ -8,7 +8,8 @@ const shown = (metric, value) => {
   if (is_share) return percentText(value);
   return Math.abs(value) <= 1 && !(lower_is_better && value && value < 0.01) ? withDecimals(value, 3) : brief(value);
 };
-const withUnit = (title, unit) => plain(unit ? `${title} (${unit})` : title);
+const nameAndUnit = (name, unit) => (unit ? `${name} (${unit})` : name);
+const withUnit = (title, unit) => plain(nameAndUnit(title, unit));
 const metricUnit = (metric) => (payload.metrics[metric].is_share ? "share, from 0 to 1" : payload.metrics[metric].unit);
 const metricTitle = (metric) => {
   const { title, is_share, unit } = payload.metrics[metric];
