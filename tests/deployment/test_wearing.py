@@ -53,6 +53,17 @@ def test_training_aligns_people_and_keeps_a_direction_that_is_the_label(aligned)
     assert evaluate(MIXED, align=False).alignment is None
 
 
+def test_turning_one_device_back_gives_the_features_of_wearing_it_alike():
+    both = worn(PEOPLE[2], {"wrist": QUARTER, "hip": UPSIDE_DOWN})
+    mixed = [MIXED[0], worn(PEOPLE[1], {"hip": UPSIDE_DOWN}), both, *PEOPLE[3:], NEW]
+    ours, theirs = (
+        kt.evaluate(kt.window(people), protocols=[]).training.table
+        for people in (mixed, [*PEOPLE, NEW])
+    )
+    np.testing.assert_allclose(ours.values, theirs.values, atol=1e-3)
+    np.testing.assert_allclose(ours.augmented.values, theirs.augmented.values, atol=1e-3)
+
+
 def test_a_tested_persons_labels_reach_neither_their_way_nor_their_model():
     # With these labels, the first would seem mirrored, and would break a tie among the others.
     swapped = {"left": "right", "right": "left"}

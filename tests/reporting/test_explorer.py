@@ -106,9 +106,9 @@ def test_zoom_holds_the_spot_under_the_pointer_and_a_drag_pans(page, exploration
     for _ in range(3):
         page.mouse.wheel(0, -150)
     page.keyboard.up("Control")
-    page.wait_for_function("camera.zoom > 4")
+    page.wait_for_function("camera.zoom > 9")
     np.testing.assert_allclose(spot(page, place), start, atol=6)
-    np.testing.assert_allclose(spot(page, 0) - spot(page, place), other * np.exp(1.5), rtol=1e-3)
+    np.testing.assert_allclose(spot(page, 0) - spot(page, place), other * np.exp(2.25), rtol=1e-3)
     zoomed, before = spot(page, place), page.inner_text("#picked")
     page.mouse.down()
     page.mouse.move(*(start + np.array([20, -15])), steps=3)

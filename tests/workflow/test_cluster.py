@@ -168,7 +168,7 @@ def test_workers_read_and_keep_the_default_run_though_one_is_killed(cluster, tmp
         patch.setattr(calibrating, "calibrate", calibrate_after_a_loss)
         patch.setattr(many_files, "_read_batch", refuse)
         # Rows may be fetched, but no whole recording or table.
-        patch.setattr(kept._StandIn, "__array__", refuse)
+        patch.setattr(kept.StandIn, "__array__", refuse)
         run(folder, tmp_path / "there", *options, "--cluster", client.scheduler.address)
     assert_same_run(tmp_path / "there", tmp_path / "here")
     models = [load_model(tmp_path / name).estimator for name in ("there", "here")]
@@ -184,7 +184,7 @@ def test_labels_of_people_are_learnt_from_the_workers_sums(cluster, tmp_path, mo
     options = ["--participants", str(tmp_path / "people.csv"), "--label", "outcome", "--folds", "2"]
     options += ["--features", "classic", "--protocols", "official", "--no-explain", "--no-align"]
     run(folder, tmp_path / "here", *options)
-    monkeypatch.setattr(kept._StandIn, "__array__", refuse)
+    monkeypatch.setattr(kept.StandIn, "__array__", refuse)
     run(folder, tmp_path / "there", *options, "--cluster", cluster[0].scheduler.address)
     assert_same_run(tmp_path / "there", tmp_path / "here")
 

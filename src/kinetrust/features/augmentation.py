@@ -35,6 +35,7 @@ def with_augmented(
     augmentations: Sequence[Augmentation],
     seed: int,
     jobs: int | None,
+    extractor: Extractor | None = None,
 ) -> FeatureTable:
     """Each augmentation changes the windows, and also the copies that those before it made.
 
@@ -43,7 +44,7 @@ def with_augmented(
     plan = plan_features(windows, table.feature_set) if augmentations else None
     if not plan:
         return table
-    extractor = build_extractor(plan, windows)
+    extractor = extractor or build_extractor(plan, windows)
     is_copied = _one_in(min(augmentation.every for augmentation in augmentations), windows)
     windows, shape = windows if is_copied.all() else windows.only(is_copied), table.values.shape
     compute = partial(_of_copies, plan, extractor, augmentations, seed, jobs, shape[1:])

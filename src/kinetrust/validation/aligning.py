@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from kinetrust.data.features import Augmentation, FeatureTable
+from kinetrust.data.features import Augmentation, Extractor, FeatureTable
 from kinetrust.data.findings import Finding
 from kinetrust.data.splits import Split
 from kinetrust.data.windows import Windows
 from kinetrust.features.augmentation import with_augmented
 from kinetrust.features.extract import extractor_for
+from kinetrust.features.sensor.extractor import SensorFeatures
 from kinetrust.features.wearing.reference import Reference
 from kinetrust.models.capabilities import model_tags
 from kinetrust.models.choosing import ModelChoice
@@ -146,26 +148,50 @@ class Tabulator:
 
     def realigned(self, table: FeatureTable, before: Ints, after: Ints) -> FeatureTable | None:
         windows = self.study.windows
-        moved = (before != after).any(axis=0)[windows.person_codes]
-        turned = with_turns(windows, self.study.turns_of(after, np.flatnonzero(moved)))
+        moved = (before != after)[:, windows.person_codes]
+        turned = with_turns(windows, self.study.turns_of(after, np.flatnonzero(moved.any(axis=0))))
         return self.measured(table, turned, moved)
 
     def measured(self, table: FeatureTable, windows: Windows, moved: Bools) -> FeatureTable | None:
-        if not moved.any():
+        """`moved` marks some windows for each device."""
+        if not (rows := moved.any(axis=0)).any():
             return None
-        fresh = self._fresh(table, windows, moved)
-        table = replace(table, values=_patched(table.values, moved, fresh.values))
-        if (old := table.augmented) and fresh.augmented:
-            values = _patched(old.values, moved[old.places >= 0], fresh.augmented.values)
+        old = table.augmented if self.augmentations else None
+        stale = replace(
+            table,
+            values=select(table.values, rows),
+            augmented=old and old.only(np.flatnonzero(rows)),
+        )
+        fresh = self._by_device(stale, windows.only(rows), moved[:, rows])
+        table = replace(table, values=_patched(table.values, rows, fresh.values))
+        if old and fresh.augmented:
+            values = _patched(old.values, rows[old.places >= 0], fresh.augmented.values)
             table = replace(table, augmented=old._replace(values=values))
         return table
 
-    def _fresh(self, table: FeatureTable, windows: Windows, moved: Bools) -> FeatureTable:
-        some, extractor = windows.only(moved), extractor_for(self.study.windows, table.feature_set)
-        values = changed_features(some, extractor, select(table.values, moved), self.jobs)
+    def _by_device(self, table: FeatureTable, windows: Windows, moved: Bools) -> FeatureTable:
+        """Compute only the features of the devices that moved, where the others can be kept."""
+        extractor = extractor_for(self.study.windows, table.feature_set)
+        if moved.all() or are_kept(table.values) or not isinstance(extractor, SensorFeatures):
+            return self._fresh(table, windows, extractor)
+        kinds, codes = np.unique(moved, axis=1, return_inverse=True)
+        for code, kind in enumerate(kinds.T):
+            names = {device.learner.device for device in compress(self.study.devices, kind)}
+            sources = {c.source for c in self.study.signal.channels if c.device in names}
+            (part, columns), rows = extractor.of_sources(sources), np.flatnonzero(codes == code)
+            some = replace(table, values=table.values[np.ix_(rows, columns)])
+            fresh = self._fresh(some, windows.only(codes == code), part)
+            table.values[np.ix_(rows, columns)] = fresh.values
+            if (copies := table.augmented) and fresh.augmented:
+                places, values = copies.places[rows], fresh.augmented.values
+                copies.values[np.ix_(places[places >= 0], range(values.shape[1]), columns)] = values
+        return table
+
+    def _fresh(self, table: FeatureTable, windows: Windows, extractor: Extractor) -> FeatureTable:
+        values = changed_features(windows, extractor, table.values, self.jobs)
         augmentations = self.augmentations if table.augmented else ()
         fresh = replace(table, values=values, augmented=None)
-        return with_augmented(fresh, some, augmentations, self.seed, self.jobs)
+        return with_augmented(fresh, windows, augmentations, self.seed, self.jobs, extractor)
 
 
 def _patched(values: Floats, rows: Bools, new: Floats) -> Floats:

@@ -133,17 +133,20 @@ class Fitter:
         return np.unique(np.concatenate([np.zeros(0, int), *found]))
 
     def solve(self, estimator: Estimator, trains: list[Ints], step: str) -> list[Estimator]:
-        """Fit a few linear models from one pass over the rows. Give none where that is no gain."""
+        """Fit a few linear models from what they share. Give none where that is no gain."""
         trains = [*map(self.trainable, trains)]
-        if not model_tags(estimator).from_sums or min(map(len, trains)) < self._rows_for_sums:
-            return []
         if self._ahead and (keys := _keys(estimator, trains)) in self._ahead:
             return self._ahead.pop(keys)
-        return self._from_sums(estimator, "fit_subsets", trains, step)
+        if not (trains and model_tags(estimator).from_sums):
+            return []
+        if min(map(len, trains)) >= self._rows_for_sums:
+            return self._from_sums(estimator, "fit_subsets", trains, step)
+        can_share = _is_discriminant(estimator) and not are_kept(self._learnt)
+        return self._from_sums(estimator, "fit_wide", trains, step) if can_share else []
 
     def solve_ahead(self, estimator: Estimator, soon: Iterable[list[Split]], step: str) -> None:
-        """Let one pass over a long table serve several protocols that will `soon` be tested."""
-        if len(self.x) < _MANY_ROWS or not model_tags(estimator).from_sums:
+        """Let one pass over a long or wide table serve protocols that will `soon` be tested."""
+        if not model_tags(estimator).from_sums or self._rows_for_sums <= len(self.x) < _MANY_ROWS:
             return
         few = [[self.trainable(s.train) for s in each] for each in soon if len(each) <= _FEW_MODELS]
         solved = self.solve(estimator, [*chain(*few)], step) if len(few) > 1 else []
@@ -152,15 +155,26 @@ class Fitter:
 
     def _solve_folds(
         self, estimator: Estimator, splits: list[Split], step: str, personal: bool
-    ) -> list[Estimator]:
-        """Fit all folds from shared sums. Give none where that is no gain."""
-        trains = [split.train for split in splits]
-        solved = self.solve(estimator, trains, step) if len(splits) <= _FEW_MODELS else []
-        if not (solved or personal) and model_tags(estimator).from_sums:
+    ) -> dict[int, Estimator]:
+        """Fit folds from what they share, by their places. Give none where that is no gain."""
+        if not model_tags(estimator).from_sums:
+            return {}
+        trains, solved = [split.train for split in splits], list[Estimator]()
+        if max(map(len, trains)) < self._rows_for_sums:
+            # A fold that aligns someone in its own way has rows of its own.
+            steady = [i for i, train in enumerate(trains) if not self._realigns(train)]
+            if solved := self.solve(estimator, [trains[place] for place in steady], step):
+                return dict(zip(steady, solved, strict=True))
+        elif len(splits) <= _FEW_MODELS:
+            solved = self.solve(estimator, trains, step)
+        if not (solved or personal):
             summed = [Split(train, self.trainable(test)) for train, test in splits]
             if _suits_sums(summed, self._rows_for_sums):
                 solved = self._from_sums(estimator, "fit_folds", summed, step)
-        return solved
+        return dict(enumerate(solved))
+
+    def _realigns(self, train: Ints) -> bool:
+        return bool(self.training and self.training.moved(train).size)
 
     def _fit_realigned(self, estimator: Estimator, train: Ints) -> Estimator | None:
         """Give None unless the fold aligns someone in its own way."""

@@ -109,7 +109,7 @@ class Runner(Fitter):
             train, test = splits[index]
             try:
                 if (fitted := self._fit_realigned(estimator, train)) is None:
-                    fitted = solved[index] if solved else self.fit(estimator, train)
+                    fitted = solved[index] if index in solved else self.fit(estimator, train)
                 fold = Fold(train, test, fitted if keep_models else None)
                 return fold, self._outputs(fitted, test)
             except ValueError as error:

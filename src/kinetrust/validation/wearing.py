@@ -65,7 +65,7 @@ class _Device:
 
 
 class Tested(NamedTuple):
-    """The windows as they are tested, and which are `moved` from how they are learnt."""
+    """The windows as they are tested, and by device, which are `moved` from how they are learnt."""
 
     windows: Windows
     turns: _Turned
@@ -220,7 +220,7 @@ class Study:
         }
 
     def differing(self, turns: _Turned, ways: Ints) -> Bools:
-        """Mark the windows that `turns` and each person's `ways` do not turn alike."""
+        """For each device, mark the windows that `turns` and the people's `ways` turn unalike."""
         windows, signal = self.windows, self.signal
         expected = ways[:, windows.person_codes]
         first, last = np.zeros((2, *expected.shape), int)
@@ -234,7 +234,7 @@ class Study:
                 last[names.index(name), rows] = found.at(
                     signal.offsets[rows] + windows.lengths[0] - 1
                 )
-        return np.asarray(((first != expected) | (last != expected)).any(axis=0))
+        return np.asarray((first != expected) | (last != expected))
 
 
 def _probed(

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations, compress
+
+import numpy as np
 
 from kinetrust.data.features import Feature, Readout
 from kinetrust.features.operators import interleaved
 from kinetrust.features.sensor.block import Array, Block
 from kinetrust.features.sensor.signals import Derived, Inputs
+from kinetrust.runtime.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,21 @@ class SensorFeatures:
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
-        return tuple(feature for part in self.parts for feature in part.describe())
+        return tuple(chain(*self._described))
+
+    @cached_property
+    def _described(self) -> list[tuple[Feature, ...]]:
+        return [tuple(part.describe()) for part in self.parts]
+
+    def of_sources(self, sources: set[str]) -> tuple["SensorFeatures", Ints]:
+        """Give the parts that depend on any of these sources, and their columns."""
+        are_kept = [
+            any(sources & {*signal.sources, signal.frame} for signal in part.signals)
+            for part in self.parts
+        ]
+        some = SensorFeatures([*compress(self.parts, are_kept)], self.rate_hz, self.gains)
+        some._described = [*compress(self._described, are_kept)]
+        return some, np.flatnonzero(np.repeat(are_kept, [*map(len, self._described)]))
 
     def __call__(self, x: Array) -> Array:
         if self.gains:

@@ -107,7 +107,7 @@ def site_findings(strangers: Tested) -> Iterator[Finding]:
         for device, stretches in found.items()
         for way in stretches.ways[stretches.ways > 0]
     )
-    if turns and strangers.moved.mean() > 0.5:
+    if turns and strangers.moved.any(axis=0).mean() > 0.5:
         ((device, way), _), *_ = turns.most_common()
         yield Finding(
             "site-turned",

@@ -18,8 +18,10 @@ from kinetrust.models.linear.folds import keep_sums, solve_folds, solve_subsets
 from kinetrust.models.linear.krylov import above_rounding
 from kinetrust.models.linear.scatter import FLOATS, Sums, Table, weighted_mean
 from kinetrust.models.linear.solving import solve
+from kinetrust.models.linear.wide import Moments, System, is_worth_sharing, solve_wide
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.parallel import in_threads
 
 # A smaller table is summed too quickly for single precision to be worth its rounding.
 _VALUES_FOR_SINGLE = 2**21
@@ -92,6 +94,25 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         fit = partial(self._solved_copy, table)
         return solve_subsets(self._to_sum(table), subsets, fit, step=step, jobs=jobs)
 
+    def fit_wide(
+        self, table: Table, subsets: Sequence[Ints], *, step: str, jobs: int | None
+    ) -> list[Self]:
+        """Fit one model on each of some sets of fewer rows than features, or none if no faster."""
+        if self.shrinkage or not is_worth_sharing(table, subsets):
+            return []
+        models = [clone(self) for _ in subsets]
+
+        def pose(place: int, moments: Moments) -> System:
+            return models[place]._pose(moments, by_person=False)
+
+        def finish(place: int) -> Self:
+            if (weights := solved[place]) is None:
+                return models[place].fit_rows(table, subsets[place])
+            return models[place]._with_weights(*weights)
+
+        solved = solve_wide(table, subsets, pose, step, jobs)
+        return list(in_threads(finish, range(len(models)), step=step, jobs=jobs))
+
     def class_scores(self, X: ArrayLike) -> Floats:
         """Give one log-odds score for each class, also when there are two."""
         check_is_fitted(self)
@@ -134,6 +155,12 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit_sums(self, sums: Sums, by_person: bool) -> Self:
         """Fit from a `Table`'s sums alone, as a federation must. They are overwritten."""
+        # The default shrinkage keeps the system tame enough for single precision.
+        dtype = np.float64 if self.shrinkage else np.float32
+        return self._with_weights(sums, solve(sums, *self._pose(sums, by_person), dtype))
+
+    def _pose(self, sums: Sums | Moments, by_person: bool) -> System:
+        """Set all that is known before the weights, and give the system that they solve."""
         if self.shrinkage is not None and not 0 < self.shrinkage < 1:
             raise InputError(f"shrinkage must lie between 0 and 1; got {self.shrinkage}.")
         classes, squares = np.flatnonzero(sums.counts), sums.squares
@@ -153,10 +180,13 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ridge = self.shrinkage_ * target
         self.classes_, self.mean_, self.n_features_in_ = classes, centre, len(centre)
         weight = (1 - self.shrinkage_) / n_rows
-        # The default shrinkage keeps the system tame enough for single precision.
-        dtype = np.float64 if self.shrinkage else np.float32
-        self.coef_ = solve(sums, ridge / weight, offsets / weight, dtype)
-        self.intercept_ = np.log(counts / n_rows) - np.vecdot(self.coef_, centre + offsets / 2)
+        return System(ridge / weight, offsets / weight)
+
+    def _with_weights(self, sums: Sums | Moments, weights: Floats) -> Self:
+        counts, offsets = sums.counts[self.classes_], sums.means[self.classes_] - self.mean_
+        self.coef_ = weights
+        priors = np.log(counts / counts.sum())
+        self.intercept_ = priors - np.vecdot(weights, self.mean_ + offsets / 2)
         return self
 
 

@@ -67,12 +67,15 @@ class Symmetric:
         """The first rows and columns, or the matrix itself if those are all."""
         return self if size == self.size else self.of(self._upper()[:size, :size])
 
-    def divider(self, ridge: Floats) -> Callable[[Floats], Floats]:
+    def inverse(self, ridge: Floats | float) -> Floats:
+        """Invert the matrix plus a diagonal, which overwrites it."""
+        factor = self._factor(ridge)
+        _call("pftri", self.size, factor)
+        return Symmetric(self.size, factor).full
+
+    def divider(self, ridge: Floats | float) -> Callable[[Floats], Floats]:
         """Overwrite the matrix, plus a diagonal, with its Cholesky factor. Solve for rows."""
-        size, factor = self.size, np.require(self.packed, requirements=["C", "A", "W"])
-        factor[self._diagonal] += ridge
-        if _call("pftrf", size, factor):
-            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+        size, factor = self.size, self._factor(ridge)
 
         def divide(targets: Floats) -> Floats:
             solution = np.array(targets, factor.dtype, order="C")
@@ -82,6 +85,13 @@ class Symmetric:
             return solution.astype(float, copy=False)
 
         return divide
+
+    def _factor(self, ridge: Floats | float) -> Floats:
+        factor = np.require(self.packed, requirements=["C", "A", "W"])
+        factor[self._diagonal] += ridge
+        if _call("pftrf", self.size, factor):
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+        return factor
 
     def _upper(self) -> Floats:
         upper = np.zeros((self.size, self.size), self.packed.dtype)

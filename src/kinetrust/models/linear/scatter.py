@@ -173,12 +173,17 @@ class Table:
         shifts = [(self._x(some) - self.x[some[0]]).mean(axis=0, dtype=float) for some in members]
         return firsts, self.x[firsts] + np.array(shifts)
 
-    def _rows(self, rows: Ints) -> tuple[Floats, Ints | Floats, Floats | None]:
+    def weighted(self, rows: Ints) -> tuple[Floats, Ints, Floats | None]:
+        """Give some rows and then their copies, the row that each comes from, and any weights."""
         x, origins = with_copies(self.x, self.augmented, rows)
         weights = None if self._weights is None else WITHIN_PERSON * self._weights[origins]
         if self.augmented:
             versions = 1 + self.augmented.values.shape[1] * (self.augmented.places[origins] >= 0)
             weights = (1 if weights is None else weights) / versions
+        return x, origins, weights
+
+    def _rows(self, rows: Ints) -> tuple[Floats, Ints | Floats, Floats | None]:
+        x, origins, weights = self.weighted(rows)
         return x, self.y[origins], weights
 
     def _x(self, rows: Ints) -> Floats:
@@ -200,7 +205,7 @@ class Table:
             return _centre_classes(np.column_stack([x, y]), np.array([len(y)]), weights)
         order, sizes = np.argsort(y, kind="stable"), np.bincount(y, minlength=self.n_classes)
         weights = None if weights is None else weights[order]
-        dtype = np.float32 if self.single and _suits_single(x) else np.float64
+        dtype = np.float32 if self.single and suits_single(x) else np.float64
         return _centre_classes(x[order].astype(dtype, copy=False), sizes, weights)
 
 
@@ -225,7 +230,7 @@ def weighted_mean(values: Floats, weights: Floats) -> Floats:
     return heaviest[0] + ((values - heaviest) * shares[..., None]).sum(axis=0)
 
 
-def _suits_single(x: Floats) -> bool:
+def suits_single(x: Floats) -> bool:
     if x.dtype != np.float32:
         return False
     sizes = np.maximum(x.max(axis=0), -x.min(axis=0))
