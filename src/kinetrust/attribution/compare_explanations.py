@@ -96,7 +96,10 @@ def explanation_shift(
     between_seeds = {}
     again = repeat_protocols(result, protocols, seed=(result.seed + 1) % 2**32, jobs=jobs)
     for protocol, weight in zip(protocols, weights, strict=True):
-        between_seeds[protocol] = agreement(weight, weigh(explain_alike(again, protocol)), top)
+        # Leaving each person out is the same with any seed.
+        is_same = again.predictions[protocol] is result.predictions[protocol]
+        other = weight if is_same else weigh(explain_alike(again, protocol))
+        between_seeds[protocol] = agreement(weight, other, top)
     places = np.searchsorted(rows, paired)
     contrasts = [[why.contrast(place, first.rival_of(place)) for place in places] for why in pair]
     return Shift(

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # By default, no more values than this are held: 256 MB.
 _MOST_VALUES = 2**26
+# Where not all windows fit, this many give the shares to a few tenths of a point.
+_SAMPLE = 3000
 
 
 def explain(
@@ -51,8 +53,8 @@ def explain(
     rows
         The windows to explain; they are taken in ascending order.
     max_windows
-        Otherwise the most to explain, taken evenly from all people. By default, all that fit in
-        256 MB, or for sampling and networks, what takes about half a minute.
+        Otherwise the most to explain, taken evenly from all people. By default, all if they fit in
+        256 MB, and otherwise up to 3,000; for sampling and networks, what takes half a minute.
     sample_over
         ``groups`` or ``features``: sample over these, whatever the model.
     walks
@@ -121,9 +123,10 @@ def _explain(
     folds, n_features, is_amount = predictions.folds, len(method.features), explains_amount(result)
     n_classes = 1 if is_amount else len(result.windows.classes)
     if rows is None:
-        limit = max_windows or min(
-            method.affordable_windows, _MOST_VALUES // (n_features * n_classes)
-        )
+        fitting = _MOST_VALUES // (n_features * n_classes)
+        if fitting < len(predictions.rows):
+            fitting = min(fitting, _SAMPLE)
+        limit = max_windows or min(method.affordable_windows, fitting)
         people = result.windows.person_codes[predictions.rows]
         chosen = sample_evenly(people, limit, np.random.default_rng(seed))
         if max_windows is None:

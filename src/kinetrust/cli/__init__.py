@@ -31,7 +31,8 @@ Start with `kinetrust demo`, then `kinetrust inspect DATA`.
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and give its exit status."""
-    if arguments is None:
+    owns_process = arguments is None
+    if owns_process:
         # Full collections of the libraries' objects find nothing, and take a tenth of a short run.
         gc.set_threshold(*gc.get_threshold()[:2], 1000)
         atexit.register(gc.freeze)
@@ -40,5 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(OVERVIEW)
         return 0
     from kinetrust.cli.app import execute
+    from kinetrust.runtime.memory import share_one_heap
 
+    if owns_process:
+        share_one_heap()
     return execute(arguments)

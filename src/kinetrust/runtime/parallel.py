@@ -1,12 +1,11 @@
 """One way to spread work over the cores."""
 
-import ctypes
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache, lru_cache
+from functools import lru_cache
 from threading import Event, Semaphore
 from typing import TypeVar
 
@@ -15,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 from kinetrust.runtime.context import setting
 from kinetrust.runtime.errors import InputError
+from kinetrust.runtime.memory import reuse_freed_memory
 from kinetrust.runtime.progress import track
 
 Task = TypeVar("Task")
@@ -44,22 +44,6 @@ def count_workers(jobs: int | None) -> int:
 def _threaded_libraries(n_modules: int) -> ThreadpoolController:
     """Finding them takes milliseconds, and only an import can add one."""
     return ThreadpoolController()
-
-
-@cache
-def _reuse_freed_memory() -> None:
-    """Spare the tasks' temporary arrays their page faults, which take a third of features' time.
-
-    glibc gives freed memory back to the system unless it has seen a larger block freed, of up to
-    32 MB. This one is never touched, and costs other allocators nothing.
-    """
-    bytes(31 * 2**20)
-
-
-def return_freed_memory() -> None:
-    """Between stages, give back what glibc keeps for each thread, which the next may not reuse."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(ctypes.c_size_t(0))
 
 
 def in_turn() -> AbstractContextManager[None]:
@@ -106,7 +90,7 @@ def in_threads(
     Each task gets one BLAS thread, so the cores are not oversubscribed and the results do not
     depend on `jobs`.
     """
-    _reuse_freed_memory()
+    reuse_freed_memory()
     if _inside.get():
         # Work within a task stays on that task's thread.
         yield from map(work, tasks)

@@ -9,6 +9,8 @@ from kinetrust.data.windows import Windows
 from kinetrust.runtime.arrays import Bools, Ints, rows_by_code
 
 BLOCKS = 5
+# In a study of more windows than this, that many people show how well own models do.
+_MANY_WINDOWS, _MOST_PEOPLE = 200_000, 100
 TOO_FEW = "No person has enough windows of two classes to train their own model."
 
 
@@ -67,7 +69,12 @@ def split_shuffled_within_people(windows: Windows, seed: int) -> list[Split]:
 def _rows_by_person(windows: Windows) -> list[Ints]:
     rows = original_rows(windows)
     rows = rows[np.lexsort((windows.starts[rows], windows.recording_codes[rows]))]
-    return [rows[some] for some in rows_by_code(windows.person_codes[rows])]
+    people = [rows[some] for some in rows_by_code(windows.person_codes[rows])]
+    if len(rows) <= _MANY_WINDOWS:
+        return people
+    people = [theirs for theirs in people if np.ptp(windows.class_codes[theirs])]
+    chosen = np.random.default_rng(0).permutation(len(people))[:_MOST_PEOPLE]
+    return [people[place] for place in sorted(chosen)]
 
 
 def _with_two_classes(windows: Windows, splits: Iterable[Split]) -> list[Split]:

@@ -18,7 +18,7 @@ from kinetrust.preprocessing.events import EVENT_OVERLAP
 from kinetrust.preprocessing.windowing import uses_whole_clips
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.extras import require
-from kinetrust.runtime.parallel import return_freed_memory, together
+from kinetrust.runtime.parallel import together
 from kinetrust.validation.evaluate import evaluate
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.protocols import MIXED, PROTOCOLS
@@ -80,7 +80,6 @@ def run_study(settings: Settings) -> Run:
         adapt=bool(analysis.adapt),
         seed=analysis.seed or 0,
     )
-    return_freed_memory()
     # The shift fits every fold again, which only the linear model does in no time.
     is_cheap = MIXED.name in result.scores and model_tags(result.model.estimator).from_sums
     shifts = analysis.explain and is_cheap if analysis.shift is None else analysis.shift

@@ -17,7 +17,7 @@ from kinetrust.reporting.appendix import Appendix
 from kinetrust.reporting.packing import Json
 from kinetrust.reporting.page import report
 from kinetrust.reporting.safe_csv import safe_csv
-from kinetrust.runtime.parallel import return_freed_memory, together
+from kinetrust.runtime.parallel import together
 from kinetrust.runtime.progress import announce
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.workflow.folder import (
@@ -51,7 +51,6 @@ def into_folder(work: Callable[[], Run], out: Path | None, stem: str) -> tuple[R
     check_folder(folder := out or unused_folder(stem))
     with resumable(folder):
         run = work()
-        return_freed_memory()
         announce(_STEP, 0, 1)
         drawn, stored = together(
             partial(_pages, run), partial(_stored, run), at_once=run.result.is_light

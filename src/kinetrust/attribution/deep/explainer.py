@@ -13,13 +13,13 @@ from kinetrust.attribution.deep.linearity import check_linear
 from kinetrust.attribution.deep.tape import Tape
 from kinetrust.models.nets.running import device_of, full_precision, side_by_side
 from kinetrust.runtime.errors import InputError, NoRuleError
-from kinetrust.runtime.parallel import _reuse_freed_memory
+from kinetrust.runtime.memory import reuse_freed_memory
 
 _CPU_MEMORY = 2 * 2**30
 # On a CPU the references go through in chunks whose largest tensor stays in the cache.
 _CACHE_BYTES, _WIDE_BYTES, _FEWEST_ROWS = 2**21, 2**14, 16
 # Below this size, starting an operation costs more than doing it, so rows share a backward pass.
-_SHARING_BYTES = {"cpu": 2**18, "cuda": 2**26}
+_SHARING_BYTES = {"cpu": 2**19, "cuda": 2**26}
 _MOST_ROWS = 64
 _TOLERANCE = 1e-3
 
@@ -90,7 +90,7 @@ class DeepExplainer:
     """Raises `NoRuleError` as soon as it is made, if the network needs a rule that is missing."""
 
     def __init__(self, module: nn.Module, background: Any, memory: int | None = None) -> None:
-        _reuse_freed_memory()
+        reuse_freed_memory()
         self.module = frozen(module)
         self.background = like(self.module, background)
         is_gpu = self.background.is_cuda
