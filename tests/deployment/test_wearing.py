@@ -19,6 +19,7 @@ from wearers import (
 
 import kinetrust as kt
 from kinetrust.data.rotations import turned
+from kinetrust.validation.evaluate import repeat_protocols
 
 
 def evaluate(people, **options):
@@ -62,6 +63,15 @@ def test_turning_one_device_back_gives_the_features_of_wearing_it_alike():
     )
     np.testing.assert_allclose(ours.values, theirs.values, atol=1e-3)
     np.testing.assert_allclose(ours.augmented.values, theirs.augmented.values, atol=1e-3)
+
+
+def test_shuffled_folds_are_repeated_as_they_were_run():
+    midway = worn(NEW, {"wrist": QUARTER}, 2 * BOUT)
+    result = kt.evaluate(kt.window([midway, *PEOPLE]), features=moments, protocols=["mixed"])
+    assert result.training.table.values is not result.features.values
+    other = repeat_protocols(result, ["mixed"], seed=1, jobs=None)
+    again = repeat_protocols(other, ["mixed"], seed=0, jobs=None)
+    np.testing.assert_array_equal(*(r.predictions["mixed"].probabilities for r in (again, result)))
 
 
 def test_a_tested_persons_labels_reach_neither_their_way_nor_their_model():

@@ -18,6 +18,7 @@ from kinetrust.features.extract import compute_features
 from kinetrust.features.measures.feature_set import MEASURES
 from kinetrust.features.measures.strides import ANGLE, GAIT, Trace
 from kinetrust.features.measures.table import CYCLE, cycle_curves, measures_for
+from kinetrust.models.predicting import in_chunks
 from kinetrust.runtime.arrays import Bools, Floats, Ints, Texts, means_by_code, rows_by_code
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.location import position_columns
@@ -326,7 +327,7 @@ def _measured(result: Evaluation, rows: Ints, cells: Cells) -> _Measured:
         table = compute_features(some, MEASURES if windows.layout else "auto", None)
         rows = np.arange(len(rows))
     readouts = _readouts(table.features, table.values[rows[:: len(rows) // 200 + 1]])
-    values = table.values.take([*readouts], axis=1)[rows]
+    values = np.vstack([some.take([*readouts], axis=1) for some in in_chunks(table.values, rows)])
     for place, readout in enumerate(readouts.values()):
         if readout != Readout(readout.name, readout.unit):
             values[:, place] = readout.of(values[:, place])

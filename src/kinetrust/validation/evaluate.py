@@ -382,8 +382,7 @@ def _run_protocol(
             return protocol.why_not(windows) if protocol.why_not else "This data has no such split."
         if protocol == OFFICIAL and (fitted := _among_folds(found, new)):
             return replace(runner.predict_again(fitted, step), folds=tuple(fitted))
-        if protocol.personal or protocol.inflated:
-            runner = runner.as_tested
+        runner = _runner_of(protocol, runner)
         keep = bool(not protocol.personal or protocol.change or protocol.adapt)
         try:
             tested = runner.predict(estimator, found, step, keep_models=keep)
@@ -399,6 +398,10 @@ def _run_protocol(
     if protocol.change or protocol.adapt:
         return runner.predict_again(tested.folds, step, protocol.adapt)
     return tested
+
+
+def _runner_of(protocol: Protocol, runner: Runner) -> Runner:
+    return runner.as_tested if protocol.personal or protocol.inflated else runner
 
 
 def _can_score(task: Task, protocol: Protocol) -> bool:
@@ -418,13 +421,17 @@ def repeat_protocols(
     if estimator is None:
         estimator = result.model.estimator
         again = {k: v for k, v in again.items() if not _tests_alike(v, result.predictions[k])}
+    runners = {name: _runner_of(result.protocols[name], runner) for name in again}
     soon = []
-    for found in again.values():
+    for found in (found for name, found in again.items() if runners[name] is runner):
         # Folds that align someone in their own way cannot be solved beforehand.
         if not (runner.moved(found, step).size and runner.keep_sums(estimator, found, step)):
             soon.append(found)
     runner.solve_ahead(estimator, soon, step)
-    repeated = {k: runner.predict(estimator, v, step, keep_models=True) for k, v in again.items()}
+    repeated = {
+        name: runners[name].predict(estimator, found, step, keep_models=True)
+        for name, found in again.items()
+    }
     return replace(result, predictions=result.predictions | repeated, seed=seed)
 
 

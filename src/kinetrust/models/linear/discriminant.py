@@ -25,7 +25,7 @@ from kinetrust.runtime.parallel import in_threads
 
 # A smaller table is summed too quickly for single precision to be worth its rounding.
 _VALUES_FOR_SINGLE = 2**21
-_ROWS_AT_ONCE = 64
+_VALUES_AT_ONCE = 2**19
 
 
 class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -130,9 +130,9 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, x: Floats) -> Floats:
         # Rows are widened to double precision on the way, and a few at a time stay in the cache.
-        starts = range(0, len(x), _ROWS_AT_ONCE)
-        scores = np.vstack([x[first : first + _ROWS_AT_ONCE] @ self.coef_.T for first in starts])
-        return scores + self.intercept_
+        size = max(64, _VALUES_AT_ONCE // x.shape[1])
+        blocks = (x[first : first + size] for first in range(0, len(x), size))
+        return np.vstack([block @ self.coef_.T for block in blocks]) + self.intercept_
 
     def decision_function(self, X: ArrayLike) -> Floats:
         scores = self.class_scores(X)
