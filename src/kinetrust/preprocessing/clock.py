@@ -14,6 +14,7 @@ from kinetrust.preprocessing.local_time import daylight_saving_changes
 from kinetrust.preprocessing.raw import NS_PER_S, Stream
 from kinetrust.preprocessing.tally import Tally
 from kinetrust.runtime.arrays import Bools, Floats, Ints, runs
+from kinetrust.runtime.parallel import for_each
 from kinetrust.runtime.spill import allocate, is_spilled
 
 # A gap is a step that is longer than both of these.
@@ -54,8 +55,12 @@ def _seconds(times: Ints, origin_ns: int, *, spill: bool = False) -> Floats:
     """Only differences become floats, so nanoseconds since 1970 lose nothing."""
     is_long = len(times) > _JUDGED_ROWS and is_spilled(times)
     seconds = allocate((len(times),), float, spill=spill or is_long)
-    np.subtract(times, origin_ns, out=seconds)
-    seconds /= NS_PER_S
+
+    def fill(first: int) -> None:
+        block = slice(first, first + _JUDGED_ROWS)
+        np.divide(times[block] - origin_ns, NS_PER_S, out=seconds[block])
+
+    for_each(fill, range(0, len(times) or 1, _JUDGED_ROWS))
     return seconds
 
 
@@ -128,24 +133,25 @@ def follow_clock(
         gaps = np.flatnonzero(steps > longest_step_ns(steps))
     n_changes = len(daylight_saving_changes(stream, steps)) if gaps.size else 0
     edges = [0, *(gaps + 1).tolist(), len(stream)]
-    is_evened = bool(bursts) or not steps.all()
-    spill = is_evened and is_spilled(stream.values)
-    seconds = _seconds(np.asarray(stream.times), origin_ns, spill=spill)
-    stretches = [(a, b) for a, b in pairwise(edges) if seconds[b - 1] > seconds[a]]
-    if bursts:
-        for start, stop in stretches:
-            bursts.even_out(seconds[start:stop])
-        n_shared = len(steps) - int(np.count_nonzero(steps))
+    times = np.asarray(stream.times)
+    stretches = [(a, b) for a, b in pairwise(edges) if times[b - 1] > times[a]]
+    evened = None
+    if bursts or not steps.all():
+        evened = _seconds(times, origin_ns, spill=is_spilled(stream.values))
+        if bursts:
+            for start, stop in stretches:
+                bursts.even_out(evened[start:stop])
+            n_shared = len(steps) - int(np.count_nonzero(steps))
+            tally.add("bursts-evened", name, n_shared < 0.4 * len(steps))
+        else:
+            n_shared = sum(_spread(evened[start:stop]) for start, stop in stretches)
         tally.add("shared-timestamps", name, n_shared)
-        tally.add("bursts-evened", name, n_shared < 0.4 * len(steps))
-    elif is_evened:
-        for start, stop in stretches:
-            tally.add("shared-timestamps", name, _spread(seconds[start:stop]))
     n_steps = sum(stop - start - 1 for start, stop in stretches)
-    extents = [(seconds[start], seconds[stop - 1]) for start, stop in stretches]
+    ends = np.array(stretches, int).reshape(-1, 2) - [0, 1]
+    seconds = (times[ends] - origin_ns) / NS_PER_S if evened is None else evened[ends]
+    extents = [(start, stop) for start, stop in seconds.tolist()]
     elapsed = sum(stop - start for start, stop in extents)
     rate_hz = n_steps / elapsed if elapsed else 0
-    evened = seconds if is_evened else None
     return Track(stream, origin_ns, evened, stretches, extents, rate_hz, len(gaps), n_changes)
 
 

@@ -70,7 +70,7 @@ def _ordered_takes(stream: Stream, name: str, tally: Tally) -> list[Stream]:
     if n_back > 0.9 * (n_back + n_ahead):
         tally.add("rows-reordered", name, len(stream))
         stream = stream.rows(slice(None, None, -1))
-    repeats = _repeated_rows(stream)
+    repeats = _repeated_rows(stream, is_ordered=not n_back)
     if repeats.size and n_back and (starts := _fresh_starts(np.asarray(stream.times), repeats)):
         parts = (stream.rows(slice(*ends)) for ends in pairwise([0, *starts, len(stream)]))
         return [take for part in parts for take in _ordered_takes(part, name, tally)]
@@ -143,15 +143,15 @@ def _roughness(stream: Stream, order: Ints | slice) -> float:
     return float(np.nansum(steps))
 
 
-def _repeated_rows(stream: Stream) -> Ints:
+def _repeated_rows(stream: Stream, *, is_ordered: bool) -> Ints:
     """Give the rows that equal an earlier one in time, label and every value."""
-    order = np.argsort(stream.times, kind="stable")
-    times = columns_of(np.asarray(stream.times), order)
+    times = np.asarray(stream.times)
+    order = None if is_ordered else np.argsort(times, kind="stable")
+    times = times if order is None else columns_of(times, order)
     # Blocks begin where the time changes, so equal rows stay together.
-    if len(order) <= _BLOCK_ROWS:
-        return _repeats_among(stream, order)
-    blocks = np.split(order, np.searchsorted(times, times[_BLOCK_ROWS::_BLOCK_ROWS]))
-    return np.concatenate([_repeats_among(stream, rows) for rows in blocks if len(rows)])
+    edges = np.unique([0, *np.searchsorted(times, times[_BLOCK_ROWS::_BLOCK_ROWS]), len(times)])
+    blocks = (np.arange(a, b) if order is None else order[a:b] for a, b in pairwise(edges))
+    return np.concatenate([_repeats_among(stream, rows) for rows in blocks])
 
 
 def _repeats_among(stream: Stream, order: Ints) -> Ints:

@@ -154,7 +154,7 @@ class Tabulator:
 
     def measured(self, table: FeatureTable, windows: Windows, moved: Bools) -> FeatureTable | None:
         """`moved` marks some windows for each device."""
-        if not (rows := moved.any(axis=0)).any():
+        if not (rows := np.asarray(moved.any(axis=0))).any():
             return None
         old = table.augmented if self.augmentations else None
         stale = replace(
@@ -184,7 +184,8 @@ class Tabulator:
             table.values[np.ix_(rows, columns)] = fresh.values
             if (copies := table.augmented) and fresh.augmented:
                 places, values = copies.places[rows], fresh.augmented.values
-                copies.values[np.ix_(places[places >= 0], range(values.shape[1]), columns)] = values
+                cells = np.ix_(places[places >= 0], np.arange(values.shape[1]), columns)
+                copies.values[cells] = values
         return table
 
     def _fresh(self, table: FeatureTable, windows: Windows, extractor: Extractor) -> FeatureTable:

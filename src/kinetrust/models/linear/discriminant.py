@@ -22,6 +22,7 @@ from kinetrust.models.linear.wide import Moments, System, is_worth_sharing, solv
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import in_threads
+from kinetrust.tasks.predictions import Estimator
 
 # A smaller table is summed too quickly for single precision to be worth its rounding.
 _VALUES_FOR_SINGLE = 2**21
@@ -105,7 +106,7 @@ class LinearDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         def pose(place: int, moments: Moments) -> System:
             return models[place]._pose(moments, by_person=False)
 
-        def finish(place: int) -> Self:
+        def finish(place: int) -> Estimator:
             if (weights := solved[place]) is None:
                 return models[place].fit_rows(table, subsets[place])
             return models[place]._with_weights(*weights)

@@ -57,24 +57,25 @@ def solve_wide(
 ) -> list[tuple[Moments, Floats] | None]:
     """Solve what `pose` makes of each fold's moments. Give None where precision runs out."""
     found: list[tuple[Moments, Floats] | None] = [None] * len(subsets)
+    if not (folds := _Folds.of(table, subsets)):
+        return found
 
-    def prepare(folds: _Folds) -> tuple[dict[int, Moments], dict[int, System], Floats]:
+    def prepare(_: None) -> tuple[dict[int, Moments], dict[int, System], Floats]:
         moments = {place: each for place, each in enumerate(folds.moments()) if each}
         systems = {place: pose(place, each) for place, each in moments.items()}
         ridges = [system.ridge for system in systems.values()]
-        return moments, systems, folds.inverse(np.median(ridges or [1], axis=0))
+        return moments, systems, folds.inverse(np.median(ridges or [np.ones(1)], axis=0))
 
     def solve(places: list[int]) -> None:
         solutions = folds.solve(places, [systems[place] for place in places], inverse)
         for place, weights in zip(places, solutions, strict=True):
             found[place] = None if weights is None else (moments[place], weights)
 
-    if folds := _Folds.of(table, subsets):
-        with suppress(np.linalg.LinAlgError):
-            [(moments, systems, inverse)] = in_threads(prepare, [folds], step=step, jobs=jobs)
-            n_batches = -(-len(systems) // _FOLDS_AT_ONCE)
-            batches = [[*systems][first::n_batches] for first in range(n_batches)]
-            list(in_threads(solve, batches, step=step, jobs=jobs))
+    with suppress(np.linalg.LinAlgError):
+        [(moments, systems, inverse)] = in_threads(prepare, [None], step=step, jobs=jobs)
+        n_batches = -(-len(systems) // _FOLDS_AT_ONCE)
+        batches = [[*systems][first::n_batches] for first in range(n_batches)]
+        list(in_threads(solve, batches, step=step, jobs=jobs))
     return found
 
 
@@ -93,7 +94,8 @@ class _Folds:
         x, origins, weights = table.weighted(np.unique(np.concatenate(subsets)))
         if not suits_single(x):
             return None
-        codes, centres = table.y[origins], np.zeros((table.n_classes, x.shape[1]), np.float32)
+        codes = table.y[origins].astype(int)
+        centres = np.zeros((table.n_classes, x.shape[1]), np.float32)
         for code in np.unique(codes):
             theirs = np.flatnonzero(codes == code)
             # A median, so that a wild person costs the folds that lack them no digits.
