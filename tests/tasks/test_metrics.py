@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from samples import noise_windows
+from scipy import stats
 from scipy.stats import beta
 from sklearn import metrics
 
-from kinetrust.tasks.intervals import mean_over_people
+from kinetrust.tasks.intervals import estimate_over_people, mean_over_people
 from kinetrust.tasks.metrics import score_predictions
 
 
@@ -64,3 +65,12 @@ def test_more_windows_of_the_same_people_do_not_narrow_an_interval():
     values, people = np.linspace(0.5, 1, 6), np.arange(6)
     many = mean_over_people(np.repeat(values, 100), np.repeat(people, 100), seed=0)
     assert many == pytest.approx(mean_over_people(values, people, seed=0))
+
+
+@pytest.mark.parametrize("worth", [1, 0.5])
+def test_many_people_who_are_alike_give_the_exact_interval(worth):
+    is_right = np.arange(3000) % 10 > 0
+    sums, unseen = np.column_stack([is_right, np.ones(3000)]), np.array([[0, 1], [1, 1]])
+    found = estimate_over_people(sums, unseen, lambda s: {"": s[:, 0] / s[:, 1]}, 0, worth)[""]
+    exact = stats.binomtest(int(2700 * worth), int(3000 * worth)).proportion_ci()
+    np.testing.assert_allclose(found[1:], exact, atol=1e-3)

@@ -5,6 +5,7 @@ that the feature helps to tell them apart, which takes both a weight and a diffe
 model this is Pratt's measure (1987), and it adds up to the distance between the classes' scores.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -52,22 +53,27 @@ class Cells:
     def class_means(self, values: Floats) -> Floats:
         return means_by_code(values, self.classes, self.n_classes)
 
-    def total(self, values: Floats, classes: Ints) -> Difference:
-        """Add up some classes' means of (cells, columns). A person may be in several, or in one."""
-        total, fewest = np.zeros(values.shape[1]), np.bincount(self.classes)[classes].min()
+    @cached_property
+    def _by_class(self) -> dict[int, Ints]:
+        return {int(self.classes[cells[0]]): cells for cells in rows_by_code(self.classes)}
+
+    def total(self, values: Floats, signs: Mapping[int, int]) -> Difference:
+        """Add or subtract some classes' means of (cells, columns). A person may be in several."""
+        total = np.zeros(values.shape[1])
+        fewest = min(len(self._by_class[code]) for code in signs)
         influence = np.zeros((self.people.max() + 1, values.shape[1]))
-        for cells in (np.flatnonzero(self.classes == code) for code in classes):
-            some = values[cells]
+        for code, sign in signs.items():
+            cells = self._by_class[code]
+            some = float(sign) * values[cells].astype(float)
             n_seen = np.maximum((~np.isnan(some)).sum(axis=0), 1)
             mean = np.where(np.isnan(some).all(axis=0), np.nan, np.nansum(some, axis=0) / n_seen)
             scale = np.sqrt(n_seen * np.maximum(n_seen - 1, 1))
             influence[self.people[cells]] += np.nan_to_num(some - mean) / scale
             total += mean
-        return Difference(total, np.linalg.norm(influence, axis=0), int(fewest) - 1)
+        return Difference(total, np.linalg.norm(influence, axis=0), fewest - 1)
 
     def difference(self, values: Floats, first: int, second: int) -> Difference:
-        signs = np.where(self.classes == first, 1, -1)[:, None]
-        return self.total(signs * values, np.array([first, second]))
+        return self.total(values, {first: 1, second: -1})
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +120,7 @@ class Separation:
         rivals = np.flatnonzero(self.margins[code])
         if not rivals.size:
             return None
-        return self.cells.total(self._parts(code) @ membership, np.append(rivals, code))
+        return self.cells.total(self._parts(code) @ membership, dict.fromkeys([*rivals, code], 1))
 
     @cached_property
     def overall(self) -> Floats:

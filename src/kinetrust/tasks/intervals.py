@@ -21,6 +21,7 @@ Scale = Literal["share", "coefficient", "amount"]
 RESAMPLES = 4000
 _RAREST_CLASSES = 3
 _NUDGE = 1e-4
+_MANY_PEOPLE, _WEIGHTS_AT_ONCE = 200, 2**20
 
 
 class Estimate(NamedTuple):
@@ -73,8 +74,7 @@ def estimate_over_people(
     values = statistics(sums.sum(axis=0, keepdims=True, dtype=float))
     if n_people < 2:
         return {name: Estimate(float(value[0]), np.nan, np.nan) for name, value in values.items()}
-    weights = np.random.default_rng(seed).dirichlet(np.full(n_people, worth), RESAMPLES)
-    seen = np.tensordot(weights, sums, axes=1)
+    seen = _resampled_means(sums, worth, seed)
     # The unseen person's share is Beta(1, people). Its quantiles are steadier than draws.
     odds = ((np.arange(RESAMPLES) + 0.5) / RESAMPLES) ** (-1 / (worth * n_people)) - 1
     resampled = [statistics(seen + np.multiply.outer(odds, person)) for person in unseen]
@@ -87,6 +87,16 @@ def estimate_over_people(
         )
         estimates[name] = Estimate(*map(float, (value[0], min(low, *value), max(high, *value))))
     return estimates
+
+
+def _resampled_means(sums: Floats | Ints, worth: float, seed: int) -> Floats:
+    counts = np.ones(len(sums), int)
+    if len(sums) > _MANY_PEOPLE:
+        # Dirichlet weights add up to one of the same kind, so people who are alike take one draw.
+        sums, counts = np.unique(sums, axis=0, return_counts=True)
+    rng, size = np.random.default_rng(seed), _WEIGHTS_AT_ONCE // len(sums) + 1
+    sizes = np.diff([*range(0, RESAMPLES, size), RESAMPLES])
+    return np.concatenate([np.tensordot(rng.dirichlet(worth * counts, n), sums, 1) for n in sizes])
 
 
 def mean_over_people(values: Floats, person_codes: Ints, seed: int) -> Estimate:
