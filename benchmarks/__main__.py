@@ -42,6 +42,7 @@ NAMES = [
     "cluster",
     "privacy",
     "verbs",
+    "tasks",
     "growth",
     "shapes",
 ]

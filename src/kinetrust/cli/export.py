@@ -32,10 +32,10 @@ def export(
 
     with showing_progress():
         from kinetrust.deployment.export import export as export_run
-        from kinetrust.deployment.runtime import Model
+        from kinetrust.deployment.writing import written_contract
 
         path = export_run(run, out, include_training_rows=include_training_rows)
-    contract = Model.load(path).contract
+    contract = written_contract(path)
     lines = [
         f"Takes {contract.in_words}.",
         contract.score_in_words,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinetrust.deployment.contract import Contract
 from kinetrust.deployment.final import FinalModel
 from kinetrust.deployment.runtime import Model
 from kinetrust.models.introspection import holds_training_rows
@@ -53,6 +54,14 @@ def write_onnx(
     _compare(model, Model.from_bytes(content, target.name), outputs.expected, outputs.tolerance)
     announce(_STEP, 1, 1)
     return replace_whole(target, content)
+
+
+def written_contract(path: Path) -> Contract:
+    """Read it without preparing the graph to run, which takes far longer."""
+    import onnx
+
+    metadata = onnx.load_model_from_string(path.read_bytes()).metadata_props
+    return Contract.from_metadata({entry.key: entry.value for entry in metadata}, path.name)
 
 
 def _compare(model: FinalModel, written: Model, expected: Floats, tolerance: float) -> None:

@@ -5,6 +5,7 @@ to trace and to run, and makes it forget the lengths of axes.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -141,6 +142,12 @@ def _merge_exchange(n_values: int) -> Iterator[list[tuple[Ints, Ints]]]:
 
 
 def _constant(whole: int | tuple[int, ...] | Ints) -> Any:
+    return _shared_constant(tuple(whole.tolist()) if isinstance(whole, np.ndarray) else whole)
+
+
+# Tracing a constant takes longer than tracing an operator.
+@lru_cache(maxsize=1024)
+def _shared_constant(whole: int | tuple[int, ...]) -> Any:
     return import_module("ndonnx").asarray(np.array(whole, np.int64))
 
 
@@ -148,7 +155,7 @@ def average(values: Any) -> Any:
     """The mean over the last axis."""
     xp, n_values = values.__array_namespace__(), values.shape[-1]
     if in_graph(values):
-        return _operator("reduce_mean", values, xp.asarray([values.ndim - 1]), keepdims=0)
+        return _operator("reduce_mean", values, _constant((values.ndim - 1,)), keepdims=0)
     if isinstance(values, np.ndarray) and n_values <= _SHORT_ROW:
         return np.einsum("...i->...", values) / n_values
     return xp.vecdot(values, xp.ones(n_values, dtype=values.dtype)) / n_values

@@ -13,7 +13,7 @@ import numpy as np
 from kinetrust.data.features import Feature, FeaturePlan, FeatureSet
 from kinetrust.data.layout import SECOND, Layout, joint_key
 from kinetrust.data.modality import Skeletons
-from kinetrust.features.operators import times
+from kinetrust.features.operators import pick, times
 from kinetrust.features.sensor.block import FLOOR, Array
 from kinetrust.features.skeleton import motion
 from kinetrust.features.skeleton.body import length, mean_seen, side_by_side
@@ -76,7 +76,7 @@ def successions(s: Skeleton) -> Iterator[Columns]:
     def compute(k: Kinematics) -> Array:
         now = k.of(k.course, movers)
         later = k.later(now, _NEXT_S)
-        return k.waves(k.xp.stack([now[..., i] * later[..., j] for i, j in pairs], axis=-1))
+        return k.waves(k.xp.stack([pick(now, i) * pick(later, j) for i, j in pairs], axis=-1))
 
     yield Columns(s.of_movers("turning", measures, 0, movers), compute)
 

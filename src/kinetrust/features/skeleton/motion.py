@@ -10,6 +10,7 @@ from typing import NamedTuple
 from kinetrust.data.features import Feature, FeaturePlan, FeatureSet
 from kinetrust.data.layout import WHOLE_BODY
 from kinetrust.data.modality import Skeletons
+from kinetrust.features.operators import pick
 from kinetrust.features.sensor.block import Array
 from kinetrust.features.skeleton.body import (
     as_points,
@@ -151,7 +152,7 @@ def directions(s: Skeleton) -> Iterator[Columns]:
     ]
 
     def compute(k: Kinematics) -> Array:
-        products = [k.heading[..., i] * k.heading[..., j] for i, j in pairs]
+        products = [pick(k.heading, i) * pick(k.heading, j) for i, j in pairs]
         return k.waves(k.xp.stack(products, axis=-1))
 
     yield Columns(s.of_movers("direction", measures), compute)
