@@ -13,6 +13,7 @@ from benchmarks.common import timed
 SHAPES = {
     "tiny": (5, 3, 3, 10, 2.56),
     "100 channels": (12, 5, 100, 60, 2.56),
+    "100 channels, moving alike": (12, 5, 100, 60, 2.56),
     "60 classes": (20, 60, 6, 20, 2.56),
     "windows of 60 s": (12, 4, 6, 900, 60),
     "more features than rows": (10, 2, 24, 8, 2.56),
@@ -21,15 +22,19 @@ SHAPES = {
 RATE_HZ = 50
 
 
-def write_study(folder, n_people, n_classes, n_channels, seconds):
-    """Each class has its own rhythm, in noise."""
+def write_study(folder, n_people, n_classes, n_channels, seconds, are_alike=False):
+    """Each class has its own rhythm, in noise.
+
+    Unless people `are_alike`, each has their own phases, so that half of the devices seem turned.
+    """
     rng, time = np.random.default_rng(0), np.arange(n_classes * seconds * RATE_HZ) / RATE_HZ
     codes = (time // seconds).astype(int)
     names = [
         f"unit{i // 6}_{('acc', 'gyro')[i // 3 % 2]}_{'xyz'[i % 3]}" for i in range(n_channels)
     ]
     for person in range(n_people):
-        waves = np.sin(2 * np.pi * (0.5 + 0.2 * codes) * time + 6 * rng.random((n_channels, 1)))
+        phases = 6 * (np.random.default_rng(1) if are_alike else rng).random((n_channels, 1))
+        waves = np.sin(2 * np.pi * (0.5 + 0.2 * codes) * time + phases)
         samples = 0.1 * (waves + rng.normal(size=waves.shape)) + [
             ["acc_z" in name] for name in names
         ]
@@ -67,5 +72,5 @@ def main(names=SHAPES):
         *sizes, window_s = SHAPES[name]
         with TemporaryDirectory() as folder:
             (Path(folder) / "study").mkdir()
-            write_study(Path(folder) / "study", *sizes)
+            write_study(Path(folder) / "study", *sizes, are_alike=name.endswith("alike"))
             print(f"  {name}, {measure(Path(folder), window_s)}", flush=True)

@@ -90,7 +90,7 @@ def estimate_over_people(
 
 
 def _resampled_means(sums: Floats | Ints, worth: float, seed: int) -> Floats:
-    counts = np.ones(len(sums), int)
+    sums, counts = np.asarray(sums, float), np.ones(len(sums), int)
     if len(sums) > _MANY_PEOPLE:
         # Dirichlet weights add up to one of the same kind, so people who are alike take one draw.
         sums, counts = np.unique(sums, axis=0, return_counts=True)

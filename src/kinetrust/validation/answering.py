@@ -27,7 +27,7 @@ from kinetrust.tasks.predictions import Estimator
 from kinetrust.tasks.smoothing import DEFAULT_THRESHOLD
 from kinetrust.validation.evaluation import Evaluation
 from kinetrust.validation.mirroring import FoldPostures
-from kinetrust.validation.protocols import changed_features, changed_windows
+from kinetrust.validation.protocols import changed_features, changed_windows, with_arrays
 
 STEP = "Testing what would break it"
 # The familiar range is learnt from this many windows.
@@ -76,14 +76,16 @@ class Sample:
         traits, postures = traits_of(self.windows, every), self._postures.measure(self.windows)
         return Measured(result.features.values[self.rows], traits.values, postures, misfits)
 
-    def measure(self, changed: Windows) -> Measured:
-        """Give what the file alone makes of the sample after a change."""
-        result, every = self.result, np.arange(len(self.rows))
-        measured = self._measure(changed, every)
+    def measure(self, changed: Sequence[Windows]) -> list[Measured]:
+        """Give what the file alone makes of the sample after each of some changes."""
+        result, places = self.result, np.tile(np.arange(len(self.rows)), len(changed))
+        arrays = [window for version in changed for window in version.each(range(len(version)))]
+        measured = self._measure(with_arrays(self.windows.only(places), arrays), places)
         if not model_tags(result.model.estimator).network:
-            # A model that cannot take these features must fail here, for this change alone.
+            # A model that cannot take these features must fail here, for these changes alone.
             self._outputs(result.folds[0].estimator, measured.x)
-        return self.alone(changed, measured) if result.alignment else measured
+        each = map(Measured, *(np.split(part, len(changed)) for part in measured))
+        return [*map(self.alone, changed, each)] if result.alignment else [*each]
 
     def alone(self, windows: Windows, measured: Measured) -> Measured:
         """Refuse what the file does, which judges each window's way of wearing by itself."""

@@ -1,7 +1,7 @@
 """The ways in which a model is tested."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -233,7 +233,6 @@ def checked_splits(protocol: Protocol, windows: Windows, task: Task, seed: int) 
 
 
 def changed_windows(windows: Windows, change: Callable[[Floats], Floats]) -> Windows:
-    assert windows.signal
     arrays: list[Any] = [None] * len(windows)
     for rows in rows_by_code(np.unique(windows.lengths, return_inverse=True)[1]):
         before = windows.take(rows)
@@ -241,6 +240,12 @@ def changed_windows(windows: Windows, change: Callable[[Floats], Floats]) -> Win
             raise InputError(f"A change must keep the shape {before.shape}; got {np.shape(after)}.")
         for row, window in zip(rows, np.asarray(after, before.dtype), strict=True):
             arrays[row] = window
+    return with_arrays(windows, arrays)
+
+
+def with_arrays(windows: Windows, arrays: Sequence[Floats]) -> Windows:
+    """Give each window other samples, of its own length."""
+    assert windows.signal
     parts = np.arange(len(windows))
     signal = replace(
         windows.signal, arrays=tuple(arrays), parts=parts, offsets=0 * parts, recordings=()

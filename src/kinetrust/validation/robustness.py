@@ -1,7 +1,9 @@
 """What would break it: the folds' models, on a sample of new people's windows that were changed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from scipy.special import softmax
@@ -28,6 +30,7 @@ _WARNING_SHARE = 0.9
 _WINDOWS, _WINDOWS_A_PERSON, _MOST_WINDOWS = 300, 4, 1200
 # For events: how many are followed, for how many windows, and as many stretches without one.
 _EVENTS, _RUN = 30, 12
+_CHANGES_AT_ONCE = 6
 
 
 def measure_robustness(result: Evaluation, jobs: int | None) -> Robustness | None:
@@ -37,23 +40,30 @@ def measure_robustness(result: Evaluation, jobs: int | None) -> Robustness | Non
         return None
     sample, skipped = Sample(result, _sample_rows(result), jobs), {}
 
-    def measure(change: Change) -> list[Measured]:
-        assert change.change
-        changed = changed_windows(sample.windows, change.change)
+    def measure(some: Sequence[Change]) -> list[list[Measured]]:
+        changed = [changed_windows(sample.windows, each.change) for each in some if each.change]
         try:
             alone = sample.measure(changed)
             if not result.alignment:
-                return [alone]
-            return [alone if change.silences else sample.turn_back(changed, alone), alone]
+                return [[each] for each in alone]
+            return [
+                [each if change.silences else sample.turn_back(version, each), each]
+                for change, version, each in zip(some, changed, alone, strict=True)
+            ]
         # A user's function or model may fail on a flat signal, which their data never has.
         except (ArithmeticError, LookupError, ValueError) as error:
-            skipped[change.title] = str(error).strip().partition("\n")[0]
-            return []
+            if len(some) > 1:
+                return [versions for change in some for versions in measure([change])]
+            skipped[some[0].title] = str(error).strip().partition("\n")[0]
+            return [[]]
 
+    # Only clips of one length are measured at once, and a clip's versions have that.
+    size = _CHANGES_AT_ONCE if np.ptp(sample.windows.lengths) else 1
+    batches = [changes[first : first + size] for first in range(0, len(changes), size)]
     unchanged = [sample.unchanged]
     if result.alignment:
         unchanged.append(sample.alone(sample.windows, sample.unchanged))
-    measured = [unchanged, *in_threads(measure, changes, step=STEP, jobs=jobs)]
+    measured = [unchanged, *chain(*in_threads(measure, batches, step=STEP, jobs=jobs))]
     answers = sample.answer([version for versions in measured for version in versions])
     judge, remaining = _Judge(sample, answers[0]), iter(answers)
     effects = [
