@@ -205,6 +205,13 @@ SHORTCUTS = {
         lambda h, layer: (h @ layer.weight.T + layer.bias).tanh(),
         nn.Linear(12, 5),
     ),
+    "one channel": (
+        lambda h, conv: conv(h[:, None]).tanh(),
+        lambda h, conv: F.conv3d(
+            h[:, None, None], conv.weight[:, None], conv.bias, (1, 2, 1)
+        ).tanh()[:, :, 0],
+        nn.Conv2d(1, 5, (3, 1), (2, 1)),
+    ),
     "matrix product": (
         lambda h: h.tanh() @ h[:, :1].mT,
         lambda h: torch.einsum("nct,ndt->ncd", h.tanh(), h[:, :1]),

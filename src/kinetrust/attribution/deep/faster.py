@@ -131,6 +131,9 @@ def conv2d(
         max(step, margin + 1) <= kernel <= size for size, kernel, step, margin in axes
     )
     is_last = is_usual and input.ndim == 4
+    if is_last and input.shape[1] == 1:
+        # One channel would leave most of a vector unused, so each filter gets its own copy.
+        input, groups = input.expand(-1, len(weight), -1, -1), len(weight)
     input = input.to(memory_format=torch.channels_last if is_last else torch.contiguous_format)
     return torch.conv2d(input, weight, bias, stride, padding, dilation, groups)
 
