@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -141,3 +142,13 @@ def test_many_columns_are_grouped_as_few_are(monkeypatch):
         why = kt.explain(result)
         found.append((why.importance("group").names, str(why), str(kt.verify(why))))
     assert found[0] == found[1]
+
+
+def test_windows_are_sampled_only_where_not_all_fit(monkeypatch):
+    module = sys.modules["kinetrust.attribution.explain"]
+    result = kt.evaluate(feature_windows(), "linear", protocols=[])
+    monkeypatch.setattr(module, "_SAMPLE", 60)
+    monkeypatch.setattr(module, "_MOST_VALUES", 180 * 5 * 3)
+    assert len(kt.explain(result).rows) == 180
+    monkeypatch.setattr(module, "_MOST_VALUES", 179 * 5 * 3)
+    assert np.bincount(result.windows.person_codes[kt.explain(result).rows]).tolist() == [10] * 6

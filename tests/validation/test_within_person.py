@@ -4,6 +4,7 @@ import pytest
 from scipy.signal import detrend
 
 import kinetrust as kt
+from kinetrust.validation import within_person
 from kinetrust.validation.within_person import split_within_people
 
 LENGTH = 100
@@ -94,3 +95,13 @@ def test_a_clock_that_restarts_with_each_label(hop):
     x, people, _, recording, start = noise(hop)
     windows = kt.window(kt.load(table(x, people, recording % 4, time=start / 50), kind="features"))
     assert_no_shared_samples(windows, recording, start)
+
+
+def test_a_large_study_tests_the_own_models_of_some_people(cohort, monkeypatch):
+    def people():
+        return {cohort.person_codes[test[0]] for _, test in split_within_people(cohort)}
+
+    monkeypatch.setattr(within_person, "_MOST_PEOPLE", 3)
+    assert len(people()) == 8
+    monkeypatch.setattr(within_person, "_MANY_WINDOWS", len(cohort) - 1)
+    assert len(people()) == 3

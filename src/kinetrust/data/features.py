@@ -13,6 +13,8 @@ from kinetrust.data.layout import Layout
 from kinetrust.data.modality import Cut, Modality
 from kinetrust.runtime.arrays import Floats, Ints
 from kinetrust.runtime.kept import select
+from kinetrust.runtime.spill import take_rows
+from kinetrust.runtime.stand_ins import rows_at
 from kinetrust.runtime.text import words
 
 # A word that marks a column as a summary of a window.
@@ -210,19 +212,18 @@ class Copies(NamedTuple):
 def with_copies(x: Floats, copies: Copies | None, rows: Ints) -> tuple[Floats, Ints]:
     """Give some rows, then their first copies, and so on, and the row that each comes from."""
     if copies is None:
-        return x[rows], rows
+        return rows_at(x, rows), rows
     if not (isinstance(x, np.ndarray) and isinstance(copies.values, np.ndarray)):
         theirs = copies.only(rows)
         fetched = theirs._replace(values=theirs.values[:])
-        joined, places = with_copies(x[rows], fetched, np.arange(len(rows)))
+        joined, places = with_copies(rows_at(x, rows), fetched, np.arange(len(rows)))
         return joined, rows[places]
     copied, n_copies = rows[copies.places[rows] >= 0], copies.values.shape[1]
     joined = np.empty((len(rows) + n_copies * len(copied), *x.shape[1:]), x.dtype)
     every = copies.values.reshape(-1, *x.shape[1:])
     places = np.add.outer(np.arange(n_copies), n_copies * copies.places[copied]).ravel()
-    # In any other mode, `take` fills a buffer first.
-    x.take(rows, axis=0, out=joined[: len(rows)], mode="wrap")
-    every.take(places, axis=0, out=joined[len(rows) :], mode="wrap")
+    take_rows(x, rows, joined[: len(rows)])
+    take_rows(every, places, joined[len(rows) :])
     return joined, np.r_[rows, np.tile(copied, n_copies)]
 
 

@@ -19,7 +19,7 @@ from kinetrust.runtime.cluster import Remote, name_of, result_of, submit
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.progress import track
 from kinetrust.runtime.spill import allocate
-from kinetrust.runtime.stand_ins import StandIn
+from kinetrust.runtime.stand_ins import StandIn, rows_at
 
 Total = TypeVar("Total")
 Outcome = TypeVar("Outcome")
@@ -259,7 +259,7 @@ def _changed_copy(array: Floats, change: Callable[[Floats], None]) -> Floats:
 
 def select(table: Floats, rows: Ints | Bools) -> Floats:
     """Give ``table[rows]``, which stay with the workers if the table is there."""
-    return as_array(table.only(rows)) if are_kept(table) else table[rows]
+    return as_array(table.only(rows)) if are_kept(table) else rows_at(table, rows)
 
 
 def stacked(tables: Sequence[Any]) -> KeptRows:

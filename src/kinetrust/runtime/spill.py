@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from kinetrust.runtime.arrays import Ints
 from kinetrust.runtime.errors import InputError
 from kinetrust.runtime.parallel import for_each
 
@@ -27,6 +28,11 @@ LARGE_BYTES = 2**28
 _FILE_BYTES = 2**28
 _TRIM_EVERY_S = 0.02
 _BLOCK_COLUMNS = 2**18
+_SCATTERED_ROWS = 64
+
+
+class _File(mmap.mmap):
+    """One of ours, whose pages can be let go without a loss."""
 
 
 class _Store:
@@ -71,7 +77,7 @@ def _mapped_file(n_bytes: int) -> mmap.mmap:
             # A full disk then shows here, and not as a crash on some later write.
             if hasattr(os, "posix_fallocate"):
                 os.posix_fallocate(file.fileno(), 0, n_bytes)
-            return mmap.mmap(file.fileno(), n_bytes)
+            return _File(file.fileno(), n_bytes)
     except OSError as error:
         raise InputError(
             f"Data of this size is held in temporary files, and {gettempdir()} cannot take another "
@@ -85,9 +91,34 @@ _store = _Store()
 
 @singledispatch
 def is_spilled(array: Any) -> bool:
+    return _file_of(array) is not None
+
+
+def _file_of(array: Any) -> mmap.mmap | None:
     while isinstance(array, np.ndarray):
         array = array.base
-    return isinstance(getattr(array, "obj", array), mmap.mmap)
+    file = getattr(array, "obj", array)
+    return file if isinstance(file, mmap.mmap) else None
+
+
+def take_rows(array: NDArray[Any], rows: Ints, out: NDArray[Any] | None = None) -> NDArray[Any]:
+    """Give ``array[rows]``.
+
+    The system maps a row's neighbours with it, so scattered rows of a file are let go at once.
+    """
+    out = np.empty((len(rows), *array.shape[1:]), array.dtype) if out is None else out
+    file = _file_of(array)
+    lets_go = isinstance(file, _File) and hasattr(file, "madvise") and array.flags.c_contiguous
+    size = _SCATTERED_ROWS if lets_go else len(rows) + 1
+    for first in range(0, len(rows), size):
+        some = rows[first : first + size]
+        # In any other mode, `take` fills a buffer first.
+        array.take(some, axis=0, out=out[first : first + size], mode="wrap")
+        if file is not None and size == len(some) and np.ptp(some) > 16 * size:
+            start = array[some.min() :].ctypes.data - np.frombuffer(file, np.uint8, 1).ctypes.data
+            length = int(np.ptp(some) + 1) * array.strides[0]
+            file.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, length)
+    return out
 
 
 def allocate(shape: Sequence[int], dtype: DTypeLike, *, spill: bool = False) -> NDArray[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from kinetrust.runtime.arrays import Bools, Floats, Ints
-from kinetrust.runtime.spill import allocate, is_spilled
+from kinetrust.runtime.spill import allocate, is_spilled, take_rows
 
 
 class StandIn:
@@ -64,7 +64,10 @@ class Patched(StandIn):
             used, places = np.unique(rows, return_inverse=True)
             return self[used][(places, *rest)]
         within, is_new = (slice(None), *rest), self.replaced[rows]
-        found = self.table[within][rows] if any(map(np.ndim, rest)) else self.table[(rows, *rest)]
+        if any(map(np.ndim, rest)):
+            found = self.table[within][rows]
+        else:
+            found = self.table[(rows, *rest)] if rest else rows_at(self.table, rows)
         found[is_new] = self.new[np.searchsorted(self._rows, rows[is_new] % len(self))][within]
         return found
 
@@ -82,6 +85,12 @@ class Patched(StandIn):
         whole[:] = self.table
         whole[self.replaced] = self.new
         return whole
+
+
+def rows_at(table: Floats, rows: Any) -> Floats:
+    """Give ``table[rows]``, also of a stand-in."""
+    is_mapped = type(table) is np.ndarray and is_spilled(table) and table.flags.c_contiguous
+    return take_rows(table, rows) if is_mapped and np.asarray(rows).dtype != bool else table[rows]
 
 
 def patched(table: Floats, replaced: Bools, new: Floats) -> Floats:

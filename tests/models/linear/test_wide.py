@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import kinetrust as kt
 from kinetrust import LinearDiscriminant
 from kinetrust.data.features import Copies
 from kinetrust.models.linear import wide
@@ -65,3 +66,20 @@ def test_a_wild_person_does_not_reach_the_fold_that_lacks_them(wildness):
 def test_a_fold_that_does_not_converge_is_solved_by_itself(monkeypatch):
     monkeypatch.setattr(wide, "_MOST_STEPS", 2)
     assert compare(Table(*problem()), monkeypatch) == len(SUBSETS)
+
+
+def test_a_run_gives_what_solving_each_fold_by_itself_gives(monkeypatch):
+    windows = kt.window(kt.simulate(people=6, seconds_per_class=10))
+    inverse, shared = wide._Folds.inverse, []
+    monkeypatch.setattr(wide._Folds, "inverse", lambda *a: shared.append(1) or inverse(*a))
+    ours = kt.evaluate(windows, protocols=["mixed"], align=False)
+    # New people, calibration, and the shuffled folds with and without overlap.
+    assert len(shared) == 3
+    monkeypatch.setattr(wide, "_MOST_ROWS", 0)
+    theirs = kt.evaluate(windows, protocols=["mixed"], align=False)
+    for name, tested in ours.predictions.items():
+        expected = theirs.predictions[name].probabilities
+        np.testing.assert_allclose(tested.probabilities, expected, atol=0.01)
+    np.testing.assert_allclose(
+        ours.reliability.confidence, theirs.reliability.confidence, atol=0.01
+    )
