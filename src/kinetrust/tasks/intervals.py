@@ -90,13 +90,13 @@ def estimate_over_people(
 
 
 def _resampled_means(sums: Floats | Ints, worth: float, seed: int) -> Floats:
-    sums, counts = np.asarray(sums, float), np.ones(len(sums), int)
-    if len(sums) > _MANY_PEOPLE:
+    rows, counts = np.asarray(sums, float), np.ones(len(sums), int)
+    if len(rows) > _MANY_PEOPLE:
         # Dirichlet weights add up to one of the same kind, so people who are alike take one draw.
-        sums, counts = np.unique(sums, axis=0, return_counts=True)
-    rng, size = np.random.default_rng(seed), _WEIGHTS_AT_ONCE // len(sums) + 1
+        rows, counts = np.unique(rows, axis=0, return_counts=True)
+    rng, size = np.random.default_rng(seed), _WEIGHTS_AT_ONCE // len(rows) + 1
     sizes = np.diff([*range(0, RESAMPLES, size), RESAMPLES])
-    return np.concatenate([np.tensordot(rng.dirichlet(worth * counts, n), sums, 1) for n in sizes])
+    return np.concatenate([np.tensordot(rng.dirichlet(worth * counts, n), rows, 1) for n in sizes])
 
 
 def mean_over_people(values: Floats, person_codes: Ints, seed: int) -> Estimate:
