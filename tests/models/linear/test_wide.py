@@ -73,8 +73,8 @@ def test_a_run_gives_what_solving_each_fold_by_itself_gives(monkeypatch):
     inverse, shared = wide._Folds.inverse, []
     monkeypatch.setattr(wide._Folds, "inverse", lambda *a: shared.append(1) or inverse(*a))
     ours = kt.evaluate(windows, protocols=["mixed"], align=False)
-    # New people, calibration, and the shuffled folds with and without overlap.
-    assert len(shared) == 3
+    # New people, and the shuffled folds with and without overlap. Calibration's overlap too little.
+    assert len(shared) == 2
     monkeypatch.setattr(wide, "_MOST_ROWS", 0)
     theirs = kt.evaluate(windows, protocols=["mixed"], align=False)
     for name, tested in ours.predictions.items():

@@ -19,7 +19,7 @@ from kinetrust.runtime.parallel import in_threads
 # Sharing takes as long as this many folds that each learn from all the rows.
 _LIKE_FOLDS = 3
 # Outside these limits, solving each fold by itself is as fast, or the inverse would be too large.
-_FEWEST_ROWS, _MOST_ROWS, _ROWS_A_CLASS = 1000, 12_000, 100
+_FEWEST_ROWS, _MOST_ROWS, _ROWS_A_CLASS = 2000, 12_000, 100
 # The error of the weights, as a share of their size.
 _TOLERANCE, _MOST_STEPS = 1e-5, 40
 _CENTRE_ROWS, _BLOCK_ROWS, _FOLDS_AT_ONCE = 64, 256, 6
