@@ -108,15 +108,17 @@ def take_rows(array: NDArray[Any], rows: Ints, out: NDArray[Any] | None = None) 
     """
     out = np.empty((len(rows), *array.shape[1:]), array.dtype) if out is None else out
     file = _file_of(array)
-    lets_go = isinstance(file, _File) and hasattr(file, "madvise") and array.flags.c_contiguous
-    size = _SCATTERED_ROWS if lets_go else len(rows) + 1
-    for first in range(0, len(rows), size):
-        some = rows[first : first + size]
+    if not (isinstance(file, _File) and hasattr(file, "madvise") and array.flags.c_contiguous):
         # In any other mode, `take` fills a buffer first.
-        array.take(some, axis=0, out=out[first : first + size], mode="wrap")
-        if file is not None and size == len(some) and np.ptp(some) > 16 * size:
-            start = array[some.min() :].ctypes.data - np.frombuffer(file, np.uint8, 1).ctypes.data
-            length = int(np.ptp(some) + 1) * array.strides[0]
+        return array.take(rows, axis=0, out=out, mode="wrap")
+    offset = array.ctypes.data - np.frombuffer(file, np.uint8, 1).ctypes.data
+    for first in range(0, len(rows), _SCATTERED_ROWS):
+        block = slice(first, first + _SCATTERED_ROWS)
+        some = rows[block] % len(array)
+        array.take(some, axis=0, out=out[block], mode="wrap")
+        if (n_spanned := int(np.ptp(some))) > 16 * _SCATTERED_ROWS:
+            start = offset + int(some.min()) * array.strides[0]
+            length = (n_spanned + 1) * array.strides[0]
             file.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, length)
     return out
 
